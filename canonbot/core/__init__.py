@@ -1,0 +1,1 @@
+"""Values in, values out: nothing here imports Scrapy or does I/O."""

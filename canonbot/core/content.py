@@ -1,0 +1,127 @@
+"""The quick reading that every page gets: fingerprints of its content, and keys to find its kin.
+
+It looks at the same values as ``blocks``, but leaves the walking to the parser and notes no places.
+"""
+
+import re
+from functools import cached_property
+from heapq import nlargest
+from zlib import crc32
+
+from msgspec import Struct
+from selectolax.lexbor import LexborNode
+
+from canonbot.core.digests import digest, short_digest
+from canonbot.core.document import Document, Selectors
+from canonbot.core.elements import DATA, SCRIPT, SPEAKING, hidden_data_of, values_of
+from canonbot.core.furniture import remove_furniture
+from canonbot.core.scripts import facts_in, read_script
+
+_REAL_TEXT = 400
+_REAL_TEXT_UNDER_A_HEADING = 120
+_LITTLE_TEXT = 40
+_SKETCH_SIZE = 16
+_TELLING_META = re.compile(r"price|availability|^sku$|^og:image$")
+
+
+class Content(Struct, frozen=True, array_like=True):
+    digest: str
+    """Of text, media, link targets and data; on a page with little text, of its scripts too."""
+    scripts: str = ""
+    """Digest of the executable scripts."""
+    empty: bool = False
+    """Nothing was found that could tell this page from another. Such pages never match."""
+    thin: bool = False
+    """Too little text to vouch for the page if its scripts differ."""
+    keys: tuple[str, ...] = ()
+    """Pages that may be near-duplicates share one of these."""
+    sketch: tuple[int, ...] = ()
+
+    def resembles(self, other: "Content") -> bool:
+        """A rough test that spares a close comparison of pages that share only a template."""
+        shared = len(set(self.sketch) & set(other.sketch))
+        return shared * 4 >= min(len(self.sketch), len(other.sketch))
+
+
+class Body:
+    """The part of a document that is compared. Making one prunes the document's tree."""
+
+    def __init__(self, document: Document, selectors: Selectors) -> None:
+        self.document = document
+        tree = document.tree
+        for node in tree.css(selectors.ignore) if selectors.ignore else ():
+            node.decompose(recursive=False)
+        self._whole = not selectors.content
+        chosen = [] if self._whole else tree.css(selectors.content)
+        self.scripts = self._take_scripts(chosen)
+        if self._whole:
+            remove_furniture(tree)
+            chosen = [node for node in (tree.body or tree.root,) if node is not None]
+        self.roots = [node for node in chosen if node.tag not in ("script", "style")]
+        text = "\0".join(r.text(separator="\0", strip=True, skip_empty=True) for r in self.roots)
+        self.text = " ".join(text.split())
+        self.heading = " ".join(" ".join(node.text() for node in tree.tags("h1")).split())
+        enough = _REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
+        self.thin = self._whole and len(self.text) < enough
+
+    def _take_scripts(self, chosen: list[LexborNode]) -> list[tuple[str, str]]:
+        tree = self.document.tree
+        nodes = [*tree.tags("script"), *tree.tags("noscript"), *tree.tags("template")]
+        wanted = nodes if self._whole else [n for root in chosen for n in root.css("script")]
+        scripts = [read_script(node) for node in wanted]
+        for node in (*nodes, *tree.tags("style")):
+            node.decompose(recursive=False)
+        return scripts
+
+    @property
+    def meta(self) -> list[tuple[str, str]]:
+        """What the head says of the content. The title counts only where there is little else."""
+        if not self._whole:
+            return []
+        found = self.document.meta
+        meta = [(name, " ".join(found[name])) for name in found if _TELLING_META.search(name)]
+        if self.thin and (not self.heading or len(self.text) < _LITTLE_TEXT):
+            meta.append(("title", self.document.title))
+        return meta
+
+    @cached_property
+    def code(self) -> str:
+        return "\n".join(text for kind, text in self.scripts if kind == SCRIPT)
+
+    @property
+    def data(self) -> list[str]:
+        return [text for kind, text in self.scripts if kind == DATA]
+
+    def summarise(self) -> Content:
+        values = self._values()
+        scripts = digest(self.code)
+        meta = (f"{name}={value}" for name, value in self.meta)
+        blocks = self.text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\0")
+        name = self.heading or self.document.title
+        longest = [block.decode("utf-8", "replace") for block in nlargest(2, blocks, key=len)]
+        return Content(
+            digest(self.text, *values, *self.data, *meta, scripts if self.thin else ""),
+            scripts,
+            empty=self._is_empty(values),
+            thin=self.thin,
+            keys=tuple(short_digest(name, part) for part in (self.document.title, *longest)),
+            sketch=tuple(sorted(set(map(crc32, blocks)))[:_SKETCH_SIZE]),
+        )
+
+    def _values(self) -> list[str]:
+        document = self.document
+        nodes = [node for root in self.roots for node in root.css(SPEAKING)]
+        values = [value for node in nodes for _, value in values_of(node, document)]
+        if self.thin:
+            nodes = [node for root in self.roots for node in root.css("*")]
+            values += (value for node in nodes for _, value in hidden_data_of(node))
+        return values
+
+    def _is_empty(self, values: list[str]) -> bool:
+        has_text = bool(self.text.strip("\0 "))
+        if not self._whole:
+            return not (has_text or values or self.scripts)
+        if has_text and (len(self.text) >= _LITTLE_TEXT or not self.code):
+            return False
+        # A word or two beside a script is a shell that says "Loading", unless its data came too.
+        return not (self.data or facts_in(self.code))

@@ -1,0 +1,85 @@
+"""What a page says its real address is. Every declaration is kept, with what is wrong with it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from canonbot.core.document import Document
+from canonbot.core.limits import MAX_URL_LENGTH
+from canonbot.core.linkheader import parse_links
+from canonbot.core.urls import is_web, resolve, url_key, without_anchor
+
+SOURCES = ("html", "header", "og")
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
+# A host with its scheme forgotten would resolve to a path that nobody meant.
+_BARE_HOST = re.compile(r"www\.[\w-]+\.|[\w.-]+\.(?:com|org|net|edu|gov|io)(?:/|$)", re.IGNORECASE)
+_QUALIFIERS = ("hreflang", "media")
+
+
+class Declaration(Struct, frozen=True, array_like=True):
+    source: str
+    """``html``, ``header`` or ``og``."""
+    url: str
+    """Absolute if it could be resolved; otherwise as written."""
+    flaws: tuple[str, ...] = ()
+    """Of: empty, malformed, relative, fragment, outside-head, qualified."""
+
+    @property
+    def usable(self) -> bool:
+        return "empty" not in self.flaws and "malformed" not in self.flaws
+
+    @property
+    def hint(self) -> bool:
+        """Search engines ignore these, so they are never taken on trust."""
+        return "outside-head" in self.flaws or "qualified" in self.flaws
+
+
+def from_headers(url: str, headers: Iterable[str]) -> Iterator[Declaration]:
+    for header in headers:
+        for link in parse_links(header):
+            if "canonical" in link.relations and _is_about(url, link.params.get("anchor")):
+                qualified = any(name in link.params for name in _QUALIFIERS)
+                yield _declare("header", link.target, url, "utf-8", ["qualified"] * qualified)
+
+
+def _is_about(url: str, anchor: str | None) -> bool:
+    """RFC 8288, 3.2: an anchor makes the link speak of another resource, or of a part of this."""
+    if anchor is None:
+        return True
+    context = resolve(url, anchor)
+    return context is not None and "#" not in context and url_key(context) == url_key(url)
+
+
+def from_html(document: Document) -> Iterator[Declaration]:
+    base, encoding = document.base, document.encoding
+    for node in document.tree.tags("link"):
+        if "canonical" in node.attrs.sget("rel").lower().split():
+            flaws = [] if document.in_head(node) else ["outside-head"]
+            if any(node.attrs.sget(name) for name in _QUALIFIERS):
+                flaws.append("qualified")
+            yield _declare("html", node.attrs.sget("href"), base, encoding, flaws)
+    for content in document.meta.get("og:url", ()):
+        yield _declare("og", content, base, encoding, [])
+
+
+def _declare(source: str, written: str, base: str, encoding: str, flaws: list[str]) -> Declaration:
+    written = written.strip()
+    if not written:
+        return Declaration(source, "", (*flaws, "empty"))
+    url = resolve(base, written, encoding) if len(written) <= MAX_URL_LENGTH else None
+    if url is None or not is_web(url) or _BARE_HOST.match(written):
+        return Declaration(source, written[:MAX_URL_LENGTH], (*flaws, "malformed"))
+    if not _SCHEME.match(written):
+        flaws.append("relative")
+    target = without_anchor(url)
+    if target != url:
+        flaws.append("fragment")
+    return Declaration(source, target, tuple(flaws))
+
+
+def choose(declarations: Iterable[Declaration], sources: Sequence[str]) -> Declaration | None:
+    """The one to follow: by the order of ``sources``, then as they stand, with hints last."""
+    usable = [d for d in declarations if d.source in sources and d.usable]
+    return min(usable, key=lambda d: (d.hint, sources.index(d.source)), default=None)

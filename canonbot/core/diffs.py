@@ -1,0 +1,64 @@
+"""Where two lists differ, in O(n log n) whatever they hold (difflib's worst case is cubic)."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+Hunk = tuple[range, range]
+
+_MAX_PASSES = 3
+
+
+def hunks(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Hunk]:
+    """The ranges of ``left`` and ``right`` that remain when their common values are paired off."""
+    return list(_hunks(left, right, range(len(left)), range(len(right)), _MAX_PASSES))
+
+
+def _hunks(
+    left: Sequence[Hashable], right: Sequence[Hashable], a: range, b: range, passes: int
+) -> Iterator[Hunk]:
+    while a and b and left[a[0]] == right[b[0]]:
+        a, b = a[1:], b[1:]
+    while a and b and left[a[-1]] == right[b[-1]]:
+        a, b = a[:-1], b[:-1]
+    anchors = _anchors(left, right, a, b) if a and b and passes else []
+    if anchors:
+        i, j = a.start, b.start
+        for next_i, next_j in (*anchors, (a.stop, b.stop)):
+            if i < next_i or j < next_j:
+                yield from _hunks(left, right, range(i, next_i), range(j, next_j), passes - 1)
+            i, j = next_i + 1, next_j + 1
+    elif len(a) == len(b):
+        pairs = zip(a, b, strict=True)
+        yield from ((range(i, i + 1), range(j, j + 1)) for i, j in pairs if left[i] != right[j])
+    else:
+        yield a, b
+
+
+def _anchors(
+    left: Sequence[Hashable], right: Sequence[Hashable], a: range, b: range
+) -> list[tuple[int, int]]:
+    """The longest ordered run of values that stand once on each side, as in patience diff."""
+    in_left, in_right = Counter(left[i] for i in a), Counter(right[j] for j in b)
+    position = {right[j]: j for j in b}
+    pairs = [(i, position[left[i]]) for i in a if in_left[left[i]] == in_right[left[i]] == 1]
+    tails: list[int] = []
+    last: list[int] = []
+    previous: list[int] = []
+    for index, (_, j) in enumerate(pairs):
+        length = bisect_left(tails, j)
+        previous.append(last[length - 1] if length else -1)
+        tails[length : length + 1], last[length : length + 1] = [j], [index]
+    run = []
+    index = last[-1] if last else -1
+    while index >= 0:
+        run.append(pairs[index])
+        index = previous[index]
+    return run[::-1]
+
+
+def common_start(a: str, b: str) -> int:
+    """How many characters two strings begin with alike."""
+    return next(
+        (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
+    )

@@ -1,0 +1,17 @@
+"""Fingerprints that are the same in every process. They are part of the stored format."""
+
+from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
+
+
+def digest(*parts: str) -> str:
+    """128 bits, for anything whose collision would merge two pages."""
+    return xxh3_128_hexdigest("\x1f".join(parts).encode("utf-8", "surrogatepass"))
+
+
+def short_digest(*parts: str) -> str:
+    """64 bits, for keys that only suggest where to look."""
+    return xxh3_64_hexdigest("\x1f".join(parts).encode("utf-8", "surrogatepass"))
+
+
+def digest_bytes(data: bytes) -> str:
+    return xxh3_128_hexdigest(data)

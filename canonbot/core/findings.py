@@ -1,0 +1,132 @@
+"""Findings: what is wrong with a site's declarations. The codes are stable."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from canonbot.core import chains
+from canonbot.core.comparison import NEAR, SUBSET, SUPERSET
+from canonbot.core.strategies import Case
+from canonbot.core.urls import Address, site_of, url_key
+
+SEVERITIES = ("info", "warning", "error")
+
+
+class Kind(NamedTuple):
+    severity: str
+    cause: str
+
+
+KINDS = {
+    "target-differs": Kind("error", "The target has different content."),
+    "target-superset": Kind("info", "The target holds this page and more."),
+    "target-first-page": Kind("error", "A later page of a series declares page 1."),
+    "target-home": Kind("error", "The target is the home page, which has different content."),
+    "target-redirects": Kind("warning", "The target redirects."),
+    "target-dead": Kind("error", "The target answers 4xx or 5xx, or does not answer."),
+    "target-noindex": Kind("warning", "The target is marked noindex."),
+    "target-barred": Kind("warning", "robots.txt bars the target."),
+    "target-offsite": Kind("info", "The target is on another site."),
+    "target-http": Kind("warning", "An https page declares an http target."),
+    "chain": Kind("warning", "The target declares yet another page."),
+    "chain-too-long": Kind("error", "The chain goes on past the limit on hops."),
+    "loop": Kind("error", "The declarations lead round in a circle."),
+    "declaration-malformed": Kind("error", "The declaration is not an http or https URL."),
+    "declaration-empty": Kind("warning", "The declaration is empty."),
+    "declaration-relative": Kind("info", "The declaration is a relative URL."),
+    "declaration-fragment": Kind("info", "The declaration has a fragment."),
+    "declaration-outside-head": Kind("warning", "The declaration stands outside the head."),
+    "declaration-qualified": Kind("warning", "The declaration carries hreflang or media."),
+    "declaration-repeated": Kind("warning", "One source holds several declarations."),
+    "declaration-conflict": Kind("error", "The page's declarations name different URLs."),
+    "group-undeclared": Kind("warning", "No page of this group of duplicates declares a URL."),
+    "group-disagrees": Kind("warning", "The duplicates in this group declare different URLs."),
+    "near-duplicate": Kind("info", "Another page has nearly the same content."),
+    "limit-exceeded": Kind("warning", "The page is past a limit, so it was kept unread."),
+}
+
+_PAGE_PARAM = re.compile(r"^p$|pag|^pg|offset|^start|^from|^skip|cursor|^after|seite", re.I)
+_PAGE_IN_PATH = re.compile(r"[/_-]?(?:pages?|p|seite|pagina)?[/_-]?\d+(?=/?$|\.\w+$)", re.I)
+
+
+class Finding(NamedTuple):
+    code: str
+    detail: str = ""
+
+
+def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
+    """The findings on one page. ``target_agrees``: the target has the page's own content."""
+    page, near = case.page, case.match.near
+    findings = [*_of_declarations(case), *_of_target(case, target_agrees)]
+    if near is not None and near.relation in (NEAR, SUPERSET, SUBSET):
+        findings.append(Finding("near-duplicate", near.url))
+    if page.limit:
+        findings.append(Finding("limit-exceeded", page.limit))
+    return findings
+
+
+def _of_declarations(case: Case) -> Iterator[Finding]:
+    declarations = case.page.declarations
+    flawed = {flaw: d for d in reversed(declarations) for flaw in d.flaws}
+    for flaw, declaration in flawed.items():
+        yield Finding(f"declaration-{flaw}", f"{declaration.source}: {declaration.url}")
+    if len(declarations) > 1:
+        counts = Counter(declaration.source for declaration in declarations)
+        if repeated := [source for source, count in counts.items() if count > 1]:
+            yield Finding("declaration-repeated", ", ".join(repeated))
+        usable = [declaration for declaration in declarations if declaration.usable]
+        if len({url_key(url) for url in {declaration.url for declaration in usable}}) > 1:
+            said = dict.fromkeys(f"{d.source}: {d.url}" for d in usable)
+            yield Finding("declaration-conflict", ", ".join(said))
+
+
+def _of_target(case: Case, agrees: bool) -> Iterator[Finding]:
+    page, chain = case.page, case.chain
+    if page.declaration is None or page.target == page.key:
+        return
+    url, way = page.declaration.url, " -> ".join(chain.urls)
+    if site_of(page.target) != page.site:
+        yield Finding("target-offsite", url)
+    if page.key.startswith("https:") and url.startswith("http:"):
+        yield Finding("target-http", url)
+    if chain.redirected:
+        yield Finding("target-redirects", way)
+    if chain.end == chains.DEAD:
+        yield Finding("target-dead", f"{way} ({chain.cause})")
+    elif chain.end == chains.BARRED:
+        yield Finding("target-barred", way)
+    elif chain.end == chains.LOOP:
+        yield Finding("loop", way)
+    elif chain.end == chains.TOO_LONG:
+        yield Finding("chain-too-long", way)
+    if not chain.steps:
+        return
+    target = chain.steps[0]
+    if chain.end not in (chains.LOOP, chains.TOO_LONG) and target.target not in ("", target.key):
+        yield Finding("chain", way)
+    if target.noindex and not page.noindex:
+        yield Finding("target-noindex", url)
+    if not agrees and page.comparable and not target.limit:
+        yield Finding(_mismatch(case, Address.of(page.key), Address.of(target.key)), url)
+
+
+def _mismatch(case: Case, page: Address, target: Address) -> str:
+    refused = case.match.refused
+    if refused is not None and refused.relation == SUPERSET:
+        return "target-superset"
+    if _is_later_page(page, target):
+        return "target-first-page"
+    if target.path in ("/", "/index.html", "/index.php") and not target.params:
+        return "target-home"
+    return "target-differs"
+
+
+def _is_later_page(page: Address, target: Address) -> bool:
+    if any(_PAGE_PARAM.search(name) for name, _ in set(page.params) - set(target.params)):
+        return page.path == target.path or not target.params
+    numbered = _PAGE_IN_PATH.search(page.path)
+    if numbered is None or not re.search("[a-z]", numbered[0], re.IGNORECASE):
+        return False
+    stems = {_PAGE_IN_PATH.sub("", address.path).rstrip("/") for address in (page, target)}
+    return len(stems) == 1 and (stems != {""} or "pag" in numbered[0].lower())

@@ -1,0 +1,179 @@
+"""What is recorded of a URL, and how it is read from a reply."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+from msgspec import Struct
+
+from canonbot.core import limits
+from canonbot.core.blocks import Outline
+from canonbot.core.content import Body, Content
+from canonbot.core.declarations import SOURCES, Declaration, choose, from_headers, from_html
+from canonbot.core.digests import digest_bytes
+from canonbot.core.document import Document, Selectors
+from canonbot.core.urls import site_of, url_key
+
+INCOMPLETE = "an incomplete body"
+
+_MAX_TITLE = 200
+_SNIFFED = 1024
+# In XHTML these may close themselves; an HTML parser would let them swallow the rest of the page.
+_SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|noscript)\b([^<>]*)/>")
+
+
+class Page(Struct, omit_defaults=True):
+    url: str
+    key: str
+    """The URL with only its meaningless differences folded."""
+    status: int = 0
+    """0 if no reply came; ``error`` or ``skipped_by`` then says why."""
+    fetched_at: float = 0.0
+    rendered: bool = False
+    cached: bool = False
+    for_spider: bool = True
+    """False if only canonbot asked for it."""
+    location: str = ""
+    """Where it redirects."""
+    error: str = ""
+    skipped_by: tuple[str, ...] = ()
+    """The rules that spared its download; ``location`` is then the page they equate it with."""
+    declarations: tuple[Declaration, ...] = ()
+    declaration: Declaration | None = None
+    """The one that is followed."""
+    target: str = ""
+    """The key of that declaration's URL."""
+    title: str = ""
+    noindex: bool = False
+    limit: str = ""
+    """The limit that stopped it being read."""
+    body: str = ""
+    """Digest of the bytes."""
+    content: Content | None = None
+    encoding: str = ""
+    """Set if the body was read as HTML."""
+    xhtml: bool = False
+    spooled: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def site(self) -> str:
+        return site_of(self.key)
+
+    @property
+    def comparable(self) -> bool:
+        return self.content is not None and not self.content.empty
+
+
+class Reply(Struct):
+    """A response, whichever way it was obtained."""
+
+    url: str
+    status: int
+    body: bytes
+    encoding: str = ""
+    """Set for HTML; other bodies are compared as bytes."""
+    links: Sequence[bytes] = ()
+    """The ``Link`` headers."""
+    robots: bytes = b""
+    """The ``X-Robots-Tag`` headers."""
+    fetched_at: float = 0.0
+    rendered: bool = False
+    cached: bool = False
+    truncated: bool = False
+    xhtml: bool = False
+
+
+@dataclass(frozen=True)
+class Reader:
+    selectors: Selectors = field(default_factory=Selectors)
+    sources: Sequence[str] = SOURCES
+
+    def read(self, reply: Reply) -> Page:
+        page = Page(reply.url, url_key(reply.url), reply.status, reply.fetched_at)
+        page.rendered, page.cached, page.xhtml = reply.rendered, reply.cached, reply.xhtml
+        if not page.ok:
+            return page
+        page.noindex = b"noindex" in reply.robots.lower()
+        body_digest = digest_bytes(reply.body)
+        is_html = bool(reply.encoding) and not _is_binary(reply)
+        page.limit = _exceeded_by(reply)
+        html = (
+            _markup(reply.body, reply.encoding, reply.xhtml) if is_html and not page.limit else b""
+        )
+        page.limit = page.limit or limits.exceeded_by(html) or ""
+        document = Document(page.key, html, reply.encoding) if is_html and not page.limit else None
+        if not page.limit:
+            self._declare(page, reply, document)
+        if page.limit or not reply.body:
+            page.content = Content(body_digest, empty=True)
+        elif document is None:
+            page.content = Content(body_digest)
+        else:
+            page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
+            page.noindex |= any("noindex" in v.lower() for v in document.meta.get("robots", ()))
+            page.content = Body(document, self.selectors).summarise()
+        page.body = body_digest
+        return page
+
+    def _declare(self, page: Page, reply: Reply, document: Document | None) -> None:
+        in_headers = from_headers(page.url, (_header_text(link) for link in reply.links))
+        everywhere = chain(from_html(document) if document else (), in_headers)
+        found = tuple(islice(everywhere, limits.MAX_DECLARATIONS + 1))
+        page.declarations = found[: limits.MAX_DECLARATIONS]
+        if len(found) > limits.MAX_DECLARATIONS:
+            page.limit = f"more than {limits.MAX_DECLARATIONS} declarations"
+        elif declaration := choose(found, self.sources):
+            page.declaration = declaration
+            page.target = page.key if declaration.url == page.url else url_key(declaration.url)
+
+    def outline(self, page: Page, body: bytes) -> Outline:
+        document = Document(page.key, _markup(body, page.encoding, page.xhtml), page.encoding)
+        return Outline(Body(document, self.selectors))
+
+
+def _exceeded_by(reply: Reply) -> str:
+    if reply.truncated or reply.status == 206:
+        return INCOMPLETE
+    if reply.encoding and len(reply.body) > limits.MAX_BODY_SIZE:
+        return f"HTML larger than {limits.MAX_BODY_SIZE >> 20} MiB"
+    if sum(map(len, reply.links)) > limits.MAX_HEADER_LENGTH:
+        return f"Link headers longer than {limits.MAX_HEADER_LENGTH >> 10} KiB"
+    if len(reply.url) > limits.MAX_URL_LENGTH:
+        return f"a URL longer than {limits.MAX_URL_LENGTH >> 10} KiB"
+    return ""
+
+
+def _is_binary(reply: Reply) -> bool:
+    return b"\0" in reply.body[:_SNIFFED] and not reply.encoding.startswith(("utf-16", "utf-32"))
+
+
+def _markup(body: bytes, encoding: str, xhtml: bool) -> bytes:
+    html = _as_utf8(body, encoding)
+    return _SELF_CLOSED.sub(rb"<\1\2></\1>", html) if xhtml else html
+
+
+def _as_utf8(body: bytes, encoding: str) -> bytes:
+    """Bytes that the encoding does not allow become escapes, so that they still differ."""
+    if encoding == "utf-8" and body.isascii():
+        return body
+    try:
+        text = body.decode(encoding)
+    except UnicodeDecodeError:
+        text = body.decode(encoding, "backslashreplace")
+    else:
+        if encoding == "utf-8":
+            return body.removeprefix(codecs.BOM_UTF8)
+    return text.removeprefix("\ufeff").encode("utf-8", "backslashreplace")
+
+
+def _header_text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1")

@@ -1,0 +1,122 @@
+"""URL rules: which differences between addresses do not matter on a site.
+
+A rule rewrites an address. Two addresses are equated when the rules take them to one form.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from msgspec import Struct
+
+from canonbot.core.digests import short_digest
+from canonbot.core.urls import Address, Ignored, Param, site_of
+
+ANY = "*"
+
+_VARIABLE = re.compile(r"\{(\w+)\}")
+_MAX_REWRITES = 8
+
+
+class Rule(Struct, frozen=True):
+    site: str
+    path: str
+    """A pattern: ``*`` or ``{x}`` stands for one segment, and ``/**`` for every path."""
+    idle: tuple[Param, ...] = ()
+    """Parameters to remove, each at one value or at ``*``."""
+    beside: tuple[Param, ...] | None = None
+    """All the other parameters that the address must have; None for whatever it has."""
+    same_as: str = ""
+    """The path that this one is an alias of, with the same variables."""
+
+    @property
+    def id(self) -> str:
+        return short_digest(repr(self))[:12]
+
+    def apply(self, address: Address) -> Address | None:
+        """The address rewritten, or None if the rule does not cover it."""
+        found = _pattern(self.path).fullmatch(address.path)
+        if found is None:
+            return None
+        names = [name for name, _ in self.idle]
+        rest = address.without(names)
+        idle = tuple(param for param in address.params if param[0] in names)
+        if not _fit(idle, self.idle):
+            return None
+        if self.beside is not None and not _fit(rest.params, self.beside):
+            return None
+        if self.same_as:
+            return rest._replace(path=_VARIABLE.sub(lambda name: found[name[1]], self.same_as))
+        return rest
+
+    def problem(self) -> str:
+        """What makes a rule that someone wrote unusable, if anything."""
+        variables = _VARIABLE.findall(self.path)
+        if not self.site or "/" in self.site:
+            return '"site" must be a host, such as "example.com"'
+        if not self.path.startswith("/") or (self.same_as and self.same_as[0] != "/"):
+            return 'a path must start with "/"'
+        if not self.idle and not self.same_as:
+            return 'it needs "idle" or "same_as"'
+        if len(set(variables)) < len(variables) or not all(map(str.isidentifier, variables)):
+            return 'each variable in "path" needs a name of its own, such as {x}'
+        if unknown := set(_VARIABLE.findall(self.same_as)) - set(variables):
+            return f'"same_as" uses {{{min(unknown)}}}, which "path" does not have'
+        return ""
+
+    def __str__(self) -> str:
+        if self.same_as:
+            return f"{self.site}{self.path} is {self.same_as}"
+        beside = f" beside {_show(self.beside)}" if self.beside else ""
+        return f"{_show(self.idle)} is idle on {self.site}{self.path}{beside}"
+
+
+@lru_cache(maxsize=4096)
+def _pattern(path: str) -> re.Pattern[str]:
+    def translate(part: str) -> str:
+        if variable := _VARIABLE.fullmatch(part):
+            return f"(?P<{variable[1]}>[^/]+)"
+        return {"**": ".*", ANY: "[^/]+"}.get(part) or re.escape(part)
+
+    return re.compile("".join(map(translate, re.split(r"(\{\w+\}|\*\*?)", path))))
+
+
+def _fit(params: tuple[Param, ...], wanted: tuple[Param, ...]) -> bool:
+    values = dict(wanted)
+    return len(params) == len(values) == len(dict(params)) and all(
+        values.get(name) in (ANY, value) for name, value in params
+    )
+
+
+def _show(params: tuple[Param, ...]) -> str:
+    return "&".join(f"{name}={value}" for name, value in params)
+
+
+def user_rules(key: str, ignored: Ignored) -> list[Rule]:
+    """The user's ignore settings as rules for one address, so that each can be revoked by site."""
+    address, site = Address.of(key), site_of(key)
+    rules = [Rule(site, "/**", ((n, ANY),)) for n, _ in address.params if ignored.ignores(n)]
+    if (
+        ignored.trailing_slash
+        and (depth := address.path.count("/") - 1)
+        and address.path[-1] == "/"
+    ):
+        path = "".join(f"/{{x{index}}}" for index in range(depth))
+        rules.append(Rule(site, f"{path}/", same_as=path))
+    return rules
+
+
+def normal_form(key: str, rules: Iterable[Rule]) -> tuple[str, list[Rule]]:
+    """What the rules make of an address, and those that had a part in it."""
+    ordered = sorted(rules, key=lambda rule: bool(rule.same_as))
+    address = Address.of(key)
+    used: list[Rule] = []
+    for _ in range(_MAX_REWRITES):
+        for rule in ordered:
+            if (rewritten := rule.apply(address)) is not None and rewritten != address:
+                address = rewritten
+                used.append(rule)
+                break
+        else:
+            break
+    return str(address), used

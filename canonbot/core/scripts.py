@@ -1,0 +1,67 @@
+"""The content of scripts: JSON is data, and code may hold facts."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from selectolax.lexbor import LexborNode
+
+from canonbot.core.elements import DATA, SCRIPT
+
+_TAG = re.compile(r"<[^<>]*>")
+_SOURCE = re.compile(r"""\bsrc\s*=\s*["']?([^\s"'>]+)""", re.IGNORECASE)
+_PIECE = re.compile(r"[^;,\n]+")
+_FACT = re.compile(
+    r"""(?:price|sku|gtin|stock|availab|\b(?:name|title|headline|description)\b)\w{0,20}"""
+    r"""\\?["']?\s?[:=]\s*\\?(?:"[^"]{0,300}|'[^']{0,300}|[\d.]+|true|false)""",
+    re.IGNORECASE,
+)
+
+
+def read_script(node: LexborNode) -> tuple[str, str]:
+    """The kind and text of a ``script``, ``noscript`` or ``template`` element."""
+    if node.tag == "template":
+        return DATA, " ".join((node.html or "").split())
+    text = node.text(deep=False).strip()
+    if node.tag == "noscript":  # unparsed markup, since the parser has scripts on
+        return SCRIPT, " ".join([*_TAG.sub(" ", text).split(), *_SOURCE.findall(text)])
+    attrs = node.attrs
+    if text and "json" in attrs.sget("type").lower():
+        return DATA, text
+    return SCRIPT, text or attrs.sget("src")
+
+
+def pieces_of(code: str) -> list[str]:
+    """Code cut small enough that a difference can be shown, and masked narrowly."""
+    return [piece for found in _PIECE.findall(code) if (piece := found.strip())]
+
+
+def facts_in(code: str) -> list[str]:
+    """Assignments that describe the thing on the page, such as its price or its name."""
+    return _FACT.findall(code)
+
+
+def leaves_of(data: str) -> Iterator[tuple[str, str]]:
+    """Yield (path, value) for each value in JSON, but for breadcrumbs; other text as it is."""
+    try:
+        # Numbers stay as written: as floats, two long ones could become equal.
+        root = json.loads(data, strict=False, parse_float=str, parse_int=str)
+    except (ValueError, RecursionError):
+        yield from (("", piece) for piece in pieces_of(data))
+        return
+    pending: list[tuple[str, Any]] = [("", root)]
+    while pending:
+        path, value = pending.pop()
+        if isinstance(value, dict):
+            if value.get("@type") != "BreadcrumbList":
+                pending += ((f"{path[-80:]}.{key}", value[key]) for key in sorted(value)[::-1])
+        elif isinstance(value, list):
+            pending += ((path, item) for item in reversed(value))
+        else:
+            yield _printable(path), _printable(f"{path.rpartition('.')[2]}: {value}")
+
+
+def _printable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no file format will take."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,19 @@
+"""How strong the claim is that two pages are one, and what it excuses."""
+
+from canonbot.core.comparison import Tie
+from canonbot.core.pages import Page
+from canonbot.core.urls import Ignored
+
+
+def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
+    if page.target == other.key != page.key:
+        return Tie.DECLARES
+    if other.target == page.key != other.key:
+        return Tie.DECLARED
+    same_address = ignored.normalise(page.key) == ignored.normalise(other.key)
+    return Tie.ADDRESS if same_address else Tie.NONE
+
+
+def excuses_scripts(page: Page, other: Page, tie: Tie) -> bool:
+    """Executable scripts may differ only under a tie, between pages with real text."""
+    return tie is not Tie.NONE and all(p.content and not p.content.thin for p in (page, other))

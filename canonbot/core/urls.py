@@ -1,0 +1,145 @@
+"""URLs: resolved as a browser does, and folded into keys.
+
+A key is never requested. It folds only what RFC 3986 (6.2.2, 6.2.3) calls equivalent, the order
+of distinct parameters and plain ``#anchors``. Making a key never raises, and a key is its own key.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+from urllib.parse import quote, unquote_plus
+
+from ada_url import join_url
+
+Param = tuple[str, str]
+
+_WEB = ("http://", "https://")
+_PARTS = re.compile(r"([^/?#]*//[^/?#]*)?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.DOTALL)
+_UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
+_TO_FOLD = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~!$&'()*+,;=:@/?-]")
+_ROUTE = re.compile(r"[/!=?]")
+_PATH_PARAM = re.compile(r"(;[^/;=]+)=([^/;]*)")
+_ALREADY_A_KEY = re.compile(
+    r"https?://(?:(?:[a-z0-9]+\.)*[a-z]+|127\.0\.0\.1)(?::[1-5]\d{3,4})?(?:/(?:[\w-]+(?:\.\w+)?)?)+",
+    re.ASCII,
+)
+
+
+def is_web(url: str) -> bool:
+    return url.startswith(_WEB)
+
+
+def resolve(base: str, reference: str, encoding: str = "utf-8") -> str | None:
+    """The absolute URL, or None if there is none.
+
+    A browser encodes the query in the page's own encoding, and so does ``response.follow``.
+    """
+    if not reference.isascii() and not encoding.startswith("utf") and "?" in reference:
+        start, query = reference.split("?", 1)
+        reference = f"{start}?" + re.sub(
+            r"[^\0-\x7f]+",
+            lambda run: quote(run[0].encode(encoding, "xmlcharrefreplace"), safe=""),
+            query,
+        )
+    try:
+        return join_url(base, reference)
+    except ValueError:
+        return None
+
+
+def split(url: str) -> tuple[str, str, str | None, str | None]:
+    """Origin, path, query and fragment of any string."""
+    parts = _PARTS.fullmatch(url)
+    assert parts  # every group is optional
+    return parts[1] or "", parts[2], parts[3], parts[4]
+
+
+def url_key(url: str) -> str:
+    if _ALREADY_A_KEY.fullmatch(url):
+        return url
+    absolute = resolve(url, url)
+    if absolute is None or not is_web(absolute):
+        return url
+    origin, path, query, fragment = split(absolute)
+    key = origin + _TO_FOLD.sub(_fold, path)
+    if query is not None:
+        pairs = _TO_FOLD.sub(_fold, query).split("&")
+        key += "?" + "&".join(sorted(pairs, key=lambda pair: pair.partition("=")[0]))
+    if fragment and _ROUTE.search(fragment):
+        key += f"#{fragment}"
+    return key
+
+
+def _fold(found: re.Match[str]) -> str:
+    text = found[0]
+    if len(text) == 1:
+        return quote(text, safe="")
+    character = chr(int(text[1:], 16))
+    return character if _UNRESERVED.match(character) else text.upper()
+
+
+def without_anchor(url: str) -> str:
+    """Drop a plain ``#anchor``; keep a route such as ``#/red``."""
+    start, _, fragment = url.partition("#")
+    return url if _ROUTE.search(fragment) else start
+
+
+def site_of(key: str) -> str:
+    """Host and any unusual port, give or take ``www.``."""
+    return split(key)[0].rpartition("/")[2].rpartition("@")[2].removeprefix("www.")
+
+
+class Address(NamedTuple):
+    """A key taken apart. A path parameter such as ``;jsessionid`` keeps its ``;`` in its name."""
+
+    origin: str
+    path: str
+    params: tuple[Param, ...] = ()
+    route: str = ""
+
+    @classmethod
+    def of(cls, key: str) -> "Address":
+        origin, path, query, route = split(key)
+        params: list[Param] = []
+        if ";" in path:
+            params = _PATH_PARAM.findall(path)
+            path = _PATH_PARAM.sub("", path)
+        if query:
+            params += (pair.partition("=")[::2] for pair in query.split("&") if pair)
+        return cls(origin, path, tuple(params), route or "")
+
+    def without(self, names: Iterable[str]) -> "Address":
+        dropped = set(names)
+        return self._replace(params=tuple(p for p in self.params if p[0] not in dropped))
+
+    def __str__(self) -> str:
+        in_path = "".join(f"{name}={value}" for name, value in self.params if name[:1] == ";")
+        query = "&".join(f"{name}={value}" for name, value in self.params if name[:1] != ";")
+        ending = (query and f"?{query}") + (self.route and f"#{self.route}")
+        return self.origin + self.path + in_path + ending
+
+
+@dataclass(frozen=True)
+class Ignored:
+    """The differences between URLs that the user says do not matter."""
+
+    params: tuple[str, ...] = ()
+    trailing_slash: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.params) or self.trailing_slash
+
+    def ignores(self, name: str) -> bool:
+        plain = unquote_plus(name.removeprefix(";"))
+        return any(plain == pattern or fnmatchcase(plain, pattern) for pattern in self.params)
+
+    def normalise(self, key: str) -> str:
+        if not self:
+            return key
+        address = Address.of(key)
+        address = address.without(name for name, _ in address.params if self.ignores(name))
+        if self.trailing_slash:
+            address = address._replace(path=address.path.rstrip("/") or "/")
+        return str(address)
