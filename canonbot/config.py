@@ -1,0 +1,183 @@
+"""The ``CANONBOT_`` settings, read once into a typed object. A bad one raises SettingError."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from os import PathLike
+from typing import Any
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
+from canonbot.core.declarations import SOURCES
+from canonbot.core.digests import short_digest
+from canonbot.core.document import Selectors, is_selector
+from canonbot.core.pages import Reader
+from canonbot.core.strategies import STRATEGIES, Strategy
+from canonbot.core.urls import Ignored
+from canonbot.errors import SettingError
+
+PREFIX = "CANONBOT_"
+
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+
+def _flag(value: object) -> bool:
+    if (flag := _FLAGS.get(str(value).strip().lower())) is None:
+        raise ValueError(f"expected true or false, not {value!r}")
+    return flag
+
+
+def _number(value: object) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise ValueError(f"expected a number, 0 or more, not {value!r}")
+    return number
+
+
+def _whole(value: object) -> int:
+    if not (number := _number(value)).is_integer():
+        raise ValueError(f"expected a whole number, not {value!r}")
+    return int(number)
+
+
+def _positive(value: object) -> float:
+    if not (number := _number(value)):
+        raise ValueError("expected a number above 0")
+    return number
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str | PathLike | int) or isinstance(value, bool):
+        raise ValueError(f"expected a string, not {type(value).__name__}")
+    return str(value).strip()
+
+
+def _names(value: object) -> tuple[str, ...]:
+    if isinstance(value, str):
+        try:
+            value = json.loads(value) if value.lstrip().startswith("[") else value.split(",")
+        except ValueError as error:
+            raise ValueError(f"{value!r} is not a JSON list ({error})") from None
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
+        raise ValueError(f"expected a list of strings, or 'a, b', not {value!r}")
+    return tuple(dict.fromkeys(name.strip() for name in value if name.strip()))
+
+
+def _sources(value: object) -> tuple[str, ...]:
+    names = _names(value)
+    for name in names:
+        if name not in SOURCES:
+            raise ValueError(f"unknown source {name!r}; choose from {', '.join(SOURCES)}")
+    return names
+
+
+def _selector(value: object) -> str:
+    is_list = not isinstance(value, str) or re.match(r'\s*\[\s*["\]]', value)
+    css = ", ".join(_names(value)) if is_list else _text(value)
+    if css and not is_selector(css):
+        raise ValueError(f"{css!r} is not a CSS selector for elements")
+    return css
+
+
+def _strategy(value: object) -> str:
+    name = f"{value.__module__}.{value.__qualname__}" if isinstance(value, type) else _text(value)
+    load_strategy(name)
+    return name
+
+
+def load_strategy(name: str) -> Strategy:
+    if name in STRATEGIES:
+        return STRATEGIES[name]()
+    if "." not in name:
+        raise ValueError(
+            f"unknown strategy {name!r}; choose from {', '.join(STRATEGIES)}, "
+            "or give the import path of your own"
+        )
+    try:
+        found = load_object(name)
+        strategy = found() if isinstance(found, type) else found
+    except Exception as error:
+        raise ValueError(f"cannot load {name!r}: {error}") from error
+    if not isinstance(strategy, Strategy):
+        raise ValueError(f"{name!r} is not a strategy: it has no judge(case) method")
+    return strategy
+
+
+def _setting(default: Any, parse: Callable[[object], object]) -> Any:
+    return field(default=default, metadata={"parse": parse})
+
+
+@dataclass(frozen=True)
+class Config:
+    """One field for each setting; docs/settings.md describes them."""
+
+    enabled: bool = _setting(True, _flag)
+    strategy: str = _setting("auto", _strategy)
+    sources: tuple[str, ...] = _setting(SOURCES, _sources)
+    max_hops: int = _setting(5, _whole)
+    ignore_params: tuple[str, ...] = _setting((), _names)
+    ignore_trailing_slash: bool = _setting(False, _flag)
+    content_selector: str = _setting("", _selector)
+    ignore_selector: str = _setting("", _selector)
+    compare_fields: tuple[str, ...] = _setting((), _names)
+    ignore_meta: tuple[str, ...] = _setting((), _names)
+    cross_site: bool = _setting(False, _flag)
+    drop: bool = _setting(True, _flag)
+    item_field: str = _setting("", _text)
+    output: str | None = _setting(None, _text)
+    noise_budget: int = _setting(10, _whole)
+    noise_share: float = _setting(0.08, _number)
+    fetch_timeout: float = _setting(30.0, _positive)
+    skip_downloads: bool = _setting(False, _flag)
+    rules: str = _setting("", _text)
+    state: str = _setting("", _text)
+    spool_mb: int | None = _setting(None, _whole)
+    run: str = _setting("", _text)
+    only_new: bool = _setting(False, _flag)
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings) -> "Config":
+        known = {PREFIX + option.name.upper(): option for option in fields(cls)}
+        values: dict[str, Any] = {}
+        for name in settings:
+            if not isinstance(name, str) or not name.upper().startswith(PREFIX):
+                continue
+            if name not in known:
+                close = get_close_matches(name.upper(), known, n=1, cutoff=0.75)
+                advice = f"Did you mean {close[0]}?" if close else f"See: {', '.join(known)}."
+                raise SettingError(f"{name} is not a canonbot setting. {advice}")
+            value = settings[name]
+            try:
+                if value is not None:
+                    values[known[name].name] = known[name].metadata["parse"](value)
+            except ValueError as error:
+                raise SettingError(f"{name}: {error}") from None
+        return cls(**values)
+
+    @property
+    def ignored(self) -> Ignored:
+        return Ignored(self.ignore_params, self.ignore_trailing_slash)
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(Selectors(self.content_selector, self.ignore_selector), self.sources)
+
+    @property
+    def reading_signature(self) -> str:
+        """Noise and rules hold only for the selectors that they were learned under."""
+        return short_digest(self.content_selector, self.ignore_selector)
+
+    @property
+    def signature(self) -> str:
+        """Groups and deliveries hold only for the settings that they were decided under."""
+        grouping = (self.strategy, self.sources, self.ignored, self.cross_site)
+        return short_digest(self.reading_signature, repr((grouping, self.compare_fields)))

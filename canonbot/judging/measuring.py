@@ -1,0 +1,149 @@
+"""Measuring noise by fetching a page again.
+
+A rule for the site needs two URLs that change at the same place, and (clocks aside) one of them
+must change there twice. Nothing is learned from a cached reply, from fetches far apart
+in time, or from a reply that is no longer the page.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import cycle, islice
+
+from msgspec import structs
+
+from canonbot.core.blocks import Outline
+from canonbot.core.changes import Change, Witnesses, changes_between, is_same_page
+from canonbot.core.comparison import Contrast
+from canonbot.core.noise import NoiseRule
+from canonbot.core.pages import Page, Reply
+from canonbot.core.suspicion import Suspicion, suspect
+from canonbot.judging.budget import Budget
+from canonbot.judging.library import Library
+from canonbot.judging.ports import Count, Fetcher
+from canonbot.stores.state import State
+
+MAX_GAP = 600.0
+"""Seconds between two fetches, beyond which a change may be a real one."""
+
+_MAX_FETCHES = 6
+_RETRIES = frozenset(4**power for power in range(2, 16))
+
+
+class Outcome(Enum):
+    UNUSABLE = auto()
+    FIRST = auto()
+    """There was no recent fetch to compare it with."""
+    UNCHANGED = auto()
+    CHANGED = auto()
+
+
+@dataclass
+class Series:
+    """The fetches of one URL."""
+
+    page: Page
+    outline: Outline
+    changing: set[str] = field(default_factory=set)
+    """The ids of the rules that its changes have suggested."""
+    restless: list[NoiseRule] = field(default_factory=list)
+    """The rules that it suggested twice."""
+
+
+class Measurer:
+    def __init__(self, state: State, library: Library, budget: Budget, count: Count) -> None:
+        self._state = state
+        self._library = library
+        self._budget = budget
+        self._count = count
+
+    async def noise_of(self, site: str) -> list[NoiseRule]:
+        return await self._state.noise.get(site) or []
+
+    async def measure(
+        self,
+        contrast: Contrast,
+        series: Sequence[Series],
+        fetcher: Fetcher,
+        is_explained: Callable[[list[NoiseRule]], bool],
+    ) -> bool:
+        """Fetch the pages in turn until the contrast is explained, or nothing more changes.
+
+        Return whether anything came of it.
+        """
+        site = series[0].page.site
+        if not self._budget.allows(site, likely=True):
+            return False
+        suspicion = suspect(contrast)
+        if not self._budget.allows(site, suspicion.likely) or not await self._is_due(
+            site, suspicion
+        ):
+            return False
+        noise = await self.noise_of(site)
+        known, fetches, quiet, explained = len(noise), 0, 0, False
+        for one in islice(cycle(series), _MAX_FETCHES):
+            if fetches and not self._budget.allows(site, likely=True):
+                break
+            fetches += 1
+            self._budget.spend(site)
+            reply = await fetcher.again(one.page)
+            outcome = await self.advance(one, reply, noise) if reply else Outcome.UNUSABLE
+            if outcome is Outcome.UNUSABLE or (explained := is_explained(noise)):
+                break
+            quiet += outcome is Outcome.UNCHANGED
+            if quiet > any(other.changing for other in series):
+                break
+        if fruitful := explained or len(noise) > known:
+            self._budget.refund(site, fetches)
+            await self._state.sightings.put_many({f"{site} {s}": 0 for s in suspicion.spots})
+        return fruitful
+
+    async def _is_due(self, site: str, suspicion: Suspicion) -> bool:
+        """A difference that proved stable is measured ever more rarely: chance may have hid it."""
+        keys = [f"{site} {spot}" for spot in suspicion.spots]
+        seen = [(count or 0) + 1 for count in await self._state.sightings.get_many(keys)]
+        await self._state.sightings.put_many(dict(zip(keys, seen, strict=True)))
+        return any(count <= suspicion.tries or count in _RETRIES for count in seen)
+
+    async def advance(
+        self, series: Series, reply: Reply, noise: list[NoiseRule], can_fetch: bool = True
+    ) -> Outcome:
+        """Take in a later fetch, and add to ``noise`` the rules that it confirms."""
+        last, page = series.page, self._library.reader.read(reply)
+        if not page.encoding or page.limit or page.cached or page.target != last.target:
+            return Outcome.UNUSABLE
+        old, new = series.outline, self._library.reader.outline(page, reply.body)
+        if not is_same_page(old, new):
+            return Outcome.UNUSABLE
+        series.page, series.outline = page, new
+        if last.cached or abs(page.fetched_at - last.fetched_at) > MAX_GAP:
+            return Outcome.FIRST
+        if not (changes := changes_between(old, new, noise)):
+            return Outcome.UNCHANGED
+        await self._witness(series, changes, noise, can_fetch)
+        return Outcome.CHANGED
+
+    async def _witness(
+        self, series: Series, changes: list[Change], noise: list[NoiseRule], can_fetch: bool
+    ) -> None:
+        site = series.page.site
+        keys = [f"{site} {change.rule.id}" for change in changes]
+        found = await self._state.witnesses.get_many(keys)
+        witnesses = {key: seen or Witnesses() for key, seen in zip(keys, found, strict=True)}
+        confirmed = []
+        for change, seen in zip(changes, witnesses.values(), strict=True):
+            if repeated := change.rule.id in series.changing:
+                series.restless.append(change.rule)
+            seen.add(series.page.key, change, repeated)
+            if seen.confirm(change.rule, can_fetch):
+                confirmed.append(structs.replace(change.rule, most=seen.most))
+        series.changing |= {change.rule.id for change in changes}
+        await self._state.witnesses.put_many(witnesses)
+        for rule in confirmed:
+            # With every position masked, the rules for single positions would add nothing.
+            whole = structs.replace(rule, position=None).id
+            if rule not in noise and not (rule.position and whole in {r.id for r in confirmed}):
+                noise.append(rule)
+                self._count("noise/rules")
+        if confirmed:
+            await self._state.noise.put(site, noise)

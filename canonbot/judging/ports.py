@@ -1,0 +1,21 @@
+"""What judging needs from the outside."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from canonbot.core.pages import Page, Reply
+
+Count = Callable[[str], None]
+"""Adds one to a named counter."""
+
+
+class Fetcher(Protocol):
+    """Fetches on behalf of one page, the way that page was fetched."""
+
+    async def target(self, url: str, key: str) -> Page | str:
+        """Fetch and record a target; or say why not, as a chain's ending."""
+        ...
+
+    async def again(self, page: Page) -> Reply | None:
+        """A fresh reply for a page, which is not recorded."""
+        ...

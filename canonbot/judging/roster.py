@@ -1,0 +1,91 @@
+"""The workers of a state: who is running, who stopped cleanly, and whose deliveries count."""
+
+import secrets
+import time
+
+from canonbot.config import Config
+from canonbot.stores.base import LEASE
+from canonbot.stores.records import Run, Worker
+from canonbot.stores.state import State
+
+RUNS_KEPT = 3
+"""Pages and groups are kept for this many ended runs of a spider. What was learned stays."""
+
+
+def new_name() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+
+
+def describe_run(name: str, spider: str, config: Config, resumable: bool = False) -> Run:
+    return Run(
+        name,
+        spider,
+        time.time(),
+        config.signature,
+        config.reading_signature,
+        config.strategy,
+        config.max_hops,
+        config.ignore_params,
+        config.ignore_trailing_slash,
+        config.cross_site,
+        config.skip_downloads and config.drop,
+        resumable,
+    )
+
+
+class Roster:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.me = Worker(secrets.token_hex(6), state.id, time.time())
+        self._known: dict[str, Worker] = {}
+
+    def count(self, name: str) -> None:
+        self.me.counts[name] = self.me.counts.get(name, 0) + 1
+
+    def is_running(self, worker: Worker) -> bool:
+        recently = time.time() - worker.seen_at < LEASE
+        return self._state.store.shared and not worker.ended and recently
+
+    async def join(self) -> list[Worker]:
+        """Enter the run, and return the workers that it has had before."""
+        state = self._state
+        if (run := await state.runs.get(state.id)) is not None:
+            state.run.started_at = run.started_at
+        self._known = await state.workers.everything()
+        await self.report_in()
+        await self._forget_old_runs()
+        return [worker for worker in self._known.values() if worker.run == state.id]
+
+    async def report_in(self) -> None:
+        self.me.seen_at = time.time()
+        await self._state.runs.put(self._state.id, self._state.run)
+        await self._state.workers.put(self.me.id, self.me)
+        await self._state.store.flush()
+
+    async def leave(self, reason: str, clean: bool) -> None:
+        self.me.ended, self.me.clean = reason, clean
+        await self.report_in()
+
+    async def vouches_for(self, worker_id: str) -> bool:
+        """Whether a worker's deliveries count. Feeds are buffered, so a crash may undo them."""
+        if worker_id == self.me.id:
+            return True
+        worker = self._known.get(worker_id)
+        if worker is None or not (worker.ended or self.is_running(worker)):
+            if (worker := await self._state.workers.get(worker_id)) is None:
+                return False
+            self._known[worker_id] = worker
+        return worker.clean or (worker.run == self.me.run and self.is_running(worker))
+
+    async def _forget_old_runs(self) -> None:
+        state = self._state
+        last = {w.run: w for w in sorted(self._known.values(), key=lambda w: w.seen_at)}
+        running = {worker.run for worker in self._known.values() if self.is_running(worker)}
+        ended = [
+            run
+            for key, run in (await state.runs.everything()).items()
+            if run.spider == state.run.spider and key != state.id and key not in running
+            if key in last and (last[key].ended == "finished" or not run.resumable)
+        ]
+        for run in sorted(ended, key=lambda run: run.started_at, reverse=True)[RUNS_KEPT:]:
+            await State(state.store, run).forget_run()

@@ -1,0 +1,178 @@
+"""The URL rules in force, and the fetched pages that they equate other addresses with."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Iterable
+from typing import NamedTuple
+
+from canonbot.core.digests import digest
+from canonbot.core.induction import Induction
+from canonbot.core.pages import Page
+from canonbot.core.rules import Rule, normal_form, user_rules
+from canonbot.core.urls import Ignored, site_of, url_key
+from canonbot.judging.judge import Judge
+from canonbot.judging.ports import Count
+from canonbot.judging.siblings import Siblings
+from canonbot.stores.records import ACTIVE, REVOKED, RuleRecord, Twin
+from canonbot.stores.state import State
+
+logger = logging.getLogger(__name__)
+
+_YOUNG = 200
+_SAMPLE_WHEN_YOUNG = 10
+_SAMPLE = 25
+
+
+class Equation(NamedTuple):
+    """The rules say that an address has the content of a page that was fetched."""
+
+    twin: Twin
+    rules: list[Rule]
+
+
+class _Fetched(NamedTuple):
+    key: str
+    url: str
+    group: str
+    purpose: str
+    rendered: bool
+
+
+class Rulebook:
+    def __init__(self, state: State, judge: Judge, ignored: Ignored, count: Count) -> None:
+        self._state = state
+        self._library = judge.library
+        self._ignored = ignored
+        self._count = count
+        self._induction = Induction()
+        self._siblings = Siblings(judge, self._induction)
+        self._records: dict[Rule, RuleRecord] = {}
+        self._active: dict[str, list[Rule]] = {}
+        self._lately: deque[_Fetched] = deque(maxlen=self._induction.window.maxlen)
+        self._matches: Counter[Rule] = Counter()
+        self.on_revoked: Callable[[Rule], Awaitable[None]] | None = None
+
+    async def load(self, records: Iterable[RuleRecord]) -> None:
+        """Take in the stored rules, and over them the user's file."""
+        await self._state.rules.put_many({record.rule.id: record for record in records})
+        await self.refresh()
+
+    async def refresh(self) -> None:
+        """Take in what other workers have learned or revoked."""
+        stored = await self._state.rules.everything()
+        await self._adopt([r for r in stored.values() if self._is_news(r)])
+
+    def _is_news(self, record: RuleRecord) -> bool:
+        known = self._records.get(record.rule)
+        return known is None or (known.status == ACTIVE and record.status == REVOKED)
+
+    async def _adopt(self, records: list[RuleRecord]) -> None:
+        changed = set()
+        for record in records:
+            rule, was = record.rule, self._records.get(record.rule)
+            self._records[rule] = record
+            self._induction.settled.add(rule)
+            if record.status == ACTIVE and record.origin != "settings":
+                self._active.setdefault(rule.site, []).append(rule)
+                changed.add(rule.site)
+            elif was is not None and rule in self._active.get(rule.site, ()):
+                self._active[rule.site].remove(rule)
+                changed.add(rule.site)
+        if changed:
+            fetched = [one for one in self._lately if site_of(one.key) in changed]
+            twins = {self.form_of(f.key, f.purpose, f.rendered): f for f in reversed(fetched)}
+            await self._state.twins.put_many({k: Twin(f.url, f.group) for k, f in twins.items()})
+        for record in records:
+            if record.status == REVOKED and self.on_revoked is not None:
+                await self.on_revoked(record.rule)
+
+    def rules_for(self, key: str) -> list[Rule]:
+        rules = self._active.get(site_of(key), []) if self._active else []
+        if not self._ignored:
+            return rules
+        own = user_rules(key, self._ignored)
+        return [*(r for r in own if r not in self._records or self.is_active(r)), *rules]
+
+    def is_active(self, rule: Rule) -> bool:
+        return rule not in self._records or self._records[rule].status == ACTIVE
+
+    def covers(self, key: str) -> bool:
+        return bool(self._ignored) or (bool(self._active) and site_of(key) in self._active)
+
+    def equates(self, key: str, other: str) -> list[Rule] | None:
+        """The rules by which two addresses are one, if they are."""
+        (form, used), (other_form, more) = (normal_form(k, self.rules_for(k)) for k in (key, other))
+        return list(dict.fromkeys((*used, *more))) if form == other_form else None
+
+    def form_of(self, key: str, purpose: str, rendered: bool) -> str:
+        return digest(normal_form(key, self.rules_for(key))[0], purpose, str(rendered))
+
+    async def equation(self, key: str, form: str) -> Equation | None:
+        twin = await self._state.twins.get(form)
+        # The entry may date from before a rule was revoked, so the rules are asked again.
+        rules = twin and url_key(twin.url) != key and self.equates(key, url_key(twin.url))
+        return Equation(twin, rules) if twin and rules else None
+
+    def wants_sample(self, rules: list[Rule]) -> bool:
+        """Count a match of these rules, and say whether it should be fetched as a check."""
+        self._matches.update(rules)
+        counts = (self._matches[rule] for rule in rules)
+        return any(n % (_SAMPLE_WHEN_YOUNG if n <= _YOUNG else _SAMPLE) == 0 for n in counts)
+
+    async def learn(self, page: Page, group: str, purpose: str | None) -> None:
+        """Learn from a judged page. With a purpose, it may stand in for others from now on."""
+        if not page.comparable:
+            return
+        partners = await self._siblings.agreeing_with(page, group) if page.noindex else ()
+        if partners is None:
+            return
+        if purpose is not None:
+            self._lately.append(_Fetched(page.key, page.url, group, purpose, page.rendered))
+            if self.covers(page.key):
+                await self._check(page, group, purpose)
+        outcomes = self._induction.observe(page.key, group, partners)
+        records = [
+            RuleRecord(o.rule, ACTIVE, "learned", len(o.tally.pairs), o.tally.examples)
+            for o in outcomes
+            if o.counter_example is None
+        ]
+        for record in records:
+            self._count("rules/learned")
+            logger.debug("Learned a rule: %s", record.rule)
+        await self._publish(records)
+
+    async def _check(self, page: Page, group: str, purpose: str) -> None:
+        """Every page that the rules would have equated with another is a test of those rules."""
+        form = self.form_of(page.key, purpose, page.rendered)
+        equation = await self.equation(page.key, form)
+        if equation is None:
+            await self._state.twins.put(form, Twin(page.url, group))
+        elif not await self._siblings.disagree(page, group, equation.twin):
+            if not self._state.run.skipping and not self.wants_sample(equation.rules):
+                self._count("downloads/avoidable")
+        else:
+            await self.revoke(equation.rules, (equation.twin.url, page.url))
+
+    async def revoke(self, rules: list[Rule], counter_example: tuple[str, str]) -> None:
+        records = []
+        for rule in filter(self.is_active, rules):
+            was = self._records.get(rule) or RuleRecord(rule, ACTIVE, "settings")
+            records.append(
+                RuleRecord(rule, REVOKED, was.origin, was.pairs, was.examples, counter_example)
+            )
+            self._count("rules/revoked")
+            logger.info("Revoked the rule that %s: %s and %s differ.", rule, *counter_example)
+        await self._publish(records)
+
+    async def note_use(self, rules: list[Rule]) -> None:
+        """Rules from the settings are written down once they spare a download."""
+        await self._publish(
+            [RuleRecord(r, ACTIVE, "settings") for r in rules if r not in self._records]
+        )
+
+    async def _publish(self, records: list[RuleRecord]) -> None:
+        if records:
+            try:
+                await self._state.rules.put_many({record.rule.id: record for record in records})
+            finally:
+                await self._adopt(records)

@@ -1,0 +1,27 @@
+"""Where observations are kept: one small interface, with SQLite and Redis behind it."""
+
+from pathlib import Path
+
+from canonbot.errors import SettingError
+from canonbot.stores.base import Store
+from canonbot.stores.sqlite import SqliteStore
+
+__all__ = ["Store", "is_redis", "open_store"]
+
+
+def is_redis(location: str) -> bool:
+    return location.startswith(("redis://", "rediss://", "unix://"))
+
+
+def open_store(location: str, spool_mb: int | None = None) -> Store:
+    """Open an SQLite file or a ``redis://`` URL, or raise an error that says why not."""
+    if not is_redis(location):
+        if "://" in location:
+            scheme = location.partition("://")[0]
+            raise SettingError(f"CANONBOT_STATE takes a path or a redis:// URL, not {scheme}://")
+        return SqliteStore(Path(location).expanduser(), spool_mb)
+    try:
+        from canonbot.stores.redis import RedisStore
+    except ImportError:
+        raise SettingError("State in Redis needs redis-py: install canonbot[redis].") from None
+    return RedisStore(location, spool_mb)

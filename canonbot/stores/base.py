@@ -1,0 +1,61 @@
+"""The interface of a store. Every method raises StoreError when the store cannot do it."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Protocol
+
+FORMAT = 1
+"""Covers the tables, the records, URL keys and fingerprints: a change to any needs a migration."""
+
+LEASE = 15.0
+"""Seconds that a claim lasts if its owner does not renew it."""
+
+BATCH = 500
+
+
+class Store(Protocol):
+    """Named tables of bytes, claims, and a spool of bodies that forgets its oldest."""
+
+    location: str
+    """Safe to show: it holds no password."""
+    shared: bool
+    """Whether other workers may be using it at the same time."""
+
+    async def get(self, table: str, key: str) -> bytes | None: ...
+
+    async def get_many(self, table: str, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    async def put(self, table: str, entries: Mapping[str, bytes]) -> None: ...
+
+    async def delete(self, table: str, key: str) -> bool:
+        """Return whether it was there. Of several callers, only one is told so."""
+        ...
+
+    def scan(self, table: str) -> AsyncIterator[list[tuple[str, bytes]]]:
+        """Every entry once, in batches."""
+        ...
+
+    async def clear(self, table: str) -> None: ...
+
+    async def claim(self, name: str, owner: str) -> bool:
+        """Atomically take a name that no other owner holds, or renew it."""
+        ...
+
+    async def release(self, name: str, owner: str) -> None: ...
+
+    async def spool(self, data: bytes) -> str:
+        """Keep a body for a while, and return a ticket for it."""
+        ...
+
+    async def unspool(self, ticket: str) -> bytes | None: ...
+
+    async def flush(self) -> None:
+        """Make what was written survive the end of this process."""
+        ...
+
+    def close(self) -> None: ...
+
+
+def format_problem(version: int) -> str:
+    if version > FORMAT:
+        return f"has format {version}, and this canonbot reads format {FORMAT}: upgrade canonbot"
+    return "" if version == FORMAT else "is not canonbot's"

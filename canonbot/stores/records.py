@@ -1,0 +1,90 @@
+"""What is stored beside the core's own values. All of it is MessagePack, checked when read."""
+
+from msgspec import Struct
+
+from canonbot.core.pages import Page
+from canonbot.core.rules import Rule
+
+ACTIVE = "active"
+REVOKED = "revoked"
+
+
+class Run(Struct):
+    """One crawl, with the settings that its results need."""
+
+    name: str
+    spider: str
+    started_at: float
+    signature: str
+    reading_signature: str
+    strategy: str
+    max_hops: int
+    ignore_params: tuple[str, ...]
+    ignore_trailing_slash: bool
+    cross_site: bool
+    skipping: bool = False
+    resumable: bool = False
+    """It has a JOBDIR, so it may go on after it has stopped."""
+
+
+class Worker(Struct):
+    """One process, from its start to its end. A resumed crawl is a new worker in the same run."""
+
+    id: str
+    run: str
+    seen_at: float
+    ended: str = ""
+    """Why it closed, once it has."""
+    clean: bool = False
+    """It closed, and its feeds were written."""
+    counts: dict[str, int] = {}
+
+
+class Receipt(Struct, array_like=True):
+    """A group's items were delivered."""
+
+    url: str
+    worker: str
+    earlier: bool = False
+    """By an earlier run."""
+
+
+class Delivered(Struct, array_like=True):
+    """The last version of a URL that the user has, for ``CANONBOT_ONLY_NEW``."""
+
+    page: Page
+    signature: str
+    fields: list[str]
+    """Digests of the compared fields of its items."""
+    workers: list[str]
+    """It counts only if all of these stopped cleanly."""
+
+
+class Drop(Struct):
+    items: int
+    delivered_by: str
+    earlier: bool = False
+
+
+class RuleRecord(Struct):
+    rule: Rule
+    status: str
+    origin: str
+    """learned, file or settings."""
+    pairs: int = 0
+    examples: list[tuple[str, str]] = []
+    counter_example: tuple[str, str] | None = None
+
+
+class Twin(Struct):
+    """The fetched page that stands for every address with its normal form."""
+
+    url: str
+    group: str
+
+
+class Skip(Struct):
+    url: str
+    rules: list[str]
+    request: str
+    """As JSON."""

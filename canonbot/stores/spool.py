@@ -1,0 +1,67 @@
+"""Bodies on disk, in a few files. When the cap is reached the oldest file goes."""
+
+import secrets
+import shutil
+from collections import deque
+from io import FileIO
+from pathlib import Path
+
+_SEGMENTS = 8
+
+
+class FileSpool:
+    def __init__(self, folder: Path, cap: int) -> None:
+        self._folder = folder
+        self._cap = cap
+        found = sorted(folder.glob("*.bodies"), key=lambda path: path.stat().st_mtime_ns)
+        self._full = deque((path, path.stat().st_size) for path in found)
+        self._full_size = sum(size for _, size in self._full)
+        self._file: FileIO | None = None
+        self._name = ""
+        self._written = 0
+
+    def write(self, data: bytes) -> str:
+        if len(data) > self._cap / 2:
+            return ""
+        if self._file is not None and self._written + len(data) > self._cap / _SEGMENTS:
+            self.close()
+        while self._full and self._full_size + self._written + len(data) > self._cap:
+            path, size = self._full.popleft()
+            path.unlink(missing_ok=True)
+            self._full_size -= size
+        if self._file is None:
+            self._folder.mkdir(exist_ok=True)
+            self._name = secrets.token_hex(6)
+            self._file = FileIO(self._path(self._name), "x")
+        start = self._written
+        written = self._file.write(data)
+        self._written += written
+        return f"{self._name}:{start}:{written}" if written == len(data) else ""
+
+    def read(self, ticket: str) -> bytes | None:
+        try:
+            name, start, length = ticket.split(":")
+            with self._path(Path(name).name).open("rb") as file:
+                file.seek(int(start))
+                data = file.read(int(length))
+        except (OSError, ValueError):
+            return None
+        return data if len(data) == int(length) else None
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{name}.bodies"
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+            self._full.append((self._path(self._name), self._written))
+            self._full_size += self._written
+            self._file, self._written = None, 0
+
+
+def spool_of(state: Path) -> Path:
+    return state.with_name(f"{state.name}-spool")
+
+
+def discard_spool(state: Path) -> None:
+    shutil.rmtree(spool_of(state), ignore_errors=True)

@@ -1,0 +1,107 @@
+"""The typed tables that make up the state."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Generic, TypeVar
+
+from msgspec import DecodeError, msgpack
+
+from canonbot.core.changes import Witnesses
+from canonbot.core.digests import short_digest
+from canonbot.core.noise import NoiseRule
+from canonbot.core.pages import Page
+from canonbot.core.strategies import Match
+from canonbot.errors import StoreError
+from canonbot.stores.base import Store
+from canonbot.stores.records import Delivered, Drop, Receipt, RuleRecord, Run, Skip, Twin, Worker
+
+T = TypeVar("T")
+
+_encode = msgpack.Encoder().encode
+
+
+class Table(Generic[T]):
+    def __init__(self, store: Store, name: str, kind: type[T]) -> None:
+        self._store = store
+        self._name = name
+        self._decoder = msgpack.Decoder(kind)
+
+    def _decode(self, data: bytes) -> T:
+        try:
+            return self._decoder.decode(data)
+        except (DecodeError, TypeError, UnicodeError) as error:
+            raise StoreError(f"The state in {self._store.location} is damaged: {error}") from None
+
+    async def get(self, key: str) -> T | None:
+        data = await self._store.get(self._name, key)
+        return None if data is None else self._decode(data)
+
+    async def get_many(self, keys: Sequence[str]) -> list[T | None]:
+        found = await self._store.get_many(self._name, keys)
+        return [None if data is None else self._decode(data) for data in found]
+
+    async def put(self, key: str, value: T) -> None:
+        await self._store.put(self._name, {key: _encode(value)})
+
+    async def put_many(self, entries: Mapping[str, T]) -> None:
+        await self._store.put(self._name, {key: _encode(value) for key, value in entries.items()})
+
+    async def delete(self, key: str) -> bool:
+        return await self._store.delete(self._name, key)
+
+    async def batches(self) -> AsyncIterator[list[tuple[str, T]]]:
+        async for batch in self._store.scan(self._name):
+            yield [(key, self._decode(data)) for key, data in batch]
+
+    async def everything(self) -> dict[str, T]:
+        return {key: value async for batch in self.batches() for key, value in batch}
+
+    async def clear(self) -> None:
+        await self._store.clear(self._name)
+
+
+def runs_in(store: Store) -> Table[Run]:
+    return Table(store, "runs", Run)
+
+
+class State:
+    """The tables of one run, and those that outlast it."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        self.store = store
+        self.run = run
+        self.id = short_digest(run.name, run.spider, run.signature)
+
+        self.runs = runs_in(store)
+        self.workers = Table(store, "workers", Worker)
+        self.delivered = Table(store, "delivered", Delivered)
+        self.delivered_as = Table(store, "delivered_as", str)
+        """From a content to a key in ``delivered``."""
+        self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
+        self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
+
+        self.pages = self._own("pages", Page)
+        self.spellings = self._own("spellings", str)
+        """From a key to the URL that was fetched, where the two differ."""
+        self.matches = self._own("matches", Match)
+        self.index = self._own("index", str)
+        """From what a page may have in common with its kin to a key in ``matches``."""
+        self.regrouped = self._own("regrouped", str)
+        self.witnesses = self._own("witnesses", Witnesses)
+        self.sightings = self._own("sightings", int)
+        """How often each difference has kept two pages apart."""
+        self.receipts = self._own("receipts", Receipt)
+        self.carried = self._own("carried", dict[str, str])
+        self.drops = self._own("drops", Drop)
+        self.twins = self._own("twins", Twin)
+        self.skips = self._own("skips", Skip)
+        self.payloads = self._own("payloads", Page)
+        """From an archive's digest of a body to its page, for revisits."""
+
+    def _own(self, name: str, kind: type[T]) -> Table[T]:
+        return Table(self.store, f"{name}_{self.id}", kind)
+
+    async def forget_run(self) -> None:
+        for table in vars(self).values():
+            if isinstance(table, Table) and table._name.endswith(self.id):
+                await table.clear()
+        await self.runs.delete(self.id)

@@ -1,0 +1,44 @@
+"""Ways to wait that work on the asyncio reactor, on other reactors and with none."""
+
+from collections.abc import Awaitable
+from contextlib import suppress
+
+from scrapy.utils.asyncio import call_later
+from scrapy.utils.defer import maybe_deferred_to_future
+from twisted.internet.defer import Deferred
+from twisted.internet.error import AlreadyCalled
+
+
+class Event:
+    """Happens once. Waiters go on in a later turn of the loop, never inside ``set``."""
+
+    __slots__ = ("_waiters", "happened")
+
+    def __init__(self) -> None:
+        self.happened = False
+        self._waiters: list[Deferred[None]] = []
+
+    def set(self) -> None:
+        self.happened = True
+        while self._waiters:
+            call_later(0, _wake, self._waiters.pop(0))
+
+    async def wait(self, timeout: float) -> bool:
+        """Return whether it happened in time."""
+        if not self.happened:
+            waiter: Deferred[None] = Deferred()
+            self._waiters.append(waiter)
+            timer = call_later(timeout, _wake, waiter)
+            await maybe_deferred_to_future(waiter)
+            with suppress(AlreadyCalled):
+                timer.cancel()
+        return self.happened
+
+
+def sleep(seconds: float) -> Awaitable[bool]:
+    return Event().wait(seconds)
+
+
+def _wake(waiter: Deferred[None]) -> None:
+    if not waiter.called:
+        waiter.callback(None)
