@@ -1,0 +1,3 @@
+from canonbot.cli import main
+
+raise SystemExit(main())

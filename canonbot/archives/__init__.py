@@ -1,0 +1,1 @@
+"""The same job offline, on WARC files."""

@@ -1,0 +1,1 @@
+"""What each ``canonbot`` command does. Each returns the exit status."""

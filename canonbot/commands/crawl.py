@@ -1,0 +1,93 @@
+"""``canonbot crawl``: one site, with no project."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
+
+from scrapy import signals
+from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
+from scrapy.settings import Settings
+
+from canonbot.commands.shared import EXIT_ERROR, Progress, conclude
+from canonbot.config import Config
+from canonbot.core.urls import is_web, resolve, site_of
+from canonbot.errors import CanonbotError
+from canonbot.output import safe_name
+from canonbot.signals import results_ready
+from canonbot.spiders import SiteSpider
+
+SETTINGS = {
+    "ADDONS": {"canonbot.Addon": 100},
+    "USER_AGENT": "canonbot",
+    "ROBOTSTXT_OBEY": True,
+    "AUTOTHROTTLE_ENABLED": True,
+    "AUTOTHROTTLE_START_DELAY": 1.0,
+    "CONCURRENT_REQUESTS": 4,
+    "DOWNLOAD_TIMEOUT": 60,
+    "DOWNLOAD_MAXSIZE": 64 * 2**20,
+    # Breadth first, so that a page limit leaves out the far corners of a site.
+    "DEPTH_PRIORITY": 1,
+    "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
+    "SCHEDULER_DISK_QUEUE": "scrapy.squeues.PickleFifoDiskQueue",
+    "LOG_LEVEL": "WARNING",
+    "TELNETCONSOLE_ENABLED": False,
+    "REMOTE_CONTROL_ENABLED": False,
+}
+
+
+def crawl(args: Namespace) -> int:
+    written = args.url.strip()
+    url = resolve(start := written if "://" in written else f"https://{written}", start)
+    if url is None or not is_web(url):
+        raise CanonbotError(f"{written} is not an http or https URL.")
+    settings = Settings(SETTINGS)
+    settings.set("CLOSESPIDER_PAGECOUNT", args.max_pages)
+    settings.set("CANONBOT_OUTPUT", args.output)
+    settings.setdict(dict(args.settings), priority="cmdline")
+    if not Config.from_settings(settings).enabled:
+        raise CanonbotError("CANONBOT_ENABLED is false, so there is nothing to do.")
+
+    on_asyncio = "asyncio" in settings["TWISTED_REACTOR"].lower()
+    process = AsyncCrawlerProcess(settings) if on_asyncio else CrawlerProcess(settings)
+    crawler = process.create_crawler(SiteSpider)
+    watch = _Watch(crawler)
+    process.crawl(crawler, url=url, name=safe_name(site_of(url)))
+    process.start()
+
+    if watch.stats is None:
+        return EXIT_ERROR  # the log has said why
+    assert isinstance(crawler.spider, SiteSpider)
+    if crawler.spider.failure:
+        raise CanonbotError(f"Cannot crawl {url}: {crawler.spider.failure}")
+    if watch.reason == "closespider_pagecount":
+        print(f"Stopped at the limit of {watch.limit:,} responses; --max-pages sets it.")
+    return conclude(watch.stats, args.fail_on)
+
+
+class _Watch:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._progress = Progress()
+        self.limit = crawler.settings.getint("CLOSESPIDER_PAGECOUNT")
+        self.stats: Mapping[str, Any] | None = None
+        self.reason = ""
+        crawler.signals.connect(self._response_received, signals.response_received)
+        crawler.signals.connect(self._results_ready, results_ready)
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
+
+    def _response_received(self) -> None:
+        assert self._crawler.stats is not None
+        value = self._crawler.stats.get_value
+        done, dropped = value("canonbot/pages", 0), value("canonbot/items/dropped", 0)
+        queued = value("scheduler/enqueued", 0) - value("scheduler/dequeued", 0)
+        expected = min(done + queued, self.limit or done + queued) or 1
+        self._progress.show(
+            done / expected, f"{done:,} pages, {dropped:,} duplicates, {queued:,} queued"
+        )
+
+    def _results_ready(self, stats: Mapping[str, Any]) -> None:
+        self.stats = stats
+
+    def _spider_closed(self, reason: str) -> None:
+        self.reason = reason
+        self._progress.clear()

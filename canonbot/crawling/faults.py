@@ -1,0 +1,85 @@
+"""What goes wrong during a crawl: it keeps the page, and is logged and counted."""
+
+import logging
+from types import TracebackType
+
+from scrapy.extensions.feedexport import FeedExporter
+
+from canonbot.errors import StoreError
+from canonbot.judging.ports import Count
+from canonbot.reports.text import printable
+
+logger = logging.getLogger(__name__)
+
+_TRACEBACKS = 5
+
+
+class Faults:
+    def __init__(self, count: Count) -> None:
+        self._count = count
+        self._store_is_down = False
+        self._logged = 0
+
+    def guard(self, subject: str) -> "_Guard":
+        """A context that reports any error and goes on after itself."""
+        return _Guard(self, subject)
+
+    def report(self, error: Exception, subject: str) -> None:
+        if isinstance(error, StoreError):
+            self._count("errors/store")
+            if not self._store_is_down:
+                logger.warning(
+                    "%s. Every page is kept until the state is back.", str(error).rstrip(".")
+                )
+            self._store_is_down = True
+            return
+        self._count("errors/internal")
+        self._logged += 1
+        level = logging.ERROR if self._logged <= _TRACEBACKS else logging.DEBUG
+        logger.log(
+            level, "Failed on %s; nothing is dropped for it.", printable(subject), exc_info=error
+        )
+
+    def store_answered(self) -> None:
+        if self._store_is_down:
+            logger.info("The state is back; duplicates are dropped again.")
+        self._store_is_down = False
+
+
+class _Guard:
+    __slots__ = ("_faults", "_subject")
+
+    def __init__(self, faults: Faults, subject: str) -> None:
+        self._faults = faults
+        self._subject = subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        if isinstance(error, Exception):
+            self._faults.report(error, self._subject)
+        return isinstance(error, Exception)
+
+
+class FeedWatch(logging.Filter):
+    """Notices a feed that failed to take an item, as on a full disk.
+
+    Scrapy counts such an item as scraped, and tells no one but the log.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.failed = False
+        self._logger = logging.getLogger("scrapy.utils.signal")
+        self._logger.addFilter(self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        receiver = record.args.get("receiver") if isinstance(record.args, dict) else None
+        self.failed |= isinstance(getattr(receiver, "__self__", None), FeedExporter)
+        return True
+
+    def close(self) -> None:
+        self._logger.removeFilter(self)

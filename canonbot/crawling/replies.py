@@ -1,0 +1,59 @@
+"""From Scrapy's requests and responses to the core's values."""
+
+import time
+from contextlib import suppress
+
+from scrapy import Request
+from scrapy.http import HtmlResponse, Response
+
+from canonbot.core.limits import MAX_BODY_SIZE
+from canonbot.core.pages import Page, Reply
+from canonbot.core.urls import resolve, url_key
+
+REDIRECTS = (301, 302, 303, 307, 308)
+
+_INCOMPLETE = frozenset(("dataloss", "download_stopped"))
+
+
+def is_ours_to_judge(request: Request) -> bool:
+    return request.method == "GET" and not request.body and request.meta.get("canonbot", True)
+
+
+def is_rendered(request: Request) -> bool:
+    meta = request.meta
+    zyte = meta.get("zyte_api_automap") or meta.get("zyte_api")
+    return bool(meta.get("playwright") or (isinstance(zyte, dict) and zyte.get("browserHtml")))
+
+
+def reply_of(response: Response, request: Request) -> Reply:
+    headers = response.headers
+    encoding = ""
+    if isinstance(response, HtmlResponse):
+        # Guessing an encoding reads the whole body, and one this large will not be parsed.
+        encoding = response.encoding if len(response.body) <= MAX_BODY_SIZE else "utf-8"
+    fetched_at = time.time()
+    if age := headers.get(b"Age"):  # a proxy's copy is as old as it says
+        with suppress(ValueError):
+            fetched_at -= min(int(age), 2**31)
+    return Reply(
+        response.url,
+        response.status,
+        response.body,
+        encoding,
+        headers.getlist(b"Link"),
+        b" ".join(headers.getlist(b"X-Robots-Tag")),
+        fetched_at,
+        is_rendered(request),
+        cached="cached" in response.flags,
+        truncated=not _INCOMPLETE.isdisjoint(response.flags),
+        xhtml=b"xhtml" in (headers.get(b"Content-Type") or b""),
+    )
+
+
+def status_of(response: Response, request: Request, for_spider: bool) -> Page:
+    """The record of a reply that is not 2xx."""
+    url, rendered = request.url, is_rendered(request)
+    page = Page(url, url_key(url), response.status, time.time(), rendered, for_spider=for_spider)
+    if response.status in REDIRECTS and (location := response.headers.get(b"Location")):
+        page.location = resolve(url, location.decode("utf-8", "replace")) or ""
+    return page

@@ -1,0 +1,72 @@
+"""Starting a run: its name, its folder and its state. A failure stops the crawl with one line."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from canonbot.config import Config
+from canonbot.errors import CanonbotError, SettingError
+from canonbot.judging.roster import describe_run, new_name
+from canonbot.output import Output, replacing, safe_name
+from canonbot.stores import is_redis, open_store
+from canonbot.stores.spool import discard_spool
+from canonbot.stores.state import State
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Let our own errors stop the crawl, but be logged as a message and not as a traceback."""
+    try:
+        yield
+    except CanonbotError:
+        for name in ("asyncio", "twisted", "scrapy.crawler"):
+            logging.getLogger(name).addFilter(_shorten)
+        raise
+
+
+def _shorten(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(error := record.exc_info[1], CanonbotError):
+        record.name, record.msg, record.args, record.exc_info = "canonbot", "%s", (error,), None
+    return record.getMessage().strip() != "Unhandled error in Deferred:"
+
+
+def open_run(
+    config: Config, spider: str, jobdir: str | None, cleanup: ExitStack
+) -> tuple[State, Path | None]:
+    """Open what a run needs. Closing ``cleanup`` lets go of it."""
+    if config.only_new and not (config.state or jobdir):
+        raise SettingError("CANONBOT_ONLY_NEW needs CANONBOT_STATE, where earlier runs are kept.")
+    name = config.run or (_name_in(Path(jobdir)) if jobdir else new_name())
+    wanted = f"canonbot-out/{safe_name(spider)}" if config.output is None else config.output
+    folder = None
+    if wanted:
+        folder = cleanup.enter_context(closing(Output(Path(wanted).expanduser(), name))).folder
+
+    if config.state:
+        location = config.state
+    elif jobdir:
+        location = str(Path(jobdir, "canonbot.sqlite3"))
+    else:
+        home = folder / "state" if folder else cleanup.enter_context(TemporaryDirectory())
+        location = str(Path(home, f"{safe_name(name)}.sqlite3"))
+        cleanup.callback(discard_spool, Path(location))
+    if not is_redis(location) and "://" not in location:
+        location = str(Path(location).expanduser().absolute())
+    store = open_store(location, config.spool_mb)
+    cleanup.callback(store.close)
+    return State(store, describe_run(name, spider, config, resumable=bool(jobdir))), folder
+
+
+def _name_in(jobdir: Path) -> str:
+    """A resumed crawl is the same run."""
+    path = jobdir / "canonbot.run"
+    try:
+        if not path.exists():
+            jobdir.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(new_name())
+        return path.read_text("utf-8", "replace").strip() or new_name()
+    except OSError as error:
+        raise SettingError(f"JOBDIR: cannot write to {jobdir} ({error.strerror}).") from None

@@ -1,0 +1,15 @@
+"""The middlewares that the add-on installs. Each can also be listed by hand."""
+
+from canonbot.middlewares.downloader import (
+    CanonicalHeaderMiddleware,
+    SharedDownloadMiddleware,
+    SkipDownloadMiddleware,
+)
+from canonbot.middlewares.spider import CanonicalChainMiddleware
+
+__all__ = [
+    "CanonicalChainMiddleware",
+    "CanonicalHeaderMiddleware",
+    "SharedDownloadMiddleware",
+    "SkipDownloadMiddleware",
+]

@@ -1,0 +1,104 @@
+"""Item pipelines: one applies the chosen strategy, and one writes the results."""
+
+import logging
+from typing import Any
+
+from itemadapter import ItemAdapter
+from scrapy.exceptions import DropItem
+
+from canonbot import signals
+from canonbot.core.digests import short_digest
+from canonbot.crawling.component import Component
+from canonbot.crawling.dropped import DroppedLog
+from canonbot.crawling.items import Fate
+from canonbot.crawling.runtime import Runtime
+from canonbot.output import safe_name
+from canonbot.reports import write_results
+from canonbot.reports.summary import summarise
+from canonbot.reports.text import printable
+
+logger = logging.getLogger(__name__)
+
+
+class DedupePipeline(Component):
+    """Drops the items of a page whose group has been delivered."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        name = f"{safe_name(runtime.state.run.name)}-{runtime.roster.me.id}.jsonl"
+        self._log = DroppedLog(runtime.folder / "dropped" / name) if runtime.folder else None
+        self._has_dropped = self._has_warned = False
+
+    def process_item(self, item: Any) -> Any:
+        runtime = self.runtime
+        if (fate := runtime.items.receive(item)) is None:
+            return item
+        if fate.receipt is not None and self._may_drop(fate):
+            runtime.count("items/dropped")
+            runtime.count(f"items/dropped/{'earlier-run' if fate.receipt.earlier else 'duplicate'}")
+            raise DropItem(self._explain(fate), log_level="DEBUG")
+        runtime.count("items/kept")
+        if runtime.config.item_field:
+            self._annotate(fate, runtime.config.item_field)
+        return item
+
+    def _may_drop(self, fate: Fate) -> bool:
+        if not self.runtime.config.drop:
+            self.runtime.count("items/would_drop")
+            return False
+        with self.runtime.faults.guard(fate.judgement.case.page.url):
+            if self._log is not None:
+                self._log.write(fate)
+            return True
+        return False
+
+    def _explain(self, fate: Fate) -> str:
+        assert fate.receipt is not None
+        when = " in an earlier run" if fate.receipt.earlier else ""
+        url = fate.judgement.case.page.url
+        message = printable(f"The content of {url} was delivered from {fate.receipt.url}{when}")
+        if not self._has_dropped:
+            logger.info("%s. Further drops are logged with LOG_LEVEL=DEBUG.", message)
+        self._has_dropped = True
+        return message
+
+    def _annotate(self, fate: Fate, field: str) -> None:
+        judgement = fate.judgement
+        try:
+            ItemAdapter(fate.item)[field] = {
+                "group": short_digest(judgement.verdict.group),
+                "url": judgement.best_url,
+                "verdict": judgement.verdict.reason,
+                "duplicate": fate.receipt is not None,
+            }
+        except (KeyError, AttributeError, TypeError):
+            if not self._has_warned:
+                logger.warning(
+                    "CANONBOT_ITEM_FIELD: %s has no writable field %r, so its items pass "
+                    "untouched. Add the field to the class.",
+                    type(fate.item).__name__,
+                    field,
+                )
+            self._has_warned = True
+
+    def close_spider(self) -> None:
+        if self._log is not None:
+            self._log.close()
+
+
+class GroupStatsPipeline(Component):
+    """At the end, writes the group statistics of every strategy and the result files."""
+
+    async def close_spider(self) -> None:
+        runtime = self.runtime
+        with runtime.faults.guard("writing the results"):
+            await runtime.roster.report_in()
+            stats = await write_results(runtime.state, runtime.folder)
+            for name, figures in stats["strategies"].items():
+                runtime.set_stat(f"groups/{name}", figures["groups"])
+            for code, count in stats["findings"].items():
+                runtime.set_stat(f"findings/{code}", count)
+            for source, count in stats["declarations"].items():
+                runtime.set_stat(f"declarations/{source}", count)
+            logger.info("%s", summarise(stats))
+            runtime.crawler.signals.send_catch_log(signals.results_ready, stats=stats)

@@ -1,0 +1,153 @@
+"""Why a page was kept or dropped, from the output folder alone."""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from heapq import nlargest
+from pathlib import Path
+from urllib.parse import unquote
+
+from msgspec import DecodeError, Struct, json
+
+from canonbot.core.comparison import Comparison
+from canonbot.core.findings import KINDS
+from canonbot.core.urls import split, url_key
+from canonbot.errors import CanonbotError
+from canonbot.reports.rows import Row
+from canonbot.reports.summary import quoted
+from canonbot.reports.text import plural, printable
+
+REASONS = {
+    "distinct": "No other page was found with this content when it arrived.",
+    "content": "Its content is the same as another page's.",
+    "content-but-for-noise": "Its content is the same as another page's, but for measured noise.",
+    "declaration-refused": "Its target has different content, so the declaration was refused.",
+    "near-duplicate": "It is close to another page but not the same, so both were kept.",
+    "no-content": "Nothing could be compared, so it was kept.",
+    "redirect": "It redirects.",
+    "skipped": "It was not downloaded: a rule equates it with a page that was.",
+    "no-page": "It gave no page.",
+    "url": "It is grouped by its URL.",
+    "declared": "It is grouped by its declaration, taken on trust.",
+    "verified": "It is grouped by its declaration, and the target's content matches.",
+    "bytes": "It is grouped by the bytes of its body.",
+}
+
+_MEMBERS_SHOWN = 12
+_SUGGESTED = 3
+
+
+class _Head(Struct):
+    url: str
+    group: str | None
+
+
+def explain(folder: Path, pasted: str) -> str:
+    path = folder if folder.is_file() else folder / "pages.jsonl"
+    try:
+        row = _find(path, pasted)
+        members = [head.url for head, _ in _scan(path) if row.group and head.group == row.group]
+    except OSError as error:
+        raise CanonbotError(
+            f"Cannot read {path} ({error.strerror}). Give the output folder of a crawl."
+        ) from None
+    return "\n".join(map(printable, _describe(row, members)))
+
+
+def _scan(path: Path) -> Iterator[tuple[_Head, bytes]]:
+    decode = json.Decoder(_Head).decode
+    with path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+                try:
+                    yield decode(line), line
+                except (DecodeError, UnicodeError) as error:
+                    raise CanonbotError(f"{path}, line {number}, is damaged: {error}") from None
+
+
+def _loosely(url: str) -> tuple[str, str]:
+    """Host and the rest, as a person sees them in an address bar."""
+    origin, path, query, route = split(url_key(url))
+    rest = unquote(f"{path.rstrip('/')}?{(query or '').replace('+', ' ')}#{route or ''}")
+    return origin.partition("//")[2].removeprefix("www."), rest
+
+
+def _find(path: Path, pasted: str) -> Row:
+    text = pasted.strip().strip("<>\"'").replace("&amp;", "&")
+    any_host = text.startswith("/")
+    url = f"http://any{text}" if any_host else text if "://" in text else f"http://{text}"
+    key, (host, rest) = url_key(url), _loosely(url)
+    found: dict[int, list[bytes]] = {}
+    for head, line in _scan(path):
+        its_host, its_rest = _loosely(head.url)
+        if its_rest == rest and (any_host or its_host == host):
+            its_key = url_key(head.url)
+            same_path = split(its_key)[1] == split(key)[1]
+            found.setdefault((head.url == url) + (its_key == key) + same_path, []).append(line)
+    if not found:
+        urls = (head.url for head, _ in _scan(path))
+        close = nlargest(
+            _SUGGESTED, urls, key=lambda u: SequenceMatcher(None, u, url).quick_ratio()
+        )
+        raise CanonbotError(f"{text} is not in {path}. The closest: {', '.join(close) or 'none'}")
+    try:
+        rows = [json.decode(line, type=Row) for line in found[max(found)]]
+    except DecodeError as error:
+        raise CanonbotError(f"{path} is damaged: {error}") from None
+    if len({row.url for row in rows}) > 1:
+        raise CanonbotError(f"{text} could be any of: {', '.join(row.url for row in rows[:5])}")
+    return rows[0]
+
+
+def _describe(row: Row, members: list[str]) -> Iterator[str]:
+    yield row.url
+    if row.title:
+        yield f"  Title: {row.title}"
+    yield f"  Status: {row.status or row.error or 'not downloaded'}"
+    yield f"  Verdict: {row.reason}. {REASONS.get(row.reason, '')}"
+    if row.same_as:
+        yield f"    {'In its place' if row.rules else 'To'}: {row.same_as}"
+    yield from (f"    Rule: {rule}" for rule in row.rules)
+    if drop := row.dropped:
+        when = " in an earlier run" if drop.earlier else ""
+        yield f"  Dropped: {plural(drop.items, 'item')}, delivered from {drop.delivered_by}{when}"
+    elif row.strategies:
+        asked = row.fetched_by == "spider"
+        yield "  Dropped: nothing" + ("" if asked else " (only canonbot fetched it, as a target)")
+    if row.group:
+        yield f"  Group {row.group}: {plural(len(members), 'URL')}"
+        for url in members[:_MEMBERS_SHOWN]:
+            yield f"    {url}" + (" (representative)" if url == row.representative else "")
+        if len(members) > _MEMBERS_SHOWN:
+            yield f"    and {len(members) - _MEMBERS_SHOWN:,} more"
+    yield "  Declarations:" + ("" if row.declarations else " none")
+    yield from (f"    {d.source}: {d.url}" for d in row.declarations)
+    if row.chain:
+        yield f"  Chain: {' -> '.join(row.chain)} ({row.chain_end})"
+    yield from _evidence(row)
+    for code, detail in row.finding_details.items():
+        severity, cause = KINDS.get(code, ("", ""))
+        yield f"  Finding {code} ({severity}): {cause} {detail}"
+
+
+def _evidence(row: Row) -> Iterator[str]:
+    if (evidence := row.evidence) is None:
+        return
+    if evidence.identical_to:
+        yield f"  Identical in content to {evidence.identical_to}"
+    yield from _comparison("Same content as", evidence.merged)
+    yield from _comparison("Differs from its target", evidence.refused)
+    if evidence.near != evidence.refused:
+        yield from _comparison("Close to", evidence.near)
+
+
+def _comparison(heading: str, comparison: Comparison | None) -> Iterator[str]:
+    if comparison is None:
+        return
+    yield f"  {heading} {comparison.url}"
+    for d in (*comparison.differences, *comparison.ignored):
+        label = f"ignored as {d.why}" if d.why else "differs"
+        yield f"    {label}, {d.kind} at {d.place}: {quoted(d.this)} against {quoted(d.other)}"
+    if (more := comparison.differing - len(comparison.differences)) > 0:
+        yield f"    and {plural(more, 'more difference')}"
+    if comparison.selector:
+        yield f"    CANONBOT_IGNORE_SELECTOR that would merge them: {comparison.selector}"

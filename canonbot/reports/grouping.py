@@ -1,0 +1,129 @@
+"""Sorting rows into groups on disk, so that memory does not grow with the crawl."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+from msgspec import msgpack
+
+from canonbot.reports.rows import Entry, Row
+
+_encode = msgpack.Encoder().encode
+_decode = msgpack.Decoder(Row).decode
+
+
+class _Member(NamedTuple):
+    group: str | None
+    url: str
+    is_page: bool
+    target: str
+    vote: str
+    self_declared: bool
+    row: bytes
+
+
+class Group:
+    def __init__(self, members: list[_Member]) -> None:
+        self.id = members[0].group
+        self._members = members
+        self.pages = sum(member.is_page for member in members)
+        self.representative = members[0].url if len(members) == 1 else self._representative()
+        members.sort(key=lambda member: (member.url != self.representative, member.url))
+        self.urls = [member.url for member in members]
+
+    def _representative(self) -> str:
+        """The verified canonical; failing that, a choice that does not depend on order."""
+        votes = Counter(member.vote for member in self._members)
+        return min(
+            self._members,
+            key=lambda m: (not m.is_page, -votes[m.url], not m.self_declared, len(m.url), m.url),
+        ).url
+
+    def _finding(self) -> tuple[str, str] | None:
+        if self.pages < 2:
+            return None
+        targets = sorted({member.target for member in self._members if member.target})
+        if not targets:
+            return "group-undeclared", f"{self.pages} pages"
+        return ("group-disagrees", ", ".join(targets[:5])) if len(targets) > 1 else None
+
+    def rows(self) -> Iterator[Row]:
+        """The representative's first, with any finding on the group."""
+        for index, member in enumerate(self._members):
+            row = _decode(member.row)
+            if self.id is not None:
+                row.representative, row.duplicate = self.representative, index > 0
+            if not index and (finding := self._finding()):
+                row.findings.append(finding[0])
+                row.finding_details.update([finding])
+            yield row
+
+
+class Grouping:
+    def __init__(self, strategies: Sequence[str]) -> None:
+        self._columns = {name: f"by_{index}" for index, name in enumerate(strategies)}
+        self._db = sqlite3.connect("")  # a private file that goes when it is closed
+        self._db.execute("PRAGMA journal_mode = OFF")
+        self._db.execute("PRAGMA cache_size = -16000")
+        self._db.execute("CREATE TABLE members (grp, url, is_page, target, vote, own, row)")
+        self._db.execute(f"CREATE TABLE pages (url, rank, {', '.join(self._columns.values())})")
+
+    def add(self, entries: list[Entry]) -> None:
+        members = [
+            (r.group, r.url, bool(r.strategies), target, vote, own, _encode(r))
+            for r, target, vote, own, _ in entries
+        ]
+        self._db.executemany("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?)", members)
+        pages = [
+            (e.row.url, not e.kept_on_trust, *map(_number, e.row.strategies.values()))
+            for e in entries
+            if e.row.strategies
+        ]
+        marks = ", ".join("?" * (len(self._columns) + 2))
+        self._db.executemany(f"INSERT INTO pages VALUES ({marks})", pages)
+
+    def groups(self) -> Iterator[Group]:
+        members = map(_Member._make, self._db.execute("SELECT * FROM members ORDER BY grp, url"))
+        for group, found in groupby(members, itemgetter(0)):
+            if group is None:
+                yield from (Group([member]) for member in found)
+            else:
+                yield Group(list(found))
+
+    def figures(self) -> dict[str, dict[str, int]]:
+        """For each strategy: its groups, and the contents (by ``auto``) that it would lose."""
+        pages = self._one("SELECT count(*) FROM pages")
+        figures = {}
+        for name, column in self._columns.items():
+            groups = self._one(f"SELECT count(*) FROM (SELECT 1 FROM pages GROUP BY {column})")
+            merges = groups < pages and name != "auto"
+            lost = self._one(f"SELECT count(*) FROM ({self._lost(name)})") if merges else 0
+            figures[name] = {"groups": groups, "duplicates": pages - groups, "would_lose": lost}
+        return figures
+
+    def lost_by(self, strategy: str, most: int) -> list[str]:
+        return [
+            url for (url,) in self._db.execute(f"{self._lost(strategy)} ORDER BY 1 LIMIT {most}")
+        ]
+
+    def _lost(self, strategy: str) -> str:
+        """One URL for each content that is gone if one page is kept from each group."""
+        column, auto = self._columns[strategy], self._columns["auto"]
+        kept = f"SELECT {auto} AS content, min(rank || url) FROM pages GROUP BY {column}"
+        return (
+            f"SELECT min(url) FROM pages WHERE {auto} NOT IN (SELECT content FROM ({kept})) "
+            f"GROUP BY {auto}"
+        )
+
+    def _one(self, sql: str) -> int:
+        return int(self._db.execute(sql).fetchone()[0])
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def _number(group: str) -> int:
+    return int(group, 16) >> 1

@@ -1,0 +1,83 @@
+"""Writing every result file of a run."""
+
+import json
+from collections import Counter
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from canonbot.output import replacing
+from canonbot.reports.files import RowFiles
+from canonbot.reports.grouping import Grouping
+from canonbot.reports.html import HtmlReport
+from canonbot.reports.rows import Rows
+from canonbot.reports.tally import Tally
+from canonbot.rulesfile import VERSION, describe_rules
+from canonbot.stores.state import State
+
+_LOST_PAGES_LISTED = 1_000
+
+
+async def write_results(state: State, folder: Path | None) -> dict[str, Any]:
+    """Write the files, unless there is no folder, and return what ``stats.json`` holds."""
+    rows, tally, report = Rows(state), Tally(), HtmlReport()
+    with closing(Grouping(list(rows.strategies))) as grouping, ExitStack() as stack:
+        async for entries in rows.entries():
+            grouping.add(entries)
+        readers: list[Tally | RowFiles | HtmlReport] = [tally]
+        if folder is not None:
+            readers += (RowFiles(folder, stack), report)
+        for group in grouping.groups():
+            for reader in readers:
+                reader.start(group)
+            for row in group.rows():
+                for reader in readers:
+                    reader.add(row)
+        stats = await _stats(state, tally, grouping, folder)
+        rules = describe_rules((await state.rules.everything()).values())
+        stats["rules"] = dict(Counter(rule["status"] for rule in rules))
+        if folder is not None:
+            for name, document in (
+                ("stats", stats),
+                ("rules", {"version": VERSION, "rules": rules}),
+            ):
+                file = stack.enter_context(replacing(folder / f"{name}.json"))
+                file.write(json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+            stack.enter_context(replacing(folder / "report.html")).write(
+                report.render(stats, rules)
+            )
+    return stats
+
+
+async def _stats(
+    state: State, tally: Tally, grouping: Grouping, folder: Path | None
+) -> dict[str, Any]:
+    run, strategies = state.run, grouping.figures()
+    counts: Counter[str] = Counter()
+    for worker in (await state.workers.everything()).values():
+        if worker.run == state.id:
+            counts.update(worker.counts)
+    lost = strategies["canonical"]["would_lose"]
+    noise = await state.noise.everything()
+    return {
+        "run": run.name,
+        "spider": run.spider,
+        "strategy": run.strategy,
+        "state": state.store.location,
+        "output": folder and str(folder),
+        "skipping": run.skipping,
+        "urls": tally.urls,
+        "pages": tally.pages,
+        "contents": strategies[run.strategy]["groups"],
+        "downloads_wasted": tally.wasted,
+        "strategies": strategies,
+        "lost_on_trust": {
+            "count": lost,
+            "pages": grouping.lost_by("canonical", _LOST_PAGES_LISTED) if lost else [],
+        },
+        "declarations": dict(sorted(tally.declarations.items())),
+        "findings": dict(tally.findings.most_common()),
+        "counts": dict(sorted(counts.items())),
+        "suggestions": tally.suggestions(),
+        "noise": {site: list(dict.fromkeys(map(str, noise[site]))) for site in sorted(noise)},
+    }

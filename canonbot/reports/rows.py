@@ -1,0 +1,189 @@
+"""The rows of ``pages.jsonl``, worked out from what a run recorded. Nothing here fetches."""
+
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from canonbot.config import load_strategy
+from canonbot.core import chains
+from canonbot.core.comparison import Comparison
+from canonbot.core.digests import short_digest
+from canonbot.core.findings import findings_of
+from canonbot.core.pages import Page, Reader
+from canonbot.core.recent import Recent
+from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
+from canonbot.core.urls import Ignored, site_of, url_key
+from canonbot.errors import SettingError
+from canonbot.judging.library import Library, page_id
+from canonbot.judging.matching import identity_of, scope_of
+from canonbot.stores.records import Drop
+from canonbot.stores.state import State
+
+
+class Declared(Struct):
+    source: str
+    url: str
+
+
+class Evidence(Struct, omit_defaults=True):
+    identical_to: str = ""
+    merged: Comparison | None = None
+    refused: Comparison | None = None
+    near: Comparison | None = None
+
+
+class Row(Struct, kw_only=True):
+    url: str
+    status: int | None
+    group: str | None = None
+    representative: str | None = None
+    duplicate: bool = False
+    reason: str
+    declarations: list[Declared] = []
+    chain: list[str] = []
+    chain_end: str | None = None
+    findings: list[str] = []
+    finding_details: dict[str, str] = {}
+    title: str = ""
+    fetched_by: str | None = None
+    rendered: bool = False
+    same_as: str | None = None
+    """Where it redirects; or, if it was skipped, the page that was fetched in its place."""
+    rules: list[str] = []
+    error: str | None = None
+    dropped: Drop | None = None
+    evidence: Evidence | None = None
+    strategies: dict[str, str] = {}
+
+
+class Entry(NamedTuple):
+    """A row, and what is needed to place it in its group."""
+
+    row: Row
+    target: str = ""
+    vote: str = ""
+    """The URL at which its chain ends, if that is in its own group."""
+    self_declared: bool = False
+    kept_on_trust: bool = False
+
+
+class Rows:
+    def __init__(self, state: State) -> None:
+        run = state.run
+        self._state = state
+        self._library = Library(state, Reader())
+        self._ignored = Ignored(run.ignore_params, run.ignore_trailing_slash)
+        self.strategies = {name: kind() for name, kind in STRATEGIES.items()}
+        try:
+            self.strategies[run.strategy] = load_strategy(run.strategy)
+        except ValueError as error:
+            raise SettingError(f"CANONBOT_STRATEGY of the run: {error}") from None
+        self._chosen = self.strategies[run.strategy]
+        self._regrouped: dict[str, str] = {}
+        self._groups: Recent[str, tuple[str, str]] = Recent(1_000)
+
+    async def entries(self) -> AsyncIterator[list[Entry]]:
+        state = self._state
+        self._regrouped = await state.regrouped.everything()
+        async for batch in state.pages.batches():
+            read = {key: page for key, page in batch if page.content is not None}
+            found = await state.matches.get_many([self._identity(page) for page in read.values()])
+            matches = dict(zip(read, found, strict=True))
+            drops = await state.drops.get_many([key for key, _ in batch])
+            yield [
+                await self._of_page(page, matches[key], drop)
+                if key in read
+                else await self._of_other(page)
+                for (key, page), drop in zip(batch, drops, strict=True)
+            ]
+
+    def _identity(self, page: Page) -> str:
+        return identity_of(page, scope_of(page, self._state.run.cross_site))
+
+    async def _case(self, page: Page, match: Match | None) -> Case:
+        match = match or Match(self._identity(page), page)
+        for _ in self._regrouped:
+            if match.group not in self._regrouped:
+                break
+            match.group = self._regrouped[match.group]
+
+        async def lookup(url: str, key: str) -> Page | str:
+            missing = chains.UNFETCHED if site_of(key) == page.site else chains.OFFSITE
+            return await self._library.find(key, page.rendered) or missing
+
+        chain = await chains.walk(page, lookup, self._state.run.max_hops)
+        return Case(page, chain, match, self._ignored, scope_of(page, self._state.run.cross_site))
+
+    async def _groups_of(self, page: Page) -> tuple[str, str]:
+        """A page's group under the chosen strategy, and by content."""
+        key = page_id(page.url, page.rendered)
+        if key not in self._groups:
+            case = await self._case(page, await self._state.matches.get(self._identity(page)))
+            self._groups[key] = (self._group(self._chosen, case), case.match.group)
+        return self._groups[key]
+
+    @staticmethod
+    def _group(strategy: Strategy, case: Case) -> str:
+        return short_digest(_judge(strategy, case).group)
+
+    async def _of_page(self, page: Page, match: Match | None, drop: Drop | None) -> Entry:
+        case = await self._case(page, match)
+        verdicts = {name: _judge(strategy, case) for name, strategy in self.strategies.items()}
+        groups = {name: short_digest(verdict.group) for name, verdict in verdicts.items()}
+        chosen = self._state.run.strategy
+        steps = [(step, *await self._groups_of(step)) for step in case.chain.steps]
+        findings = findings_of(case, bool(steps) and steps[0][2] == case.match.group)
+        row = Row(
+            url=page.url,
+            status=page.status,
+            group=groups[chosen],
+            reason=verdicts[chosen].reason,
+            declarations=[Declared(d.source, d.url) for d in page.declarations],
+            chain=list(case.chain.urls),
+            chain_end=case.chain.end,
+            findings=[finding.code for finding in findings],
+            finding_details=dict(findings),
+            title=page.title,
+            fetched_by="spider" if page.for_spider else "canonbot",
+            rendered=page.rendered,
+            dropped=drop,
+            evidence=_evidence(page, case.match),
+            strategies=groups,
+        )
+        vote = next((step.url for step, group, _ in steps[::-1] if group == row.group), "")
+        trusted = verdicts["canonical"].group == self._ignored.normalise(page.key)
+        end = url_key(case.chain.urls[-1]) if len(case.chain.urls) > 1 else page.target
+        return Entry(row, end, vote, page.target == page.key, trusted)
+
+    async def _of_other(self, page: Page) -> Entry:
+        """A redirect, a skipped download or a failure."""
+        reason = "skipped" if page.skipped_by else "redirect" if page.location else "no-page"
+        row = Row(url=page.url, status=page.status or None, reason=reason, rendered=page.rendered)
+        row.same_as, row.error = page.location or None, page.error or None
+        row.rules = list(page.skipped_by)
+        if not page.skipped_by:
+            row.fetched_by = "spider" if page.for_spider else "canonbot"
+        end: Page | None = page
+        for _ in range(chains.MAX_REDIRECTS * 2):
+            if end is None or not end.location:
+                break
+            end = await self._library.find(url_key(end.location), page.rendered)
+        if end is not None and end.content is not None:
+            row.group = (await self._groups_of(end))[0]
+        return Entry(row)
+
+
+def _judge(strategy: Strategy, case: Case) -> Verdict:
+    try:
+        return strategy.judge(case)
+    except Exception:  # the user's own strategy; the crawl has logged it, and kept the page
+        return Verdict(f"error {case.page.url}", "error")
+
+
+def _evidence(page: Page, match: Match) -> Evidence | None:
+    first = match.page.url if match.page.url != page.url else ""
+    refused = match.refused if match.page.target == page.target else None
+    if not (first or match.merged or refused or match.near):
+        return None
+    return Evidence(first, match.merged, refused, match.near)

@@ -1,0 +1,73 @@
+"""The few lines that end a crawl."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from canonbot.core.findings import KINDS, SEVERITIES
+from canonbot.reports.text import plural, printable
+
+_MANY = 5
+
+
+def by_severity(findings: Mapping[str, int]) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for code, count in findings.items():
+        totals[KINDS[code].severity] += count
+    return totals
+
+
+def summarise(stats: Mapping[str, Any]) -> str:
+    lines = [*_figures(stats, Counter(stats["counts"])), *_advice(stats, Counter(stats["counts"]))]
+    if stats["output"]:
+        lines.append(f"Results: {stats['output']} (open report.html)")
+    return "\n".join(map(printable, lines))
+
+
+def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
+    pages, contents = plural(stats["pages"], "page"), plural(stats["contents"], "content")
+    yield f"{pages}, {contents} (strategy: {stats['strategy']})."
+    if counts["items/would_drop"]:
+        yield f"Dry run: {plural(counts['items/would_drop'], 'item')} would have been dropped."
+    elif counts["items/kept"] or counts["items/dropped"]:
+        earlier = counts["items/dropped/earlier-run"]
+        note = f" ({earlier:,} delivered by an earlier run)" if earlier else ""
+        yield f"Items: {counts['items/kept']:,} kept, {counts['items/dropped']:,} dropped{note}."
+    if lost := stats["lost_on_trust"]["count"]:
+        yield f"Trusting the declarations would have lost {plural(lost, 'page')}."
+    totals = by_severity(stats["findings"])
+    found = ", ".join(f"{totals[name]:,} {name}" for name in SEVERITIES[::-1] if totals[name])
+    yield f"Findings: {found or 'none'}."
+    targets, again = counts["fetches/target"] - counts["fetches/replayed"], counts["fetches/again"]
+    if targets or again:
+        yield f"Extra fetches: {targets:,} for targets, {again:,} to measure noise."
+    if stats["skipping"]:
+        saved = counts["downloads/skipped"] - counts["downloads/restored"]
+        rules = plural(stats["rules"].get("active", 0), "rule")
+        yield f"Skipped {plural(saved, 'download')} by {rules}."
+    elif avoidable := counts["downloads/avoidable"]:
+        yield f"CANONBOT_SKIP_DOWNLOADS would have saved about {plural(avoidable, 'download')}."
+
+
+def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
+    for suggestion in stats["suggestions"]:
+        sample, selector = suggestion["sample"], suggestion["selector"]
+        pages = plural(suggestion["pages"], "page")
+        yield f"{pages} differ from another at one place only, such as {sample['url']}:"
+        yield f"  {quoted(sample['this'])} against {quoted(sample['other'])}"
+        yield f"  If that is not content: -s CANONBOT_IGNORE_SELECTOR={shlex.quote(selector)}"
+    for name, count in counts.most_common():
+        if name.startswith("kept_for/") and count >= _MANY:
+            yield (
+                f"{count:,} duplicates were kept because {name.partition('/')[2]} differs. "
+                "If it does not shape the item, name its key in CANONBOT_IGNORE_META."
+            )
+    if errors := counts["errors/store"] + counts["errors/internal"]:
+        yield f"{plural(errors, 'error')} in canonbot: those pages were kept, but not counted."
+    if counts["resumed_after_crash"]:
+        yield "This JOBDIR was resumed after a crash, so pages may be missing: see the warning."
+
+
+def quoted(text: str) -> str:
+    return f'"{text}"' if text else "nothing"

@@ -1,0 +1,61 @@
+"""Counting the rows as they go by, for ``stats.json``."""
+
+from collections import Counter
+from typing import Any
+
+from canonbot.core.comparison import Comparison
+from canonbot.reports.grouping import Group
+from canonbot.reports.rows import Row
+
+_MIN_FOR_SUGGESTION = 3
+_SUGGESTIONS = 3
+_MAX_SELECTORS = 5_000
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.urls = self.pages = self.wasted = 0
+        self.declarations: Counter[str] = Counter()
+        self.findings: Counter[str] = Counter()
+        self._selectors: Counter[str] = Counter()
+        self._samples: dict[str, tuple[str, Comparison]] = {}
+        self._downloaded = False
+
+    def start(self, group: Group) -> None:
+        self.urls += len(group.urls)
+        self.pages += group.pages
+        self._downloaded = False
+
+    def add(self, row: Row) -> None:
+        for declaration in row.declarations:
+            self.declarations[declaration.source] += 1
+        for code in row.findings:
+            self.findings[code] += 1
+        if row.strategies and row.fetched_by == "spider":
+            self.wasted += self._downloaded
+            self._downloaded = True
+        evidence = row.evidence
+        if evidence is None or evidence.merged is not None:
+            return
+        for comparison in (evidence.refused, evidence.near):
+            if comparison is not None and (selector := comparison.selector):
+                if selector in self._samples or len(self._samples) < _MAX_SELECTORS:
+                    self._samples.setdefault(selector, (row.url, comparison))
+                    self._selectors[selector] += 1
+                break
+
+    def suggestions(self) -> list[dict[str, Any]]:
+        """Where many pages are kept apart by one place only."""
+        suggestions = []
+        for selector, pages in self._selectors.most_common(_SUGGESTIONS):
+            url, comparison = self._samples[selector]
+            first = comparison.differences[0]
+            sample = {
+                "url": url,
+                "other_url": comparison.url,
+                "this": first.this,
+                "other": first.other,
+            }
+            if pages >= _MIN_FOR_SUGGESTION:
+                suggestions.append({"selector": selector, "pages": pages, "sample": sample})
+        return suggestions
