@@ -135,7 +135,7 @@ class Config:
     item_field: str = _setting("", _text)
     output: str | None = _setting(None, _text)
     noise_budget: int = _setting(10, _whole)
-    noise_share: float = _setting(0.08, _number)
+    noise_share: float = _setting(0.05, _number)
     fetch_timeout: float = _setting(30.0, _positive)
     skip_downloads: bool = _setting(False, _flag)
     rules: str = _setting("", _text)

@@ -8,6 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from twisted.internet import ssl
+from twisted.internet.defer import Deferred, gatherResults, maybeDeferred
 from twisted.web import resource, server
 
 from testsite.site import Answer, Site
@@ -31,9 +32,8 @@ class Server:
             self._ports.append(self._reactor.listenSSL(0, self._factory, _tls(), 50, HOST))
             site.secure_origin = f"https://{HOST}:{self._ports[1].getHost().port}"
 
-    def stop(self) -> None:
-        for port in self._ports:
-            port.stopListening()
+    def stop(self) -> Deferred[Any]:
+        return gatherResults([maybeDeferred(port.stopListening) for port in self._ports])
 
 
 class _Resource(resource.Resource):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 from msgspec import Struct
@@ -47,7 +47,7 @@ class Block(Struct, frozen=True):
     value: str
     place: Place
     written: str = ""
-    """A link's target as it stands in the markup."""
+    """A relative reference as it stands in the markup."""
 
 
 class Outline:
@@ -81,7 +81,8 @@ class Outline:
                 stack.append((node.mem_id, place))
                 for kind, value in values_of(node, document):
                     written = node.attrs.sget("href" if kind == LINK else "src")
-                    blocks.append(Block(kind, value, place, written))
+                    is_its_own = written != value and document.locate(written) == value
+                    blocks.append(Block(kind, value, place, written if is_its_own else ""))
                 if body.thin:
                     blocks += (Block(kind, value, place) for kind, value in hidden_data_of(node))
         for _, place in stack:
@@ -136,10 +137,14 @@ class Outline:
 
 
 def _step(node: LexborNode) -> str:
-    tag, attrs = node.tag or "", node.attrs
+    tag, attrs = node.tag or "", node.attributes
     if tag == "body":  # its classes describe the page, not a place
         return tag
-    if _NAME.fullmatch(name := attrs.sget("id")):
-        return f"{tag}#{name}"
-    classes = [name for name in attrs.sget("class").split() if _NAME.fullmatch(name)]
-    return ".".join((tag, *classes[:_MAX_CLASSES]))
+    return _named(tag, attrs.get("id") or "", attrs.get("class") or "")
+
+
+@lru_cache(maxsize=4096)
+def _named(tag: str, id_: str, classes: str) -> str:
+    if _NAME.fullmatch(id_):
+        return f"{tag}#{id_}"
+    return ".".join([tag, *filter(_NAME.fullmatch, classes.split())][: _MAX_CLASSES + 1])

@@ -29,8 +29,9 @@ _TEXT_SLACK = 60
 
 class Change(Struct, frozen=True):
     rule: NoiseRule
-    old: str
     new: str
+    context: str = ""
+    """Set if the rule is wider than this page shows to be safe: the holder that would be."""
 
 
 class Witnesses(Struct):
@@ -41,19 +42,21 @@ class Witnesses(Struct):
     repeated: bool = False
     """One URL changed here from one fetch to the next, and then again."""
     most: int = 0
+    contexts: list[str] = []
 
     def add(self, url: str, change: Change, repeated: bool) -> None:
         self.urls = list(dict.fromkeys([*self.urls, url]))[:2]
         self.outcomes = list(dict.fromkeys([*self.outcomes, change.new[:200]]))[:2]
+        self.contexts = list(dict.fromkeys([*self.contexts, change.context]))[:2]
         self.repeated |= repeated
         self.most = max(self.most, change.rule.most)
 
     def confirm(self, rule: NoiseRule, can_fetch: bool) -> bool:
         """An archive may hold no third capture; there the two URLs must not change alike."""
-        keeps_changing = self.repeated or rule.form == TIME
-        return len(self.urls) == 2 and (
-            keeps_changing or (not can_fetch and len(self.outcomes) > 1)
-        )
+        unalike = not can_fetch and len(self.outcomes) > 1
+        keeps_changing = self.repeated or rule.form == TIME or unalike
+        in_scope = self.contexts == [""] or len(self.contexts) > 1
+        return len(self.urls) == 2 and keeps_changing and in_scope
 
 
 def is_same_page(old: Outline, new: Outline) -> bool:
@@ -87,8 +90,7 @@ def changes_between(old: Outline, new: Outline, known: Iterable[NoiseRule]) -> l
             if found is None:
                 regions.append(spot)
                 continue
-            for _, slot in found:
-                after.changed_slots[j, slot] = before.blocks[i].value
+            after.changed_slots |= {(j, slot): None for _, slot in found}
     wholes = (c for spot in dict.fromkeys(regions) for c in _region_changes(spot, before, after))
     found_ids = {
         change.rule.id: change for change in islice(chain(after.slot_changes(), wholes), _MAX_RULES)
@@ -106,7 +108,7 @@ class _Side:
         for index, block in enumerate(self.blocks):
             self.spots.setdefault((block.kind, block.place.selector), []).append(index)
         self.changed: set[int] = set()
-        self.changed_slots: dict[Occurrence, str] = {}
+        self.changed_slots: dict[Occurrence, None] = {}
         self._steady_before: list[int] = []
 
     def values(self, indexes: Iterable[int]) -> list[str]:
@@ -117,7 +119,7 @@ class _Side:
 
     def slot_changes(self) -> Iterator[Change]:
         occurrences: dict[NoiseRule, list[Occurrence]] = {}
-        for (index, slot), old in islice(self.changed_slots.items(), _MAX_RULES):
+        for index, slot in islice(self.changed_slots, _MAX_RULES):
             block = self.blocks[index]
             if slot is None or not may_mask(self.outline, block, index, slot):
                 continue
@@ -129,24 +131,24 @@ class _Side:
                 rule = structs.replace(rule, most=_allowance(len(found)))
             else:
                 rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))
-            yield Change(rule, old, block.value)
+            yield Change(rule, block.value)
 
-    def holder_of(self, index: int) -> str:
-        """The outermost named element round a block that holds little but changes."""
+    def holders_of(self, index: int) -> list[str]:
+        """The named elements round a block that hold little but changes, the outermost first."""
         if not self._steady_before:
             steady = (
                 len(block.value) if block.kind == TEXT and i not in self.changed else 0
                 for i, block in enumerate(self.blocks)
             )
             self._steady_before = list(accumulate(steady, initial=0))
-        holder = ""
+        holders = []
         for place in self.blocks[index].place.outward():
             steady_text = self._steady_before[place.end] - self._steady_before[place.start]
             if steady_text > _MAX_STEADY_TEXT or self.outline.is_frame(place):
                 break
             if place.named:
-                holder = place.step
-        return holder
+                holders.append(place.step)
+        return holders[::-1]
 
 
 def _region_changes(spot: tuple[str, str], before: _Side, after: _Side) -> Iterator[Change]:
@@ -155,20 +157,33 @@ def _region_changes(spot: tuple[str, str], before: _Side, after: _Side) -> Itera
     changed = [i for i in changed if may_mask(side.outline, side.blocks[i], i, None)]
     if not changed:
         return
-    within = side.holder_of(changed[0])
-    beside = "" if within else neighbours(side.blocks, side.spots[spot])
-    rule = NoiseRule(*spot, ANYTHING, within=within, beside=beside)
+    holders = side.holders_of(changed[0])
+    if not holders:
+        rule = NoiseRule(*spot, ANYTHING, beside=neighbours(side.blocks, side.spots[spot]))
+        yield from _counted(rule, before, after, "")
+    # A card is noise in "You may also like" and content in a listing, so an inner holder serves
+    # only once it has changed inside two different outer ones.
+    for holder in holders[:1] + holders[1:][-2:]:
+        context = "" if holder == holders[0] else holders[0]
+        yield from _counted(NoiseRule(*spot, ANYTHING, within=holder), before, after, context)
+
+
+def _counted(rule: NoiseRule, before: _Side, after: _Side, context: str) -> Iterator[Change]:
+    """The rule for all its occurrences if they rotate; else one for each position that changed."""
     a = [index for index, _ in before.places.occurrences(rule)]
     b = [index for index, _ in after.places.occurrences(rule)]
-    old, new = " ".join(before.values(a[:3])), " ".join(after.values(b[:3]))
-    if before.changed.issuperset(a) and after.changed.issuperset(b):
+    positions = [position for position, index in enumerate(b) if index in after.changed]
+    all_changed = before.changed.issuperset(a) and after.changed.issuperset(b)
+    # In a list of links drawn from a few, one may keep its place by chance.
+    is_list = rule.within and len(b) > 2 and after.blocks[b[0]].place.step.partition(".")[0] == "a"
+    if all_changed or (is_list and len(positions) * 2 > len(b)):
         most = max(len(a), len(b))
-        yield Change(structs.replace(rule, most=_allowance(most) if within else most), old, new)
+        rule_for_all = structs.replace(rule, most=_allowance(most) if rule.within else most)
+        yield Change(rule_for_all, " ".join(after.values(b[:3])), context)
     if len(a) == len(b) > 1:
-        positions = [position for position, index in enumerate(b) if index in after.changed]
         for position in positions[:_MAX_POSITIONS]:
-            old, new = before.blocks[a[position]].value, after.blocks[b[position]].value
-            yield Change(structs.replace(rule, position=(position, len(b))), old, new)
+            new = after.blocks[b[position]].value
+            yield Change(structs.replace(rule, position=(position, len(b))), new, context)
 
 
 def _allowance(seen: int) -> int:

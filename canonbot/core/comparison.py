@@ -37,6 +37,8 @@ class Tie(Enum):
     DECLARES = "declares"
     """The first declares the second."""
     DECLARED = "declared"
+    SIBLINGS = "siblings"
+    """Both declare one target, and it is not the home page."""
 
 
 class Difference(Struct, frozen=True):
@@ -167,12 +169,11 @@ class Contrast:
             and (mine.hands_on(a.value, b.value, theirs) or theirs.hands_on(b.value, a.value, mine))
         )
 
-    def blocks(self, but_money: bool = False) -> Iterator[tuple[Block | None, Block | None]]:
+    def blocks(self) -> Iterator[tuple[Block | None, Block | None]]:
         for i, j in self.pairs:
-            if not (but_money and self._is_money(i, j)):
-                yield _at(self.this, i), _at(self.other, j)
+            yield _at(self.this, i), _at(self.other, j)
 
-    def _is_money(self, i: int | None, j: int | None) -> bool:
+    def is_money(self, i: int | None, j: int | None) -> bool:
         return any(
             index is not None and side.outline.is_money(index, side.blocks[index])
             for side, index in ((self.this, i), (self.other, j))
@@ -228,7 +229,7 @@ class Contrast:
             yield Difference(SCRIPT, SCRIPT, this, other, "script")
 
     def _selector(self) -> str:
-        if any(self._is_money(i, j) for i, j in self.pairs):
+        if any(self.is_money(i, j) for i, j in self.pairs):
             return ""
         selectors = set()
         for side, indexes in zip(
@@ -253,7 +254,8 @@ def _holder(side: Side, indexes: list[int]) -> str:
     alike = {p for block in outline.blocks if (p := block.place).selector == place.selector}
     differing = sum(len(side.blocks[i].value) for i in indexes if side.blocks[i].kind == TEXT)
     hidden = sum(outline.text_in(p) for p in alike | {place})
-    return place.selector if hidden - differing <= outline.text_size / 4 else ""
+    hides_little = hidden - differing <= outline.text_size / 4 and hidden <= outline.text_size * 0.6
+    return place.selector if hides_little else ""
 
 
 def _describe(a: Block | None, b: Block | None, why: str = "") -> Difference:

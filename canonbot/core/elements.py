@@ -24,8 +24,9 @@ SPEAKING = (
 """Selects every element for which ``values_of`` may yield something."""
 
 _EMBEDS = frozenset(("img", "source", "video", "audio", "iframe", "frame", "embed", "object"))
-_SOURCE = re.compile(r"src|^data$|^poster$|^data-.*(?:original|lazy|image|img|url|zoom)")
-_BACKGROUND = re.compile(r"""url\(\s*['"]?([^'")]*)""")
+# Lazy loaders keep the real source in an attribute of their own naming.
+_SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy")
+_BACKGROUND = re.compile(r"""url\(\s*['"]?([^'")\s][^'")]*)""")
 _SECRET = re.compile(r"token|nonce|csrf|xsrf|^__(?:viewstate|eventvalidation)", re.IGNORECASE)
 _PIXEL = ("0", "1", "2")
 _WORDS = re.compile(r"\s+")
@@ -72,7 +73,8 @@ def _embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]
         return
     for name in sorted(attrs):
         if (name == "src" or _SOURCE.search(name)) and (value := attrs[name]):
-            yield MEDIA, value.strip() if " " in value else document.locate(value)
+            is_reference = " " not in value and ("src" in name or "." in value or "/" in value)
+            yield MEDIA, document.locate(value) if is_reference else value
 
 
 def _entered(attrs: Attributes) -> Iterator[tuple[str, str]]:

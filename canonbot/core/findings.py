@@ -117,7 +117,7 @@ def _mismatch(case: Case, page: Address, target: Address) -> str:
         return "target-superset"
     if _is_later_page(page, target):
         return "target-first-page"
-    if target.path in ("/", "/index.html", "/index.php") and not target.params:
+    if target.is_home:
         return "target-home"
     return "target-differs"
 

@@ -14,7 +14,7 @@ from canonbot.core.recent import Recent
 from canonbot.core.rules import ANY, Rule
 from canonbot.core.urls import Address, Param, site_of
 
-MIN_PAIRS = 10
+MIN_PAIRS = 8
 MIN_VARIETY = 4
 """Different values for each ``*`` in a rule's scope; different contents for a fixed value."""
 MIN_VALUES = 3
@@ -146,9 +146,9 @@ def _idle_params(site: str, a: Address, b: Address) -> Iterator[Proposal]:
     names = {name for name, _ in set(a.params) ^ set(b.params)}
     rest = a.without(names).params
     own = [tuple(p for p in address.params if p[0] in names) for address in (a, b)]
-    if len(names) > 1 and all(own) and dict(own[0]).keys() != dict(own[1]).keys():
-        return
-    removed = own[0] or own[1]
+    removed, fewer = sorted(own, key=len, reverse=True)
+    if len(names) > 1 and not dict(fewer).keys() < dict(removed).keys():
+        return  # two spellings of one choice, such as "before 5" and "after 4"
     idles = [(tuple((name, ANY) for name, _ in removed), True)]
     if not all(own):
         idles.append((removed, False))

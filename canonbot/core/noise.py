@@ -54,7 +54,7 @@ class NoiseRule(Struct, frozen=True):
 def slot_rule(blocks: Sequence[Block], index: int, slot: Slot) -> NoiseRule:
     """The rule for one slot, before its occurrences are counted."""
     block = blocks[index]
-    place = block.place.step if slot.worded else block.place.selector
+    place = block.place.step if slot.worded and block.kind == TEXT else block.place.selector
     bare = slot.form == NUMBER and not slot.worded and slot.end - slot.start < 12
     beside = _label(blocks, index) if bare and not block.place.named else ""
     return NoiseRule(block.kind, place, slot.form, slot.before, slot.after, beside=beside)

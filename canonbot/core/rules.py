@@ -108,7 +108,7 @@ def user_rules(key: str, ignored: Ignored) -> list[Rule]:
 
 def normal_form(key: str, rules: Iterable[Rule]) -> tuple[str, list[Rule]]:
     """What the rules make of an address, and those that had a part in it."""
-    ordered = sorted(rules, key=lambda rule: bool(rule.same_as))
+    ordered = sorted(rules, key=lambda rule: -len(rule.idle))  # aliases of paths come last
     address = Address.of(key)
     used: list[Rule] = []
     for _ in range(_MAX_REWRITES):

@@ -12,9 +12,12 @@ from canonbot.core.elements import DATA, SCRIPT
 _TAG = re.compile(r"<[^<>]*>")
 _SOURCE = re.compile(r"""\bsrc\s*=\s*["']?([^\s"'>]+)""", re.IGNORECASE)
 _PIECE = re.compile(r"[^;,\n]+")
+_ASSIGNED = r"""\w{0,20}\\?["']?\s?[:=]\s*\\?"""
 _FACT = re.compile(
-    r"""(?:price|sku|gtin|stock|availab|\b(?:name|title|headline|description)\b)\w{0,20}"""
-    r"""\\?["']?\s?[:=]\s*\\?(?:"[^"]{0,300}|'[^']{0,300}|[\d.]+|true|false)""",
+    r"(?=[adghnpstv])(?:"  # the first letters of the words below, for speed
+    rf"(?:price|sku|gtin|stock|availab|\b(?:name|title|headline|description)\b){_ASSIGNED}"
+    r"""(?:"[^"]{0,300}|'[^']{0,300}|[\d.]+|true|false)"""
+    rf"""|(?:value|total|amount){_ASSIGNED}["']?\d+\.\d\d(?!\d))""",
     re.IGNORECASE,
 )
 

@@ -3,47 +3,86 @@
 The guess only decides where second fetches are spent. It never merges anything.
 """
 
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from canonbot.core.blocks import Block
+from canonbot.core.blocks import Block, Outline
 from canonbot.core.comparison import Contrast
 from canonbot.core.digests import short_digest
 from canonbot.core.elements import LINK, MEDIA, SCRIPT, TEXT
-from canonbot.core.slots import TIME, advanced_by, changed_slots
+from canonbot.core.noise import neighbours, slot_rule
+from canonbot.core.slots import TIME, advanced_by, changed_slots, slots_of
 
-_MAX_SPOTS = 12
+_MAX_DIFFERENCES = 40
+_MAX_SPOTS = 2_000
 _MAX_TEXT_SHARE = 0.7
 
 
-class Suspicion(NamedTuple):
-    spots: list[str]
-    """Names for the differences, alike on every pair of pages that differ alike."""
-    likely: bool
+class Spot(NamedTuple):
+    """A place where pages may differ, named alike on every page of a template."""
+
+    name: str
+    in_slot: bool
     tries: int
-    """How often to measure before believing that it is stable."""
+    """How many fetches must find it unchanged before it is believed to be stable."""
+
+
+class Suspicion(NamedTuple):
+    spots: list[Spot]
+    likely: bool
 
 
 def suspect(contrast: Contrast) -> Suspicion:
-    this, other = contrast.this.outline, contrast.other.outline
-    if this.heading != other.heading or contrast.text_share() > _MAX_TEXT_SHARE:
-        return Suspicion([], False, 0)
-    spots: dict[str, None] = {}
-    kinds: set[str] = set()
-    in_slots = False
-    for a, b in islice(contrast.blocks(but_money=True), _MAX_SPOTS * 4):
-        block = a or b
-        assert block is not None
-        slots = changed_slots(a.value, b.value) if a and b else None
-        context = [f"{slot.before}#{slot.after}" for slot, _ in slots or ()]
-        spots[short_digest(block.kind, block.place.selector, *context)] = None
-        if a and b:
-            kinds.add(block.kind)
-        in_slots |= bool(slots)
-    # An advert drawn from a few may come up twice by chance, so it gets more tries than a number.
+    this, other = contrast.this, contrast.other
+    if this.outline.heading != other.outline.heading or contrast.text_share() > _MAX_TEXT_SHARE:
+        return Suspicion([], likely=False)
+    spots: dict[str, Spot] = {}
+    wholes: list[str] = []
+    for i, j in islice(contrast.pairs, _MAX_DIFFERENCES):
+        if contrast.is_money(i, j):
+            continue
+        slots = None
+        if i is not None and j is not None:
+            slots = changed_slots(this.blocks[i].value, other.blocks[j].value)
+        blocks, index = (other.blocks, j or 0) if i is None else (this.blocks, i)
+        for slot, _ in slots or ():
+            name = slot_rule(blocks, index, slot).id
+            spots[name] = Spot(name, True, 2 if slot.form == TIME else 1)
+        if not slots:
+            wholes.append(_name(blocks, index))
+    # An advert drawn from a few may come up twice by chance, so it gets more tries than a word.
+    kinds = {
+        block.kind
+        for pair in islice(contrast.blocks(), _MAX_DIFFERENCES)
+        for block in pair
+        if block
+    }
     rotating = len(kinds & {TEXT, LINK, MEDIA}) > 1
-    likely = in_slots or rotating or SCRIPT in kinds
-    return Suspicion(list(spots)[:_MAX_SPOTS], likely, 3 if rotating else 2 if kinds else 1)
+    likely = bool(spots) or rotating or SCRIPT in kinds
+    spots |= {name: Spot(name, False, 3 if rotating else 1) for name in wholes}
+    return Suspicion(list(spots.values()), likely)
+
+
+def spots_in(outline: Outline) -> set[str]:
+    """What a fetch that changed nothing shows to be stable. A slow clock may yet tick."""
+
+    def names() -> Iterator[str]:
+        blocks = outline.with_scripts
+        for index, block in enumerate(blocks):
+            yield _name(blocks, index)
+            slots = (slot for slot in slots_of(block.value) if slot.form != TIME)
+            yield from (slot_rule(blocks, index, slot).id for slot in slots)
+
+    return set(islice(names(), _MAX_SPOTS))
+
+
+def _name(blocks: Sequence[Block], index: int) -> str:
+    block = blocks[index]
+    if block.kind == SCRIPT:
+        return short_digest(SCRIPT, block.value.replace("=", ":").partition(":")[0][:40])
+    around = "" if block.place.named else neighbours(blocks, [index])
+    return short_digest(block.kind, block.place.selector, around)
 
 
 def only_clocks_differ(contrast: Contrast, elapsed: float | None = None) -> bool:

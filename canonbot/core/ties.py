@@ -2,7 +2,7 @@
 
 from canonbot.core.comparison import Tie
 from canonbot.core.pages import Page
-from canonbot.core.urls import Ignored
+from canonbot.core.urls import Address, Ignored
 
 
 def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
@@ -10,6 +10,8 @@ def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
         return Tie.DECLARES
     if other.target == page.key != other.key:
         return Tie.DECLARED
+    if page.target and page.target == other.target and not Address.of(page.target).is_home:
+        return Tie.SIBLINGS
     same_address = ignored.normalise(page.key) == ignored.normalise(other.key)
     return Tie.ADDRESS if same_address else Tie.NONE
 

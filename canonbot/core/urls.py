@@ -110,6 +110,10 @@ class Address(NamedTuple):
             params += (pair.partition("=")[::2] for pair in query.split("&") if pair)
         return cls(origin, path, tuple(params), route or "")
 
+    @property
+    def is_home(self) -> bool:
+        return not self.params and self.path in ("/", "/index.html", "/index.php")
+
     def without(self, names: Iterable[str]) -> "Address":
         dropped = set(names)
         return self._replace(params=tuple(p for p in self.params if p[0] not in dropped))

@@ -72,6 +72,7 @@ class Runtime:
         self.purposes = Purposes(self.spider, config.ignore_meta)
         self.traffic = Traffic(state.store)
         self.items = Items()
+        self.being_judged = 0
         self.skipper = Skipper(self) if state.run.skipping else None
         self.pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
         """What the downloader middleware read, for the spider middleware."""

@@ -22,7 +22,7 @@ from canonbot.crawling.replies import is_rendered
 from canonbot.judging.library import page_id
 from canonbot.judging.rulebook import Equation
 from canonbot.stores.records import Skip
-from canonbot.waiting import Event
+from canonbot.waiting import Event, sleep
 
 if TYPE_CHECKING:
     from canonbot.crawling.runtime import Runtime
@@ -34,6 +34,8 @@ LEADS = "canonbot_leads"
 
 _WAIT_FOR_LEADER = 3.0
 _LEADER_GIVEN_UP = 60.0
+_PAUSE = 0.02
+_MAX_PAUSES = 100
 _PRIVATE = (b"Authorization", b"Proxy-Authorization", b"Cookie", "http_pass", "proxy")
 
 
@@ -44,6 +46,7 @@ class Skipper:
         self._rulebook.on_revoked = self._restore
         self._leaders: Recent[str, tuple[Event, float]] = Recent(10_000)
         self._last_skipped: dict[Rule, tuple[str, Skip]] = {}
+        self._max_backlog = runtime.settings.getint("CONCURRENT_REQUESTS") // 2 + 1
         self._probed: set[str] = set()
         runtime.crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
         runtime.crawler.signals.connect(self._probe, signals.spider_idle)
@@ -61,7 +64,10 @@ class Skipper:
             request.dont_filter = False
         key = url_key(request.url)
         retried = "redirect_urls" in meta or "retry_times" in meta
-        if request.dont_filter or retried or not self._rulebook.covers(key):
+        if request.dont_filter or retried:
+            return None
+        await self._let_judging_catch_up()
+        if not self._rulebook.covers(key):
             return None
 
         purpose, rendered = self._runtime.purposes.of(request).id, is_rendered(request)
@@ -85,6 +91,13 @@ class Skipper:
             self._runtime.count("downloads/sampled")
             return None
         return await self._skip(request, Page(request.url, key, rendered=rendered), equation, form)
+
+    async def _let_judging_catch_up(self) -> None:
+        """A download made before the verdicts on earlier ones is one that no rule could spare."""
+        for _ in range(_MAX_PAUSES):
+            if self._runtime.being_judged <= self._max_backlog:
+                return
+            await sleep(_PAUSE)
 
     def done_with(self, request: Request) -> None:
         """Let the requests that wait for this one's outcome go on."""

@@ -17,7 +17,8 @@ from canonbot.core.changes import Change, Witnesses, changes_between, is_same_pa
 from canonbot.core.comparison import Contrast
 from canonbot.core.noise import NoiseRule
 from canonbot.core.pages import Page, Reply
-from canonbot.core.suspicion import Suspicion, suspect
+from canonbot.core.recent import Recent
+from canonbot.core.suspicion import Spot, spots_in, suspect
 from canonbot.judging.budget import Budget
 from canonbot.judging.library import Library
 from canonbot.judging.ports import Count, Fetcher
@@ -27,7 +28,7 @@ MAX_GAP = 600.0
 """Seconds between two fetches, beyond which a change may be a real one."""
 
 _MAX_FETCHES = 6
-_RETRIES = frozenset(4**power for power in range(2, 16))
+_RETRIES = frozenset(4**power for power in range(1, 16))
 
 
 class Outcome(Enum):
@@ -56,6 +57,7 @@ class Measurer:
         self._library = library
         self._budget = budget
         self._count = count
+        self._refusals: Recent[tuple[str, str], int] = Recent(10_000)
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
         return await self._state.noise.get(site) or []
@@ -74,11 +76,11 @@ class Measurer:
         site = series[0].page.site
         if not self._budget.allows(site, likely=True):
             return False
-        suspicion = suspect(contrast)
-        if not self._budget.allows(site, suspicion.likely) or not await self._is_due(
-            site, suspicion
-        ):
+        spots, likely = suspect(contrast)
+        likely &= not all(one.page.noindex for one in series)
+        if not self._budget.allows(site, likely) or not await self._is_due(site, spots):
             return False
+        stable = {spot.name for spot in spots}
         noise = await self.noise_of(site)
         known, fetches, quiet, explained = len(noise), 0, 0, False
         for one in islice(cycle(series), _MAX_FETCHES):
@@ -90,20 +92,39 @@ class Measurer:
             outcome = await self.advance(one, reply, noise) if reply else Outcome.UNUSABLE
             if outcome is Outcome.UNUSABLE or (explained := is_explained(noise)):
                 break
-            quiet += outcome is Outcome.UNCHANGED
+            if outcome is Outcome.UNCHANGED:
+                quiet += 1
+                stable |= spots_in(one.outline)
             if quiet > any(other.changing for other in series):
                 break
-        if fruitful := explained or len(noise) > known:
+        if explained or len(noise) > known:
             self._budget.refund(site, fetches)
-            await self._state.sightings.put_many({f"{site} {s}": 0 for s in suspicion.spots})
-        return fruitful
+            return True
+        await self._note_stable(site, stable)
+        return False
 
-    async def _is_due(self, site: str, suspicion: Suspicion) -> bool:
-        """A difference that proved stable is measured ever more rarely: chance may have hid it."""
-        keys = [f"{site} {spot}" for spot in suspicion.spots]
-        seen = [(count or 0) + 1 for count in await self._state.sightings.get_many(keys)]
-        await self._state.sightings.put_many(dict(zip(keys, seen, strict=True)))
-        return any(count <= suspicion.tries or count in _RETRIES for count in seen)
+    async def _note_stable(self, site: str, names: set[str]) -> None:
+        keys = [f"{site} {name}" for name in names]
+        counts = await self._state.stable.get_many(keys)
+        await self._state.stable.put_many(
+            {k: (n or 0) + 1 for k, n in zip(keys, counts, strict=True)}
+        )
+
+    async def _is_due(self, site: str, spots: list[Spot]) -> bool:
+        """Whether a fetch could merge the pair, or could at least find a counter or a clock."""
+        if not spots:
+            return False
+        counts = await self._state.stable.get_many([f"{site} {spot.name}" for spot in spots])
+        unproven = [spot for spot, n in zip(spots, counts, strict=True) if (n or 0) < spot.tries]
+        if len(unproven) == len(spots) or any(spot.in_slot for spot in unproven):
+            return True
+        # Chance may have hidden the noise, so what keeps many pages apart is tried again, rarely.
+        key = (site, spots[0].name)
+        self._refusals[key] = self._refusals.get(key, 0) + 1
+        return (
+            all(spot.tries > 1 or spot.in_slot for spot in spots)
+            and self._refusals[key] in _RETRIES
+        )
 
     async def advance(
         self, series: Series, reply: Reply, noise: list[NoiseRule], can_fetch: bool = True

@@ -28,6 +28,7 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
         config.ignore_params,
         config.ignore_trailing_slash,
         config.cross_site,
+        config.ignore_selector,
         config.skip_downloads and config.drop,
         resumable,
     )

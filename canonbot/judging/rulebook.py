@@ -1,7 +1,7 @@
 """The URL rules in force, and the fetched pages that they equate other addresses with."""
 
 import logging
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
@@ -18,9 +18,7 @@ from canonbot.stores.state import State
 
 logger = logging.getLogger(__name__)
 
-_YOUNG = 200
-_SAMPLE_WHEN_YOUNG = 10
-_SAMPLE = 25
+SAMPLE_ONE_IN = 20
 
 
 class Equation(NamedTuple):
@@ -49,7 +47,7 @@ class Rulebook:
         self._records: dict[Rule, RuleRecord] = {}
         self._active: dict[str, list[Rule]] = {}
         self._lately: deque[_Fetched] = deque(maxlen=self._induction.window.maxlen)
-        self._matches: Counter[Rule] = Counter()
+        self._unchecked: dict[Rule, int] = {}
         self.on_revoked: Callable[[Rule], Awaitable[None]] | None = None
 
     async def load(self, records: Iterable[RuleRecord]) -> None:
@@ -115,9 +113,11 @@ class Rulebook:
 
     def wants_sample(self, rules: list[Rule]) -> bool:
         """Count a match of these rules, and say whether it should be fetched as a check."""
-        self._matches.update(rules)
-        counts = (self._matches[rule] for rule in rules)
-        return any(n % (_SAMPLE_WHEN_YOUNG if n <= _YOUNG else _SAMPLE) == 0 for n in counts)
+        for rule in rules:  # a new rule starts half way to its first check
+            self._unchecked[rule] = self._unchecked.get(rule, SAMPLE_ONE_IN // 2) + 1
+        if wanted := any(self._unchecked[rule] >= SAMPLE_ONE_IN for rule in rules):
+            self._unchecked |= dict.fromkeys(rules, 0)
+        return wanted
 
     async def learn(self, page: Page, group: str, purpose: str | None) -> None:
         """Learn from a judged page. With a purpose, it may stand in for others from now on."""

@@ -1,6 +1,7 @@
 """Comparing noindex pages whose addresses differ in a parameter, as evidence for URL rules."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 from canonbot.core.blocks import Outline
 from canonbot.core.induction import Induction
@@ -11,7 +12,7 @@ from canonbot.core.urls import Address, url_key
 from canonbot.judging.judge import Judge
 from canonbot.stores.records import Twin
 
-_MAX_PARAMS = 6
+_MAX_PARAMS = 5
 _MAX_MISSES = 2
 
 
@@ -35,7 +36,9 @@ class Siblings:
         if len(address.params) > _MAX_PARAMS:
             return ()
         partners = []
-        for stem in (address, *(address.without([name]) for name, _ in address.params)):
+        names = [name for name, _ in address.params]
+        for left_out in (*combinations(names, 2), *combinations(names, 1), ()):
+            stem = address.without(left_out)
             eldest = self._eldest.get((stem, page.rendered))
             if eldest is None:
                 self._eldest[stem, page.rendered] = _Eldest(page, group)

@@ -57,7 +57,11 @@ class CanonicalChainMiddleware(Component):
         if page is None:
             page = await runtime.judge.library.add(reply_of(response, request))
         errand = Errand(runtime, request, page)
-        judgement = await runtime.judge.judge(page, errand)
+        runtime.being_judged += 1
+        try:
+            judgement = await runtime.judge.judge(page, errand)
+        finally:
+            runtime.being_judged -= 1
         runtime.count("pages")
         return Visit(Delivery(runtime.desk, judgement, purpose, errand))
 

@@ -78,6 +78,6 @@ async def _stats(
         "declarations": dict(sorted(tally.declarations.items())),
         "findings": dict(tally.findings.most_common()),
         "counts": dict(sorted(counts.items())),
-        "suggestions": tally.suggestions(),
+        "suggestions": tally.suggestions(run.ignore_selector),
         "noise": {site: list(dict.fromkeys(map(str, noise[site]))) for site in sorted(noise)},
     }

@@ -8,7 +8,7 @@ from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row
 
 _MIN_FOR_SUGGESTION = 3
-_SUGGESTIONS = 3
+_SUGGESTIONS = 2
 _MAX_SELECTORS = 5_000
 
 
@@ -18,6 +18,7 @@ class Tally:
         self.declarations: Counter[str] = Counter()
         self.findings: Counter[str] = Counter()
         self._selectors: Counter[str] = Counter()
+        self._declared: Counter[str] = Counter()
         self._samples: dict[str, tuple[str, Comparison]] = {}
         self._downloaded = False
 
@@ -42,12 +43,14 @@ class Tally:
                 if selector in self._samples or len(self._samples) < _MAX_SELECTORS:
                     self._samples.setdefault(selector, (row.url, comparison))
                     self._selectors[selector] += 1
+                    self._declared[selector] += comparison is evidence.refused
                 break
 
-    def suggestions(self) -> list[dict[str, Any]]:
-        """Where many pages are kept apart by one place only."""
+    def suggestions(self, ignored_already: str) -> list[dict[str, Any]]:
+        """Places that alone keep many pages apart; first, where the site says they are one."""
         suggestions = []
-        for selector, pages in self._selectors.most_common(_SUGGESTIONS):
+        ranked = sorted(self._selectors.most_common(), key=lambda found: -self._declared[found[0]])
+        for selector, pages in ranked:
             url, comparison = self._samples[selector]
             first = comparison.differences[0]
             sample = {
@@ -57,5 +60,6 @@ class Tally:
                 "other": first.other,
             }
             if pages >= _MIN_FOR_SUGGESTION:
-                suggestions.append({"selector": selector, "pages": pages, "sample": sample})
-        return suggestions
+                setting = ", ".join(filter(None, (ignored_already, selector)))
+                suggestions.append({"selector": setting, "pages": pages, "sample": sample})
+        return suggestions[:_SUGGESTIONS]

@@ -22,6 +22,7 @@ class Run(Struct):
     ignore_params: tuple[str, ...]
     ignore_trailing_slash: bool
     cross_site: bool
+    ignore_selector: str = ""
     skipping: bool = False
     resumable: bool = False
     """It has a JOBDIR, so it may go on after it has stopped."""

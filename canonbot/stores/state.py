@@ -87,8 +87,8 @@ class State:
         """From what a page may have in common with its kin to a key in ``matches``."""
         self.regrouped = self._own("regrouped", str)
         self.witnesses = self._own("witnesses", Witnesses)
-        self.sightings = self._own("sightings", int)
-        """How often each difference has kept two pages apart."""
+        self.stable = self._own("stable", int)
+        """How often a second fetch has found each spot unchanged."""
         self.receipts = self._own("receipts", Receipt)
         self.carried = self._own("carried", dict[str, str])
         self.drops = self._own("drops", Drop)

@@ -1,0 +1,89 @@
+"""Many pages through the core and the store, with no network, result files included."""
+
+import asyncio
+import resource
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from canonbot.config import Config
+from canonbot.core.pages import Reply
+from canonbot.crawling.startup import open_run
+from canonbot.judging.deliveries import Delivery, Desk, Purpose
+from canonbot.judging.history import History
+from canonbot.judging.judge import Judge
+from canonbot.judging.roster import Roster
+from canonbot.judging.rulebook import Rulebook
+from canonbot.reports import write_results
+from canonbot.stores.claims import Claims
+from canonbot.stores.state import State
+from testsite.site import prose
+from testsite.sites.template import page
+
+_ORIGIN = "http://127.0.0.1"
+_TEXTS = [f"<p>{prose(seed, 5)}</p>" for seed in range(1009)]
+
+
+def _story(number: int) -> str:
+    paragraphs = (_TEXTS[(number // 1009**part + part) % 1009] for part in range(3))
+    return f"<h1>Story {number}</h1>{''.join(paragraphs)}"
+
+
+def _mixed(number: int) -> tuple[str, str]:
+    """Every fifth page is an alias of a much earlier one."""
+    story, query = (number, "") if number % 5 != 4 else (number // 10 * 5, f"?from={number}")
+    return f"/story/{story}{query}", page(_story(story), f"{_ORIGIN}/story/{story}")
+
+
+SHAPES: dict[str, Callable[[int], tuple[str, str]]] = {
+    "mixed": _mixed,
+    "aliases of one page": lambda n: (f"/one?v={n}" if n else "/one", page(_story(0), "/one")),
+    "distinct pages that declare the home page": lambda n: (f"/{n or ''}", page(_story(n), "/")),
+    "pages that differ in one number": lambda n: (f"/{n}", page(f"{_story(0)}<p>Part {n}</p>")),
+}
+
+
+class Scaled(NamedTuple):
+    cpu_per_page: float
+    added_mb: float
+    contents: int
+
+
+def measure(shape: str, pages: int) -> Scaled:
+    before, start = _peak_mb(), time.process_time()
+    with TemporaryDirectory() as output, ExitStack() as cleanup:
+        config = Config(output=output)
+        state, folder = open_run(config, "scale", None, cleanup)
+        asyncio.run(_judge_all(state, config, SHAPES[shape], pages))
+        stats = asyncio.run(write_results(state, folder))
+        cpu = time.process_time() - start
+    return Scaled(cpu / pages, _peak_mb() - before, stats["contents"])
+
+
+async def _judge_all(
+    state: State, config: Config, make: Callable[[int], tuple[str, str]], pages: int
+) -> None:
+    roster = Roster(state)
+    claims = Claims(state.store, state.id, roster.me.id)
+    judge = Judge(state, config, claims, roster.count)
+    rulebook = Rulebook(state, judge, config.ignored, roster.count)
+    desk = Desk(state, claims, roster, History(state, judge, roster), roster.count, False, False)
+    purpose = Purpose("parse", {})
+    await roster.join()
+    for number in range(pages):
+        path, body = make(number)
+        read = await judge.library.add(Reply(_ORIGIN + path, 200, body.encode(), "utf-8"))
+        judgement = await judge.judge(read, None)
+        delivery = Delivery(desk, judgement, purpose, None)
+        await delivery.receipt_for("")
+        await delivery.finish(succeeded=True)
+        await rulebook.learn(read, judgement.case.match.group, purpose.id)
+    await roster.leave("finished", clean=True)
+
+
+def _peak_mb() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
