@@ -4,8 +4,6 @@ It looks at the same values as ``blocks``, but leaves the walking to the parser 
 """
 
 import re
-from functools import cached_property
-from heapq import nlargest
 from zlib import crc32
 
 from msgspec import Struct
@@ -13,14 +11,15 @@ from selectolax.lexbor import LexborNode
 
 from canonbot.core.digests import digest, short_digest
 from canonbot.core.document import Document, Selectors
-from canonbot.core.elements import DATA, SCRIPT, SPEAKING, hidden_data_of, values_of
+from canonbot.core.elements import DATA, SCRIPT, hidden_data_of, quick_values
 from canonbot.core.furniture import remove_furniture
 from canonbot.core.scripts import facts_in, read_script
 
 _REAL_TEXT = 400
 _REAL_TEXT_UNDER_A_HEADING = 120
 _LITTLE_TEXT = 40
-_SKETCH_SIZE = 16
+_SKETCHED = 64
+_SKETCH_SIZE = 12
 _TELLING_META = re.compile(r"price|availability|^sku$|^og:image$")
 
 
@@ -49,27 +48,30 @@ class Body:
     def __init__(self, document: Document, selectors: Selectors) -> None:
         self.document = document
         tree = document.tree
-        for node in tree.css(selectors.ignore) if selectors.ignore else ():
-            node.decompose(recursive=False)
+        if selectors.ignore:
+            document.remove(selectors.ignore)
         self._whole = not selectors.content
         chosen = [] if self._whole else tree.css(selectors.content)
-        self.scripts = self._take_scripts(chosen)
+        scripts = self._take_scripts(chosen)
+        self.code = "\n".join([text for kind, text in scripts if kind == SCRIPT])
+        self.data = [text for kind, text in scripts if kind == DATA]
         if self._whole:
-            remove_furniture(tree)
+            remove_furniture(document)
             chosen = [node for node in (tree.body or tree.root,) if node is not None]
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
         text = "\0".join(r.text(separator="\0", strip=True, skip_empty=True) for r in self.roots)
         self.text = " ".join(text.split())
-        self.heading = " ".join(" ".join(node.text() for node in tree.tags("h1")).split())
+        self._values, headings = quick_values(self.roots, document)
+        self.heading = " ".join(" ".join([node.text() for node in headings]).split())
         enough = _REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
         self.thin = self._whole and len(self.text) < enough
 
     def _take_scripts(self, chosen: list[LexborNode]) -> list[tuple[str, str]]:
-        tree = self.document.tree
-        nodes = [*tree.tags("script"), *tree.tags("noscript"), *tree.tags("template")]
+        tags = self.document.tags
+        nodes = [*tags("script"), *tags("noscript"), *tags("template")]
         wanted = nodes if self._whole else [n for root in chosen for n in root.css("script")]
         scripts = [read_script(node) for node in wanted]
-        for node in (*nodes, *tree.tags("style")):
+        for node in (*nodes, *tags("style")):
             node.decompose(recursive=False)
         return scripts
 
@@ -84,43 +86,36 @@ class Body:
             meta.append(("title", self.document.title))
         return meta
 
-    @cached_property
-    def code(self) -> str:
-        return "\n".join(text for kind, text in self.scripts if kind == SCRIPT)
-
-    @property
-    def data(self) -> list[str]:
-        return [text for kind, text in self.scripts if kind == DATA]
-
     def summarise(self) -> Content:
-        values = self._values()
+        values, data = self._values, self.data
+        if self.thin:
+            nodes = (
+                node for root in self.roots for node in root.traverse() if node.is_element_node
+            )
+            values = [*values, *(value for node in nodes for _, value in hidden_data_of(node))]
         scripts = digest(self.code)
-        meta = (f"{name}={value}" for name, value in self.meta)
+        meta = [f"{name}={value}" for name, value in self.meta]
+        # Without their digits, most blocks stay the same when a clock or a counter moves.
         blocks = self.text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\0")
-        name = self.heading or self.document.title
-        longest = [block.decode("utf-8", "replace") for block in nlargest(2, blocks, key=len)]
+        marks = [crc32(block) for block in sorted(blocks, key=len, reverse=True)[:_SKETCHED]]
+        title = self.document.title
         return Content(
-            digest(self.text, *values, *self.data, *meta, scripts if self.thin else ""),
+            digest(self.text, *values, *data, *meta, scripts if self.thin else ""),
             scripts,
             empty=self._is_empty(values),
             thin=self.thin,
-            keys=tuple(short_digest(name, part) for part in (self.document.title, *longest)),
-            sketch=tuple(sorted(set(map(crc32, blocks)))[:_SKETCH_SIZE]),
+            keys=tuple([short_digest(self.heading or title, str(k)) for k in (title, *marks[:2])]),
+            sketch=tuple(sorted(set(marks))[:_SKETCH_SIZE]),
         )
 
-    def _values(self) -> list[str]:
-        document = self.document
-        nodes = [node for root in self.roots for node in root.css(SPEAKING)]
-        values = [value for node in nodes for _, value in values_of(node, document)]
-        if self.thin:
-            nodes = [node for root in self.roots for node in root.css("*")]
-            values += (value for node in nodes for _, value in hidden_data_of(node))
-        return values
+    def is_garbled(self) -> bool:
+        """Whether the parser replaced bytes that were not UTF-8, so that they can no longer differ."""
+        return any("\ufffd" in text for text in (self.text, self.code, *self._values, *self.data))
 
     def _is_empty(self, values: list[str]) -> bool:
         has_text = bool(self.text.strip("\0 "))
         if not self._whole:
-            return not (has_text or values or self.scripts)
+            return not (has_text or "".join(values).strip() or self.code or self.data)
         if has_text and (len(self.text) >= _LITTLE_TEXT or not self.code):
             return False
         # A word or two beside a script is a shell that says "Loading", unless its data came too.

@@ -54,12 +54,13 @@ def _is_about(url: str, anchor: str | None) -> bool:
 
 def from_html(document: Document) -> Iterator[Declaration]:
     base, encoding = document.base, document.encoding
-    for node in document.tree.tags("link"):
-        if "canonical" in node.attrs.sget("rel").lower().split():
+    for node in document.tags("link"):
+        attrs = node.attrs
+        if "canonical" in attrs.sget("rel").lower().split():
             flaws = [] if document.in_head(node) else ["outside-head"]
-            if any(node.attrs.sget(name) for name in _QUALIFIERS):
+            if any(attrs.sget(name) for name in _QUALIFIERS):
                 flaws.append("qualified")
-            yield _declare("html", node.attrs.sget("href"), base, encoding, flaws)
+            yield _declare("html", attrs.sget("href"), base, encoding, flaws)
     for content in document.meta.get("og:url", ()):
         yield _declare("og", content, base, encoding, [])
 

@@ -1,8 +1,15 @@
 """A page's markup, parsed once, as a browser with scripts on would parse it."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import (
+    LexborCSSSelector,
+    LexborDocumentOptions,
+    LexborHTMLParser,
+    LexborNode,
+    SelectolaxError,
+)
 
 from canonbot.core.urls import is_web, resolve, split
 
@@ -23,6 +30,32 @@ def is_selector(css: str) -> bool:
     return True
 
 
+def select(node: LexborNode, css: str) -> list[LexborNode]:
+    """As ``node.css``, which would set up a new selector engine for each document."""
+    return _ENGINE.find(css, node)
+
+
+def tag_ids(*names: str) -> dict[int, str]:
+    """The parser's own numbers for some tags, which are quicker to compare than names."""
+    tree = LexborHTMLParser("")
+    return {tree.create_node(name).tag_id: name for name in names}
+
+
+def by_tag(roots: Iterable[LexborNode], sought: dict[int, str]) -> dict[str, list[LexborNode]]:
+    """Find several tags in one walk; a search for each would walk the tree for each."""
+    found: dict[str, list[LexborNode]] = {}
+    for node in [node for root in roots for node in root.traverse() if node.tag_id in sought]:
+        found.setdefault(sought[node.tag_id], []).append(node)
+    return found
+
+
+_ENGINE = LexborCSSSelector()
+_SOUGHT = tag_ids(
+    *("base", "link", "meta", "title", "script", "noscript", "template", "style"),
+    *("nav", "header", "footer", "aside", "main", "h1", "textarea"),
+)
+
+
 class Document:
     def __init__(self, url: str, html: bytes, encoding: str = "utf-8") -> None:
         """``html`` is in UTF-8; ``encoding`` is what it arrived in, which links still use."""
@@ -30,13 +63,27 @@ class Document:
         self.encoding = encoding
         self.origin = split(url)[0]
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
+        assert self.tree.root is not None
+        self._tags = by_tag([self.tree.root], _SOUGHT)
         self.base = self._base()
         self.meta = self._meta()
-        titles = self.tree.head.css("title") if self.tree.head else []
-        self.title = " ".join(titles[0].text().split()) if titles else ""
+        title = next(filter(self.in_head, self.tags("title")), None)
+        self.title = " ".join(title.text().split()) if title else ""
+
+    def tags(self, name: str) -> Sequence[LexborNode]:
+        """The elements with one of the names sought, as they were before any pruning."""
+        return self._tags.get(name, ())
+
+    def remove(self, css: str) -> None:
+        root = self.tree.root
+        assert root is not None
+        for node in self.tree.css(css):
+            if node.mem_id != root.mem_id:
+                node.decompose(recursive=False)
+        self._tags = by_tag([root], _SOUGHT)
 
     def _base(self) -> str:
-        for node in self.tree.tags("base"):
+        for node in self.tags("base"):
             if "href" in node.attrs:
                 base = resolve(self.url, node.attrs.sget("href"))
                 return base if base and is_web(base) else self.url
@@ -44,7 +91,7 @@ class Document:
 
     def _meta(self) -> dict[str, list[str]]:
         meta: dict[str, list[str]] = {}
-        for node in self.tree.tags("meta"):
+        for node in self.tags("meta"):
             attrs = node.attributes
             if name := attrs.get("property") or attrs.get("name") or attrs.get("itemprop"):
                 meta.setdefault(name.strip().lower(), []).append(attrs.get("content") or "")

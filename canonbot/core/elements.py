@@ -1,11 +1,12 @@
 """What an element says apart from its text: sources, link targets, choices and data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.document import Document
+from canonbot.core.document import Document, by_tag, select, tag_ids
 
 TEXT = "text"
 MEDIA = "media"
@@ -17,25 +18,23 @@ SCRIPT = "script"
 
 Attributes = dict[str, str | None]
 
-SPEAKING = (
-    "a,area,img,source,video,audio,iframe,frame,embed,object,input,option[selected],pre,time,"
-    '[itemprop],[style*="url("],[data-price]'
-)
-"""Selects every element for which ``values_of`` may yield something."""
-
-_EMBEDS = frozenset(("img", "source", "video", "audio", "iframe", "frame", "embed", "object"))
+_LINKS = ("a", "area")
+_EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
+_OTHERS = ("input", "option", "pre", "time")
+_SPEAKING = tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "h1")
+_ANNOTATED = '[itemprop],[style*="url("],[data-price]'
+_RELATIVE = re.compile(r"\n(?![/#\n]|[a-zA-Z]+:)(\??)")
 # Lazy loaders keep the real source in an attribute of their own naming.
 _SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy")
 _BACKGROUND = re.compile(r"""url\(\s*['"]?([^'")\s][^'")]*)""")
 _SECRET = re.compile(r"token|nonce|csrf|xsrf|^__(?:viewstate|eventvalidation)", re.IGNORECASE)
 _PIXEL = ("0", "1", "2")
-_WORDS = re.compile(r"\s+")
 
 
 def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]:
     """Yield (kind, value) for one element."""
     tag, attrs = node.tag, node.attributes
-    if tag == "a" or tag == "area":
+    if tag in _LINKS:
         if href := attrs.get("href"):
             yield LINK, document.locate(href)
     elif tag in _EMBEDS:
@@ -44,7 +43,7 @@ def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]
         yield from _entered(attrs)
     elif tag == "option":
         if "selected" in attrs:
-            yield DATA, "chosen: " + _WORDS.sub(" ", node.text().strip())
+            yield DATA, " ".join(["chosen:", *node.text().split()])
     elif tag == "pre":
         lines = node.text().splitlines()
         indents = [len(line) - len(line.lstrip()) for line in lines if line.strip()]
@@ -61,6 +60,30 @@ def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]
             yield MEDIA, document.locate(source)
 
 
+def quick_values(
+    roots: Sequence[LexborNode], document: Document
+) -> tuple[list[str], list[LexborNode]]:
+    """Strings that are equal for two pages only if ``values_of`` is for all their elements.
+
+    Links and images are many, so they are taken in bulk. The ``h1`` elements are found on the way.
+    """
+    found = by_tag(roots, _SPEAKING)
+    references = [node.attrs.get("href") for tag in _LINKS for node in found.get(tag, ())]
+    values: list[str] = []
+    for tag in _EMBEDS:
+        for node in found.get(tag, ()):
+            if not _is_pixel(attrs := node.attributes):
+                references += [attrs[name] for name in _sources(*attrs)]
+    text = "\n" + "\n".join(filter(None, references))
+    values.append(text.replace(f"\n{document.origin}/", "\n/"))
+    if relative := set(_RELATIVE.findall(text)):
+        values += (document.locate("?" if query else "./") for query in sorted(relative))
+    others = [node for tag in _OTHERS for node in found.get(tag, ())]
+    others += [node for root in roots for node in select(root, _ANNOTATED)]
+    values += [value for node in others for _, value in values_of(node, document)]
+    return values, found.get("h1", [])
+
+
 def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:
     """On a page with little text, the content may be in any attribute that a script can read."""
     for name, value in node.attributes.items():
@@ -68,11 +91,18 @@ def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:
             yield DATA, f"{name}: {value}"
 
 
+def _is_pixel(attrs: Attributes) -> bool:
+    return attrs.get("width") in _PIXEL and attrs.get("height") in _PIXEL
+
+
+@lru_cache(maxsize=1024)
+def _sources(*names: str) -> list[str]:
+    return sorted(filter(_SOURCE.search, names))
+
+
 def _embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    if attrs.get("width") in _PIXEL and attrs.get("height") in _PIXEL:
-        return
-    for name in sorted(attrs):
-        if (name == "src" or _SOURCE.search(name)) and (value := attrs[name]):
+    for name in () if _is_pixel(attrs) else _sources(*attrs):
+        if value := attrs[name]:
             is_reference = " " not in value and ("src" in name or "." in value or "/" in value)
             yield MEDIA, document.locate(value) if is_reference else value
 

@@ -4,11 +4,14 @@ Furniture is known by structure. The same tags inside an article or the main ele
 and so is anything that holds the main element or the page's heading.
 """
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
+from canonbot.core.document import Document, select
 from canonbot.core.money import holds_money
 
-_CANDIDATES = "nav,header,footer,aside,main,h1,textarea,[role],[class*=crumb i],[id*=crumb i]"
+_FRAMES = ("nav", "header", "footer", "aside")
+_HOLDS_CONTENT = ("article", "main")
+_NAMED = "[role],[class*=crumb i],[id*=crumb i]"
 _ROLES = {
     "navigation": "nav",
     "search": "nav",
@@ -18,42 +21,40 @@ _ROLES = {
     "main": "main",
 }
 _HEADINGS = frozenset(("h2", "h3", "h4", "h5", "h6"))
+_MAX_ANCESTORS = 100
 _MAX_UNLINKED_TRAIL = 150
+_MAX_OFFER_TEXT = 1_000
 _MAX_FORM_TEXT = 600
 _MAX_DRAFT_TEXT = 40
 
 
-def remove_furniture(tree: LexborHTMLParser) -> None:
-    found: dict[str, list[LexborNode]] = {}
-    for node in tree.body.css(_CANDIDATES) if tree.body else ():
-        found.setdefault(_part(node), []).append(node)
-    if found.keys() <= {"", "main", "h1"}:
-        return
+def remove_furniture(document: Document) -> None:
+    found = {tag: list(document.tags(tag)) for tag in (*_FRAMES, "main", "h1", "textarea")}
+    for node in select(body, _NAMED) if (body := document.tree.body) else ():
+        if part := _part(node):
+            found.setdefault(part, []).append(node)
 
-    headings = found.get("h1", [])
-    headings = [node for node in headings if not _is_logo(node)] or headings
-    protected = _with_ancestors([*found.get("main", ()), *headings])
-    enclosing = _Enclosing()
     furniture = [node for node in found.get("trail", ()) if _is_trail(node)]
-    for part in ("nav", "header", "footer", "aside"):
-        furniture += (node for node in found.get(part, ()) if _frames(part, node, enclosing))
-    forms = {form.mem_id: form for node in found.get("textarea", ()) if (form := _form_of(node))}
+    for part in _FRAMES:
+        furniture += [node for node in found[part] if _frames(part, node)]
+    forms = {form.mem_id: form for node in found["textarea"] if (form := _form_of(node))}
     for form in forms.values():
         furniture += _comment_form(form)
-    for node in furniture:
-        if node.mem_id not in protected:
-            node.decompose(recursive=False)
+    if furniture:
+        headings = found["h1"]
+        if len(headings) > 1:
+            headings = [node for node in headings if not _is_logo(node)] or headings
+        protected = _with_ancestors([*found["main"], *headings])
+        for node in {node.mem_id: node for node in furniture}.values():
+            if node.mem_id not in protected:
+                node.decompose(recursive=False)
 
 
-def _part(node: LexborNode) -> str:
-    tag, attrs = node.tag or "", node.attrs
-    if tag in ("h1", "main", "textarea"):
-        return tag
+def _part(node: LexborNode) -> str | None:
+    attrs = node.attrs
     role = _ROLES.get(attrs.sget("role"))
-    names = attrs.sget("class") + attrs.sget("id") + attrs.sget("aria-label")
-    if role != "main" and "breadcrumb" in names.lower():
-        return "trail"
-    return role or (tag if tag in ("nav", "header", "footer", "aside") else "")
+    is_trail = role != "main" and "breadcrumb" in (attrs.sget("class") + attrs.sget("id")).lower()
+    return "trail" if is_trail else role
 
 
 def _is_logo(heading: LexborNode) -> bool:
@@ -69,9 +70,19 @@ def _is_trail(node: LexborNode) -> bool:
     return unlinked <= _MAX_UNLINKED_TRAIL and not holds_money(text) and not node.css_first("h2,h3")
 
 
-def _frames(part: str, node: LexborNode, enclosing: "_Enclosing") -> bool:
-    within = enclosing.of(node)
-    if within == "content" or (within == "section" and part in ("header", "footer")):
+def _frames(part: str, node: LexborNode) -> bool:
+    if part == "nav" and "breadcrumb" in node.attrs.sget("aria-label").lower():
+        return True
+    ancestor = node.parent
+    for _ in range(_MAX_ANCESTORS):
+        if ancestor is None or (tag := ancestor.tag) == "body":
+            break
+        if tag in _HOLDS_CONTENT or ancestor.attrs.get("role") in _HOLDS_CONTENT:
+            return False
+        if tag == "section" and part in ("header", "footer"):
+            return False
+        ancestor = ancestor.parent if ancestor.tag != "html" else None
+    else:
         return False
     return part != "aside" or not _is_an_offer(node)
 
@@ -80,7 +91,9 @@ def _is_an_offer(node: LexborNode) -> bool:
     """Shops put the price and the button to buy in an ``<aside>``."""
     if node.css_first("[itemprop=price]"):
         return True
-    return node.css_first("button,[type=submit]") is not None and holds_money(node.text())
+    return node.css_first("button,[type=submit]") is not None and holds_money(
+        node.text(strip=True, separator=" ")[:_MAX_OFFER_TEXT]
+    )
 
 
 def _form_of(textarea: LexborNode) -> LexborNode | None:
@@ -115,25 +128,3 @@ def _with_ancestors(nodes: list[LexborNode]) -> set[int]:
             ids.add(node.mem_id)
             node = node.parent
     return ids
-
-
-class _Enclosing:
-    """Whether a node lies in content, in a section or in neither. No ancestor is visited twice."""
-
-    def __init__(self) -> None:
-        self._known: dict[int, str] = {}
-
-    def of(self, start: LexborNode) -> str:
-        unknown = []
-        node = start.parent
-        while node is not None and node.is_element_node and node.mem_id not in self._known:
-            unknown.append(node)
-            node = node.parent
-        within = self._known.get(node.mem_id, "") if node is not None else ""
-        for node in reversed(unknown):
-            if node.tag in ("article", "main") or node.attrs.sget("role") in ("article", "main"):
-                within = "content"
-            elif node.tag == "section":
-                within = within or "section"
-            self._known[node.mem_id] = within
-        return within

@@ -15,11 +15,14 @@ _AMOUNT = re.compile(
 )
 _SIGN = re.compile(rf"\W*{_CURRENCY}\W*", re.IGNORECASE)
 _PRICE_WORD = re.compile(r"price|pricing|amount|preis|prix|preci?o|prezzo|цена|价格|価格", re.I)
+_NUMBER = re.compile(r"\d[\d.,]*")
 _DIGIT = re.compile(r"\d")
 
 
 def holds_money(text: str) -> bool:
-    return _AMOUNT.search(text) is not None
+    """Only the surroundings of numbers are searched, since most text has few."""
+    near = ((number.start() - 10, number.end() + 10) for number in _NUMBER.finditer(text))
+    return any(_AMOUNT.search(text, max(0, start), end) for start, end in near)
 
 
 def is_money_at(text: str, start: int, end: int) -> bool:

@@ -100,25 +100,21 @@ class Reader:
         if not page.ok:
             return page
         page.noindex = b"noindex" in reply.robots.lower()
-        body_digest = digest_bytes(reply.body)
-        is_html = bool(reply.encoding) and not _is_binary(reply)
-        page.limit = _exceeded_by(reply)
-        html = (
-            _markup(reply.body, reply.encoding, reply.xhtml) if is_html and not page.limit else b""
-        )
-        page.limit = page.limit or limits.exceeded_by(html) or ""
-        document = Document(page.key, html, reply.encoding) if is_html and not page.limit else None
+        page.body, page.limit = digest_bytes(reply.body), _exceeded_by(reply)
+        document = None
+        if reply.encoding and not page.limit and not _is_binary(reply):
+            html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
+            page.limit = limits.exceeded_by(html) or ""
+            document = None if page.limit else Document(page.key, html, reply.encoding)
         if not page.limit:
             self._declare(page, reply, document)
-        if page.limit or not reply.body:
-            page.content = Content(body_digest, empty=True)
-        elif document is None:
-            page.content = Content(body_digest)
-        else:
-            page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
-            page.noindex |= any("noindex" in v.lower() for v in document.meta.get("robots", ()))
-            page.content = Body(document, self.selectors).summarise()
-        page.body = body_digest
+        if document is None or page.limit:
+            page.content = Content(page.body, empty=bool(page.limit) or not reply.body)
+            return page
+        page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
+        page.noindex |= "noindex" in "".join(document.meta.get("robots", ())).lower()
+        body = Body(document, self.selectors)
+        page.content = (self._body(page, reply.body) if body.is_garbled() else body).summarise()
         return page
 
     def _declare(self, page: Page, reply: Reply, document: Document | None) -> None:
@@ -133,8 +129,11 @@ class Reader:
             page.target = page.key if declaration.url == page.url else url_key(declaration.url)
 
     def outline(self, page: Page, body: bytes) -> Outline:
-        document = Document(page.key, _markup(body, page.encoding, page.xhtml), page.encoding)
-        return Outline(Body(document, self.selectors))
+        return Outline(self._body(page, body))
+
+    def _body(self, page: Page, body: bytes) -> Body:
+        html = _markup(body, page.encoding, page.xhtml)
+        return Body(Document(page.key, html, page.encoding), self.selectors)
 
 
 def _exceeded_by(reply: Reply) -> str:
@@ -153,23 +152,15 @@ def _is_binary(reply: Reply) -> bool:
     return b"\0" in reply.body[:_SNIFFED] and not reply.encoding.startswith(("utf-16", "utf-32"))
 
 
-def _markup(body: bytes, encoding: str, xhtml: bool) -> bytes:
-    html = _as_utf8(body, encoding)
+def _markup(body: bytes, encoding: str, xhtml: bool, trusting: bool = False) -> bytes:
+    """The body in UTF-8. Bytes that its encoding forbids become escapes, so they still differ.
+
+    With ``trusting``, a body that claims to be UTF-8 is not checked: nearly all are sound.
+    """
+    if not (trusting and encoding == "utf-8"):
+        body = body.decode(encoding, "backslashreplace").encode("utf-8", "backslashreplace")
+    html = body.removeprefix(codecs.BOM_UTF8)
     return _SELF_CLOSED.sub(rb"<\1\2></\1>", html) if xhtml else html
-
-
-def _as_utf8(body: bytes, encoding: str) -> bytes:
-    """Bytes that the encoding does not allow become escapes, so that they still differ."""
-    if encoding == "utf-8" and body.isascii():
-        return body
-    try:
-        text = body.decode(encoding)
-    except UnicodeDecodeError:
-        text = body.decode(encoding, "backslashreplace")
-    else:
-        if encoding == "utf-8":
-            return body.removeprefix(codecs.BOM_UTF8)
-    return text.removeprefix("\ufeff").encode("utf-8", "backslashreplace")
 
 
 def _header_text(value: bytes) -> str:

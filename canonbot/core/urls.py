@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote_plus
 
@@ -21,8 +22,10 @@ _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _TO_FOLD = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~!$&'()*+,;=:@/?-]")
 _ROUTE = re.compile(r"[/!=?]")
 _PATH_PARAM = re.compile(r"(;[^/;=]+)=([^/;]*)")
+# The commonest URLs are plain enough to need no parser.
+_PLAIN_PATH = re.compile(r"(?!//)(?:/(?:[\w-]+(?:\.\w+)?)?)+", re.ASCII)
 _ALREADY_A_KEY = re.compile(
-    r"https?://(?:(?:[a-z0-9]+\.)*[a-z]+|127\.0\.0\.1)(?::[1-5]\d{3,4})?(?:/(?:[\w-]+(?:\.\w+)?)?)+",
+    rf"https?://(?:(?:[a-z0-9]+\.)*[a-z]+|127\.0\.0\.1)(?::[1-5]\d{{3,4}})?{_PLAIN_PATH.pattern}",
     re.ASCII,
 )
 
@@ -36,6 +39,10 @@ def resolve(base: str, reference: str, encoding: str = "utf-8") -> str | None:
 
     A browser encodes the query in the page's own encoding, and so does ``response.follow``.
     """
+    if _ALREADY_A_KEY.fullmatch(reference):
+        return reference
+    if _PLAIN_PATH.fullmatch(reference) and _ALREADY_A_KEY.fullmatch(base):
+        return base[: base.index("/", 8)] + reference
     if not reference.isascii() and not encoding.startswith("utf") and "?" in reference:
         start, query = reference.split("?", 1)
         reference = f"{start}?" + re.sub(
@@ -56,6 +63,7 @@ def split(url: str) -> tuple[str, str, str | None, str | None]:
     return parts[1] or "", parts[2], parts[3], parts[4]
 
 
+@lru_cache(maxsize=256)
 def url_key(url: str) -> str:
     if _ALREADY_A_KEY.fullmatch(url):
         return url
@@ -86,6 +94,7 @@ def without_anchor(url: str) -> str:
     return url if _ROUTE.search(fragment) else start
 
 
+@lru_cache(maxsize=256)
 def site_of(key: str) -> str:
     """Host and any unusual port, give or take ``www.``."""
     return split(key)[0].rpartition("/")[2].rpartition("@")[2].removeprefix("www.")

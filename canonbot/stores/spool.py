@@ -3,10 +3,12 @@
 import secrets
 import shutil
 from collections import deque
-from io import FileIO
+from contextlib import suppress
+from io import BufferedWriter, FileIO
 from pathlib import Path
 
 _SEGMENTS = 8
+_BUFFER = 2**17
 
 
 class FileSpool:
@@ -16,7 +18,7 @@ class FileSpool:
         found = sorted(folder.glob("*.bodies"), key=lambda path: path.stat().st_mtime_ns)
         self._full = deque((path, path.stat().st_size) for path in found)
         self._full_size = sum(size for _, size in self._full)
-        self._file: FileIO | None = None
+        self._file: BufferedWriter | None = None
         self._name = ""
         self._written = 0
 
@@ -32,15 +34,20 @@ class FileSpool:
         if self._file is None:
             self._folder.mkdir(exist_ok=True)
             self._name = secrets.token_hex(6)
-            self._file = FileIO(self._path(self._name), "x")
+            self._file = BufferedWriter(FileIO(self._path(self._name), "x"), _BUFFER)
         start = self._written
-        written = self._file.write(data)
-        self._written += written
-        return f"{self._name}:{start}:{written}" if written == len(data) else ""
+        try:
+            self._written += self._file.write(data)
+        except OSError:
+            self.close()  # offsets in this file can no longer be trusted
+            raise
+        return f"{self._name}:{start}:{len(data)}"
 
     def read(self, ticket: str) -> bytes | None:
         try:
             name, start, length = ticket.split(":")
+            if self._file is not None and name == self._name:
+                self._file.flush()
             with self._path(Path(name).name).open("rb") as file:
                 file.seek(int(start))
                 data = file.read(int(length))
@@ -53,7 +60,8 @@ class FileSpool:
 
     def close(self) -> None:
         if self._file is not None:
-            self._file.close()
+            with suppress(OSError):  # a body that is missing only keeps pages apart
+                self._file.close()
             self._full.append((self._path(self._name), self._written))
             self._full_size += self._written
             self._file, self._written = None, 0

@@ -5,7 +5,7 @@ content but cannot lose one. A file that is not ours to use is left as it was.
 """
 
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,11 @@ APPLICATION_ID = 0x434E4254  # "CNBT"
 DEFAULT_SPOOL_MB = 1024
 
 _WRITES_PER_COMMIT = 20_000
-_CACHE_KB = 48_000
-_NEW_VALUE = "value = excluded.value"
+_CACHE_KB = 32_000
+_MARKS = 2**24
+_COLUMNS = "(key TEXT PRIMARY KEY, value)"
+_UPSERT = "ON CONFLICT (key) DO UPDATE SET value = excluded.value"
+_NOTHING: Mapping[str, bytes] = {}
 
 
 class SqliteStore:
@@ -28,11 +31,16 @@ class SqliteStore:
     def __init__(self, path: Path, spool_mb: int | None = None) -> None:
         self.location = str(path)
         self._claims: dict[str, str] = {}
-        self._writes = 0
+        self._pending: dict[str, dict[str, bytes]] = {}
+        self._uncommitted = 0
+        # Most keys that are looked up are new. In a table that this process began, a key whose
+        # mark is unset was never written, and needs no query.
+        self._written = bytearray(_MARKS)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = self._connect(path)
             self._tables = self._existing_tables()
+            self._inherited = frozenset(self._tables)
             cap = DEFAULT_SPOOL_MB if spool_mb is None else spool_mb
             self._spool = FileSpool(spool_of(path), cap << 20)
         except (OSError, sqlite3.Error) as error:
@@ -84,7 +92,7 @@ class SqliteStore:
         rows = self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         return {name for (name,) in rows}
 
-    def _read(self, table: str, sql: str, args: Sequence[object]) -> list[Any]:
+    def _query(self, table: str, sql: str, args: Sequence[object]) -> list[Any]:
         if table not in self._tables:
             return []
         try:
@@ -92,26 +100,18 @@ class SqliteStore:
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
-    def _write(self, table: str, sql: str, rows: Iterable[Sequence[object]]) -> int:
-        db = self._db
-        try:
-            if not db.in_transaction:
-                db.execute("BEGIN")
-            if table not in self._tables:
-                db.execute(f'CREATE TABLE IF NOT EXISTS "{table}" (key TEXT PRIMARY KEY, value)')
-                self._tables.add(table)
-            changed = db.executemany(sql, rows).rowcount
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
-        self._writes += changed
-        if self._writes >= _WRITES_PER_COMMIT:
-            self._commit()
-        return changed
-
     def _commit(self) -> None:
-        self._writes = 0
+        """One statement for each table costs far less than one for each entry."""
+        db, pending = self._db, self._pending
+        self._pending, self._uncommitted = {}, 0
         try:
-            self._db.commit()
+            db.execute("BEGIN")
+            for table, entries in pending.items():
+                if table not in self._tables:
+                    db.execute(f'CREATE TABLE IF NOT EXISTS "{table}" {_COLUMNS}')
+                    self._tables.add(table)
+                db.executemany(f'INSERT INTO "{table}" VALUES (?, ?) {_UPSERT}', entries.items())
+            db.commit()
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
@@ -124,30 +124,41 @@ class SqliteStore:
         return StoreError(f"The state file {self.location} cannot be used: {error}")
 
     async def get(self, table: str, key: str) -> bytes | None:
-        rows = self._read(table, f'SELECT value FROM "{table}" WHERE key = ?', (key,))
+        if (value := self._pending.get(table, _NOTHING).get(key)) is not None:
+            return value
+        if table not in self._inherited and not self._written[hash(key) % _MARKS]:
+            return None
+        rows = self._query(table, f'SELECT value FROM "{table}" WHERE key = ?', (key,))
         return rows[0][0] if rows else None
 
     async def get_many(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
-        sql = f'SELECT key, value FROM "{table}" WHERE key IN ({",".join("?" * len(keys))})'
-        found = dict(self._read(table, sql, keys))
-        return [found.get(key) for key in keys]
+        return [await self.get(table, key) for key in keys]
 
     async def put(self, table: str, entries: Mapping[str, bytes]) -> None:
-        sql = f'INSERT INTO "{table}" VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET {_NEW_VALUE}'
-        self._write(table, sql, entries.items())
+        self._pending.setdefault(table, {}).update(entries)
+        for key in entries:
+            self._written[hash(key) % _MARKS] = 1
+        self._uncommitted += len(entries)
+        if self._uncommitted >= _WRITES_PER_COMMIT:
+            self._commit()
 
     async def delete(self, table: str, key: str) -> bool:
-        return bool(self._write(table, f'DELETE FROM "{table}" WHERE key = ?', [(key,)]))
+        found = await self.get(table, key) is not None
+        self._pending.get(table, {}).pop(key, None)
+        self._query(table, f'DELETE FROM "{table}" WHERE key = ?', (key,))
+        return found
 
     async def scan(self, table: str) -> AsyncIterator[list[tuple[str, bytes]]]:
+        self._commit()
         sql = f'SELECT rowid, key, value FROM "{table}" WHERE rowid > ? ORDER BY rowid LIMIT ?'
         last = 0
-        while rows := self._read(table, sql, (last, BATCH)):
+        while rows := self._query(table, sql, (last, BATCH)):
             last = rows[-1][0]
             yield [row[1:] for row in rows]
 
     async def clear(self, table: str) -> None:
-        self._read(table, f'DROP TABLE "{table}"', ())
+        self._pending.pop(table, None)
+        self._query(table, f'DROP TABLE "{table}"', ())
         self._tables.discard(table)
 
     async def claim(self, name: str, owner: str) -> bool:

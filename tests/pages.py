@@ -1,0 +1,20 @@
+"""Reading and comparing pages without a crawl."""
+
+from canonbot.core.comparison import Contrast, Tie
+from canonbot.core.pages import Reader, Reply
+
+ORIGIN = "http://shop.test"
+
+
+def read(body, path="/page", links=(), encoding="utf-8", reader=None, **reply):
+    body = body.encode(encoding) if isinstance(body, str) else body
+    headers = [link.encode() for link in links]
+    return (reader or Reader()).read(Reply(ORIGIN + path, 200, body, encoding, headers, **reply))
+
+
+def outline(body, path="/page"):
+    return Reader().outline(read(body, path), body.encode())
+
+
+def contrast(a, b, paths=("/a", "/b"), noise=(), tie=Tie.NONE):
+    return Contrast(outline(a, paths[0]), outline(b, paths[1]), noise, tie, tie is not Tie.NONE)

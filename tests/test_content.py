@@ -1,0 +1,173 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from canonbot.core.comparison import Tie
+from canonbot.core.diffs import hunks
+from canonbot.core.document import Selectors
+from canonbot.core.pages import Reader
+from tests.pages import contrast, read
+from testsite.site import html, prose
+from testsite.sites.template import article, page
+
+CONTENT = [
+    "<p>It is %s.</p>",
+    "<table><tr><td>%s</td></tr></table>",
+    "<ul><li>%s</li></ul>",
+    "<pre>%s</pre>",
+    '<img src="/%s.jpg">',
+    '<img src="/blank.gif" data-normal="/%s.jpg">',
+    '<picture><source srcset="/%s.webp 2x"></picture>',
+    '<div style="background:url(/%s.jpg)"></div>',
+    '<video poster="/%s.jpg"></video>',
+    '<iframe src="/embed/%s"></iframe>',
+    '<a href="/files/%s">Download</a>',
+    "<form>%s</form>",
+    "<aside>%s</aside>",
+    "<header>%s</header>",
+    '<input type="radio" name="size" value="%s" checked>',
+    '<input type="hidden" name="variant" value="%s">',
+    '<span itemprop="price" content="%s"></span>',
+    '<script type="application/ld+json">{"sku": "%s"}</script>',
+    '<script>show({price: "%s"})</script>',
+    '<div class="section--withoutSidebar">%s</div>',
+]
+FURNITURE = [
+    "<nav>%s</nav>",
+    "<header>%s</header>",
+    "<footer><p>%s</p></footer>",
+    "<aside>%s</aside>",
+    '<div role="navigation">%s</div>',
+    '<ol class="Breadcrumbs"><li><a href="/">%s</a></li></ol>',
+    "<h3>Reply to %s</h3><form><textarea></textarea><button>Send</button></form>",
+    '<img width="1" height="1" src="/pixel?%s">',
+    "<style>.%s {}</style>",
+    "<!-- %s -->",
+]
+words = st.text("abcxyz0123456789茶龙", min_size=1, max_size=8)
+
+
+def fingerprint(body, **options):
+    content = read(body, **options).content
+    return content.digest, content.scripts
+
+
+@given(
+    st.lists(st.sampled_from(CONTENT), min_size=1, max_size=6),
+    st.data(),
+    st.lists(words, min_size=2, max_size=2, unique=True),
+    st.sampled_from(list(Tie)),
+)
+def test_changing_a_content_block_never_merges(blocks, data, values, tie):
+    changed = data.draw(st.integers(0, len(blocks) - 1))
+    a, b = (
+        page(article("Tea", "".join(m % (v if i == changed else i) for i, m in enumerate(blocks))))
+        for v in values
+    )
+    assert fingerprint(a) != fingerprint(b)
+    assert not contrast(a, b, ("/first/page", "/second/page"), tie=tie).same
+
+
+@pytest.mark.parametrize("markup", FURNITURE)
+def test_furniture_is_left_out(markup):
+    a, b = (html(f"{markup % word}<div>{article('Tea')}</div>") for word in ("one", "two"))
+    assert fingerprint(a) == fingerprint(b)
+    assert contrast(a, b).same
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<header><h1>Lamp</h1>%s</header>",
+        "<nav><main>%s</main></nav>",
+        "<form><h1>Lamp</h1>%s<textarea></textarea></form>",
+        "<form>$5.00 %s<textarea></textarea></form>",
+        "<form><textarea readonly>%s</textarea></form>",
+        "<aside>$5.00 %s<button>Buy</button></aside>",
+        '<div class="has-breadcrumbs"><h2>Lamp</h2>%s</div>',
+        "<section><footer>%s</footer></section>",
+    ],
+)
+def test_what_only_looks_like_furniture_is_content(markup):
+    a, b = (html(f"{markup % word}<p>{prose(1)}</p>") for word in ("one", "two"))
+    assert fingerprint(a) != fingerprint(b)
+
+
+@pytest.mark.parametrize(
+    ("save", "encoding"),
+    [
+        (lambda text: text, "gb18030"),
+        (lambda text: "\ufeff" + text, "utf-16-le"),
+        (lambda text: "\ufeff" + text, "utf-8"),
+        (lambda text: text.replace("\n", "\r\n"), "utf-8"),
+        (lambda text: text.replace("\n", "\r"), "utf-8"),
+        (lambda text: re.sub(r"</?\w+| \w+(?==\")", lambda m: m[0].upper(), text), "utf-8"),
+        (lambda text: text.replace('"', "'"), "utf-8"),
+        (lambda text: text.replace('"', ""), "utf-8"),
+    ],
+)
+def test_a_page_saved_another_way_reads_the_same(save, encoding):
+    extra = '<pre>if tea:\n  brew(茶)\n</pre><img src="/a.jpg"><noscript><img src="/b"></noscript>'
+    original = page(article("龙井", extra), "/tea", "<script>\nstart()\n</script>")
+    saved, clean = read(save(original), encoding=encoding), read(original)
+    assert (saved.declarations, saved.content) == (clean.declarations, clean.content)
+
+
+def test_bytes_that_cannot_be_decoded_still_differ():
+    red, green = (page(article("Tea", f"<p>{w}</p>")).encode("gbk") for w in ("红茶", "绿茶"))
+    assert fingerprint(red) != fingerprint(green)
+
+
+@pytest.mark.parametrize(
+    "body", ["", html("", title="App"), html('<img src="/a">'), html('Loading<script src="a">')]
+)
+def test_empty_content_is_not_comparable(body):
+    assert not read(body).comparable
+
+
+def test_selectors():
+    a, b = (page(article("Tea", f'<div class="x">{word}</div>')) for word in ("one", "two"))
+    for selectors in (Selectors(content="h1, p"), Selectors(ignore=".x")):
+        reader = Reader(selectors)
+        assert fingerprint(a, reader=reader) == fingerprint(b, reader=reader)
+    assert not read(a, reader=Reader(Selectors(content="#absent"))).comparable
+    assert not read(a, reader=Reader(Selectors(ignore="*"))).comparable
+
+
+@pytest.mark.parametrize(
+    ("markup", "same"),
+    [
+        ('<a href="/share?u=http%3A%2F%2Fshop.test@">Share</a>', True),
+        ('<input type="hidden" name="next" value="@">', True),
+        ('<script type="application/ld+json">{"url": "http://shop.test@"}</script>', True),
+        ("<p>Results for @</p>", False),
+        ('<a href="@/download">Download</a>', False),
+        ('<img src="/images@.jpg">', False),
+        ('<img src="photo.jpg">', False),
+    ],
+)
+def test_echoes_of_the_address(markup, same):
+    paths = ("/one/doc", "/two/doc")
+    a, b = (page(article("Tea", markup.replace("@", path))) for path in paths)
+    assert contrast(a, b, paths).same is same
+
+
+def test_a_redirect_notice_is_excused_only_under_a_declaration_and_other_notices_never():
+    plain = page(article("Tea"))
+    moved = page(article("Tea", '<p>From <a href="/w?title=Old_name&go=no">Old name</a></p>'))
+    sold = page(article("Tea", '<p>Sold out. <a href="/notify?p=Old_name">Tell me</a></p>'))
+    paths = ("/Old_name", "/Tea")
+    assert contrast(moved, plain, paths, tie=Tie.DECLARES).same
+    assert not contrast(moved, plain, paths).same
+    assert not contrast(sold, plain, paths, tie=Tie.DECLARES).same
+
+
+@given(st.lists(st.integers(0, 9), max_size=30), st.lists(st.integers(0, 9), max_size=30))
+def test_hunks_turn_one_list_into_the_other(left, right):
+    patched = list(left)
+    for gone, come in reversed(hunks(left, right)):
+        patched[gone.start : gone.stop] = right[come.start : come.stop]
+    assert patched == right
+    assert bool(hunks(left, right)) == (left != right)
