@@ -80,7 +80,7 @@ async def _judge_all(
         delivery = Delivery(desk, judgement, purpose, None)
         await delivery.receipt_for("")
         await delivery.finish(succeeded=True)
-        await rulebook.learn(read, judgement.case.match.group, purpose.id)
+        await rulebook.learn(judgement, purpose.id)
     await roster.leave("finished", clean=True)
 
 

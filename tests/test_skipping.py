@@ -73,7 +73,7 @@ def test_each_kind_of_rule(web, spellings, rule):
     result = web.crawl(site, **SKIP, **IN_ORDER)
     assert rule in active(result)
     assert result.contents == every_content(site)
-    assert result.requests < 62
+    assert result.stats["canonbot/downloads/skipped"] >= 15
 
 
 def test_a_parameter_that_is_idle_only_beside_another(web):

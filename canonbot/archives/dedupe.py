@@ -99,4 +99,4 @@ class ArchiveRun:
         if is_its_body and await self._library.body_of(page) is None:
             await self._library.record(page, reply.body)  # the spool has moved on since
         judgement = await self._judge.judge(page, None)
-        await self._rulebook.learn(page, judgement.case.match.group, None)
+        await self._rulebook.learn(judgement, None)

@@ -23,7 +23,8 @@ _EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "objec
 _OTHERS = ("input", "option", "pre", "time")
 _SPEAKING = tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "h1")
 _ANNOTATED = '[itemprop],[style*="url("],[data-price]'
-_RELATIVE = re.compile(r"\n(?![/#\n]|[a-zA-Z]+:)(\??)")
+_RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
+_RELATIVE_FILE = re.compile(r"\n(?![/#]|[a-zA-Z]+:)[^\s./]*[./]+[a-zA-Z]")
 # Lazy loaders keep the real source in an attribute of their own naming.
 _SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy")
 _BACKGROUND = re.compile(r"""url\(\s*['"]?([^'")\s][^'")]*)""")
@@ -69,15 +70,19 @@ def quick_values(
     """
     found = by_tag(roots, _SPEAKING)
     references = [node.attrs.get("href") for tag in _LINKS for node in found.get(tag, ())]
-    values: list[str] = []
+    lazy: list[str | None] = []
     for tag in _EMBEDS:
         for node in found.get(tag, ()):
             if not _is_pixel(attrs := node.attributes):
-                references += [attrs[name] for name in _sources(*attrs)]
-    text = "\n" + "\n".join(filter(None, references))
-    values.append(text.replace(f"\n{document.origin}/", "\n/"))
-    if relative := set(_RELATIVE.findall(text)):
-        values += (document.locate("?" if query else "./") for query in sorted(relative))
+                for name in _sources(*attrs):
+                    (references if "src" in name else lazy).append(attrs[name])
+    lines, more = ("\n" + "\n".join(filter(None, side)) for side in (references, lazy))
+    values = [(lines + more).replace(f"\n{document.origin}/", "\n/")]
+    # What relative references lead to is settled by the folder, or for a bare query by the path.
+    bases = {query or "./" for query in _RELATIVE.findall(lines)}
+    if _RELATIVE_FILE.search(more):
+        bases.add("./")
+    values += map(document.locate, sorted(bases))
     others = [node for tag in _OTHERS for node in found.get(tag, ())]
     others += [node for root in roots for node in select(root, _ANNOTATED)]
     values += [value for node in others for _, value in values_of(node, document)]

@@ -86,10 +86,10 @@ class Induction:
 
     def observe(self, key: str, group: str, partners: tuple[str, ...] = ()) -> list[Outcome]:
         """Note a fetched page. ``partners`` are known to agree with it, beside its group."""
-        self.window.append((key, group))
         members = self._members.get(group, ())
         if key in members:
             return []
+        self.window.append((key, group))
         self._members[group] = (*members[: _MEMBERS - 1], key)
         outcomes = []
         for other in dict.fromkeys((*members, *partners)):

@@ -9,17 +9,17 @@ from __future__ import annotations
 import time
 from copy import copy
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
-from scrapy.utils.url import url_is_from_any_domain
 
 from canonbot.core import chains
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
-from canonbot.core.urls import is_web, site_of, split
+from canonbot.core.urls import is_web, site_of, split, url_key
 from canonbot.crawling.replies import reply_of, status_of
 from canonbot.crawling.traffic import browser_terms
 from canonbot.judging.library import page_id
@@ -100,7 +100,9 @@ class Errand:
         if not is_web(url) or not is_web(self._page.url):
             return False
         domains = getattr(self._runtime.spider, "allowed_domains", None) or ()
-        return site_of(url) == self._page.site or url_is_from_any_domain(url, filter(None, domains))
+        host = f".{urlsplit(url).hostname}"
+        allowed = any(domain and host.endswith(f".{domain.lower()}") for domain in domains)
+        return allowed or site_of(url_key(url)) == self._page.site
 
     def _request_for(self, url: str, why: str) -> Request:
         model, config = self._request, self._runtime.config

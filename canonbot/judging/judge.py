@@ -21,6 +21,8 @@ class Judgement(Struct):
     verdict: Verdict
     best_url: str
     """The furthest page of the chain that is in the same group; else the page's own URL."""
+    targets: list[tuple[Page, Match]]
+    """The steps of the chain, each with its match."""
 
 
 class Judge:
@@ -47,8 +49,8 @@ class Judge:
         for step, match in reversed(targets):
             rest = self._case(step, await self._walk(step, None), match)
             if self._strategy.judge(rest).group == verdict.group:
-                return Judgement(case, verdict, step.url)
-        return Judgement(case, verdict, page.url)
+                return Judgement(case, verdict, step.url, targets)
+        return Judgement(case, verdict, page.url, targets)
 
     def _case(self, page: Page, chain: Chain, match: Match) -> Case:
         return Case(page, chain, match, self._ignored, scope_of(page, self._config.cross_site))

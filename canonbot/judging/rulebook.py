@@ -10,7 +10,7 @@ from canonbot.core.induction import Induction
 from canonbot.core.pages import Page
 from canonbot.core.rules import Rule, normal_form, user_rules
 from canonbot.core.urls import Ignored, site_of, url_key
-from canonbot.judging.judge import Judge
+from canonbot.judging.judge import Judge, Judgement
 from canonbot.judging.ports import Count
 from canonbot.judging.siblings import Siblings
 from canonbot.stores.records import ACTIVE, REVOKED, RuleRecord, Twin
@@ -119,8 +119,14 @@ class Rulebook:
             self._unchecked |= dict.fromkeys(rules, 0)
         return wanted
 
-    async def learn(self, page: Page, group: str, purpose: str | None) -> None:
+    async def learn(self, judgement: Judgement, purpose: str | None) -> None:
         """Learn from a judged page. With a purpose, it may stand in for others from now on."""
+        for target, match in judgement.targets:
+            if not target.for_spider:
+                await self._learn(target, match.group, None)
+        await self._learn(judgement.case.page, judgement.case.match.group, purpose)
+
+    async def _learn(self, page: Page, group: str, purpose: str | None) -> None:
         if not page.comparable:
             return
         partners = await self._siblings.agreeing_with(page, group) if page.noindex else ()

@@ -108,11 +108,10 @@ class CanonicalChainMiddleware(Component):
             return
         runtime, delivery = self.runtime, visit.delivery
         runtime.items.close(response)
-        case = delivery.judgement.case
-        with runtime.faults.guard(case.page.url):
+        with runtime.faults.guard(response.url):
             await delivery.finish(visit.succeeded)
             # A page whose items did not arrive must not stand in for its copies.
             purpose = delivery.purpose_id if visit.succeeded else None
-            await runtime.rulebook.learn(case.page, case.match.group, purpose)
+            await runtime.rulebook.learn(delivery.judgement, purpose)
         if runtime.skipper is not None:
             runtime.skipper.done_with(response.request)

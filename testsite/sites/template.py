@@ -2,7 +2,7 @@
 
 from testsite.site import html, prose
 
-NAV = '<nav><a href="/">Home</a> Catalogue About</nav>'
+NAV = '<nav><a href="#top">Top</a> Catalogue About</nav>'
 
 
 def article(topic: str, extra: str = "") -> str:

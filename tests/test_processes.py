@@ -1,0 +1,216 @@
+"""Crashes, full disks, many workers and other reactors: crawls in processes of their own."""
+
+import json
+import random
+import signal
+import sys
+from collections import Counter
+
+import pytest
+import scrapy
+
+from tests.harness import ROOT, every_content, finish, options, run, start, wait_until
+from testsite.sites import hard, shop
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+
+
+class Launcher:
+    def __init__(self, site, folder):
+        self.site, self.folder, self.processes = site, folder, []
+
+    def start(self, before=None, **settings):
+        feed = self.folder / f"items-{len(self.processes)}.jsonl"
+        settings.setdefault("LOG_FILE", feed.with_suffix(".log"))
+        arguments = ("runspider", ROOT / "tests" / "worker.py", "-a", f"origin={self.site.origin}")
+        process = start(
+            "scrapy",
+            *arguments,
+            "-o",
+            feed,
+            *options(**settings),
+            cwd=self.folder,
+            preexec_fn=before,
+        )
+        self.processes.append(process)
+        return process
+
+    def run(self, **settings):
+        return finish(self.start(**settings))
+
+    def wait_for_requests(self, count):
+        goal = self.site.hits.total() + count
+        wait_until(lambda: self.site.hits.total() >= goal)
+
+    def delivered(self):
+        """The contents in every feed. A killed process may leave its last line unfinished."""
+        lines = [
+            line
+            for f in self.folder.glob("items-*.jsonl")
+            for line in f.read_text().split("\n")[:-1]
+        ]
+        paths = (json.loads(line)["url"].removeprefix(self.site.origin) for line in lines)
+        return Counter(self.site.truth[path] for path in paths if path in self.site.truth)
+
+    def logs(self):
+        return "".join(path.read_text() for path in self.folder.glob("*.log"))
+
+
+@pytest.fixture
+def launch(web, tmp_path):
+    launchers = []
+
+    def make(site):
+        launchers.append(Launcher(web.serve(site), tmp_path))
+        return launchers[-1]
+
+    yield make
+    for process in (process for launcher in launchers for process in launcher.processes):
+        process.kill()
+        process.communicate()
+
+
+def test_twenty_kills_lose_nothing(launch, state):
+    """Each round adds products, is killed part way, and is followed by a whole crawl."""
+    site, chance = shop(120), random.Random(5)
+    everything, crawls = site.linked, launch(site)
+    settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True}
+    for round_ in range(1, 21):
+        site.linked = everything[max(0, round_ * 30 - 45) : round_ * 30]
+        # Slow enough that the state is saved, once a second, while the feed is still in its buffer.
+        process = crawls.start(**settings, DOWNLOAD_DELAY=chance.choice((0, 0, 0.04)))
+        crawls.wait_for_requests(chance.randint(1, len(site.linked)))
+        process.kill()
+        process.wait()
+        if round_ % 5 == 0:
+            site.linked = everything[: round_ * 30]
+            assert crawls.run(**settings).returncode == 0
+            assert crawls.delivered().keys() == {site.truth[path] for path in site.linked}
+    assert "ERROR" not in crawls.logs()
+
+
+def test_resuming_a_jobdir_after_a_kill_says_what_to_do(launch):
+    crawls = launch(shop(40))
+    process = crawls.start(JOBDIR="job", DOWNLOAD_DELAY=0.01)
+    crawls.wait_for_requests(30)
+    process.kill()
+    process.wait()
+    crawls.run(JOBDIR="job")
+    assert "did not stop cleanly" in crawls.logs()
+    advice = crawls.logs().partition("a new JOBDIR and ")[2].split("\n")[0].split()[1::2]
+    crawls.run(JOBDIR="job-2", **dict(setting.split("=") for setting in advice))
+    assert sorted(crawls.delivered()) == every_content(crawls.site)
+
+
+def test_an_interrupt_is_a_clean_pause(launch):
+    crawls = launch(shop(40))
+    process = crawls.start(JOBDIR="job", DOWNLOAD_DELAY=0.01)
+    crawls.wait_for_requests(50)
+    process.send_signal(signal.SIGINT)
+    finish(process)
+    crawls.run(JOBDIR="job")
+    assert sorted(crawls.delivered().elements()) == every_content(crawls.site)
+
+
+def test_a_full_disk_keeps_pages_and_leaves_the_state_whole(launch):
+    def limit_files():
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    crawls, settings = launch(shop(100)), {"CANONBOT_STATE": "state", "CANONBOT_OUTPUT": ""}
+    crawls.run(before=limit_files, **settings)
+    assert sorted(crawls.delivered()) == every_content(crawls.site)
+    assert crawls.logs().count("Every page is kept") >= 1
+    assert crawls.run(**settings, CANONBOT_ONLY_NEW=True).returncode == 0
+    assert "ERROR" not in crawls.logs()
+
+
+@pytest.mark.parametrize(
+    "reactor",
+    [
+        {"TWISTED_REACTOR": "twisted.internet.epollreactor.EPollReactor"},
+        {"TWISTED_REACTOR_ENABLED": False},
+    ],
+    ids=["epoll", "none"],
+)
+def test_other_reactors(launch, state, reactor):
+    if "epoll" in str(reactor) and sys.platform != "linux":
+        pytest.skip("needs epoll")
+    if "epoll" not in str(reactor) and scrapy.version_info < (2, 19):
+        pytest.importorskip("httpx")
+    crawls = launch(hard())
+    crawls.run(CANONBOT_STATE=state, **reactor)
+    assert sorted(crawls.delivered().elements()) == every_content(crawls.site)
+    assert "ERROR" not in crawls.logs()
+
+
+def test_two_crawls_at_once_keep_their_own_results(launch, tmp_path):
+    crawls = launch(shop(20))
+    slow = crawls.start(DOWNLOAD_DELAY=0.1)
+    crawls.wait_for_requests(1)
+    crawls.run()
+    slow.send_signal(signal.SIGINT)
+    finish(slow)
+    runs = {json.loads(path.read_text())["run"] for path in tmp_path.rglob("stats.json")}
+    assert len(runs) == 2
+
+
+def team(crawls, queue, state):
+    settings = {
+        "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
+        "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
+        "SCHEDULER_PERSIST": True,
+        "SCHEDULER_IDLE_BEFORE_CLOSE": 1,
+        "REDIS_URL": queue.url,
+        "CANONBOT_STATE": state,
+        "CANONBOT_RUN": "together",
+        "DOWNLOAD_DELAY": 0.01,
+    }
+    return [crawls.start(**settings) for _ in range(3)]
+
+
+def test_three_workers_deliver_each_content_once(launch, start_redis, tmp_path):
+    crawls, redis = launch(shop()), start_redis("--requirepass", "hunter2")
+    redis.url = redis.url.replace("//", "//:hunter2@")
+    for process in team(crawls, redis, redis.url):
+        assert finish(process).returncode == 0
+    assert sorted(crawls.delivered().elements()) == every_content(crawls.site)
+    assert sum(bool(feed.read_text()) for feed in tmp_path.glob("items-*.jsonl")) > 1
+
+    report = run(
+        "canonbot", "report", "all", "--state", redis.url, "--run", "together", cwd=tmp_path
+    )
+    assert "1,516 pages, 316 contents" in report.stdout
+    written = [
+        path for path in tmp_path.rglob("*") if path.is_file() and "redis" not in path.parent.name
+    ]
+    assert not [path for path in written if b"hunter2" in path.read_bytes()]
+
+
+def test_redis_restarted_mid_crawl_loses_nothing(launch, start_redis):
+    crawls, queue, redis = launch(shop()), start_redis(), start_redis()
+    workers = team(crawls, queue, redis.url)
+    crawls.wait_for_requests(300)
+    redis.stop()
+    crawls.wait_for_requests(200)
+    redis.start()
+    for process in workers:
+        finish(process)
+    delivered = crawls.delivered()
+    assert sorted(delivered) == every_content(crawls.site)
+    assert delivered.total() < 900
+    assert "Every page is kept" in crawls.logs() and "The state is back" in crawls.logs()
+
+
+def test_what_a_killed_worker_claimed_comes_with_the_next_run(launch, start_redis):
+    crawls, redis = launch(shop(150)), start_redis()
+    victim, *others = team(crawls, redis, redis.url)
+    crawls.wait_for_requests(300)
+    victim.kill()
+    for process in others:
+        finish(process)
+    crawls.run(CANONBOT_STATE=redis.url, CANONBOT_ONLY_NEW=True)
+    delivered = crawls.delivered()
+    assert sorted(delivered) == every_content(crawls.site)
+    assert delivered.total() < len(delivered) * 1.6

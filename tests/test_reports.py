@@ -1,0 +1,188 @@
+"""Findings, the result files, and the commands that read them."""
+
+import csv
+import shutil
+from urllib.parse import quote
+
+import pytest
+
+from canonbot.cli import main
+from canonbot.core.findings import KINDS
+from tests.harness import Harness, options, run
+from testsite.site import Site, html
+from testsite.sites import audit, clean, shop
+from testsite.sites.template import article, page
+
+WHERE = {"target-first-page": "/target-first-page?page=2"}
+NASTY = '=cmd|"/c calc"!A1 </title\u200b><script>alert(1)</script> \x1b]0;owned\x07\x9b 龙井'
+
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    web = Harness(tmp_path_factory.mktemp("audit"))
+    site = audit()
+    site.linked.remove("/near-duplicate")
+    site.linked.insert(0, "/near-duplicate")
+    yield web.crawl(site, ROBOTSTXT_OBEY=True)
+    web.close()
+
+
+def nasty_site():
+    site = Site()
+    for path, price in (("/a", "19.99"), ("/b", "19.99"), ("/茶", "21.99")):
+        text = NASTY.replace("<", "&lt;")
+        body = article("Tea", f"<p>{text} {price}</p><p>&lt;img src=/x onerror=alert(1)&gt;</p>")
+        site.add(quote(path), html(body, "/a", NASTY, '<link rel=canonical href="=1+1:\x1b[2J">'))
+    return site
+
+
+def command(capsys, *args):
+    status = main([str(arg) for arg in args])
+    return status, *capsys.readouterr()
+
+
+@pytest.mark.parametrize("code", KINDS)
+def test_each_finding_is_provoked(audited, code):
+    path = WHERE.get(code, f"/{code}")
+    url = audited.site.secure_origin + path if code == "target-http" else path
+    assert code in audited.pages[url]["findings"]
+    assert audited.summary["findings"][code] >= 1
+
+
+def test_a_clean_site_has_no_finding(web):
+    result = web.crawl(clean())
+    assert result.summary["findings"] == {}
+    assert (result.summary["contents"], result.summary["downloads_wasted"]) == (9, 8)
+
+
+def test_the_representative_is_the_canonical_in_any_order(web):
+    for seed in range(3):
+        site = Site()
+        for path in ("/a", "/b", "/the/long/canonical"):
+            site.add(path, page(article("Declared"), "/the/long/canonical"))
+        for path in ("/y", "/x", "/xx"):
+            site.add(path, page(article("Undeclared")))
+        result = web.crawl(site.shuffle(seed))
+        assert {group["representative"] for group in result.groups} == {
+            "/",
+            "/x",
+            "/the/long/canonical",
+        }
+        assert sorted(url for url, row in result.pages.items() if row["duplicate"]) == [
+            "/a",
+            "/b",
+            "/xx",
+            "/y",
+        ]
+
+
+def test_the_pages_that_trust_would_lose_are_listed(audited):
+    lost = {
+        url.removeprefix(audited.site.origin) for url in audited.summary["lost_on_trust"]["pages"]
+    }
+    assert {"/target-differs", "/target-home", "/near-duplicate"} <= lost
+    assert "/original" not in lost
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    ["{}/near-duplicate", " <{}/near-duplicate/#top> ", "{bare}/near-duplicate", "/near-duplicate"],
+)
+def test_explain_needs_only_the_rows_and_a_url_as_pasted(audited, tmp_path, capsys, pasted):
+    shutil.copy(audited.folder / "pages.jsonl", tmp_path)
+    origin = audited.site.origin
+    status, out, _ = command(capsys, "explain", tmp_path, pasted.format(origin, bare=origin[7:]))
+    assert status == 0
+    for expected in (
+        '"Price: $21.99" against "Price: $19.99"',
+        f"html: {origin}/near",
+        "declaration-refused",
+        "Chain:",
+    ):
+        assert expected in out
+
+
+def test_explain_says_who_delivered_in_a_dropped_pages_place(audited, capsys):
+    dropped = next(row for row in audited.pages.values() if row["dropped"])
+    _, out, _ = command(capsys, "explain", audited.folder, dropped["url"])
+    assert "Dropped: 1 item, delivered from http" in out
+
+
+def test_explain_suggests_close_urls_and_names_a_missing_folder(audited, capsys):
+    status, _, err = command(capsys, "explain", audited.folder, f"{audited.site.origin}/orignal")
+    assert status == 2 and "/original" in err
+    status, _, err = command(capsys, "explain", "absent", "/x")
+    assert status == 2 and "absent" in err
+
+
+def test_report_rebuilds_the_files_from_the_state(audited, tmp_path, capsys):
+    shutil.copytree(audited.folder / "state", tmp_path / "state")
+    assert command(capsys, "report", tmp_path)[0] == 0
+    for name in (
+        "pages.jsonl",
+        "groups.jsonl",
+        "findings.csv",
+        "aliases.csv",
+        "report.html",
+        "rules.json",
+    ):
+        assert (tmp_path / name).read_bytes() == (audited.folder / name).read_bytes()
+
+
+def test_text_from_a_page_stays_text(web, capsys):
+    result = web.crawl(nasty_site())
+    for name in ("findings.csv", "aliases.csv"):
+        assert (result.folder / name).read_bytes().startswith(b"\xef\xbb\xbf")
+        with (result.folder / name).open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        assert rows[0]["title"].startswith("'=cmd") and rows[0]["title"].endswith("龙井")
+        assert not [
+            value for row in rows for value in row.values() if value.startswith(tuple("=+-@"))
+        ]
+    _, out, _ = command(capsys, "explain", result.folder, f"{result.site.origin}/茶")
+    assert "\\x1b]0;owned" in out
+    assert not set(out) & set("\x1b\x07\x9b")
+
+
+@pytest.mark.parametrize(
+    ("make", "severity", "status"), [(clean, "info", 0), (nasty_site, "error", 1)]
+)
+def test_crawl_with_no_project(web, tmp_path, make, severity, status):
+    site = web.serve(make())
+    fast = options(AUTOTHROTTLE_START_DELAY=0)
+    crawl = run("canonbot", "crawl", site.origin, "--fail-on", severity, *fast, cwd=tmp_path)
+    assert (crawl.returncode, crawl.stderr) == (status, "")
+    assert site.hits["/robots.txt"] == 1
+    assert f"{len(site.routes) + 1} pages" in crawl.stdout
+    assert len(list(tmp_path.glob("canonbot-out/*/report.html"))) == 1
+
+
+def test_crawl_stops_at_its_limit(web, tmp_path):
+    site = web.serve(shop(20))
+    crawl = run(
+        "canonbot",
+        "crawl",
+        site.origin,
+        "--max-pages",
+        5,
+        *options(AUTOTHROTTLE_START_DELAY=0),
+        cwd=tmp_path,
+    )
+    assert "Stopped at the limit of 5" in crawl.stdout
+    assert site.hits.total() < 20
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["file:///x"], "not an http"),
+        (["http://127.0.0.1:1/"], "Cannot crawl"),
+        (["http://127.0.0.1:1/", "-s", "CANONBOT_X=1"], "CANONBOT_X"),
+    ],
+)
+def test_crawl_says_why_it_cannot(tmp_path, args, message):
+    crawl = run(
+        "canonbot", "crawl", *args, *options(RETRY_ENABLED=0, AUTOTHROTTLE_ENABLED=0), cwd=tmp_path
+    )
+    assert crawl.returncode == 2
+    assert message in crawl.stderr and "Traceback" not in crawl.stderr
