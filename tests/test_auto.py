@@ -132,6 +132,7 @@ def test_a_slow_clock_merges_the_pair_that_then_agrees(web):
 
 def test_a_clock_is_known_by_keeping_time():
     assert advanced_by("It is 23:58", "It is 00:03", 300)
+    assert advanced_by("It is 10:00:01", "It is 10:00:09", 7.6)
     assert not advanced_by("Opens 10:00", "Opens 14:30", 300)
     assert not advanced_by("25 Dec 20:00", "26 Dec 20:00", 86_400)
 

@@ -15,6 +15,7 @@ PAST_A_LIMIT = {
     "/huge": lambda word: html("<p>Filler text. " * 3_200_000 + word),
     "/nested": lambda word: html("<div>" * 100_000 + word),
     "/nested-lists": lambda word: html("<ul><li>" * 50_000 + word + "</li></ul>" * 50_000),
+    "/nested-headings": lambda word: html("<h1><div>x" * 4_000 + word),
     "/mismatched": lambda word: html("<div></x>" * 100_000 + word),
     "/attributes": lambda word: html(f"<p {' '.join(f'a{i}' for i in range(200_000))}>{word}"),
     "/canonicals": lambda word: html(
@@ -38,7 +39,8 @@ ODD = {
         article("S", f'<script type="application/json">["\\ud800{word}"]</script>')
     ),
     "/digits": lambda word: page(article("D", f"<p>{'1,' * 100_000}{word}</p>")),
-    "/deep-enough": lambda word: html(f"<h1>Deep</h1>{'<nav><b>x' * 1500}<main>{word}"),
+    "/figures": lambda word: page(article("F", f"<p>{'a 1 ' * 50_000}{word}</p>")),
+    "/deep-enough": lambda word: html(f"<h1>Deep</h1>{'<nav><b>x' * 400}<main>{word}"),
     "/frames": lambda word: f'<html><frameset><frame src="/{word}"></frameset></html>',
 }
 

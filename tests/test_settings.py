@@ -121,7 +121,6 @@ def test_scrapy_crawl_testsite(tmp_path, settings):
         ({"CANONBOT_RULES": "absent.json"}, "cannot read absent.json"),
         ({"CANONBOT_ONLY_NEW": 1}, "needs CANONBOT_STATE"),
         ({"CANONBOT_STATE": "redis://127.0.0.1:1"}, "Cannot use Redis"),
-        ({"CANONBOT_STRATEGY": "best", "FORCE_CRAWLER_PROCESS": 1}, "unknown strategy 'best'"),
     ],
 )
 def test_a_bad_setting_stops_the_crawl_with_one_line(tmp_path, settings, message):

@@ -84,7 +84,8 @@ def test_a_parameter_that_is_idle_only_beside_another(web):
         onward = links([f"{path}&do=login", f"{path}&do=history"])
         site.add(path, page(label + article(f"T{number}", onward)), f"T{number}")
         for action, content in (("login", "Name and password"), ("history", prose(number))):
-            body = f'{label}<h1>{action}</h1><p>{content}</p><input type="hidden" name="id" value="{number}">'
+            field = f'<input type="hidden" name="id" value="{number}">'
+            body = f"{label}<h1>{action}</h1><p>{content}</p>{field}"
             tool = html(body, head='<meta name="robots" content="noindex">')
             site.add(f"{path}&do={action}", tool, content, linked=False)
     result = web.crawl(site, **SKIP, **IN_ORDER)

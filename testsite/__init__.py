@@ -1,4 +1,4 @@
-"""Sites whose true contents are known, a server for them, and a spider that scores each strategy."""
+"""Sites with known contents, a server for them, and a spider that scores each strategy."""
 
 import os
 

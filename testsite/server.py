@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta, timezone
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, cast
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -21,7 +21,7 @@ class Server:
         # Importing the reactor installs one, which is for Scrapy to do.
         from twisted.internet import reactor
 
-        self._reactor: Any = reactor
+        self._reactor = cast("Any", reactor)
         factory: Any = server.Site
         self._factory = factory(_Resource(site, self._reactor))
         self._factory.noisy = False

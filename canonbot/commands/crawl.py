@@ -1,5 +1,6 @@
 """``canonbot crawl``: one site, with no project."""
 
+import logging
 from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
@@ -49,6 +50,9 @@ def crawl(args: Namespace) -> int:
 
     on_asyncio = "asyncio" in settings["TWISTED_REACTOR"].lower()
     process = AsyncCrawlerProcess(settings) if on_asyncio else CrawlerProcess(settings)
+    if settings["LOG_LEVEL"] != "DEBUG":
+        for name in ("scrapy.downloadermiddlewares.robotstxt", "scrapy.core.scraper"):
+            logging.getLogger(name).addFilter(_without_traceback)
     crawler = process.create_crawler(SiteSpider)
     watch = _Watch(crawler)
     process.crawl(crawler, url=url, name=safe_name(site_of(url)))
@@ -62,6 +66,13 @@ def crawl(args: Namespace) -> int:
     if watch.reason == "closespider_pagecount":
         print(f"Stopped at the limit of {watch.limit:,} responses; --max-pages sets it.")
     return conclude(watch.stats, args.fail_on)
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A site that does not answer is news, but not a bug."""
+    if str(record.msg).startswith("Error downloading"):
+        record.exc_info = None
+    return True
 
 
 class _Watch:

@@ -109,7 +109,7 @@ class Body:
         )
 
     def is_garbled(self) -> bool:
-        """Whether the parser replaced bytes that were not UTF-8, so that they can no longer differ."""
+        """Whether the parser replaced bytes that were not UTF-8, hiding how they differ."""
         return any("\ufffd" in text for text in (self.text, self.code, *self._values, *self.data))
 
     def _is_empty(self, values: list[str]) -> bool:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from selectolax.lexbor import (
-    LexborCSSSelector,
     LexborDocumentOptions,
     LexborHTMLParser,
     LexborNode,
     SelectolaxError,
 )
 
+from canonbot.core import limits
 from canonbot.core.urls import is_web, resolve, split
 
 
@@ -41,15 +42,27 @@ def tag_ids(*names: str) -> dict[int, str]:
     return {tree.create_node(name).tag_id: name for name in names}
 
 
-def by_tag(roots: Iterable[LexborNode], sought: dict[int, str]) -> dict[str, list[LexborNode]]:
+def by_tag(nodes: Iterable[LexborNode], sought: dict[int, str]) -> dict[str, list[LexborNode]]:
     """Find several tags in one walk; a search for each would walk the tree for each."""
     found: dict[str, list[LexborNode]] = {}
-    for node in [node for root in roots for node in root.traverse() if node.tag_id in sought]:
+    for node in [node for node in nodes if node.tag_id in sought]:
         found.setdefault(sought[node.tag_id], []).append(node)
     return found
 
 
-_ENGINE = LexborCSSSelector()
+def _exceeded_by(nodes: list[LexborNode]) -> str:
+    if len(nodes) == limits.MAX_TAGS * 2:
+        return limits.TOO_MANY
+    for sample in nodes[limits.MAX_DEPTH :: limits.MAX_DEPTH // 2]:
+        node, depth = sample.parent, 0
+        while node is not None and depth <= limits.MAX_DEPTH:
+            node, depth = node.parent, depth + 1
+        if node is not None:
+            return limits.TOO_DEEP
+    return ""
+
+
+_ENGINE = LexborHTMLParser("").selector
 _SOUGHT = tag_ids(
     *("base", "link", "meta", "title", "script", "noscript", "template", "style"),
     *("nav", "header", "footer", "aside", "main", "h1", "textarea"),
@@ -64,7 +77,10 @@ class Document:
         self.origin = split(url)[0]
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
         assert self.tree.root is not None
-        self._tags = by_tag([self.tree.root], _SOUGHT)
+        nodes = list(islice(self.tree.root.traverse(), limits.MAX_TAGS * 2))
+        self.limit = _exceeded_by(nodes)
+        """The limit that the tree turned out to be past, if any."""
+        self._tags = by_tag(nodes, _SOUGHT)
         self.base = self._base()
         self.meta = self._meta()
         title = next(filter(self.in_head, self.tags("title")), None)
@@ -80,7 +96,7 @@ class Document:
         for node in self.tree.css(css):
             if node.mem_id != root.mem_id:
                 node.decompose(recursive=False)
-        self._tags = by_tag([root], _SOUGHT)
+        self._tags = by_tag(root.traverse(), _SOUGHT)
 
     def _base(self) -> str:
         for node in self.tags("base"):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 
 from selectolax.lexbor import LexborNode
 
@@ -68,7 +69,7 @@ def quick_values(
 
     Links and images are many, so they are taken in bulk. The ``h1`` elements are found on the way.
     """
-    found = by_tag(roots, _SPEAKING)
+    found = by_tag(chain.from_iterable(root.traverse() for root in roots), _SPEAKING)
     references = [node.attrs.get("href") for tag in _LINKS for node in found.get(tag, ())]
     lazy: list[str | None] = []
     for tag in _EMBEDS:

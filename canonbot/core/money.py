@@ -15,14 +15,19 @@ _AMOUNT = re.compile(
 )
 _SIGN = re.compile(rf"\W*{_CURRENCY}\W*", re.IGNORECASE)
 _PRICE_WORD = re.compile(r"price|pricing|amount|preis|prix|preci?o|prezzo|цена|价格|価格", re.I)
-_NUMBER = re.compile(r"\d[\d.,]*")
+_NUMBER = re.compile(r"\d[\d.,]{0,30}")
+_MAX_NUMBERS = 500
 _DIGIT = re.compile(r"\d")
 
 
 def holds_money(text: str) -> bool:
-    """Only the surroundings of numbers are searched, since most text has few."""
-    near = ((number.start() - 10, number.end() + 10) for number in _NUMBER.finditer(text))
-    return any(_AMOUNT.search(text, max(0, start), end) for start, end in near)
+    """Only the surroundings of numbers are searched. Text with too many is taken for money."""
+    for count, number in enumerate(_NUMBER.finditer(text)):
+        if count > _MAX_NUMBERS or _AMOUNT.search(
+            text, max(0, number.start() - 10), number.end() + 10
+        ):
+            return True
+    return False
 
 
 def is_money_at(text: str, start: int, end: int) -> bool:

@@ -106,6 +106,7 @@ class Reader:
             html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
             page.limit = limits.exceeded_by(html) or ""
             document = None if page.limit else Document(page.key, html, reply.encoding)
+            page.limit = document.limit if document else page.limit
         if not page.limit:
             self._declare(page, reply, document)
         if document is None or page.limit:

@@ -24,8 +24,11 @@ _DIGIT_RUN = re.compile(r"[A-Za-z0-9]*\d[A-Za-z0-9]*(?:[.,-]\d+)*", re.ASCII)
 _RANDOM = re.compile(r"(?=.*[a-z][A-Z].*[a-z][A-Z]|.*\d[A-Za-z]+\d|[a-f]+$).{12}")
 _WORD_BEFORE = re.compile(r"[^\W\d_]{0,20}[\W_]{0,4}$")
 _WORD_AFTER = re.compile(r"[\W_]{0,4}[^\W\d_]{0,20}")
-_HOUR_AND_MINUTE = re.compile(r"(\d\d?):(\d\d)")
+_TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
+_HALF_A_DAY = 12 * 3600
+_LATENCY = 3
 _MAX_WORD = 200
+_MAX_SLOTS = 100
 
 
 class Slot(NamedTuple):
@@ -51,6 +54,8 @@ def slots_of(value: str) -> list[Slot]:
             spans.append((NUMBER, *found.span()))
         elif not word.isalpha():
             spans += ((NUMBER, *run.span()) for run in _DIGIT_RUN.finditer(value, *found.span()))
+        if len(spans) > _MAX_SLOTS:  # a table of figures, not a sentence with a counter in it
+            return []
     slots = []
     for index, (form, start, end) in enumerate(spans):
         since = spans[index - 1][2] if index else 0
@@ -82,12 +87,16 @@ def advanced_by(old: str, new: str, seconds: float) -> bool:
     """Whether two values differ only in a time of day that moved as far as the real clock did."""
     changed = changed_slots(old, new)
     for a, b in changed or ():
-        then = _HOUR_AND_MINUTE.search(old, a.start, a.end)
-        now = _HOUR_AND_MINUTE.search(new, b.start, b.end)
+        then = _TIME_OF_DAY.search(old, a.start, a.end)
+        now = _TIME_OF_DAY.search(new, b.start, b.end)
         if not then or not now:
             return False
-        minutes = ((int(now[1]) - int(then[1])) * 60 + int(now[2]) - int(then[2])) % 720
-        drift = (minutes - seconds / 60) % 720
-        if not minutes or 1 < drift < 719:
+        moved = (_in_seconds(now) - _in_seconds(then)) % _HALF_A_DAY
+        drift = (moved - seconds) % _HALF_A_DAY
+        if not moved or min(drift, _HALF_A_DAY - drift) > _LATENCY + (0 if now[3] else 60):
             return False
     return bool(changed)
+
+
+def _in_seconds(time: re.Match[str]) -> int:
+    return int(time[1]) * 3600 + int(time[2]) * 60 + int(time[3] or 0)

@@ -8,6 +8,8 @@ from testsite.sites.basic import basic
 from testsite.sites.hard import hard
 from testsite.sites.shops import blog, shop, turncoat
 
+__all__ = ["SITES", "audit", "basic", "blog", "clean", "hard", "shop", "turncoat"]
+
 SITES: dict[str, Callable[[], Site]] = {
     "basic": basic,
     "hard": hard,

@@ -1,4 +1,4 @@
-"""Pages that must merge though they differ, beside pages that must stay apart though they barely do."""
+"""Pages that differ yet must merge, beside pages that barely differ yet must stay apart."""
 
 from testsite.site import Site
 from testsite.sites.hard_aliases import add_aliases, add_noisy_aliases, add_url_aliases

@@ -75,7 +75,7 @@ def _with_share_links(topic: str, path: str, visit: Visit) -> str:
     here = quote(visit.origin + visit.path, safe="")
     share = (
         f'<a href="mailto:?body={here}">Send this</a> <a href="{path}">Permalink</a>'
-        f'<form><input type="hidden" name="next" value="{visit.path}"><button>Sign in</button></form>'
+        f'<form><input type="hidden" name="next" value="{visit.path}"></form>'
     )
     return page(article(topic, share))
 
@@ -132,7 +132,8 @@ def view_counter(visit: Visit) -> str:
 def _advert(visit: Visit) -> str:
     slogan = prose(("advert", secrets.token_hex()), 1)
     name = slogan.split()[0].lower()
-    return f'<div class="sponsor"><a href="mailto:{name}{visit.number}"><img src="/{visit.number}.png">{slogan}</a></div>'
+    banner = f'<img src="/{visit.number}.png">{slogan}'
+    return f'<div class="sponsor"><a href="mailto:{name}{visit.number}">{banner}</a></div>'
 
 
 def _recommendations(visit: Visit) -> str:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: crawl test lint bench compare
+
+crawl: $(VENV)/.product
+	$(BIN)/scrapy crawl testsite $(ARGS)
+
+test: $(VENV)/.tests
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: $(VENV)/.tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.product
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+compare: $(VENV)/.compare
+	$(BIN)/python -m benchmarks.methods
+	$(BIN)/python -m benchmarks.skipping $(ARGS)
+
+$(VENV)/.product: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+$(VENV)/.tests: $(VENV)/.product requirements.txt
+	$(BIN)/python -m pip install --quiet -r requirements.txt
+	touch $@
+
+$(VENV)/.compare: $(VENV)/.product benchmarks/requirements.txt
+	$(BIN)/python -m pip install --quiet -r benchmarks/requirements.txt
+	touch $@

@@ -1,0 +1,45 @@
+"""What must hold for any text at all. The fuzzer and ``test_invariants`` both run these."""
+
+from msgspec import msgpack
+
+from canonbot.core.changes import changes_between
+from canonbot.core.comparison import Tie
+from canonbot.core.induction import proposals
+from canonbot.core.linkheader import parse_links
+from canonbot.core.rules import normal_form
+from canonbot.core.suspicion import spots_in, suspect
+from canonbot.core.urls import Ignored, is_web, url_key
+from tests.pages import contrast, read
+
+
+def link_header(text):
+    assert all(link.target in text for link in parse_links(text))
+    msgpack.encode(read("<p>x", links=[text]))
+
+
+def url(text):
+    for key in (url_key(text), url_key(f"http://h/{text}"), url_key(f"http://{text}")):
+        assert url_key(key) == key
+        Ignored(("a",), trailing_slash=True).normalise(key)
+
+
+def rules(text):
+    a, b = (url_key(f"http://h/{part}") for part in text.partition(" ")[::2])
+    for proposal in proposals(a, b) if is_web(a) and is_web(b) else ():
+        assert not proposal.rule.problem()
+        normal_form(a, [proposal.rule])
+
+
+def pages(text):
+    a, _, b = text.partition("|")
+    if read(a).encoding and read(b).encoding:
+        assert contrast(a, a, ("/a", "/a")).same
+        found = contrast(a, b, tie=Tie.DECLARES)
+        changes = changes_between(found.this.outline, found.other.outline, [])
+        msgpack.encode((read(a), found.evidence("url"), changes))
+        spots_in(found.this.outline)
+        suspect(found)
+        contrast(a, b, noise=[change.rule for change in changes]).evidence("url")
+
+
+CHECKS = (link_header, url, rules, pages)
