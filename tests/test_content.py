@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from canonbot.core.comparison import Tie
 from canonbot.core.diffs import hunks
 from canonbot.core.document import Selectors
+from canonbot.core.money import holds_money
 from canonbot.core.pages import Reader
 from tests.pages import contrast, read
 from testsite.site import html, prose
@@ -171,3 +172,17 @@ def test_hunks_turn_one_list_into_the_other(left, right):
         patched[gone.start : gone.stop] = right[come.start : come.stop]
     assert patched == right
     assert bool(hunks(left, right)) == (left != right)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_money"),
+    [
+        ("CAD 58", True),
+        ("Only1299CAD", True),
+        ("58 AED, order 3f9a1c77d0b2", True),
+        ("ed726a530463c3925cad658abf902ac1", False),
+        ('var trace = "628c4063176aed4ce1ea8037"', False),
+    ],
+)
+def test_a_currency_code_in_a_random_token_is_not_money(text, is_money):
+    assert holds_money(text) is is_money

@@ -10,6 +10,7 @@ import pytest
 import scrapy
 
 from tests.harness import ROOT, every_content, finish, options, run, start, wait_until
+from tests.worker import Worker
 from testsite.sites import hard, shop
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -70,10 +71,10 @@ def launch(web, tmp_path):
         process.communicate()
 
 
-def test_twenty_kills_lose_nothing(launch, state):
+def test_twenty_kills_lose_nothing(launch, web, state):
     """Each round adds products, is killed part way, and is followed by a whole crawl."""
     site, chance = shop(120), random.Random(5)
-    everything, crawls = site.linked, launch(site)
+    everything, crawls, afterwards = site.linked, launch(site), set()
     settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True}
     for round_ in range(1, 21):
         site.linked = everything[max(0, round_ * 30 - 45) : round_ * 30]
@@ -82,10 +83,11 @@ def test_twenty_kills_lose_nothing(launch, state):
         crawls.wait_for_requests(chance.randint(1, len(site.linked)))
         process.kill()
         process.wait()
-        if round_ % 5 == 0:
-            site.linked = everything[: round_ * 30]
-            assert crawls.run(**settings).returncode == 0
-            assert crawls.delivered().keys() == {site.truth[path] for path in site.linked}
+        contents = web.crawl(site, Worker, **settings).contents
+        assert afterwards.isdisjoint(contents)
+        afterwards.update(contents)
+        wanted = {site.truth[path] for path in everything[: round_ * 30]}
+        assert afterwards | crawls.delivered().keys() == wanted
     assert "ERROR" not in crawls.logs()
 
 
@@ -167,7 +169,9 @@ def team(crawls, queue, state):
         "CANONBOT_RUN": "together",
         "DOWNLOAD_DELAY": 0.01,
     }
-    return [crawls.start(**settings) for _ in range(3)]
+    first = crawls.start(**settings)
+    crawls.wait_for_requests(2)  # a worker that finds the queue still empty would close at once
+    return [first, crawls.start(**settings), crawls.start(**settings)]
 
 
 def test_three_workers_deliver_each_content_once(launch, start_redis, tmp_path):
@@ -189,9 +193,11 @@ def test_three_workers_deliver_each_content_once(launch, start_redis, tmp_path):
 
 
 def test_redis_restarted_mid_crawl_loses_nothing(launch, start_redis):
+    """The queue has a server of its own, since scrapy-redis does not outlive an outage."""
     crawls, queue, redis = launch(shop()), start_redis(), start_redis()
     workers = team(crawls, queue, redis.url)
-    crawls.wait_for_requests(300)
+    wait_until(lambda: crawls.logs().count("Spider opened") == 3)
+    crawls.wait_for_requests(100)
     redis.stop()
     crawls.wait_for_requests(200)
     redis.start()

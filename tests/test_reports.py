@@ -186,3 +186,18 @@ def test_crawl_says_why_it_cannot(tmp_path, args, message):
     )
     assert crawl.returncode == 2
     assert message in crawl.stderr and "Traceback" not in crawl.stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "target", "code"),
+    [
+        ("/news/page/2/", "/news/", "target-first-page"),
+        ("/news-p3.html", "/news.html", "target-first-page"),
+        ("/shop/2", "/shop/1", "target-differs"),
+    ],
+)
+def test_a_number_in_a_path_is_a_page_only_if_it_says_so(web, path, target, code):
+    site = Site()
+    for address in (path, target):
+        site.add(address, page(article(address), f"{web.serve(site).origin}{target}"))
+    assert web.crawl(site).pages[path]["findings"] == [code]

@@ -47,7 +47,7 @@ KINDS = {
 }
 
 _PAGE_PARAM = re.compile(r"^p$|pag|^pg|offset|^start|^from|^skip|cursor|^after|seite", re.I)
-_PAGE_IN_PATH = re.compile(r"[/_-]?(?:pages?|p|seite|pagina)?[/_-]?\d+(?=/?$|\.\w+$)", re.I)
+_PAGE_IN_PATH = re.compile(r"[/_-](?:pages?|p|seite|pagina)[/_-]?\d+(?=/?$|\.\w+$)", re.I)
 
 
 class Finding(NamedTuple):
@@ -125,8 +125,7 @@ def _mismatch(case: Case, page: Address, target: Address) -> str:
 def _is_later_page(page: Address, target: Address) -> bool:
     if any(_PAGE_PARAM.search(name) for name, _ in set(page.params) - set(target.params)):
         return page.path == target.path or not target.params
-    numbered = _PAGE_IN_PATH.search(page.path)
-    if numbered is None or not re.search("[a-z]", numbered[0], re.IGNORECASE):
+    if (numbered := _PAGE_IN_PATH.search(page.path)) is None:
         return False
     stems = {_PAGE_IN_PATH.sub("", address.path).rstrip("/") for address in (page, target)}
     return len(stems) == 1 and (stems != {""} or "pag" in numbered[0].lower())

@@ -1,6 +1,7 @@
 """Telling money from other numbers, since money is never treated as noise."""
 
 import re
+from collections.abc import Iterator
 
 _CURRENCY = (
     r"(?:[$¢£¤¥֏؋৳฿៛₠-₿﷼＄￠￡￥￦元円圓块원]|zł|kč|лв|руб|грн|تومان|ریال|ريال|درهم|"
@@ -18,24 +19,35 @@ _PRICE_WORD = re.compile(r"price|pricing|amount|preis|prix|preci?o|prezzo|цен
 _NUMBER = re.compile(r"\d[\d.,]{0,30}")
 _MAX_NUMBERS = 500
 _DIGIT = re.compile(r"\d")
+_WORD = re.compile(r"[A-Za-z0-9]{12,}")
+_TOKEN = re.compile(r"(?:\D*\d+(?!\d)){3}")
+_REACH = 40
 
 
 def holds_money(text: str) -> bool:
     """Only the surroundings of numbers are searched. Text with too many is taken for money."""
-    for count, number in enumerate(_NUMBER.finditer(text)):
-        if count > _MAX_NUMBERS or _AMOUNT.search(
-            text, max(0, number.start() - 10), number.end() + 10
-        ):
-            return True
-    return False
+    return any(
+        count > _MAX_NUMBERS or any(_amounts_near(text, *number.span()))
+        for count, number in enumerate(_NUMBER.finditer(text))
+    )
 
 
 def is_money_at(text: str, start: int, end: int) -> bool:
     """Whether the number at ``text[start:end]`` is an amount."""
-    near = _AMOUNT.finditer(text, max(0, start - 10), end + 10)
-    if any(found.start() < end and found.end() > start for found in near):
+    if any(
+        found.start() < end and found.end() > start for found in _amounts_near(text, start, end)
+    ):
         return True
     return names_a_price(text[max(0, start - 16) : start])
+
+
+def _amounts_near(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """Not those inside a random token: one hex digest in a hundred spells "5cad" or "aed4"."""
+    for found in _AMOUNT.finditer(text, max(0, start - 10), end + 10):
+        words = _WORD.finditer(text, max(0, found.start() - _REACH), found.end() + _REACH)
+        around = (w[0] for w in words if w.start() <= found.start() and found.end() <= w.end())
+        if not any(map(_TOKEN.match, around)):
+            yield found
 
 
 def is_currency(text: str) -> bool:

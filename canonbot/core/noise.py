@@ -45,7 +45,9 @@ class NoiseRule(Struct, frozen=True):
         return short_digest(*map(str, structs.astuple(self)[:-1]))
 
     def __str__(self) -> str:
-        what = f'"{self.before}#{self.after}"' if self.form != ANYTHING else f"any {self.kind}"
+        quote = "'" if '"' in self.before + self.after else '"'
+        slot = f"{quote}{self.before}#{self.after}{quote}"
+        what = slot if self.form != ANYTHING else f"any {self.kind}"
         inside = f" in {self.within}" if self.within not in self.place else ""
         which = f" (number {self.position[0] + 1} of {self.position[1]})" if self.position else ""
         return f"{what} at {self.place}{inside}{which}"

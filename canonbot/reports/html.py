@@ -5,10 +5,11 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from importlib.resources import files
+from operator import itemgetter
 from typing import Any
 
 from canonbot.core import chains
-from canonbot.core.comparison import Comparison, Difference
+from canonbot.core.comparison import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison, Difference
 from canonbot.core.diffs import common_start
 from canonbot.core.findings import KINDS, SEVERITIES
 from canonbot.core.urls import split
@@ -22,11 +23,15 @@ MAX_GROUPS = 1_000
 MAX_MEMBERS = 20
 MAX_PER_FINDING = 100
 MAX_CHAINS = 100
-MAX_COMPARISONS = 150
+MAX_PER_RELATION = 50
 MAX_LEARNED = 500
 
 _MAX_URL = 300
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_ENDINGS = {
+    chains.RESOLVED: "kept",
+    **dict.fromkeys((chains.LOOP, chains.DEAD, chains.TOO_LONG), "error"),
+}
 _DRAWN = {"loop", "chain", "chain-too-long", "target-dead", "target-redirects"}
 
 Stats = Mapping[str, Any]
@@ -39,7 +44,9 @@ class HtmlReport:
         self._current: tuple[list[str], list[_Member]] | None = None
         self._findings: dict[str, list[tuple[str, str]]] = {}
         self._chains: list[Row] = []
-        self._comparisons: list[tuple[str, Comparison]] = []
+        self._comparisons: dict[str, list[tuple[str, Comparison]]] = {
+            relation: [] for relation in (NEAR, SUPERSET, SUBSET, DIFFERENT, SAME)
+        }
         self._seen = {"groups": 0, "chains": 0, "comparisons": 0}
 
     def start(self, group: Group) -> None:
@@ -66,8 +73,8 @@ class HtmlReport:
             found_in = evidence.refused or evidence.near or evidence.merged
             if found_in is not None and (found_in.differences or found_in.ignored):
                 self._seen["comparisons"] += 1
-                if len(self._comparisons) < MAX_COMPARISONS:
-                    self._comparisons.append((row.url, found_in))
+                if len(alike := self._comparisons[found_in.relation]) < MAX_PER_RELATION:
+                    alike.append((row.url, found_in))
 
     def render(self, stats: Stats, rules: list[dict[str, Any]]) -> str:
         style, script = (
@@ -168,7 +175,11 @@ class HtmlReport:
             yield _chain(row)
 
     def _comparison_list(self) -> Iterator[str]:
-        shown = sorted(self._comparisons, key=lambda found: (not found[1].differences, found[0]))
+        shown = [
+            found
+            for alike in self._comparisons.values()
+            for found in sorted(alike, key=itemgetter(0))
+        ]
         yield (
             _left_out(len(shown), self._seen["comparisons"], "pages.jsonl")
             if shown
@@ -234,7 +245,7 @@ def _chain(row: Row) -> Markup:
     nodes = [tag("li", label[:_MAX_URL]) for label in labels]
     if looped:
         nodes[start:] = [tag("li", tag("ol", nodes[start:]), class_="loop")]
-    kind = "kept" if row.chain_end == chains.RESOLVED else "error"
+    kind = _ENDINGS.get(row.chain_end or "", "info")
     return tag("div", tag("ol", nodes), _badge(kind, row.chain_end), class_="entry chain")
 
 
