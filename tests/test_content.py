@@ -147,12 +147,31 @@ def test_selectors():
         ('<a href="@/download">Download</a>', False),
         ('<img src="/images@.jpg">', False),
         ('<img src="photo.jpg">', False),
+        ('<img src="/blank.gif" data-original="2024/05/photo.jpg">', False),
+        ('<img src="/a.jpg" data-ratio="1.5" data-srcset-ready="false">', True),
+        ("""<img src="/a.jpg" data-sizes='{"//cdn.test/a.jpg":[9,9]}'>""", True),
     ],
 )
 def test_echoes_of_the_address(markup, same):
     paths = ("/one/doc", "/two/doc")
     a, b = (page(article("Tea", markup.replace("@", path))) for path in paths)
     assert contrast(a, b, paths).same is same
+    assert same or read(a, paths[0]).content != read(b, paths[1]).content
+
+
+@pytest.mark.parametrize(
+    ("markup", "same"),
+    [
+        ('<a href="terms.php?part=2">Terms</a> <a href="contact">Write</a>', True),
+        ('<a href="manual.pdf#page=2">Manual</a>', False),
+        ('<img src="photo">', False),
+    ],
+)
+def test_a_relative_link_in_another_folder_needs_a_declaration(markup, same):
+    body, paths = page(article("Tea", markup)), ("/one/doc", "/two/doc")
+    assert read(body, paths[0]).content != read(body, paths[1]).content
+    assert not contrast(body, body, paths).same
+    assert contrast(body, body, paths, tie=Tie.DECLARES).same is same
 
 
 def test_a_redirect_notice_is_excused_only_under_a_declaration_and_other_notices_never():

@@ -25,6 +25,8 @@ _MAX_SHOWN = 8
 _MAX_VALUE = 160
 _NEAR_SHARE = 0.2
 _NEAR_BLOCKS = 2
+# In another folder, a relative link to a file is another download. One to a page is only a way on.
+_FILE = re.compile(r"[^?#]*\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b)\w{1,5}(?:$|[?#])", re.I)
 _FOLDER_ENDING = re.compile(r"/(?:index\.\w+)?$")
 
 
@@ -162,7 +164,7 @@ class Contrast:
         tied = self._tie is not Tie.NONE
         if a.written and a.written == b.written:  # a relative reference, seen from two addresses
             folders = {_FOLDER_ENDING.sub("", side.address.path) for side in (mine, theirs)}
-            return len(folders) == 1 or (tied and a.kind == LINK and a.written[0] == "?")
+            return len(folders) == 1 or (tied and a.kind == LINK and not _FILE.match(a.written))
         return (
             tied
             and a.kind == LINK

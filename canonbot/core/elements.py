@@ -25,7 +25,9 @@ _OTHERS = ("input", "option", "pre", "time")
 _SPEAKING = tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "h1")
 _ANNOTATED = '[itemprop],[style*="url("],[data-price]'
 _RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
-_RELATIVE_FILE = re.compile(r"\n(?![/#]|[a-zA-Z]+:)[^\s./]*[./]+[a-zA-Z]")
+# A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
+_RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
+_NOT_A_PATH = re.compile(r"[{\[]|(?:true|false)$")
 # Lazy loaders keep the real source in an attribute of their own naming.
 _SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy")
 _BACKGROUND = re.compile(r"""url\(\s*['"]?([^'")\s][^'")]*)""")
@@ -76,7 +78,7 @@ def quick_values(
         for node in found.get(tag, ()):
             if not _is_pixel(attrs := node.attributes):
                 for name in _sources(*attrs):
-                    (references if "src" in name else lazy).append(attrs[name])
+                    (references if "src" in name or name == "data" else lazy).append(attrs[name])
     lines, more = ("\n" + "\n".join(filter(None, side)) for side in (references, lazy))
     values = [(lines + more).replace(f"\n{document.origin}/", "\n/")]
     # What relative references lead to is settled by the folder, or for a bare query by the path.
@@ -109,8 +111,15 @@ def _sources(*names: str) -> list[str]:
 def _embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
     for name in () if _is_pixel(attrs) else _sources(*attrs):
         if value := attrs[name]:
-            is_reference = " " not in value and ("src" in name or "." in value or "/" in value)
-            yield MEDIA, document.locate(value) if is_reference else value
+            yield MEDIA, document.locate(value) if _is_reference(name, value) else value
+
+
+def _is_reference(name: str, value: str) -> bool:
+    if name in ("src", "data"):
+        return True
+    if "src" in name:
+        return " " not in value and not _NOT_A_PATH.match(value)
+    return value.startswith(("http://", "https://")) or bool(_RELATIVE_FILE.match(f"\n{value}"))
 
 
 def _entered(attrs: Attributes) -> Iterator[tuple[str, str]]:

@@ -17,7 +17,7 @@ from canonbot.reports.summary import quoted
 from canonbot.reports.text import plural, printable
 
 REASONS = {
-    "distinct": "No other page was found with this content when it arrived.",
+    "distinct": "It is the first page that was seen with this content.",
     "content": "Its content is the same as another page's.",
     "content-but-for-noise": "Its content is the same as another page's, but for measured noise.",
     "declaration-refused": "Its target has different content, so the declaration was refused.",
@@ -39,13 +39,14 @@ _SUGGESTED = 3
 class _Head(Struct):
     url: str
     group: str | None
+    reason: str = ""
 
 
 def explain(folder: Path, pasted: str) -> str:
     path = folder if folder.is_file() else folder / "pages.jsonl"
     try:
         row = _find(path, pasted)
-        members = [head.url for head, _ in _scan(path) if row.group and head.group == row.group]
+        members = [head for head, _ in _scan(path) if row.group and head.group == row.group]
     except OSError as error:
         raise CanonbotError(
             f"Cannot read {path} ({error.strerror}). Give the output folder of a crawl."
@@ -98,7 +99,7 @@ def _find(path: Path, pasted: str) -> Row:
     return rows[0]
 
 
-def _describe(row: Row, members: list[str]) -> Iterator[str]:
+def _describe(row: Row, members: list[_Head]) -> Iterator[str]:
     yield row.url
     if row.title:
         yield f"  Title: {row.title}"
@@ -115,8 +116,9 @@ def _describe(row: Row, members: list[str]) -> Iterator[str]:
         yield "  Dropped: nothing" + ("" if asked else " (only canonbot fetched it, as a target)")
     if row.group:
         yield f"  Group {row.group}: {plural(len(members), 'URL')}"
-        for url in members[:_MEMBERS_SHOWN]:
-            yield f"    {url}" + (" (representative)" if url == row.representative else "")
+        for member in members[:_MEMBERS_SHOWN]:
+            role = " (representative)" if member.url == row.representative else ""
+            yield f"    {member.url}{role}: {member.reason}"
         if len(members) > _MEMBERS_SHOWN:
             yield f"    and {len(members) - _MEMBERS_SHOWN:,} more"
     yield "  Declarations:" + ("" if row.declarations else " none")
