@@ -50,18 +50,30 @@ def by_tag(nodes: Iterable[LexborNode], sought: dict[int, str]) -> dict[str, lis
     return found
 
 
-def _exceeded_by(nodes: list[LexborNode]) -> str:
-    if len(nodes) == limits.MAX_TAGS * 2:
-        return limits.TOO_MANY
-    for sample in nodes[limits.MAX_DEPTH :: limits.MAX_DEPTH // 2]:
-        node, depth = sample.parent, 0
-        while node is not None and depth <= limits.MAX_DEPTH:
-            node, depth = node.parent, depth + 1
-        if node is not None:
-            return limits.TOO_DEEP
-    return ""
+def _survey(root: LexborNode) -> tuple[dict[str, list[LexborNode]], str]:
+    """The elements sought, and the limit that the tree is past, if any.
+
+    Other nodes are let go at once: a list of them all would set the garbage collector off.
+    """
+    nodes, found = root.traverse(), []
+    for _ in range(limits.MAX_TAGS * 2 // _STRETCH):
+        found += [node for node in islice(nodes, _STRETCH) if node.tag_id in _SOUGHT]
+        if (sample := next(nodes, None)) is None:
+            return by_tag(found, _SOUGHT), ""
+        if _is_too_deep(sample):
+            return {}, limits.TOO_DEEP
+        found.append(sample)
+    return {}, limits.TOO_MANY
 
 
+def _is_too_deep(node: LexborNode) -> bool:
+    ancestor, depth = node.parent, 0
+    while ancestor is not None and depth <= limits.MAX_DEPTH:
+        ancestor, depth = ancestor.parent, depth + 1
+    return ancestor is not None
+
+
+_STRETCH = limits.MAX_DEPTH // 2
 _ENGINE = LexborHTMLParser("").selector
 _SOUGHT = tag_ids(
     *("base", "link", "meta", "title", "script", "noscript", "template", "style"),
@@ -77,10 +89,7 @@ class Document:
         self.origin = split(url)[0]
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
         assert self.tree.root is not None
-        nodes = list(islice(self.tree.root.traverse(), limits.MAX_TAGS * 2))
-        self.limit = _exceeded_by(nodes)
-        """The limit that the tree turned out to be past, if any."""
-        self._tags = by_tag(nodes, _SOUGHT)
+        self._tags, self.limit = _survey(self.tree.root)
         self.base = self._base()
         self.meta = self._meta()
         title = next(filter(self.in_head, self.tags("title")), None)
