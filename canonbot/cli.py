@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
@@ -19,8 +20,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a page may say what the terminal cannot
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.path.append(os.getcwd())  # for a strategy of the user's own
     try:
-        return int(args.command(args))
+        status = int(args.command(args))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as with ``| head``; Python would flush again on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_ERROR
     except CanonbotError as error:
         print(f"canonbot: {printable(str(error))}", file=sys.stderr)
         return EXIT_ERROR

@@ -27,12 +27,17 @@ class DedupePipeline(Component):
         super().__init__(runtime)
         name = f"{safe_name(runtime.state.run.name)}-{runtime.roster.me.id}.jsonl"
         self._log = DroppedLog(runtime.folder / "dropped" / name) if runtime.folder else None
-        self._has_dropped = self._has_warned = False
+        self._has_judged = self._has_dropped = self._has_warned = False
+        self._absent_fields = list(runtime.config.compare_fields)
 
     def process_item(self, item: Any) -> Any:
         runtime = self.runtime
         if (fate := runtime.items.receive(item)) is None:
             return item
+        self._has_judged = True
+        if self._absent_fields and ItemAdapter.is_item(item):
+            adapter = ItemAdapter(item)
+            self._absent_fields = [name for name in self._absent_fields if name not in adapter]
         if fate.receipt is not None and self._may_drop(fate):
             runtime.count("items/dropped")
             runtime.count(f"items/dropped/{'earlier-run' if fate.receipt.earlier else 'duplicate'}")
@@ -58,7 +63,7 @@ class DedupePipeline(Component):
         url = fate.judgement.case.page.url
         message = printable(f"The content of {url} was delivered from {fate.receipt.url}{when}")
         if not self._has_dropped:
-            logger.info("%s. Further drops are logged with LOG_LEVEL=DEBUG.", message)
+            logger.info("Dropped an item: %s. LOG_LEVEL=DEBUG logs every drop.", message)
         self._has_dropped = True
         return message
 
@@ -74,8 +79,8 @@ class DedupePipeline(Component):
         except (KeyError, AttributeError, TypeError):
             if not self._has_warned:
                 logger.warning(
-                    "CANONBOT_ITEM_FIELD: %s has no writable field %r, so its items pass "
-                    "untouched. Add the field to the class.",
+                    "CANONBOT_ITEM_FIELD: %s has no writable field %r, so its items do not get "
+                    "the verdict. Add the field to the class.",
                     type(fate.item).__name__,
                     field,
                 )
@@ -84,6 +89,12 @@ class DedupePipeline(Component):
     def close_spider(self) -> None:
         if self._log is not None:
             self._log.close()
+        if self._has_judged and self._absent_fields:
+            logger.warning(
+                "CANONBOT_COMPARE_FIELDS: no item had %s as it left the spider, so that kept "
+                "nothing apart. Check the spelling.",
+                " or ".join(map(repr, self._absent_fields)),
+            )
 
 
 class GroupStatsPipeline(Component):

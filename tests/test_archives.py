@@ -111,9 +111,11 @@ def test_a_truncated_archive_gives_the_results_so_far(archive, capsys, missing):
 
 
 @pytest.mark.parametrize("content", [b"<html>Not an archive</html>\n", b""])
-def test_another_kind_of_file_is_named(tmp_path, capsys, content):
+def test_another_kind_of_file_is_named_and_replaces_no_results(tmp_path, capsys, content):
     (path := tmp_path / "notes.warc").write_bytes(content)
-    assert dedupe(path) == (2, {})
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "pages.jsonl").write_text('{"url": "earlier"}\n')
+    assert dedupe(path) == (2, {"earlier": {"url": "earlier"}})
     assert "notes.warc" in capsys.readouterr().err
 
 

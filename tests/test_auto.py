@@ -82,6 +82,17 @@ def test_money_is_never_noise(web, markup):
     assert not result.summary["noise"]
 
 
+def test_a_worded_counter_in_a_price_box_is_noise_and_the_price_is_not(web):
+    def answer(price, visit):
+        box = f'<div class="price-box"><b>{price}</b><i>{visit.number} views</i></div>'
+        return page(article("Anvil", box))
+
+    site = Site()
+    for copy, price in enumerate((40, 40, 40, 50, 50)):
+        site.add(f"/{copy}", partial(answer, price), str(price))
+    assert web.crawl(site, **IN_ORDER).contents == ["40", "50"]
+
+
 def test_a_counter_does_not_hide_a_like_number_beside_it(web):
     site = Site()
     for copy, weight in enumerate((4, 4, 4, 5, 5)):

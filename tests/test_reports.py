@@ -2,13 +2,14 @@
 
 import csv
 import shutil
+import signal
 from urllib.parse import quote
 
 import pytest
 
 from canonbot.cli import main
 from canonbot.core.findings import KINDS
-from tests.harness import Harness, options, run
+from tests.harness import Harness, finish, options, run, start, wait_until
 from testsite.site import Site, html
 from testsite.sites import audit, clean, shop
 from testsite.sites.template import article, page
@@ -170,6 +171,18 @@ def test_crawl_stops_at_its_limit(web, tmp_path):
     )
     assert "Stopped at the limit of 5" in crawl.stdout
     assert site.hits.total() < 20
+
+
+def test_an_interrupted_crawl_says_so(web, tmp_path):
+    site = web.serve(shop(200))
+    site.latency = 0.05
+    fast = options(AUTOTHROTTLE_START_DELAY=0)
+    process = start("canonbot", "crawl", site.origin, *fast, cwd=tmp_path)
+    wait_until(lambda: site.hits.total() > 5)
+    process.send_signal(signal.SIGINT)
+    crawl = finish(process)
+    assert (crawl.returncode, crawl.stdout.partition(":")[0]) == (130, "Interrupted")
+    assert len(list(tmp_path.glob("canonbot-out/*/report.html"))) == 1
 
 
 @pytest.mark.parametrize(

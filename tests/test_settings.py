@@ -10,6 +10,7 @@ from canonbot import Addon, SettingError
 from canonbot.config import Config
 from canonbot.middlewares import CanonicalChainMiddleware
 from canonbot.pipelines import DedupePipeline
+from canonbot.reports.summary import summarise
 from tests.harness import every_content, options, run
 from testsite.sites import clean
 
@@ -131,3 +132,22 @@ def test_a_bad_setting_stops_the_crawl_with_one_line(tmp_path, settings, message
     assert not crawl.stdout
     [line] = crawl.stderr.splitlines()
     assert message in line
+
+
+@pytest.mark.parametrize("command", [["shell", "-c", "response.text"], ["fetch"]])
+def test_scrapys_tools_for_debugging_work_and_write_nothing(web, tmp_path, command):
+    site = web.serve(clean())
+    tool = run("scrapy", *command, f"{site.origin}/", *options(CANONBOT_OUTPUT=tmp_path / "out"))
+    assert tool.returncode == 0 and "Every address" in tool.stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_compared_field_that_no_item_has_gets_a_warning(web, caplog):
+    web.crawl(clean(), CANONBOT_COMPARE_FIELDS="url, prcie")
+    assert "no item had 'prcie' as" in caplog.text
+
+
+def test_the_summary_says_when_the_content_selector_matches_nothing(web):
+    result = web.crawl(site := clean(), CANONBOT_CONTENT_SELECTOR=".absent")
+    assert result.paths == sorted(site.routes)
+    assert f"{len(site.routes) + 1} pages had nothing to compare" in summarise(result.summary)

@@ -97,4 +97,4 @@ class TestsiteSpider(Spider):
                 print(
                     f"{label}: {detail if detail.startswith(url) else f'{url} declares {detail}'}"
                 )
-        print(f"\n{score_table(scores)}\n\nThe whole crawl: {summarise(stats)}")
+        print(f"\n{score_table(scores)}\n\nWith the pages that are not scored: {summarise(stats)}")

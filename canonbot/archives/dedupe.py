@@ -33,6 +33,7 @@ class ArchiveRun:
         self._library = self._judge.library
         self._rulebook = Rulebook(state, self._judge, config.ignored, count)
         self._changing: Recent[str, tuple[Page, set[str]]] = Recent(10_000)
+        self.has_captures = False
         self.problems: dict[str, None] = {}
         """What was wrong with the archives."""
 
@@ -40,6 +41,7 @@ class ArchiveRun:
         await self._roster.join()
         for step in (self._record, self._judge_page):
             for capture in self._captures(paths, advance):
+                self.has_captures = True
                 with self._faults.guard(capture.reply.url):
                     await step(capture)
         await self._roster.leave("finished", clean=True)

@@ -9,11 +9,13 @@ from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
 from scrapy.settings import Settings
 
-from canonbot.commands.shared import EXIT_ERROR, Progress, conclude
+from canonbot.commands.shared import EXIT_ERROR, EXIT_INTERRUPTED, Progress, conclude
 from canonbot.config import Config
 from canonbot.core.urls import is_web, resolve, site_of
 from canonbot.errors import CanonbotError
 from canonbot.output import safe_name
+from canonbot.reports.summary import summarise
+from canonbot.reports.text import plural
 from canonbot.signals import results_ready
 from canonbot.spiders import SiteSpider
 
@@ -59,10 +61,15 @@ def crawl(args: Namespace) -> int:
     process.start()
 
     if watch.stats is None:
-        return EXIT_ERROR  # the log has said why
+        if crawler.stats is None or crawler.stats.get_value("start_time") is None:
+            return EXIT_ERROR  # the log has said why
+        raise CanonbotError("The crawl was cut off before it had written its results.")
     assert isinstance(crawler.spider, SiteSpider)
     if crawler.spider.failure:
         raise CanonbotError(f"Cannot crawl {url}: {crawler.spider.failure}")
+    if watch.reason == "shutdown":
+        print(f"Interrupted: these results cover a part of the site.\n{summarise(watch.stats)}")
+        return EXIT_INTERRUPTED
     if watch.reason == "closespider_pagecount":
         print(f"Stopped at the limit of {watch.limit:,} responses; --max-pages sets it.")
     return conclude(watch.stats, args.fail_on)
@@ -92,9 +99,8 @@ class _Watch:
         done, dropped = value("canonbot/pages", 0), value("canonbot/items/dropped", 0)
         queued = value("scheduler/enqueued", 0) - value("scheduler/dequeued", 0)
         expected = min(done + queued, self.limit or done + queued) or 1
-        self._progress.show(
-            done / expected, f"{done:,} pages, {dropped:,} duplicates, {queued:,} queued"
-        )
+        text = f"{plural(done, 'page')}, {plural(dropped, 'duplicate')}, {queued:,} queued"
+        self._progress.show(done / expected, text)
 
     def _results_ready(self, stats: Mapping[str, Any]) -> None:
         self.stats = stats

@@ -13,7 +13,7 @@ from scrapy.settings import Settings
 from canonbot.commands.shared import EXIT_ERROR, Progress, conclude
 from canonbot.config import Config
 from canonbot.crawling.startup import open_run
-from canonbot.errors import CanonbotError
+from canonbot.errors import ArchiveError, CanonbotError
 from canonbot.output import Output
 from canonbot.reports import explain as explaining
 from canonbot.reports import write_results
@@ -48,8 +48,10 @@ def dedupe(args: Namespace) -> int:
         state, folder = open_run(config, "archive", None, cleanup)
         run = ArchiveRun(state, config)
         asyncio.run(run.run(args.archives, advance))
+        progress.clear()
+        if run.problems and not run.has_captures:
+            raise ArchiveError(f"{'; '.join(run.problems)}. No results were written.")
         stats = asyncio.run(write_results(state, folder))
-    progress.clear()
     status = conclude(stats, args.fail_on)
     for problem in run.problems:
         print(

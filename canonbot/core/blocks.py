@@ -116,7 +116,9 @@ class Outline:
     def stands_for_money(self, index: int, worded: bool = False) -> bool:
         """Whether a number is an amount, going by its place and, lacking words, its neighbours."""
         blocks = self.blocks if index < len(self.blocks) else self.with_scripts
-        if names_a_price(blocks[index].place.selector):
+        place = blocks[index].place
+        # "60 views" may stand anywhere in a box that is named for the price that it also holds.
+        if names_a_price(place.step if worded else place.selector):
             return True
         if worded:
             return False

@@ -11,7 +11,7 @@ from canonbot.core.blocks import Block, Outline
 from canonbot.core.comparison import Contrast
 from canonbot.core.digests import short_digest
 from canonbot.core.elements import LINK, MEDIA, SCRIPT, TEXT
-from canonbot.core.noise import neighbours, slot_rule
+from canonbot.core.noise import may_mask, neighbours, slot_rule
 from canonbot.core.slots import TIME, advanced_by, changed_slots, slots_of
 
 _MAX_DIFFERENCES = 40
@@ -40,12 +40,13 @@ def suspect(contrast: Contrast) -> Suspicion:
     spots: dict[str, Spot] = {}
     wholes: list[str] = []
     for i, j in islice(contrast.pairs, _MAX_DIFFERENCES):
-        if contrast.is_money(i, j):
-            continue
         slots = None
         if i is not None and j is not None:
             slots = changed_slots(this.blocks[i].value, other.blocks[j].value)
         blocks, index = (other.blocks, j or 0) if i is None else (this.blocks, i)
+        maskable = slots and all(may_mask(this.outline, blocks[index], index, s) for s, _ in slots)
+        if not maskable and contrast.is_money(i, j):
+            continue
         for slot, _ in slots or ():
             name = slot_rule(blocks, index, slot).id
             spots[name] = Spot(name, True, 2 if slot.form == TIME else 1)

@@ -19,7 +19,7 @@ from canonbot.crawling.faults import Faults, FeedWatch
 from canonbot.crawling.items import Items
 from canonbot.crawling.purposes import Purposes
 from canonbot.crawling.skipping import Skipper
-from canonbot.crawling.startup import open_run, plain_errors
+from canonbot.crawling.startup import is_a_crawl, open_run, plain_errors
 from canonbot.crawling.traffic import Traffic
 from canonbot.judging.deliveries import Desk
 from canonbot.judging.history import History
@@ -43,7 +43,8 @@ class Runtime:
         if not hasattr(holder, "_canonbot"):
             with plain_errors(), ExitStack() as cleanup:
                 config = Config.from_settings(crawler.settings)
-                holder._canonbot = cls(crawler, config, cleanup) if config.enabled else None
+                is_wanted = config.enabled and is_a_crawl(crawler.spider)
+                holder._canonbot = cls(crawler, config, cleanup) if is_wanted else None
         if not isinstance(holder._canonbot, cls):
             raise NotConfigured
         return holder._canonbot

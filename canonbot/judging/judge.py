@@ -46,6 +46,8 @@ class Judge:
             targets.insert(0, (step, await self._matcher.match(step, targets, for_noise)))
         case = self._case(page, chain, await self._matcher.match(page, targets, for_noise))
         verdict = self._strategy.judge(case)
+        if not isinstance(verdict, Verdict):
+            raise TypeError(f"{self._config.strategy} returned {verdict!r}, not a canonbot.Verdict")
         for step, match in reversed(targets):
             rest = self._case(step, await self._walk(step, None), match)
             if self._strategy.judge(rest).group == verdict.group:

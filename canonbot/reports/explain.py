@@ -22,7 +22,7 @@ REASONS = {
     "content-but-for-noise": "Its content is the same as another page's, but for measured noise.",
     "declaration-refused": "Its target has different content, so the declaration was refused.",
     "near-duplicate": "It is close to another page but not the same, so both were kept.",
-    "no-content": "Nothing could be compared, so it was kept.",
+    "no-content": "It is empty, past a limit, or missed by the content selector, so it was kept.",
     "redirect": "It redirects.",
     "skipped": "It was not downloaded: a rule equates it with a page that was.",
     "no-page": "It gave no page.",

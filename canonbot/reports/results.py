@@ -69,6 +69,7 @@ async def _stats(
         "urls": tally.urls,
         "pages": tally.pages,
         "contents": strategies[run.strategy]["groups"],
+        "uncompared": tally.uncompared,
         "downloads_wasted": tally.wasted,
         "strategies": strategies,
         "lost_on_trust": {

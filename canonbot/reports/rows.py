@@ -1,6 +1,7 @@
 """The rows of ``pages.jsonl``, worked out from what a run recorded. Nothing here fetches."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -175,10 +176,11 @@ class Rows:
 
 
 def _judge(strategy: Strategy, case: Case) -> Verdict:
-    try:
-        return strategy.judge(case)
-    except Exception:  # the user's own strategy; the crawl has logged it, and kept the page
-        return Verdict(f"error {case.page.url}", "error")
+    """If the user's own strategy fails, the crawl has logged that, and kept the page."""
+    with suppress(Exception):
+        if isinstance(verdict := strategy.judge(case), Verdict):
+            return verdict
+    return Verdict(f"error {case.page.url}", "error")
 
 
 def _evidence(page: Page, match: Match) -> Evidence | None:

@@ -51,6 +51,11 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
 
 
 def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
+    if stats["uncompared"] * 2 > stats["pages"]:
+        yield (
+            f"{plural(stats['uncompared'], 'page')} had nothing to compare. Check any "
+            "CANONBOT_CONTENT_SELECTOR; a site that is built by scripts needs a browser."
+        )
     for suggestion in stats["suggestions"]:
         sample, selector = suggestion["sample"], suggestion["selector"]
         pages = plural(suggestion["pages"], "page")
@@ -64,7 +69,7 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
                 "If it does not shape the item, name its key in CANONBOT_IGNORE_META."
             )
     if errors := counts["errors/store"] + counts["errors/internal"]:
-        yield f"{plural(errors, 'error')} in canonbot: those pages were kept, but not counted."
+        yield f"{plural(errors, 'error')} (see the log): those pages were kept, but not counted."
     if counts["resumed_after_crash"]:
         yield "This JOBDIR was resumed after a crash, so pages may be missing: see the warning."
 

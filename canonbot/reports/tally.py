@@ -14,7 +14,7 @@ _MAX_SELECTORS = 5_000
 
 class Tally:
     def __init__(self) -> None:
-        self.urls = self.pages = self.wasted = 0
+        self.urls = self.pages = self.wasted = self.uncompared = 0
         self.declarations: Counter[str] = Counter()
         self.findings: Counter[str] = Counter()
         self._selectors: Counter[str] = Counter()
@@ -35,6 +35,7 @@ class Tally:
         if row.strategies and row.fetched_by == "spider":
             self.wasted += self._downloaded
             self._downloaded = True
+        self.uncompared += row.reason == "no-content"
         evidence = row.evidence
         if evidence is None or evidence.merged is not None:
             return

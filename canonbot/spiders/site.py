@@ -44,6 +44,9 @@ class SiteSpider(Spider):
 
     def _failed(self, failure: Failure) -> None:
         error = failure.value
-        self.failure = (
-            f"status {error.response.status}" if isinstance(error, HttpError) else str(error)
-        )
+        if isinstance(error, HttpError):
+            self.failure = f"status {error.response.status}"
+        elif reasons := getattr(error and error.__cause__, "reasons", None):  # Twisted nests its failures
+            self.failure = reasons[0].getErrorMessage()
+        else:
+            self.failure = str(error)
