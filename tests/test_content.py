@@ -1,4 +1,5 @@
 import re
+from base64 import urlsafe_b64encode
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from canonbot.core.diffs import hunks
 from canonbot.core.document import Selectors
 from canonbot.core.money import holds_money
 from canonbot.core.pages import Reader
-from tests.pages import contrast, read
+from tests.pages import ORIGIN, contrast, read
 from testsite.site import html, prose
 from testsite.sites.template import article, page
 
@@ -34,6 +35,14 @@ CONTENT = [
     '<script type="application/ld+json">{"sku": "%s"}</script>',
     '<script>show({price: "%s"})</script>',
     '<div class="section--withoutSidebar">%s</div>',
+    '<img src="/blank.gif" zoomfile="/%s.jpg">',
+    '<object><param name="movie" value="/%s.swf"></object>',
+    '<video-box videoid="%s"></video-box>',
+    '<form action="/files/%s.zip"><button>Download</button></form>',
+    """<button onclick="location.href='/get/%s'">Download</button>""",
+    '<button aria-checked="true" aria-label="%s"></button>',
+    '<script>play("/shows/%s.m3u8?token=1")</script>',
+    f"<noscript><p>{prose(1, 6)} %s</p></noscript>",
 ]
 FURNITURE = [
     "<nav>%s</nav>",
@@ -44,6 +53,8 @@ FURNITURE = [
     '<ol class="Breadcrumbs"><li><a href="/">%s</a></li></ol>',
     "<h3>Reply to %s</h3><form><textarea></textarea><button>Send</button></form>",
     '<img width="1" height="1" src="/pixel?%s">',
+    '<div>Here: <a href="/">Home</a> » <a href="/c/1">%s</a> » Tea</div>',
+    '<aside><a href="/offer">%s for $5.00</a></aside>',
     "<style>.%s {}</style>",
     "<!-- %s -->",
 ]
@@ -89,6 +100,13 @@ def test_furniture_is_left_out(markup):
         "<aside>$5.00 %s<button>Buy</button></aside>",
         '<div class="has-breadcrumbs"><h2>Lamp</h2>%s</div>',
         "<section><footer>%s</footer></section>",
+        "<h1>Blog</h1><div><header>%s</header></div>",
+        "<header>Blog</header><div><header>%s</header></div>",
+        "<div><footer>%s</footer></div><footer>Imprint</footer>",
+        "<div><footer>$5.00 %s<button>Buy</button></footer></div>",
+        '<aside>299,- %s <a href="/book">Book</a></aside>',
+        f"<nav>Unclosed<p>{prose(2, 8)} %s</p>",
+        '<a href="/">Home</a> » <a href="/c/1">Tea</a> » %s',
     ],
 )
 def test_what_only_looks_like_furniture_is_content(markup):
@@ -114,6 +132,15 @@ def test_a_page_saved_another_way_reads_the_same(save, encoding):
     original = page(article("龙井", extra), "/tea", "<script>\nstart()\n</script>")
     saved, clean = read(save(original), encoding=encoding), read(original)
     assert (saved.declarations, saved.content) == (clean.declarations, clean.content)
+
+
+def test_the_column_of_a_tick_is_content():
+    a, b = (
+        page(article("Hotel", f"<table><tr><th>Pool<th>Sauna<tr>{row}</table>"))
+        for row in ("<td>Yes<td>&nbsp;", "<td><td>Yes")
+    )
+    assert fingerprint(a) != fingerprint(b)
+    assert not contrast(a, b, tie=Tie.DECLARES).same
 
 
 def test_bytes_that_cannot_be_decoded_still_differ():
@@ -172,6 +199,47 @@ def test_a_relative_link_in_another_folder_needs_a_declaration(markup, same):
     assert read(body, paths[0]).content != read(body, paths[1]).content
     assert not contrast(body, body, paths).same
     assert contrast(body, body, paths, tie=Tie.DECLARES).same is same
+
+
+def test_a_return_address_in_base64_is_an_echo():
+    def linking(path):
+        token = urlsafe_b64encode(f"{ORIGIN}{path}".encode()).decode().replace("=", "%2C")
+        return page(article("Tea", f'<a href="/login/back/{token}/">Log in</a>'))
+
+    paths = ("/tea", "/tea?ref=mail")
+    assert contrast(*map(linking, paths), paths).same
+    assert not contrast(linking("/tea"), linking("/tea?ref=mail2"), paths).same
+
+
+@pytest.mark.parametrize(
+    ("data", "tie", "same"),
+    [
+        ('{"query": {"v": "2"}}', Tie.DECLARES, True),
+        ('{"query": {"v": "2"}}', Tie.NONE, False),
+        ('{"query": {"v": "3"}}', Tie.DECLARES, False),
+        ('{"product": {"v": "2"}}', Tie.DECLARES, False),
+    ],
+)
+def test_a_query_that_is_repeated_in_json(data, tie, same):
+    a, b = (
+        page(article("Tea"), head=f'<script type="application/json">{text}</script>')
+        for text in (data, "{}")
+    )
+    assert contrast(a, b, ("/tea?v=2", "/tea"), tie=tie).same is same
+
+
+@pytest.mark.parametrize(
+    ("link", "same"),
+    [
+        ('<a href="/tea/print">Print</a>', True),
+        ('<a href="/tea.pdf">Print</a>', False),
+        ('<a href="/tea/print">Was $5</a>', False),
+        ('<a href="/tea/print">Print</a> Sold out', False),
+    ],
+)
+def test_a_link_to_the_print_view_does_not_set_it_apart(link, same):
+    pages = (page(article("Tea", link)), html(article("Tea")))
+    assert contrast(*pages, ("/tea", "/tea/print")).same is same
 
 
 def test_a_redirect_notice_is_excused_only_under_a_declaration_and_other_notices_never():

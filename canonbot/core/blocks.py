@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from msgspec import Struct
 from selectolax.lexbor import LexborNode
@@ -15,6 +15,7 @@ from canonbot.core.scripts import leaves_of, pieces_of
 
 # A name with a digit tends to be made per page or per build, so it cannot scope anything.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_-]*")
+_LINK = re.compile(r"a(?:$|[.#])")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
 
@@ -34,6 +35,10 @@ class Place:
         if parent is not None and not self.named:
             self.selector = " > ".join((*parent.selector.split(" > ")[1 - _MAX_STEPS :], step))
         self.in_heading: bool = step.startswith("h1") or (parent is not None and parent.in_heading)
+
+    @property
+    def in_link(self) -> bool:
+        return any(_LINK.match(place.step) for place in islice(self.outward(), _MAX_STEPS))
 
     def outward(self) -> Iterator["Place"]:
         place: Place | None = self

@@ -7,9 +7,10 @@ from msgspec import Struct, structs
 
 from canonbot.core.blocks import Block, Outline
 from canonbot.core.diffs import hunks
-from canonbot.core.elements import TEXT
+from canonbot.core.elements import LINK, TEXT
 from canonbot.core.noise import (
     ANYTHING,
+    ORDER,
     NoiseRule,
     Occurrence,
     Places,
@@ -18,7 +19,7 @@ from canonbot.core.noise import (
     neighbours,
     slot_rule,
 )
-from canonbot.core.slots import TIME, changed_slots
+from canonbot.core.slots import TIME, blank, changed_slots, slots_of
 
 _MAX_STEADY_TEXT = 120  # in an element that still counts as all noise: its heading, its labels
 _MAX_POSITIONS = 12
@@ -32,6 +33,8 @@ class Change(Struct, frozen=True):
     new: str
     context: str = ""
     """Set if the rule is wider than this page shows to be safe: the holder that would be."""
+    refutes: bool = False
+    """It shows that the rule would hide steady text."""
 
 
 class Witnesses(Struct):
@@ -43,12 +46,14 @@ class Witnesses(Struct):
     """One URL changed here from one fetch to the next, and then again."""
     most: int = 0
     contexts: list[str] = []
+    refuted: bool = False
 
     def add(self, url: str, change: Change, repeated: bool) -> None:
         self.urls = list(dict.fromkeys([*self.urls, url]))[:2]
         self.outcomes = list(dict.fromkeys([*self.outcomes, change.new[:200]]))[:2]
         self.contexts = list(dict.fromkeys([*self.contexts, change.context]))[:2]
         self.repeated |= repeated
+        self.refuted |= change.refutes
         self.most = max(self.most, change.rule.most)
 
     def confirm(self, rule: NoiseRule, can_fetch: bool) -> bool:
@@ -56,7 +61,7 @@ class Witnesses(Struct):
         unalike = not can_fetch and len(self.outcomes) > 1
         keeps_changing = self.repeated or rule.form == TIME or unalike
         in_scope = self.contexts == [""] or len(self.contexts) > 1
-        return len(self.urls) == 2 and keeps_changing and in_scope
+        return len(self.urls) == 2 and keeps_changing and in_scope and not self.refuted
 
 
 def is_same_page(old: Outline, new: Outline) -> bool:
@@ -71,9 +76,13 @@ def changes_between(old: Outline, new: Outline, known: Iterable[NoiseRule]) -> l
     with_scripts = old.code != new.code
     before, after = _Side(old, with_scripts, known), _Side(new, with_scripts, known)
     regions: list[tuple[str, str]] = []
+    shuffles: list[Change] = []
     for spot in dict.fromkeys([*before.spots, *after.spots]):
         a, b = before.spots.get(spot, []), after.spots.get(spot, [])
         if before.masked(a) == after.masked(b):
+            continue
+        if sorted(before.masked(a)) == sorted(after.masked(b)):
+            shuffles.append(Change(NoiseRule(*spot, ORDER), " ".join(after.values(b[:3]))))
             continue
         if len(a) != len(b):
             for gone, come in hunks(before.values(a), after.values(b)):
@@ -87,15 +96,13 @@ def changes_between(old: Outline, new: Outline, known: Iterable[NoiseRule]) -> l
             before.changed.add(i)
             after.changed.add(j)
             found = changed_slots(before.blocks[i].value, after.blocks[j].value)
-            if found is None:
+            if found is None or before.label(i) != after.label(j):
                 regions.append(spot)
                 continue
             after.changed_slots |= {(j, slot): None for _, slot in found}
     wholes = (c for spot in dict.fromkeys(regions) for c in _region_changes(spot, before, after))
-    found_ids = {
-        change.rule.id: change for change in islice(chain(after.slot_changes(), wholes), _MAX_RULES)
-    }
-    return list(found_ids.values())
+    changes = islice(chain(after.slot_changes(), shuffles, wholes), _MAX_RULES)
+    return list({change.rule.id: change for change in changes}.values())
 
 
 class _Side:
@@ -113,6 +120,12 @@ class _Side:
 
     def values(self, indexes: Iterable[int]) -> list[str]:
         return [self.blocks[index].value for index in indexes]
+
+    def label(self, index: int) -> list[str]:
+        """The words of a link. One that changes together with them is another link altogether."""
+        link = self.blocks[index]
+        inside = self.blocks[index : link.place.end] if link.kind == LINK else ()
+        return [blank(b.value, slots_of(b.value)) for b in inside if b.kind == TEXT]
 
     def masked(self, indexes: Iterable[int]) -> list[str]:
         return [value for index in indexes if (value := self.masks[index]) is not None]
@@ -172,10 +185,14 @@ def _counted(rule: NoiseRule, before: _Side, after: _Side, context: str) -> Iter
     """The rule for all its occurrences if they rotate; else one for each position that changed."""
     a = [index for index, _ in before.places.occurrences(rule)]
     b = [index for index, _ in after.places.occurrences(rule)]
+    if b and _has_wanderer(before.values(a), after.values(b), after.blocks[b[0]]):
+        places = [None, *((position, len(b)) for position in range(len(b))[:_MAX_POSITIONS])]
+        yield from (Change(structs.replace(rule, position=p), "", context, True) for p in places)
+        return
     positions = [position for position, index in enumerate(b) if index in after.changed]
     all_changed = before.changed.issuperset(a) and after.changed.issuperset(b)
     # In a list of links drawn from a few, one may keep its place by chance.
-    is_list = rule.within and len(b) > 2 and after.blocks[b[0]].place.step.partition(".")[0] == "a"
+    is_list = rule.within and len(b) > 2 and after.blocks[b[0]].place.in_link
     if all_changed or (is_list and len(positions) * 2 > len(b)):
         most = max(len(a), len(b))
         rule_for_all = structs.replace(rule, most=_allowance(most) if rule.within else most)
@@ -184,6 +201,18 @@ def _counted(rule: NoiseRule, before: _Side, after: _Side, context: str) -> Iter
         for position in positions[:_MAX_POSITIONS]:
             new = after.blocks[b[position]].value
             yield Change(structs.replace(rule, position=(position, len(b))), new, context)
+
+
+def _has_wanderer(old: list[str], new: list[str], block: Block) -> bool:
+    """Whether one changing text moved among steady ones, as an advert between paragraphs does."""
+    if block.kind != TEXT or block.place.in_link:
+        return False
+    steady = set(old) & set(new)
+    gone, come = ([i for i, value in enumerate(side) if value not in steady] for side in (old, new))
+    if len(old) != len(new) or len(gone) != 1 or len(come) != 1 or gone == come:
+        return False
+    slides = {*gone, *come} == {0, len(new) - 1}
+    return not slides and [v for v in old if v in steady] == [v for v in new if v in steady]
 
 
 def _allowance(seen: int) -> int:

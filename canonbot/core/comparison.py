@@ -11,9 +11,11 @@ from canonbot.core.blocks import Block, Outline, Place
 from canonbot.core.diffs import common_start, hunks
 from canonbot.core.digests import digest
 from canonbot.core.echoes import Echoes
-from canonbot.core.elements import LINK, MEDIA, META, SCRIPT, TEXT
+from canonbot.core.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
 from canonbot.core.noise import NoiseRule, mask
 from canonbot.core.scripts import facts_in
+from canonbot.core.series import are_different_parts
+from canonbot.core.urls import Address
 
 SAME = "same"
 NEAR = "near"
@@ -25,8 +27,6 @@ _MAX_SHOWN = 8
 _MAX_VALUE = 160
 _NEAR_SHARE = 0.2
 _NEAR_BLOCKS = 2
-# In another folder, a relative link to a file is another download. One to a page is only a way on.
-_FILE = re.compile(r"[^?#]*\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b)\w{1,5}(?:$|[?#])", re.I)
 _FOLDER_ENDING = re.compile(r"/(?:index\.\w+)?$")
 
 
@@ -98,9 +98,12 @@ class Contrast:
     ) -> None:
         scripts = this.code != other.code
         self._tie = tie
+        self._vouched = excuse_scripts
         self._excused = scripts and excuse_scripts
         if self._excused and facts_in(this.code) == facts_in(other.code):
             scripts = False
+        if noise and are_different_parts(Address.of(this.url), Address.of(other.url)):
+            noise = [rule for rule in noise if not rule.hides_a_list]  # a live list keeps moving
         self.this, self.other = Side(this, noise, scripts), Side(other, noise, scripts)
         self._echoed: list[tuple[int | None, int | None]] = []
         self.pairs = list(self._pairs())
@@ -145,10 +148,15 @@ class Contrast:
             and side.echoes.address.path != opposite.echoes.address.path
             and side.echoes.is_redirect_notice(blocks)
             and not any(side.outline.is_money(index, side.blocks[index]) for index in own)
-        ):
+        ) or (not facing and opposite.echoes.is_linked_by(blocks)):
             strays = list(own)
         elif len(own) > len(facing):
-            strays = [i for i in own if side.echoes.is_returned(side.blocks[i], opposite.echoes)]
+            kinds = (FIELD, DATA) if self._vouched else (FIELD,)
+            strays = [
+                index
+                for index, block in zip(own, blocks, strict=True)
+                if block.kind in kinds and side.echoes.is_returned(block, opposite.echoes)
+            ]
         else:
             strays = []
         own[:] = sorted(set(own).difference(strays))
@@ -164,7 +172,8 @@ class Contrast:
         tied = self._tie is not Tie.NONE
         if a.written and a.written == b.written:  # a relative reference, seen from two addresses
             folders = {_FOLDER_ENDING.sub("", side.address.path) for side in (mine, theirs)}
-            return len(folders) == 1 or (tied and a.kind == LINK and not _FILE.match(a.written))
+            # In another folder, a link to a file is another download. One to a page is a way on.
+            return len(folders) == 1 or (tied and a.kind == LINK and not is_a_file(a.written))
         return (
             tied
             and a.kind == LINK

@@ -73,6 +73,9 @@ def _is_too_deep(node: LexborNode) -> bool:
     return ancestor is not None
 
 
+BUILT_IN_TAGS = frozenset(range(256))
+"""The parser numbers the tags that it knows from 0, and any other by its address in memory."""
+
 _STRETCH = limits.MAX_DEPTH // 2
 _ENGINE = LexborHTMLParser("").selector
 _SOUGHT = tag_ids(
@@ -98,6 +101,10 @@ class Document:
     def tags(self, name: str) -> Sequence[LexborNode]:
         """The elements with one of the names sought, as they were before any pruning."""
         return self._tags.get(name, ())
+
+    def starts_earlier(self, name: str, other: str) -> bool:
+        """Whether the first element of one name stands before any of the other."""
+        return next((tag for tag in self._tags if tag in (name, other)), None) == name
 
     def remove(self, css: str) -> None:
         root = self.tree.root

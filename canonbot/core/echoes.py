@@ -4,6 +4,7 @@ Echoes are excused in link targets, fields and data. Text that names the address
 """
 
 import re
+from base64 import urlsafe_b64encode
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,15 +12,18 @@ from urllib.parse import unquote, unquote_plus
 
 from canonbot.core.blocks import Block, Outline
 from canonbot.core.elements import FIELD, LINK, MEDIA, TEXT
+from canonbot.core.money import has_digit
 from canonbot.core.urls import Address, Param, split
 
 _SELF = "\0self"
 _BEFORE = re.compile(r"[\w/.%-]")
 _AFTER = re.compile(r"[\w/.%?;-]")
 _SESSION = re.compile(r"sess|^;?sid$", re.IGNORECASE)
+_QUERY = re.compile(r"query|param", re.IGNORECASE)
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _MIN_CARRYING_LINKS = 4
 _MAX_NOTICE = 120
+_MAX_LABEL = 40
 
 
 class Echoes:
@@ -30,7 +34,8 @@ class Echoes:
         self.address = Address.of(outline.url.partition("#")[0])
         origin, path, query, _ = split(outline.url)
         path, full = _plain(path), _plain(f"{path}?{query}" if query else path)
-        self._origin = origin
+        self._origin, self._full = origin, full
+        self._encoded = urlsafe_b64encode(outline.url.encode()).decode().rstrip("=")
         self._forms = list(dict.fromkeys((origin + full, full, origin + path, path)))
 
     def mask(self, block: Block, value: str, *, self_links: bool = True) -> str:
@@ -40,6 +45,8 @@ class Echoes:
         if block.kind in (LINK, MEDIA, FIELD):
             value = self._without_session(value)
         text = _plain(value)
+        if self._encoded in text:  # a return address, in base64
+            text = re.sub(rf"{self._encoded}(?![\w-])[=,~]*", _SELF, text)
         for form in self._forms:
             if form in text and (block.kind != MEDIA or form.startswith(self._origin)):
                 text = _replace_whole(text, form, self_links or block.kind != LINK)
@@ -75,12 +82,25 @@ class Echoes:
         return set(a.params) - set(b.params) <= self.extra_params(other)
 
     def is_returned(self, block: Block, other: "Echoes") -> bool:
-        """Whether a hidden field only hands back the address, or a parameter the other lacks."""
+        """Whether a field or a datum only hands back the address, or an extra parameter."""
+        extra = {unquote_plus(name): unquote_plus(v) for name, v in self.extra_params(other)}
         if block.kind != FIELD:
-            return False
+            name, _, value = block.value.partition(": ")
+            return extra.get(name) == value and _QUERY.search(block.place.step) is not None
         value = block.value.partition("=")[2]
-        extra = {unquote_plus(token) for _, token in self.extra_params(other)}
-        return value in extra or self.mask(block, value) == _SELF
+        return value in extra.values() or self.mask(block, value) == _SELF
+
+    def is_linked_by(self, blocks: Sequence[Block]) -> bool:
+        """Whether another page's blocks are just a link to this one, such as "Print" or "Back"."""
+        if not blocks or blocks[0].kind != LINK or blocks[0].place.parent is None:
+            return False
+        link, *label = blocks
+        return (
+            _plain(link.value) == self._full
+            and len(blocks) == link.place.end - link.place.start
+            and sum(len(block.value) for block in label if block.kind == TEXT) <= _MAX_LABEL
+            and not any(block.kind == TEXT and has_digit(block.value) for block in label)
+        )
 
     def is_redirect_notice(self, blocks: Sequence[Block]) -> bool:
         """Whether these blocks are a short note that links to the address asked for."""

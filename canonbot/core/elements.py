@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
 
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.document import Document, by_tag, select, tag_ids
+from canonbot.core.document import BUILT_IN_TAGS, Document, by_tag, select, tag_ids
 
 TEXT = "text"
 MEDIA = "media"
@@ -21,17 +20,22 @@ Attributes = dict[str, str | None]
 
 _LINKS = ("a", "area")
 _EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
-_OTHERS = ("input", "option", "pre", "time")
+_OTHERS = ("input", "option", "pre", "time", "param", "form", "table")
 _SPEAKING = tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "h1")
-_ANNOTATED = '[itemprop],[style*="url("],[data-price]'
+_SILENT = BUILT_IN_TAGS - _SPEAKING.keys()
+_ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 _RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
 _RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
 _NOT_A_PATH = re.compile(r"[{\[]|(?:true|false)$")
 # Lazy loaders keep the real source in an attribute of their own naming.
-_SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy")
+_SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy|file$")
 _BACKGROUND = re.compile(r"""url\(\s*['"]?([^'")\s][^'")]*)""")
 _SECRET = re.compile(r"token|nonce|csrf|xsrf|^__(?:viewstate|eventvalidation)", re.IGNORECASE)
+_OPENED = re.compile(r"""(?:location(?:\.href)?\s*=|\bopen\()\s*['"]([^'"]+)['"]\s*(?![\s+])""")
+_FILE = re.compile(r"[^?#]*\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b|do\b)\w{1,5}(?:$|[?#])", re.I)
+_ORIGIN = re.compile(r"^(?:https?:)?//[^/?#]*")
+_PROPERTY = re.compile(r":|video|src$")
 _PIXEL = ("0", "1", "2")
 
 
@@ -55,6 +59,30 @@ def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]
             yield DATA, f"indentation: {indents}"
     elif tag == "time" and (moment := attrs.get("datetime")):
         yield DATA, moment
+    elif tag == "param" and (value := attrs.get("value")):
+        yield MEDIA, value
+    elif tag == "form" and is_a_file(action := attrs.get("action") or ""):
+        yield LINK, document.locate(action)
+    elif tag == "table" and (gaps := _empty_cells(node)):
+        yield DATA, f"empty cells: {' '.join(gaps)}"
+    elif tag is not None and "-" in tag:  # a custom element is told what to show by attributes
+        yield from ((DATA, f"{k}: {v}") for k, v in attrs.items() if v and _PROPERTY.match(k))
+    yield from _annotations(node, attrs, document)
+
+
+def is_a_file(reference: str) -> bool:
+    """Whether it leads to a download, going by its ending."""
+    return _FILE.match(_ORIGIN.sub("", reference)) is not None
+
+
+def _annotations(
+    node: LexborNode, attrs: Attributes, document: Document
+) -> Iterator[tuple[str, str]]:
+    """What any element may say. ``_ANNOTATED`` finds those that do."""
+    if attrs.get("aria-checked") == "true":
+        yield DATA, " ".join(["chosen:", attrs.get("aria-label") or "", *node.text().split()])
+    if handler := attrs.get("onclick"):
+        yield from ((LINK, document.locate(url)) for url in _OPENED.findall(handler))
     if (name := attrs.get("itemprop")) and (value := attrs.get("content") or attrs.get("href")):
         yield DATA, f"{name}: {value.strip()}"
     if price := attrs.get("data-price"):
@@ -71,7 +99,8 @@ def quick_values(
 
     Links and images are many, so they are taken in bulk. The ``h1`` elements are found on the way.
     """
-    found = by_tag(chain.from_iterable(root.traverse() for root in roots), _SPEAKING)
+    nodes = [n for root in roots for n in root.traverse() if n.tag_id not in _SILENT]
+    found = by_tag(nodes, _SPEAKING)
     references = [node.attrs.get("href") for tag in _LINKS for node in found.get(tag, ())]
     lazy: list[str | None] = []
     for tag in _EMBEDS:
@@ -87,6 +116,7 @@ def quick_values(
         bases.add("./")
     values += map(document.locate, sorted(bases))
     others = [node for tag in _OTHERS for node in found.get(tag, ())]
+    others += [node for node in nodes if node.tag_id not in _SPEAKING and "-" in (node.tag or "")]
     others += [node for root in roots for node in select(root, _ANNOTATED)]
     values += [value for node in others for _, value in values_of(node, document)]
     return values, found.get("h1", [])
@@ -97,6 +127,19 @@ def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:
     for name, value in node.attributes.items():
         if value and (name.startswith(("data-", ":")) or name in ("d", "points", "props")):
             yield DATA, f"{name}: {value}"
+
+
+def _empty_cells(table: LexborNode) -> list[str]:
+    """In a table with headings, a tick means one thing in this column and another in the next."""
+    rows = [row for part in table.iter() for row in part.iter() if row.tag == "tr"]
+    if not rows or all(cell.tag != "th" for cell in rows[0].iter()):
+        return []
+    return [
+        f"{down}:{across}"
+        for down, row in enumerate(rows)
+        for across, cell in enumerate(row.iter())
+        if cell.tag == "td" and next(cell.iter(), None) is None and not cell.text().strip()
+    ]
 
 
 def _is_pixel(attrs: Attributes) -> bool:

@@ -1,12 +1,12 @@
 """Findings: what is wrong with a site's declarations. The codes are stable."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from canonbot.core import chains
 from canonbot.core.comparison import NEAR, SUBSET, SUPERSET
+from canonbot.core.series import position_beside
 from canonbot.core.strategies import Case
 from canonbot.core.urls import Address, site_of, url_key
 
@@ -45,9 +45,6 @@ KINDS = {
     "near-duplicate": Kind("info", "Another page has nearly the same content."),
     "limit-exceeded": Kind("warning", "The page is past a limit, so it was kept unread."),
 }
-
-_PAGE_PARAM = re.compile(r"^p$|pag|^pg|offset|^start|^from|^skip|cursor|^after|seite", re.I)
-_PAGE_IN_PATH = re.compile(r"[/_-](?:pages?|p|seite|pagina)[/_-]?\d+(?=/?$|\.\w+$)", re.I)
 
 
 class Finding(NamedTuple):
@@ -115,17 +112,8 @@ def _mismatch(case: Case, page: Address, target: Address) -> str:
     refused = case.match.refused
     if refused is not None and refused.relation == SUPERSET:
         return "target-superset"
-    if _is_later_page(page, target):
+    if position_beside(page, target):
         return "target-first-page"
     if target.is_home:
         return "target-home"
     return "target-differs"
-
-
-def _is_later_page(page: Address, target: Address) -> bool:
-    if any(_PAGE_PARAM.search(name) for name, _ in set(page.params) - set(target.params)):
-        return page.path == target.path or not target.params
-    if (numbered := _PAGE_IN_PATH.search(page.path)) is None:
-        return False
-    stems = {_PAGE_IN_PATH.sub("", address.path).rstrip("/") for address in (page, target)}
-    return len(stems) == 1 and (stems != {""} or "pag" in numbered[0].lower())

@@ -1,17 +1,22 @@
 """Removing what surrounds a page's content: navigation, breadcrumbs, header, footer, sidebar.
 
 Furniture is known by structure. The same tags inside an article or the main element are content,
-and so is anything that holds the main element or the page's heading.
+and so is anything that holds the main element or the page's heading. With no main element to say
+where the content is, less is taken for furniture.
 """
+
+from collections import defaultdict
+from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.document import Document, select
-from canonbot.core.money import holds_money
+from canonbot.core.money import has_digit, holds_money
 
 _FRAMES = ("nav", "header", "footer", "aside")
 _HOLDS_CONTENT = ("article", "main")
-_NAMED = "[role],[class*=crumb i],[id*=crumb i]"
+_NAMED = '[role],[class*=crumb i],[id*=crumb i],a[href="/"]'
+_CRUMB_SEPARATORS = frozenset((">", ">>", "->", "»", "›", "→", "＞"))
 _ROLES = {
     "navigation": "nav",
     "search": "nav",
@@ -24,35 +29,53 @@ _HEADINGS = frozenset(("h2", "h3", "h4", "h5", "h6"))
 _MAX_ANCESTORS = 100
 _MAX_UNLINKED_TRAIL = 150
 _MAX_OFFER_TEXT = 1_000
+_MAX_PRICE_BOX_TEXT = 200
+_MAX_PROSE = 400
 _MAX_FORM_TEXT = 600
 _MAX_DRAFT_TEXT = 40
 
 
 def remove_furniture(document: Document) -> None:
-    found = {tag: list(document.tags(tag)) for tag in (*_FRAMES, "main", "h1", "textarea")}
+    found: dict[str, list[LexborNode]] = defaultdict(list)
     for node in select(body, _NAMED) if (body := document.tree.body) else ():
-        if part := _part(node):
-            found.setdefault(part, []).append(node)
+        found[_part(node)].append(node)
+    mains = [*document.tags("main"), *found["main"]]
 
-    furniture = [node for node in found.get("trail", ()) if _is_trail(node)]
+    furniture = [node for node in found["trail"] if _is_trail(node)]
+    furniture += [crumb for link in found["home"] for crumb in _crumbs_after(link)]
     for part in _FRAMES:
+        tagged = [node for node in document.tags(part) if _frames(part, node)]
+        furniture += tagged if mains else _surely_frames(part, tagged, document)
         furniture += [node for node in found[part] if _frames(part, node)]
-    forms = {form.mem_id: form for node in found["textarea"] if (form := _form_of(node))}
-    for form in forms.values():
+    forms = (_ancestor(node, "form") for node in document.tags("textarea"))
+    for form in {form.mem_id: form for form in forms if form is not None}.values():
         furniture += _comment_form(form)
     if furniture:
-        headings = found["h1"]
+        headings = document.tags("h1")
         if len(headings) > 1:
             headings = [node for node in headings if not _is_logo(node)] or headings
-        protected = _with_ancestors([*found["main"], *headings])
+        protected = _with_ancestors([*mains, *headings])
         for node in {node.mem_id: node for node in furniture}.values():
             if node.mem_id not in protected:
                 node.decompose(recursive=False)
 
 
-def _part(node: LexborNode) -> str | None:
+def _surely_frames(part: str, nodes: list[LexborNode], document: Document) -> list[LexborNode]:
+    """Cards and posts have headers and footers too, and an unclosed tag swallows what follows."""
+    if part == "header":
+        nodes = nodes[:1] if document.starts_earlier("header", "h1") else []
+    if part == "footer":
+        return [node for node in nodes[-1:] if not _is_an_offer(node)]
+    return nodes if part == "aside" else [node for node in nodes if not _holds_prose(node)]
+
+
+def _holds_prose(node: LexborNode) -> bool:
+    return sum(len(paragraph.text(strip=True)) for paragraph in select(node, "p")) > _MAX_PROSE
+
+
+def _part(node: LexborNode) -> str:
     attrs = node.attrs
-    role = _ROLES.get(attrs.sget("role"))
+    role = _ROLES.get(attrs.sget("role"), "home" if attrs.get("href") == "/" else "")
     is_trail = role != "main" and "breadcrumb" in (attrs.sget("class") + attrs.sget("id")).lower()
     return "trail" if is_trail else role
 
@@ -68,6 +91,17 @@ def _is_trail(node: LexborNode) -> bool:
     links = node.css("a")
     unlinked = len(text) - sum(len(link.text(strip=True)) for link in links)
     return unlinked <= _MAX_UNLINKED_TRAIL and not holds_money(text) and not node.css_first("h2,h3")
+
+
+def _crumbs_after(home: LexborNode) -> Iterator[LexborNode]:
+    """The links of a trail that has no name: ``Home > Tea > Green``. Its unlinked end stays."""
+    separator = home.next
+    while separator is not None and (separator.text_content or "").strip() in _CRUMB_SEPARATORS:
+        link = separator.next
+        if link is None or link.tag != "a" or link.next is None or not link.next.text(strip=True):
+            return
+        yield from (separator, link)
+        separator = link.next
 
 
 def _frames(part: str, node: LexborNode) -> bool:
@@ -88,18 +122,22 @@ def _frames(part: str, node: LexborNode) -> bool:
 
 
 def _is_an_offer(node: LexborNode) -> bool:
-    """Shops put the price and the button to buy in an ``<aside>``."""
+    """A price with a button to buy, or with little else. One inside a link is another page's."""
     if node.css_first("[itemprop=price]"):
         return True
-    return node.css_first("button,[type=submit]") is not None and holds_money(
-        node.text(strip=True, separator=" ")[:_MAX_OFFER_TEXT]
-    )
+    text = node.text(strip=True, separator=" ", skip_empty=True)
+    if len(text) <= _MAX_PRICE_BOX_TEXT and holds_money(text):
+        numbers = (n for n in node.traverse(include_text=True) if has_digit(n.text_content or ""))
+        if any(_ancestor(number, "a") is None for number in numbers):
+            return True
+    has_button = node.css_first("button,[type=submit]") is not None
+    return has_button and holds_money(text[:_MAX_OFFER_TEXT])
 
 
-def _form_of(textarea: LexborNode) -> LexborNode | None:
-    node = textarea.parent
+def _ancestor(start: LexborNode, tag: str) -> LexborNode | None:
+    node = start.parent
     for _ in range(8):
-        if node is None or node.tag == "form":
+        if node is None or node.tag == tag:
             return node
         node = node.parent
     return None

@@ -10,7 +10,7 @@ _CURRENCY = (
     r"lei|euros?|dollars?|pounds?|cents?|yen|yuan|rupees?|pesos?|francs?)(?![a-z]))"
 )
 _AMOUNT = re.compile(
-    rf"{_CURRENCY}[\s.:]{{0,2}}\d|\d[\s,.-]{{0,3}}{_CURRENCY}"
+    rf"{_CURRENCY}[\s.:]{{0,2}}\d|\d[\s,.-]{{0,3}}{_CURRENCY}|\d,[-–](?!\d)"
     r"|(?<![\d.,:])\d[\d,.]{0,12}[.,]\d\d(?![.,:]?\d|\s?(?:%|m?s\b|sec))",
     re.IGNORECASE,
 )

@@ -1,6 +1,7 @@
 """Noise: the parts of a site's pages that change between fetches, and how they are masked.
 
-A rule is as narrow as what was seen. Money and the page's heading are never masked.
+A rule is as narrow as what was seen. The page's heading and its own amounts of money are never
+masked.
 """
 
 from collections.abc import Iterable, Sequence
@@ -8,12 +9,14 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from canonbot.core.blocks import Block, Outline
+from canonbot.core.cards import prices_of_cards
 from canonbot.core.digests import short_digest
 from canonbot.core.elements import SCRIPT, TEXT
 from canonbot.core.money import is_money_at
 from canonbot.core.slots import NUMBER, Slot, blank, slots_of
 
 ANYTHING = "anything"
+ORDER = "order"
 
 _MAX_MASKED_SHARE = 0.75
 _MAX_LABEL = 30
@@ -27,7 +30,7 @@ class NoiseRule(Struct, frozen=True):
     kind: str
     place: str
     form: str
-    """``time`` or ``number`` for a slot in a block; ``anything`` for whole blocks."""
+    """``time`` or ``number`` for a slot in a block; ``anything`` or ``order`` for whole blocks."""
     before: str = ""
     after: str = ""
     """The words round a slot."""
@@ -44,10 +47,15 @@ class NoiseRule(Struct, frozen=True):
     def id(self) -> str:
         return short_digest(*map(str, structs.astuple(self)[:-1]))
 
+    @property
+    def hides_a_list(self) -> bool:
+        return self.form == ANYTHING and self.most != 1
+
     def __str__(self) -> str:
         quote = "'" if '"' in self.before + self.after else '"'
         slot = f"{quote}{self.before}#{self.after}{quote}"
-        what = slot if self.form != ANYTHING else f"any {self.kind}"
+        wholes = {ANYTHING: f"any {self.kind}", ORDER: f"the order of each {self.kind}"}
+        what = wholes.get(self.form, slot)
         inside = f" in {self.within}" if self.within not in self.place else ""
         which = f" (number {self.position[0] + 1} of {self.position[1]})" if self.position else ""
         return f"{what} at {self.place}{inside}{which}"
@@ -92,7 +100,7 @@ class Places:
         """Everything that the rule describes, whatever its position and count."""
         blocks = self.blocks
         indexes = self._at.get((rule.kind, rule.place), [])
-        if rule.form != ANYTHING:
+        if rule.form not in (ANYTHING, ORDER):
             general = structs.replace(rule, position=None, most=0)
             return [
                 (index, slot)
@@ -104,7 +112,7 @@ class Places:
         indexes = [i for i in indexes if blocks[i].place.selector == rule.place]
         if rule.within:
             indexes = [i for i in indexes if _is_within(blocks[i], rule.within)]
-        elif indexes and neighbours(blocks, indexes) != rule.beside:
+        elif rule.form == ANYTHING and indexes and neighbours(blocks, indexes) != rule.beside:
             return []
         return [(index, None) for index in indexes]
 
@@ -129,7 +137,7 @@ def mask(outline: Outline, blocks: Sequence[Block], rules: Iterable[NoiseRule]) 
     places = Places(blocks)
     slots: dict[int, set[Slot]] = {}
     whole: set[int] = set()
-    for rule in rules:
+    for rule in (rule for rule in rules if rule.form != ORDER):
         for index, slot in places.masked_by(rule):
             if not may_mask(outline, blocks[index], index, slot):
                 continue
@@ -142,8 +150,12 @@ def mask(outline: Outline, blocks: Sequence[Block], rules: Iterable[NoiseRule]) 
     # What is an advert on one template can be the content on another.
     hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
     if hidden <= outline.text_size * _MAX_MASKED_SHARE:
-        for index in whole:
+        for index in (*whole, *prices_of_cards(outline, whole)):
             values[index] = None
+    for rule in (rule for rule in rules if rule.form == ORDER):
+        shuffled = [index for index, _ in places.occurrences(rule) if values[index] is not None]
+        for index, value in zip(shuffled, sorted(values[i] or "" for i in shuffled), strict=True):
+            values[index] = value
     return values
 
 

@@ -20,6 +20,9 @@ _FACT = re.compile(
     rf"""|(?:value|total|amount){_ASSIGNED}["']?\d+\.\d\d(?!\d))""",
     re.IGNORECASE,
 )
+_RECORDING = re.compile(r"\.(?:m3u8|mpd|mp[34]|webm)\b")
+_FILE_NAME = re.compile(r"[\w%/\\.-]*$")
+_MAX_NOTICE = 300
 
 
 def read_script(node: LexborNode) -> tuple[str, str]:
@@ -28,7 +31,9 @@ def read_script(node: LexborNode) -> tuple[str, str]:
         return DATA, " ".join((node.html or "").split())
     text = node.text(deep=False).strip()
     if node.tag == "noscript":  # unparsed markup, since the parser has scripts on
-        return SCRIPT, " ".join([*_TAG.sub(" ", text).split(), *_SOURCE.findall(text)])
+        words = " ".join(_TAG.sub(" ", text).split())
+        kind = DATA if len(words) > _MAX_NOTICE else SCRIPT  # some sites put the whole page there
+        return kind, " ".join([words, *_SOURCE.findall(text)]).strip()
     attrs = node.attrs
     if text and "json" in attrs.sget("type").lower():
         return DATA, text
@@ -41,8 +46,10 @@ def pieces_of(code: str) -> list[str]:
 
 
 def facts_in(code: str) -> list[str]:
-    """Assignments that describe the thing on the page, such as its price or its name."""
-    return _FACT.findall(code)
+    """What describes the thing on the page: its price, its name, the recording that it plays."""
+    ends = (found.end() for found in _RECORDING.finditer(code))
+    names = (_FILE_NAME.search(code, max(0, end - 80), end) for end in ends)
+    return [*_FACT.findall(code), *(name[0] for name in names if name)]
 
 
 def leaves_of(data: str) -> Iterator[tuple[str, str]]:

@@ -27,7 +27,9 @@ from canonbot.stores.state import State
 MAX_GAP = 600.0
 """Seconds between two fetches, beyond which a change may be a real one."""
 
-_MAX_FETCHES = 6
+_MAX_FETCHES = 8
+# An advert that is drawn from a few often comes up again.
+_QUIET_AFTER_A_CHANGE = 4
 _RETRIES = frozenset(4**power for power in range(1, 16))
 
 
@@ -83,6 +85,7 @@ class Measurer:
         stable = {spot.name for spot in spots}
         noise = await self.noise_of(site)
         known, fetches, quiet, explained = len(noise), 0, 0, False
+        patience = 2 if likely and all(spot.tries > 2 for spot in spots) else 1
         for one in islice(cycle(series), _MAX_FETCHES):
             if fetches and not self._budget.allows(site, likely=True):
                 break
@@ -95,7 +98,7 @@ class Measurer:
             if outcome is Outcome.UNCHANGED:
                 quiet += 1
                 stable |= spots_in(one.outline)
-            if quiet > any(other.changing for other in series):
+            if quiet >= (_QUIET_AFTER_A_CHANGE if any(s.changing for s in series) else patience):
                 break
         if explained or len(noise) > known:
             self._budget.refund(site, fetches)

@@ -46,7 +46,6 @@ class SiteSpider(Spider):
         error = failure.value
         if isinstance(error, HttpError):
             self.failure = f"status {error.response.status}"
-        elif reasons := getattr(error and error.__cause__, "reasons", None):  # Twisted nests its failures
-            self.failure = reasons[0].getErrorMessage()
-        else:
-            self.failure = str(error)
+            return
+        nested = getattr(error and error.__cause__, "reasons", None)  # as Twisted reports them
+        self.failure = nested[0].getErrorMessage() if nested else str(error)
