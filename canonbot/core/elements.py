@@ -80,7 +80,9 @@ def _annotations(
 ) -> Iterator[tuple[str, str]]:
     """What any element may say. ``_ANNOTATED`` finds those that do."""
     if attrs.get("aria-checked") == "true":
-        yield DATA, " ".join(["chosen:", attrs.get("aria-label") or "", *node.text().split()])
+        texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
+        label = attrs.get("aria-label") or next(filter(None, texts), "")
+        yield DATA, " ".join(["chosen:", *label.split()])
     if handler := attrs.get("onclick"):
         yield from ((LINK, document.locate(url)) for url in _OPENED.findall(handler))
     if (name := attrs.get("itemprop")) and (value := attrs.get("content") or attrs.get("href")):
