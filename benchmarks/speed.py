@@ -1,6 +1,7 @@
 """What canonbot costs, against stock Scrapy: ``python -m benchmarks.speed``."""
 
 import argparse
+import gc
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -22,22 +23,31 @@ from testsite.sites.shops import shop
 Line = tuple[str, str]
 
 _SMALL_PAGES = 5_000
+_PAGES_PER_TURN = 20
 
 
 def reading(args: argparse.Namespace) -> Iterator[Line]:
     pages, reader, request = large_pages(args.pages), Reader(), Request("http://127.0.0.1/page")
     headers = {"Content-Type": "text/html; charset=utf-8"}
 
-    def cost(read: Callable[[HtmlResponse], object]) -> float:
+    def cost(read: Callable[[HtmlResponse], object], bodies: Sequence[bytes]) -> float:
         start = time.process_time()
-        for body in pages:
+        for body in bodies:
             read(HtmlResponse(request.url, body=body, headers=headers))
+        gc.collect()  # each side frees its own trees
         return time.process_time() - start
 
-    ratios = [
-        cost(lambda r: reader.read(reply_of(r, request))) / cost(lambda r: r.selector)
-        for _ in range(args.rounds)
-    ]
+    def ratio() -> float:
+        ours = stock = 0.0
+        for start in range(0, len(pages), _PAGES_PER_TURN):
+            bodies = pages[start : start + _PAGES_PER_TURN]
+            ours += cost(lambda response: reader.read(reply_of(response, request)), bodies)
+            stock += cost(lambda response: response.selector, bodies)
+        return ours / stock
+
+    gc.collect()
+    gc.freeze()  # so that a collection has nothing else to look at
+    ratios = [ratio() for _ in range(args.rounds)]
     yield "Reading a page, against Scrapy's decode and parse", _spread(ratios)
 
 

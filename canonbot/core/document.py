@@ -1,5 +1,6 @@
 """A page's markup, parsed once, as a browser with scripts on would parse it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -43,11 +44,14 @@ def tag_ids(*names: str) -> dict[int, str]:
 
 
 def by_tag(nodes: Iterable[LexborNode], sought: dict[int, str]) -> dict[str, list[LexborNode]]:
-    """Find several tags in one walk; a search for each would walk the tree for each."""
-    found: dict[str, list[LexborNode]] = {}
-    for node in [node for node in nodes if node.tag_id in sought]:
-        found.setdefault(sought[node.tag_id], []).append(node)
-    return found
+    """Sort the finds of one walk; a search for each tag would walk the tree for each.
+
+    Those that were not sought stand under the empty name.
+    """
+    found: dict[int, list[LexborNode]] = defaultdict(list)
+    for node in nodes:
+        found[number if (number := node.tag_id) in sought else -1].append(node)
+    return {sought.get(number, ""): alike for number, alike in found.items()}
 
 
 def _survey(root: LexborNode) -> tuple[dict[str, list[LexborNode]], str]:
@@ -112,7 +116,7 @@ class Document:
         for node in self.tree.css(css):
             if node.mem_id != root.mem_id:
                 node.decompose(recursive=False)
-        self._tags = by_tag(root.traverse(), _SOUGHT)
+        self._tags, _ = _survey(root)
 
     def _base(self) -> str:
         for node in self.tags("base"):

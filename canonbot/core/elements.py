@@ -20,8 +20,8 @@ Attributes = dict[str, str | None]
 
 _LINKS = ("a", "area")
 _EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
-_OTHERS = ("input", "option", "pre", "time", "param", "form", "table")
-_SPEAKING = tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "h1")
+_OTHERS = ("input", "pre", "time", "param", "form", "table")
+_SPEAKING = tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "option", "h1")
 _SILENT = BUILT_IN_TAGS - _SPEAKING.keys()
 _ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 _RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
@@ -118,9 +118,11 @@ def quick_values(
         bases.add("./")
     values += map(document.locate, sorted(bases))
     others = [node for tag in _OTHERS for node in found.get(tag, ())]
-    others += [node for node in nodes if node.tag_id not in _SPEAKING and "-" in (node.tag or "")]
-    others += [node for root in roots for node in select(root, _ANNOTATED)]
+    others += [node for node in found.get("option", ()) if "selected" in node.attrs]
+    others += [node for node in found.get("", ()) if "-" in (node.tag or "")]
     values += [value for node in others for _, value in values_of(node, document)]
+    for node in (node for root in roots for node in select(root, _ANNOTATED)):
+        values += [value for _, value in _annotations(node, node.attributes, document)]
     return values, found.get("h1", [])
 
 

@@ -51,21 +51,19 @@ def _has_endless_tag(html: bytes) -> bool:
     """The parser checks each attribute against all before it. Only a long tag can have many."""
     for start in range(0, len(html), _LONG_TAG):
         opening = html.rfind(b"<", start, start + _LONG_TAG)
-        if opening >= 0 and html.find(b">", opening, opening + _LONG_TAG) < 0:
-            attributes = takewhile(
-                lambda found: found[0] != b">", _ATTRIBUTE.finditer(html, opening)
-            )
-            if next(islice(attributes, MAX_ATTRIBUTES, None), None) and _is_markup(html, opening):
+        if opening < 0 or html.find(b">", opening, opening + _LONG_TAG) >= 0:
+            continue
+        if html[opening + 1 : opening + 2].isalpha():
+            found = takewhile(lambda match: match[0] != b">", _ATTRIBUTE.finditer(html, opening))
+            if next(islice(found, MAX_ATTRIBUTES, None), None) and not _in_script(html, opening):
                 return True
     return False
 
 
-def _is_markup(html: bytes, position: int) -> bool:
-    """False for a ``<`` in a script, where it is a comparison."""
+def _in_script(html: bytes, position: int) -> bool:
+    """There a ``<`` is a comparison."""
     before = html[: position + len(b"<script")].lower()
-    return html[position + 1 : position + 2].isalpha() and before.rfind(b"<script") <= before.rfind(
-        b"</script"
-    )
+    return before.rfind(b"<script") > before.rfind(b"</script")
 
 
 def _too_deep(html: bytes) -> bool:
