@@ -1,9 +1,9 @@
 """A page's markup, parsed once, as a browser with scripts on would parse it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from selectolax.lexbor import (
     LexborDocumentOptions,
@@ -43,30 +43,21 @@ def tag_ids(*names: str) -> dict[int, str]:
     return {tree.create_node(name).tag_id: name for name in names}
 
 
-def by_tag(nodes: Iterable[LexborNode], sought: dict[int, str]) -> dict[str, list[LexborNode]]:
-    """Sort the finds of one walk; a search for each tag would walk the tree for each.
-
-    Those that were not sought stand under the empty name.
-    """
-    found: dict[int, list[LexborNode]] = defaultdict(list)
-    for node in nodes:
-        found[number if (number := node.tag_id) in sought else -1].append(node)
-    return {sought.get(number, ""): alike for number, alike in found.items()}
-
-
 def _survey(root: LexborNode) -> tuple[dict[str, list[LexborNode]], str]:
-    """The elements sought, and the limit that the tree is past, if any.
+    """The elements sought, and the limit that the tree is past, if any, in one walk.
 
     Other nodes are let go at once: a list of them all would set the garbage collector off.
     """
-    nodes, found = root.traverse(), []
+    nodes = root.traverse()
+    found: dict[str, list[LexborNode]] = defaultdict(list)
     for _ in range(limits.MAX_TAGS * 2 // _STRETCH):
-        found += [node for node in islice(nodes, _STRETCH) if node.tag_id in _SOUGHT]
         if (sample := next(nodes, None)) is None:
-            return by_tag(found, _SOUGHT), ""
+            return found, ""
         if _is_too_deep(sample):
             return {}, limits.TOO_DEEP
-        found.append(sample)
+        for node in chain((sample,), islice(nodes, _STRETCH)):
+            if node.tag_id in _SOUGHT:
+                found[_SOUGHT[node.tag_id]].append(node)
     return {}, limits.TOO_MANY
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.document import BUILT_IN_TAGS, Document, by_tag, select, tag_ids
+from canonbot.core.document import BUILT_IN_TAGS, Document, select, tag_ids
 
 TEXT = "text"
 MEDIA = "media"
@@ -21,8 +21,7 @@ Attributes = dict[str, str | None]
 _LINKS = ("a", "area")
 _EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
 _OTHERS = ("input", "pre", "time", "param", "form", "table")
-_SPEAKING = tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "option", "h1")
-_SILENT = BUILT_IN_TAGS - _SPEAKING.keys()
+_SILENT = BUILT_IN_TAGS - tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "option", "h1").keys()
 _ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 _RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
@@ -101,29 +100,34 @@ def quick_values(
 
     Links and images are many, so they are taken in bulk. The ``h1`` elements are found on the way.
     """
-    nodes = [n for root in roots for n in root.traverse() if n.tag_id not in _SILENT]
-    found = by_tag(nodes, _SPEAKING)
-    references = [node.attrs.get("href") for tag in _LINKS for node in found.get(tag, ())]
+    references: list[str | None] = []
     lazy: list[str | None] = []
-    for tag in _EMBEDS:
-        for node in found.get(tag, ()):
-            if not _is_pixel(attrs := node.attributes):
-                for name in _sources(*attrs):
-                    (references if "src" in name or name == "data" else lazy).append(attrs[name])
+    values, headings = [], []
+    for node in (n for root in roots for n in root.traverse() if n.tag_id not in _SILENT):
+        tag = node.tag or ""
+        if tag in _LINKS:
+            references.append(node.attrs.get("href"))
+        elif tag in _EMBEDS:
+            attrs = node.attributes
+            for name in () if _is_pixel(attrs) else _sources(*attrs):
+                (references if "src" in name or name == "data" else lazy).append(attrs[name])
+        elif tag == "h1":
+            headings.append(node)
+        elif tag in _OTHERS or "-" in tag or (tag == "option" and "selected" in node.attrs):
+            values += [value for _, value in values_of(node, document)]
+    for node in (node for root in roots for node in select(root, _ANNOTATED)):
+        values += [value for _, value in _annotations(node, node.attributes, document)]
+    return [*_located(references, lazy, document), *values], headings
+
+
+def _located(references: list[str | None], lazy: list[str | None], document: Document) -> list[str]:
     lines, more = ("\n" + "\n".join(filter(None, side)) for side in (references, lazy))
-    values = [(lines + more).replace(f"\n{document.origin}/", "\n/")]
     # What relative references lead to is settled by the folder, or for a bare query by the path.
     bases = {query or "./" for query in _RELATIVE.findall(lines)}
     if _RELATIVE_FILE.search(more):
         bases.add("./")
-    values += map(document.locate, sorted(bases))
-    others = [node for tag in _OTHERS for node in found.get(tag, ())]
-    others += [node for node in found.get("option", ()) if "selected" in node.attrs]
-    others += [node for node in found.get("", ()) if "-" in (node.tag or "")]
-    values += [value for node in others for _, value in values_of(node, document)]
-    for node in (node for root in roots for node in select(root, _ANNOTATED)):
-        values += [value for _, value in _annotations(node, node.attributes, document)]
-    return values, found.get("h1", [])
+    everything = (lines + more).replace(f"\n{document.origin}/", "\n/")
+    return [everything, *map(document.locate, sorted(bases))]
 
 
 def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:
