@@ -79,9 +79,10 @@ def changes_between(old: Outline, new: Outline, known: Iterable[NoiseRule]) -> l
     shuffles: list[Change] = []
     for spot in dict.fromkeys([*before.spots, *after.spots]):
         a, b = before.spots.get(spot, []), after.spots.get(spot, [])
-        if before.masked(a) == after.masked(b):
+        was, now = before.masked(a), after.masked(b)
+        if was == now:
             continue
-        if sorted(before.masked(a)) == sorted(after.masked(b)):
+        if sorted(was) == sorted(now):
             shuffles.append(Change(NoiseRule(*spot, ORDER), " ".join(after.values(b[:3]))))
             continue
         if len(a) != len(b):

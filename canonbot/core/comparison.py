@@ -142,13 +142,14 @@ class Contrast:
         """Take out of ``own`` the echoes that have no counterpart, and return them."""
         declares = self._tie is (Tie.DECLARES if side is self.this else Tie.DECLARED)
         blocks = [side.blocks[index] for index in own]
-        if (
+        is_a_notice = (
             declares
             and not facing
             and side.echoes.address.path != opposite.echoes.address.path
             and side.echoes.is_redirect_notice(blocks)
             and not any(side.outline.is_money(index, side.blocks[index]) for index in own)
-        ) or (not facing and opposite.echoes.is_linked_by(blocks)):
+        )
+        if is_a_notice or (not facing and opposite.echoes.is_linked_by(blocks)):
             strays = list(own)
         elif len(own) > len(facing):
             kinds = (FIELD, DATA) if self._vouched else (FIELD,)
