@@ -9,7 +9,7 @@ from zlib import crc32
 from msgspec import Struct
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.digests import digest, short_digest
+from canonbot.core.digests import digest_long, short_digest
 from canonbot.core.document import Document, Selectors
 from canonbot.core.elements import DATA, SCRIPT, hidden_data_of, quick_values
 from canonbot.core.furniture import remove_furniture
@@ -20,6 +20,7 @@ _REAL_TEXT_UNDER_A_HEADING = 120
 _LITTLE_TEXT = 40
 _SKETCHED = 64
 _SKETCH_SIZE = 12
+_SPACES = re.compile("  +")
 _TELLING_META = re.compile(r"price|availability|^sku$|^og:image$")
 
 
@@ -53,14 +54,14 @@ class Body:
         self._whole = not selectors.content
         chosen = [] if self._whole else tree.css(selectors.content)
         scripts = self._take_scripts(chosen)
-        self.code = "\n".join([text for kind, text in scripts if kind == SCRIPT])
+        self._scripts = [text for kind, text in scripts if kind == SCRIPT]
         self.data = [text for kind, text in scripts if kind == DATA]
         if self._whole:
             remove_furniture(document)
             chosen = [node for node in (tree.body or tree.root,) if node is not None]
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
         text = "\0".join(r.text(separator="\0", strip=True, skip_empty=True) for r in self.roots)
-        self.text = " ".join(text.split())
+        self.text = _squeezed(text)
         self._values, headings = quick_values(self.roots, document)
         self.heading = " ".join(" ".join([node.text() for node in headings]).split())
         enough = _REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
@@ -74,6 +75,10 @@ class Body:
         for node in (*nodes, *tags("style")):
             node.decompose(recursive=False)
         return scripts
+
+    @property
+    def code(self) -> str:
+        return "\n".join(self._scripts)
 
     @property
     def meta(self) -> list[tuple[str, str]]:
@@ -93,14 +98,14 @@ class Body:
                 node for root in self.roots for node in root.traverse() if node.is_element_node
             )
             values = [*values, *(value for node in nodes for _, value in hidden_data_of(node))]
-        scripts = digest(self.code)
+        scripts = digest_long(self._scripts, b"\n")
         meta = [f"{name}={value}" for name, value in self.meta]
         # Without their digits, most blocks stay the same when a clock or a counter moves.
         blocks = self.text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\0")
         marks = [crc32(block) for block in sorted(blocks, key=len, reverse=True)[:_SKETCHED]]
         title = self.document.title
         return Content(
-            digest(self.text, *values, *data, *meta, scripts if self.thin else ""),
+            digest_long((self.text, *values, *data, *meta, scripts if self.thin else "")),
             scripts,
             empty=self._is_empty(values),
             thin=self.thin,
@@ -110,7 +115,8 @@ class Body:
 
     def is_garbled(self) -> bool:
         """Whether the parser replaced bytes that were not UTF-8, hiding how they differ."""
-        return any("\ufffd" in text for text in (self.text, self.code, *self._values, *self.data))
+        texts = (self.text, *self._scripts, *self._values, *self.data)
+        return any("\ufffd" in text for text in texts)
 
     def _is_empty(self, values: list[str]) -> bool:
         has_text = bool(self.text.strip("\0 "))
@@ -120,3 +126,10 @@ class Body:
             return False
         # A word or two beside a script is a shell that says "Loading", unless its data came too.
         return not (self.data or facts_in(self.code))
+
+
+def _squeezed(text: str) -> str:
+    """Each run of the common kinds of white space as one space, without making a list of words."""
+    for space in "\n\t\r\f\xa0":
+        text = text.replace(space, " ")
+    return _SPACES.sub(" ", text)

@@ -1,11 +1,18 @@
 """Fingerprints that are the same in every process. They are part of the stored format."""
 
+from collections.abc import Iterable
+
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 
 def digest(*parts: str) -> str:
     """128 bits, for anything whose collision would merge two pages."""
     return xxh3_128_hexdigest("\x1f".join(parts).encode("utf-8", "surrogatepass"))
+
+
+def digest_long(parts: Iterable[str], separator: bytes = b"\x1f") -> str:
+    """As ``digest``. Joined as text, one wide character would slow the encoding of all the rest."""
+    return digest_bytes(separator.join([part.encode("utf-8", "surrogatepass") for part in parts]))
 
 
 def short_digest(*parts: str) -> str:
