@@ -17,6 +17,11 @@ PAST_A_LIMIT = {
     "/nested-lists": lambda word: html("<ul><li>" * 50_000 + word + "</li></ul>" * 50_000),
     "/nested-headings": lambda word: html("<h1><div>x" * 4_000 + word),
     "/mismatched": lambda word: html("<div></x>" * 100_000 + word),
+    "/nested-shapes": lambda word: html("<svg>" + "<path>" * 100_000 + "</x>" * 100_000 + word),
+    "/nested-code": lambda word: html("<pre>" * 900 + " line\n" * 100_000 + word),
+    "/left-open": lambda word: html(
+        "<p>" + "".join(f"<b id={i}>" for i in range(900)) + "<p>x" * 15_000 + word
+    ),
     "/attributes": lambda word: html(f"<p {' '.join(f'a{i}' for i in range(200_000))}>{word}"),
     "/canonicals": lambda word: html(
         word, head="".join(f'<link rel="canonical" href="/c/{i}">' for i in range(10_000))
@@ -40,7 +45,7 @@ ODD = {
     ),
     "/digits": lambda word: page(article("D", f"<p>{'1,' * 100_000}{word}</p>")),
     "/figures": lambda word: page(article("F", f"<p>{'a 1 ' * 50_000}{word}</p>")),
-    "/deep-enough": lambda word: html(f"<h1>Deep</h1>{'<nav><b>x' * 400}<main>{word}"),
+    "/deep-enough": lambda word: html(f"<h1>Deep</h1>{'<div><b>x' * 400}<main>{word}"),
     "/frames": lambda word: f'<html><frameset><frame src="/{word}"></frameset></html>',
 }
 

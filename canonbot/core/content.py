@@ -102,7 +102,7 @@ class Body:
         meta = [f"{name}={value}" for name, value in self.meta]
         # Without their digits, most blocks stay the same when a clock or a counter moves.
         blocks = self.text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\0")
-        marks = [crc32(block) for block in sorted(blocks, key=len, reverse=True)[:_SKETCHED]]
+        marks = list(map(crc32, sorted(blocks, key=len, reverse=True)[:_SKETCHED]))
         title = self.document.title
         return Content(
             digest_long((self.text, *values, *data, *meta, scripts if self.thin else "")),

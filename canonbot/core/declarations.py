@@ -55,12 +55,12 @@ def _is_about(url: str, anchor: str | None) -> bool:
 def from_html(document: Document) -> Iterator[Declaration]:
     base, encoding = document.base, document.encoding
     for node in document.tags("link"):
-        attrs = node.attrs
-        if "canonical" in attrs.sget("rel").lower().split():
+        if "canonical" in node.attrs.sget("rel").lower().split():
+            attrs = node.attributes
             flaws = [] if document.in_head(node) else ["outside-head"]
-            if any(attrs.sget(name) for name in _QUALIFIERS):
+            if any(map(attrs.get, _QUALIFIERS)):
                 flaws.append("qualified")
-            yield _declare("html", attrs.sget("href"), base, encoding, flaws)
+            yield _declare("html", attrs.get("href") or "", base, encoding, flaws)
     for content in document.meta.get("og:url", ()):
         yield _declare("og", content, base, encoding, [])
 

@@ -13,6 +13,7 @@ from selectolax.lexbor import (
 )
 
 from canonbot.core import limits
+from canonbot.core.limits import PastLimit
 from canonbot.core.urls import is_web, resolve, split
 
 
@@ -43,8 +44,27 @@ def tag_ids(*names: str) -> dict[int, str]:
     return {tree.create_node(name).tag_id: name for name in names}
 
 
-def _survey(root: LexborNode) -> tuple[dict[str, list[LexborNode]], str]:
-    """The elements sought, and the limit that the tree is past, if any, in one walk.
+def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
+    """Call this before reading each of some elements whole: nested, they multiply the work."""
+    if len(nodes) <= limits.MAX_STACKED:
+        return
+    ids = {node.mem_id for node in nodes}
+    depths: dict[int, int] = {}
+    for start in nodes:
+        path: list[int] = []
+        node: LexborNode | None = start
+        while node is not None and node.mem_id not in depths:
+            path.append(node.mem_id)
+            node = node.parent
+        depth = 0 if node is None else depths[node.mem_id]
+        for step in reversed(path):
+            depths[step] = depth = depth + (step in ids)
+        if depth > limits.MAX_STACKED:
+            raise PastLimit(limits.TOO_STACKED)
+
+
+def _survey(root: LexborNode) -> dict[str, list[LexborNode]]:
+    """The elements sought. The same walk checks the size and the depth of the tree.
 
     Other nodes are let go at once: a list of them all would set the garbage collector off.
     """
@@ -52,13 +72,13 @@ def _survey(root: LexborNode) -> tuple[dict[str, list[LexborNode]], str]:
     found: dict[str, list[LexborNode]] = defaultdict(list)
     for _ in range(limits.MAX_TAGS * 2 // _STRETCH):
         if (sample := next(nodes, None)) is None:
-            return found, ""
+            return found
         if _is_too_deep(sample):
-            return {}, limits.TOO_DEEP
+            raise PastLimit(limits.TOO_DEEP)
         for node in chain((sample,), islice(nodes, _STRETCH)):
             if node.tag_id in _SOUGHT:
                 found[_SOUGHT[node.tag_id]].append(node)
-    return {}, limits.TOO_MANY
+    raise PastLimit(limits.TOO_MANY)
 
 
 def _is_too_deep(node: LexborNode) -> bool:
@@ -87,7 +107,7 @@ class Document:
         self.origin = split(url)[0]
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
         assert self.tree.root is not None
-        self._tags, self.limit = _survey(self.tree.root)
+        self._tags = _survey(self.tree.root)
         self.base = self._base()
         self.meta = self._meta()
         title = next(filter(self.in_head, self.tags("title")), None)
@@ -107,7 +127,7 @@ class Document:
         for node in self.tree.css(css):
             if node.mem_id != root.mem_id:
                 node.decompose(recursive=False)
-        self._tags, _ = _survey(root)
+        self._tags = _survey(root)
 
     def _base(self) -> str:
         for node in self.tags("base"):

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.document import BUILT_IN_TAGS, Document, select, tag_ids
+from canonbot.core.document import BUILT_IN_TAGS, Document, refuse_stacked, select, tag_ids
 
 TEXT = "text"
 MEDIA = "media"
@@ -21,6 +22,7 @@ Attributes = dict[str, str | None]
 _LINKS = ("a", "area")
 _EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
 _OTHERS = ("input", "pre", "time", "param", "form", "table")
+_READ_WHOLE = ("pre", "option")
 _SILENT = BUILT_IN_TAGS - tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "option", "h1").keys()
 _ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 _RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
@@ -36,6 +38,7 @@ _FILE = re.compile(r"[^?#]*\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b|do\b)\w{1,
 _ORIGIN = re.compile(r"^(?:https?:)?//[^/?#]*")
 _PROPERTY = re.compile(r":|video|src$")
 _PIXEL = ("0", "1", "2")
+_NODES_BEFORE_LABEL = 100
 
 
 def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]:
@@ -79,8 +82,8 @@ def _annotations(
 ) -> Iterator[tuple[str, str]]:
     """What any element may say. ``_ANNOTATED`` finds those that do."""
     if attrs.get("aria-checked") == "true":
-        texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
-        label = attrs.get("aria-label") or next(filter(None, texts), "")
+        inside = islice(node.traverse(include_text=True, skip_empty=True), _NODES_BEFORE_LABEL)
+        label = attrs.get("aria-label") or next(filter(None, (n.text_content for n in inside)), "")
         yield DATA, " ".join(["chosen:", *label.split()])
     if handler := attrs.get("onclick"):
         yield from ((LINK, document.locate(url)) for url in _OPENED.findall(handler))
@@ -102,7 +105,7 @@ def quick_values(
     """
     references: list[str | None] = []
     lazy: list[str | None] = []
-    values, headings = [], []
+    others, headings = [], []
     for node in (n for root in roots for n in root.traverse() if n.tag_id not in _SILENT):
         tag = node.tag or ""
         if tag in _LINKS:
@@ -113,8 +116,10 @@ def quick_values(
                 (references if "src" in name or name == "data" else lazy).append(attrs[name])
         elif tag == "h1":
             headings.append(node)
-        elif tag in _OTHERS or "-" in tag or (tag == "option" and "selected" in node.attrs):
-            values += [value for _, value in values_of(node, document)]
+        elif tag in _OTHERS or "-" in tag or (tag == "option" and "selected" in node.attributes):
+            others.append(node)
+    refuse_stacked([*headings, *(node for node in others if node.tag in _READ_WHOLE)])
+    values = [value for node in others for _, value in values_of(node, document)]
     for node in (node for root in roots for node in select(root, _ANNOTATED)):
         values += [value for _, value in _annotations(node, node.attributes, document)]
     return [*_located(references, lazy, document), *values], headings

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.document import Document, select
+from canonbot.core.document import Document, refuse_stacked, select
 from canonbot.core.money import has_digit, holds_money
 
 _FRAMES = ("nav", "header", "footer", "aside")
@@ -24,6 +24,7 @@ _ROLES = {
     "contentinfo": "footer",
     "complementary": "aside",
     "main": "main",
+    "article": "article",
 }
 _HEADINGS = frozenset(("h2", "h3", "h4", "h5", "h6"))
 _MAX_ANCESTORS = 100
@@ -40,15 +41,24 @@ def remove_furniture(document: Document) -> None:
     for node in select(body, _NAMED) if (body := document.tree.body) else ():
         found[_part(node)].append(node)
     mains = [*document.tags("main"), *found["main"]]
+    refuse_stacked(
+        [
+            node
+            for part in (*_FRAMES, "trail", "h1")
+            for node in (*document.tags(part), *found[part])
+        ]
+    )
 
     furniture = [node for node in found["trail"] if _is_trail(node)]
     furniture += [crumb for link in found["home"] for crumb in _crumbs_after(link)]
+    holders = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
     for part in _FRAMES:
-        tagged = [node for node in document.tags(part) if _frames(part, node)]
+        tagged = [node for node in document.tags(part) if _frames(part, node, holders)]
         furniture += tagged if mains else _surely_frames(part, tagged, document)
-        furniture += [node for node in found[part] if _frames(part, node)]
-    forms = (_ancestor(node, "form") for node in document.tags("textarea"))
-    for form in {form.mem_id: form for form in forms if form is not None}.values():
+        furniture += [node for node in found[part] if _frames(part, node, holders)]
+    around = (_ancestor(node, "form") for node in document.tags("textarea"))
+    refuse_stacked(forms := list({f.mem_id: f for f in around if f is not None}.values()))
+    for form in forms:
         furniture += _comment_form(form)
     if furniture:
         headings = document.tags("h1")
@@ -74,10 +84,10 @@ def _holds_prose(node: LexborNode) -> bool:
 
 
 def _part(node: LexborNode) -> str:
-    attrs = node.attrs
-    role = _ROLES.get(attrs.sget("role"), "home" if attrs.get("href") == "/" else "")
-    is_trail = role != "main" and "breadcrumb" in (attrs.sget("class") + attrs.sget("id")).lower()
-    return "trail" if is_trail else role
+    attrs = node.attributes
+    role = _ROLES.get(attrs.get("role") or "", "home" if attrs.get("href") == "/" else "")
+    names = f"{attrs.get('class')} {attrs.get('id')}".lower()
+    return "trail" if role not in _HOLDS_CONTENT and "breadcrumb" in names else role
 
 
 def _is_logo(heading: LexborNode) -> bool:
@@ -104,14 +114,15 @@ def _crumbs_after(home: LexborNode) -> Iterator[LexborNode]:
         separator = link.next
 
 
-def _frames(part: str, node: LexborNode) -> bool:
-    if part == "nav" and "breadcrumb" in node.attrs.sget("aria-label").lower():
+def _frames(part: str, node: LexborNode, holders: set[int]) -> bool:
+    """``holders`` are the elements whose role says that they hold content."""
+    if part == "nav" and "breadcrumb" in (node.attributes.get("aria-label") or "").lower():
         return True
     ancestor = node.parent
     for _ in range(_MAX_ANCESTORS):
         if ancestor is None or (tag := ancestor.tag) == "body":
             break
-        if tag in _HOLDS_CONTENT or ancestor.attrs.get("role") in _HOLDS_CONTENT:
+        if tag in _HOLDS_CONTENT or ancestor.mem_id in holders:
             return False
         if tag == "section" and part in ("header", "footer"):
             return False

@@ -14,6 +14,8 @@ from canonbot.core.content import Body, Content
 from canonbot.core.declarations import SOURCES, Declaration, choose, from_headers, from_html
 from canonbot.core.digests import digest_bytes
 from canonbot.core.document import Document, Selectors
+from canonbot.core.limits import PastLimit
+from canonbot.core.screening import screen
 from canonbot.core.urls import site_of, url_key
 
 INCOMPLETE = "an incomplete body"
@@ -100,23 +102,26 @@ class Reader:
         if not page.ok:
             return page
         page.noindex = b"noindex" in reply.robots.lower()
-        page.body, page.limit = digest_bytes(reply.body), _exceeded_by(reply)
-        document = None
-        if reply.encoding and not page.limit and not _is_binary(reply):
-            html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
-            page.limit = limits.exceeded_by(html) or ""
-            document = None if page.limit else Document(page.key, html, reply.encoding)
-            page.limit = document.limit if document else page.limit
-        if not page.limit:
-            self._declare(page, reply, document)
-        if document is None or page.limit:
-            page.content = Content(page.body, empty=bool(page.limit) or not reply.body)
-            return page
+        page.body = digest_bytes(reply.body)
+        try:
+            page.content = self._content(page, reply)
+        except PastLimit as limit:
+            page.limit, page.content, page.encoding = str(limit), Content(page.body, empty=True), ""
+        return page
+
+    def _content(self, page: Page, reply: Reply) -> Content:
+        """The rest of the page is filled in on the way."""
+        _check_size(reply)
+        if not reply.encoding or _is_binary(reply):
+            self._declare(page, reply, None)
+            return Content(page.body, empty=not reply.body)
+        screen(html := _markup(reply.body, reply.encoding, reply.xhtml, trusting=True))
+        document = Document(page.key, html, reply.encoding)
+        self._declare(page, reply, document)
         page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
         page.noindex |= "noindex" in "".join(document.meta.get("robots", ())).lower()
         body = Body(document, self.selectors)
-        page.content = (self._body(page, reply.body) if body.is_garbled() else body).summarise()
-        return page
+        return (self._body(page, reply.body) if body.is_garbled() else body).summarise()
 
     def _declare(self, page: Page, reply: Reply, document: Document | None) -> None:
         in_headers = from_headers(page.url, (_header_text(link) for link in reply.links))
@@ -124,8 +129,8 @@ class Reader:
         found = tuple(islice(everywhere, limits.MAX_DECLARATIONS + 1))
         page.declarations = found[: limits.MAX_DECLARATIONS]
         if len(found) > limits.MAX_DECLARATIONS:
-            page.limit = f"more than {limits.MAX_DECLARATIONS} declarations"
-        elif declaration := choose(found, self.sources):
+            raise PastLimit(f"more than {limits.MAX_DECLARATIONS} declarations")
+        if declaration := choose(found, self.sources):
             page.declaration = declaration
             page.target = page.key if declaration.url == page.url else url_key(declaration.url)
 
@@ -137,16 +142,15 @@ class Reader:
         return Body(Document(page.key, html, page.encoding), self.selectors)
 
 
-def _exceeded_by(reply: Reply) -> str:
+def _check_size(reply: Reply) -> None:
     if reply.truncated or reply.status == 206:
-        return INCOMPLETE
+        raise PastLimit(INCOMPLETE)
     if reply.encoding and len(reply.body) > limits.MAX_BODY_SIZE:
-        return f"HTML larger than {limits.MAX_BODY_SIZE >> 20} MiB"
+        raise PastLimit(f"HTML larger than {limits.MAX_BODY_SIZE >> 20} MiB")
     if sum(map(len, reply.links)) > limits.MAX_HEADER_LENGTH:
-        return f"Link headers longer than {limits.MAX_HEADER_LENGTH >> 10} KiB"
+        raise PastLimit(f"Link headers longer than {limits.MAX_HEADER_LENGTH >> 10} KiB")
     if len(reply.url) > limits.MAX_URL_LENGTH:
-        return f"a URL longer than {limits.MAX_URL_LENGTH >> 10} KiB"
-    return ""
+        raise PastLimit(f"a URL longer than {limits.MAX_URL_LENGTH >> 10} KiB")
 
 
 def _is_binary(reply: Reply) -> bool:

@@ -34,10 +34,10 @@ def read_script(node: LexborNode) -> tuple[str, str]:
         words = " ".join(_TAG.sub(" ", text).split())
         kind = DATA if len(words) > _MAX_NOTICE else SCRIPT  # some sites put the whole page there
         return kind, " ".join([words, *_SOURCE.findall(text)]).strip()
-    attrs = node.attrs
-    if text and "json" in attrs.sget("type").lower():
+    attrs = node.attributes
+    if text and "json" in (attrs.get("type") or "").lower():
         return DATA, text
-    return SCRIPT, text or attrs.sget("src")
+    return SCRIPT, text or attrs.get("src") or ""
 
 
 def pieces_of(code: str) -> list[str]:

@@ -54,6 +54,7 @@ class Runtime:
         self.crawler, self.config, self.settings = crawler, config, crawler.settings
         self.spider: Spider = crawler.spider
         self._stats = crawler.stats
+        self._inc_stat = crawler.stats.inc_value  # the collector's attributes are slow to get
         self._rules = read_rules(config.rules) if config.rules else []
         self.state, self.folder = open_run(
             config, self.spider.name, self.settings["JOBDIR"], cleanup
@@ -99,7 +100,7 @@ class Runtime:
         return all(map(self.settings.getbool, ("HTTPCACHE_ENABLED", "HTTPCACHE_IGNORE_MISSING")))
 
     def count(self, name: str) -> None:
-        self._stats.inc_value(f"canonbot/{name}")
+        self._inc_stat(f"canonbot/{name}")
         self.roster.count(name)
 
     def set_stat(self, name: str, value: int) -> None:

@@ -1,7 +1,6 @@
 """The rows of ``pages.jsonl``, worked out from what a run recorded. Nothing here fetches."""
 
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -177,10 +176,11 @@ class Rows:
 
 def _judge(strategy: Strategy, case: Case) -> Verdict:
     """If the user's own strategy fails, the crawl has logged that, and kept the page."""
-    with suppress(Exception):
-        if isinstance(verdict := strategy.judge(case), Verdict):
-            return verdict
-    return Verdict(f"error {case.page.url}", "error")
+    try:
+        verdict = strategy.judge(case)
+    except Exception:
+        verdict = None
+    return verdict if isinstance(verdict, Verdict) else Verdict(f"error {case.page.url}", "error")
 
 
 def _evidence(page: Page, match: Match) -> Evidence | None:
