@@ -46,6 +46,7 @@ ODD = {
     "/digits": lambda word: page(article("D", f"<p>{'1,' * 100_000}{word}</p>")),
     "/figures": lambda word: page(article("F", f"<p>{'a 1 ' * 50_000}{word}</p>")),
     "/deep-enough": lambda word: html(f"<h1>Deep</h1>{'<div><b>x' * 400}<main>{word}"),
+    "/homes": lambda word: page(article("H", '<a href="/">Home</a> &gt; ' * 10_000 + word)),
     "/frames": lambda word: f'<html><frameset><frame src="/{word}"></frameset></html>',
 }
 

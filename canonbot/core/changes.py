@@ -132,16 +132,16 @@ class _Side:
         return [value for index in indexes if (value := self.masks[index]) is not None]
 
     def slot_changes(self) -> Iterator[Change]:
-        occurrences: dict[NoiseRule, list[Occurrence]] = {}
+        all_changed: dict[NoiseRule, bool] = {}
         for index, slot in islice(self.changed_slots, _MAX_RULES):
             block = self.blocks[index]
             if slot is None or not may_mask(self.outline, block, index, slot):
                 continue
             rule = slot_rule(self.blocks, index, slot)
-            if rule not in occurrences:
-                occurrences[rule] = self.places.occurrences(rule)
-            found = occurrences[rule]
-            if all(occurrence in self.changed_slots for occurrence in found):
+            found = self.places.occurrences(rule)
+            if rule not in all_changed:
+                all_changed[rule] = all(occurrence in self.changed_slots for occurrence in found)
+            if all_changed[rule]:
                 rule = structs.replace(rule, most=_allowance(len(found)))
             else:
                 rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))

@@ -7,6 +7,7 @@ where the content is, less is taken for furniture.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
@@ -28,6 +29,7 @@ _ROLES = {
 }
 _HEADINGS = frozenset(("h2", "h3", "h4", "h5", "h6"))
 _MAX_ANCESTORS = 100
+_MAX_CRUMBS = 12
 _MAX_UNLINKED_TRAIL = 150
 _MAX_OFFER_TEXT = 1_000
 _MAX_PRICE_BOX_TEXT = 200
@@ -50,7 +52,8 @@ def remove_furniture(document: Document) -> None:
     )
 
     furniture = [node for node in found["trail"] if _is_trail(node)]
-    furniture += [crumb for link in found["home"] for crumb in _crumbs_after(link)]
+    for link in found["home"]:
+        furniture += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
     holders = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
     for part in _FRAMES:
         tagged = [node for node in document.tags(part) if _frames(part, node, holders)]

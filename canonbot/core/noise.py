@@ -92,22 +92,28 @@ class Places:
     def __init__(self, blocks: Sequence[Block]) -> None:
         self.blocks = blocks
         self._at: dict[tuple[str, str], list[int]] = {}
+        self._found: dict[NoiseRule, list[Occurrence]] = {}
         for index, block in enumerate(blocks):
             for place in {block.place.step, block.place.selector}:
                 self._at.setdefault((block.kind, place), []).append(index)
 
     def occurrences(self, rule: NoiseRule) -> list[Occurrence]:
         """Everything that the rule describes, whatever its position and count."""
+        general = structs.replace(rule, position=None, most=0)
+        if general not in self._found:
+            self._found[general] = self._find(general)
+        return self._found[general]
+
+    def _find(self, rule: NoiseRule) -> list[Occurrence]:
         blocks = self.blocks
         indexes = self._at.get((rule.kind, rule.place), [])
         if rule.form not in (ANYTHING, ORDER):
-            general = structs.replace(rule, position=None, most=0)
             return [
                 (index, slot)
                 for index in indexes
                 if rule.before in (value := blocks[index].value) and rule.after in value
                 for slot in slots_of(value)
-                if slot_rule(blocks, index, slot) == general
+                if slot_rule(blocks, index, slot) == rule
             ]
         indexes = [i for i in indexes if blocks[i].place.selector == rule.place]
         if rule.within:
