@@ -27,7 +27,7 @@ def rules(text):
     a, b = (url_key(f"http://h/{part}") for part in text.partition(" ")[::2])
     for proposal in proposals(a, b) if is_web(a) and is_web(b) else ():
         assert not proposal.rule.problem()
-        normal_form(a, [proposal.rule])
+        normal_form(a, (proposal.rule,))
 
 
 def pages(text):

@@ -4,7 +4,6 @@ A rule rewrites an address. Two addresses are equated when the rules take them t
 """
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 
 from msgspec import Struct
@@ -35,14 +34,14 @@ class Rule(Struct, frozen=True):
 
     def apply(self, address: Address) -> Address | None:
         """The address rewritten, or None if the rule does not cover it."""
-        found = _pattern(self.path).fullmatch(address.path)
-        if found is None:
+        if len(address.params) < len(self.idle):
+            return None
+        if (found := _pattern(self.path).fullmatch(address.path)) is None:
             return None
         names = [name for name, _ in self.idle]
-        rest = address.without(names)
-        idle = tuple(param for param in address.params if param[0] in names)
-        if not _fit(idle, self.idle):
+        if not _fit(tuple(param for param in address.params if param[0] in names), self.idle):
             return None
+        rest = address.without(names)
         if self.beside is not None and not _fit(rest.params, self.beside):
             return None
         if self.same_as:
@@ -106,7 +105,8 @@ def user_rules(key: str, ignored: Ignored) -> list[Rule]:
     return rules
 
 
-def normal_form(key: str, rules: Iterable[Rule]) -> tuple[str, list[Rule]]:
+@lru_cache(maxsize=1024)
+def normal_form(key: str, rules: tuple[Rule, ...]) -> tuple[str, tuple[Rule, ...]]:
     """What the rules make of an address, and those that had a part in it."""
     ordered = sorted(rules, key=lambda rule: -len(rule.idle))  # aliases of paths come last
     address = Address.of(key)
@@ -119,4 +119,4 @@ def normal_form(key: str, rules: Iterable[Rule]) -> tuple[str, list[Rule]]:
                 break
         else:
             break
-    return str(address), used
+    return str(address), tuple(used)

@@ -84,12 +84,12 @@ class Rulebook:
             if record.status == REVOKED and self.on_revoked is not None:
                 await self.on_revoked(record.rule)
 
-    def rules_for(self, key: str) -> list[Rule]:
+    def rules_for(self, key: str) -> tuple[Rule, ...]:
         rules = self._active.get(site_of(key), []) if self._active else []
         if not self._ignored:
-            return rules
+            return tuple(rules)
         own = user_rules(key, self._ignored)
-        return [*(r for r in own if r not in self._records or self.is_active(r)), *rules]
+        return (*filter(self.is_active, own), *rules)
 
     def is_active(self, rule: Rule) -> bool:
         return rule not in self._records or self._records[rule].status == ACTIVE
