@@ -233,3 +233,16 @@ def test_without_a_spool_exact_copies_still_merge_and_nothing_is_lost(web):
     for path in ("/x", "/y"):
         site.add(path, Answer(page(article("Exact"))), "exact")
     assert web.crawl(site, CANONBOT_SPOOL_MB=0).contents == ["T0", "T0", "T0", "exact"]
+
+
+def test_declaring_the_home_page_does_not_excuse_a_script(web):
+    def app(state):
+        script = f"<script>window.state = {state}</script>"
+        return page(article("Jobs for everyone", script), "/")
+
+    site = Site()
+    site.add("/", app({"job": None}), "home")
+    site.add("/?from=mail", app({"job": None, "from": "mail"}), "home")
+    for number in range(3):
+        site.add(f"/job/{number}", app({"job": number}), f"job {number}")
+    assert web.crawl(site, paths=site.linked).contents == every_content(site)

@@ -2,7 +2,7 @@
 
 from canonbot.core.comparison import Tie
 from canonbot.core.pages import Page
-from canonbot.core.urls import Address, Ignored
+from canonbot.core.urls import Address, Ignored, split
 
 
 def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
@@ -17,5 +17,12 @@ def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
 
 
 def excuses_scripts(page: Page, other: Page, tie: Tie) -> bool:
-    """Executable scripts may differ only under a tie, between pages with real text."""
+    """Executable scripts may differ only under a tie, between pages with real text.
+
+    Declaring the home page from elsewhere is the commonest mistake, and vouches for nothing.
+    """
+    if tie in (Tie.DECLARES, Tie.DECLARED):
+        source, target = (page, other) if tie is Tie.DECLARES else (other, page)
+        if Address.of(target.key).is_home and not Address(*split(source.key)[:2]).is_home:
+            return False
     return tie is not Tie.NONE and all(p.content and not p.content.thin for p in (page, other))
