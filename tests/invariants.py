@@ -1,12 +1,16 @@
 """What must hold for any text at all. The fuzzer and ``test_invariants`` both run these."""
 
+from contextlib import suppress
+
 from msgspec import msgpack
 
 from canonbot.core.changes import changes_between
 from canonbot.core.comparison import Tie
 from canonbot.core.induction import proposals
+from canonbot.core.limits import PastLimit
 from canonbot.core.linkheader import parse_links
 from canonbot.core.rules import normal_form
+from canonbot.core.screening import screen
 from canonbot.core.suspicion import spots_in, suspect
 from canonbot.core.urls import Ignored, is_web, url_key
 from tests.pages import contrast, read
@@ -42,4 +46,11 @@ def pages(text):
         contrast(a, b, noise=[change.rule for change in changes]).evidence("url")
 
 
-CHECKS = (link_header, url, rules, pages)
+def screening(text):
+    """Short markup is not screened, so the text is repeated until it would be."""
+    markup = text.encode("utf-8", "replace")
+    with suppress(PastLimit):
+        screen(markup * (100_000 // (len(markup) + 1) + 1))
+
+
+CHECKS = (link_header, url, rules, pages, screening)

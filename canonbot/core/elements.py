@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
@@ -38,7 +37,6 @@ _FILE = re.compile(r"[^?#]*\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b|do\b)\w{1,
 _ORIGIN = re.compile(r"^(?:https?:)?//[^/?#]*")
 _PROPERTY = re.compile(r":|video|src$")
 _PIXEL = ("0", "1", "2")
-_NODES_BEFORE_LABEL = 100
 
 
 def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]:
@@ -82,8 +80,8 @@ def _annotations(
 ) -> Iterator[tuple[str, str]]:
     """What any element may say. ``_ANNOTATED`` finds those that do."""
     if attrs.get("aria-checked") == "true":
-        inside = islice(node.traverse(include_text=True, skip_empty=True), _NODES_BEFORE_LABEL)
-        label = attrs.get("aria-label") or next(filter(None, (n.text_content for n in inside)), "")
+        texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
+        label = attrs.get("aria-label") or next(filter(None, texts), "")
         yield DATA, " ".join(["chosen:", *label.split()])
     if handler := attrs.get("onclick"):
         yield from ((LINK, document.locate(url)) for url in _OPENED.findall(handler))
@@ -118,10 +116,12 @@ def quick_values(
             headings.append(node)
         elif tag in _OTHERS or "-" in tag or (tag == "option" and "selected" in node.attributes):
             others.append(node)
-    refuse_stacked([*headings, *(node for node in others if node.tag in _READ_WHOLE)])
+    annotated = [(node, node.attributes) for root in roots for node in select(root, _ANNOTATED)]
+    checked = [node for node, attrs in annotated if "aria-checked" in attrs]
+    refuse_stacked([*headings, *checked, *(node for node in others if node.tag in _READ_WHOLE)])
     values = [value for node in others for _, value in values_of(node, document)]
-    for node in (node for root in roots for node in select(root, _ANNOTATED)):
-        values += [value for _, value in _annotations(node, node.attributes, document)]
+    for node, attrs in annotated:
+        values += [value for _, value in _annotations(node, attrs, document)]
     return [*_located(references, lazy, document), *values], headings
 
 

@@ -15,6 +15,7 @@ from canonbot.core.document import Document, refuse_stacked, select
 from canonbot.core.money import has_digit, holds_money
 
 _FRAMES = ("nav", "header", "footer", "aside")
+_READ_WHOLE = (*_FRAMES, "trail", "h1")
 _HOLDS_CONTENT = ("article", "main")
 _NAMED = '[role],[class*=crumb i],[id*=crumb i],a[href="/"]'
 _CRUMB_SEPARATORS = frozenset((">", ">>", "->", "»", "›", "→", "＞"))
@@ -43,13 +44,7 @@ def remove_furniture(document: Document) -> None:
     for node in select(body, _NAMED) if (body := document.tree.body) else ():
         found[_part(node)].append(node)
     mains = [*document.tags("main"), *found["main"]]
-    refuse_stacked(
-        [
-            node
-            for part in (*_FRAMES, "trail", "h1")
-            for node in (*document.tags(part), *found[part])
-        ]
-    )
+    refuse_stacked([node for part in _READ_WHOLE for node in (*document.tags(part), *found[part])])
 
     furniture = [node for node in found["trail"] if _is_trail(node)]
     for link in found["home"]:

@@ -5,7 +5,7 @@ MAX_TAGS = 150_000
 MAX_DEPTH = 1_000
 MAX_ATTRIBUTES = 2_000
 MAX_REOPENED = 2_000_000
-"""Formatting elements left open, by the tags in the page."""
+"""Formatting elements left open, times the tags in the page."""
 MAX_STACKED = 32
 """Nesting among the elements whose whole text is read, each time over again."""
 MAX_DECLARATIONS = 50
@@ -16,7 +16,7 @@ TOO_MANY = f"more than {MAX_TAGS:,} elements"
 TOO_DEEP = f"elements nested deeper than {MAX_DEPTH:,}"
 TOO_WIDE = f"a tag with more than {MAX_ATTRIBUTES:,} attributes"
 TOO_OPEN = "too many formatting elements left open"
-TOO_STACKED = f"headings, furniture or preformatted text nested deeper than {MAX_STACKED}"
+TOO_STACKED = f"headings, furniture, options or code nested deeper than {MAX_STACKED}"
 
 
 class PastLimit(Exception):
