@@ -164,6 +164,13 @@ def test_selectors():
     assert not read(a, reader=Reader(Selectors(ignore="*"))).comparable
 
 
+def test_content_that_is_chosen_inside_chosen_content_is_read_once():
+    reader = Reader(Selectors(content="div, p"))
+    flat, nested = (f"{'<div>' * n}<p>Tea</p>{'</div>' * n}<p>Milk</p>" for n in (0, 500))
+    assert fingerprint(flat, reader=reader) == fingerprint(nested, reader=reader)
+    assert fingerprint(flat, reader=reader) != fingerprint(nested + "<p>Oat</p>", reader=reader)
+
+
 @pytest.mark.parametrize(
     ("markup", "same"),
     [

@@ -10,7 +10,7 @@ from msgspec import Struct
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.digests import digest_long, short_digest
-from canonbot.core.document import Document, Selectors
+from canonbot.core.document import Document, Selectors, outermost
 from canonbot.core.elements import DATA, SCRIPT, hidden_data_of, quick_values
 from canonbot.core.furniture import remove_furniture
 from canonbot.core.scripts import facts_in, read_script
@@ -52,7 +52,7 @@ class Body:
         if selectors.ignore:
             document.remove(selectors.ignore)
         self._whole = not selectors.content
-        chosen = [] if self._whole else tree.css(selectors.content)
+        chosen = [] if self._whole else outermost(tree.css(selectors.content))
         scripts = self._take_scripts(chosen)
         self._scripts = [text for kind, text in scripts if kind == SCRIPT]
         self.data = [text for kind, text in scripts if kind == DATA]

@@ -44,6 +44,19 @@ def tag_ids(*names: str) -> dict[int, str]:
     return {tree.create_node(name).tag_id: name for name in names}
 
 
+def outermost(nodes: list[LexborNode]) -> list[LexborNode]:
+    """Of some elements in document order, those that stand in none of the others."""
+    if len(nodes) < 2:
+        return nodes
+    kept: list[LexborNode] = []
+    covered: set[int] = set()
+    for node in nodes:
+        if node.mem_id not in covered:
+            kept.append(node)
+            covered = {inner.mem_id for inner in node.traverse()}
+    return kept
+
+
 def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
     """Call this before reading each of some elements whole: nested, they multiply the work."""
     if len(nodes) <= limits.MAX_STACKED:
