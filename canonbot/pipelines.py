@@ -102,6 +102,8 @@ class GroupStatsPipeline(Component):
 
     async def close_spider(self) -> None:
         runtime = self.runtime
+        with runtime.faults.guard("looking at the queue"):
+            runtime.roster.me.drained = runtime.engine.spider_is_idle()
         with runtime.faults.guard("writing the results"):
             await runtime.roster.report_in()
             stats = await write_results(runtime.state, runtime.folder)

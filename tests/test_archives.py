@@ -108,6 +108,7 @@ def test_a_truncated_archive_gives_the_results_so_far(archive, capsys, missing):
     status, rows = dedupe(path)
     assert (status, sorted(rows)) == (2, ["/0", "/1", "/2", "/3"])
     assert "cut short or damaged after 4 records" in capsys.readouterr().err
+    assert json.loads((path.parent / "out" / "stats.json").read_bytes())["partial"]
 
 
 @pytest.mark.parametrize("content", [b"<html>Not an archive</html>\n", b""])

@@ -53,6 +53,10 @@ class Launcher:
         paths = (json.loads(line)["url"].removeprefix(self.site.origin) for line in lines)
         return Counter(self.site.truth[path] for path in paths if path in self.site.truth)
 
+    def is_partial(self):
+        (stats,) = self.folder.glob("canonbot-out/*/stats.json")
+        return json.loads(stats.read_bytes())["partial"]
+
     def logs(self):
         return "".join(path.read_text() for path in self.folder.glob("*.log"))
 
@@ -99,6 +103,7 @@ def test_resuming_a_jobdir_after_a_kill_says_what_to_do(launch):
     process.wait()
     crawls.run(JOBDIR="job")
     assert "did not stop cleanly" in crawls.logs()
+    assert crawls.is_partial()
     advice = crawls.logs().partition("a new JOBDIR and ")[2].split("\n")[0].split()[1::2]
     crawls.run(JOBDIR="job-2", **dict(setting.split("=") for setting in advice))
     assert sorted(crawls.delivered()) == every_content(crawls.site)
@@ -110,7 +115,9 @@ def test_an_interrupt_is_a_clean_pause(launch):
     crawls.wait_for_requests(50)
     process.send_signal(signal.SIGINT)
     finish(process)
+    assert crawls.is_partial()
     crawls.run(JOBDIR="job")
+    assert not crawls.is_partial()
     assert sorted(crawls.delivered().elements()) == every_content(crawls.site)
 
 

@@ -1,6 +1,7 @@
 """Findings, the result files, and the commands that read them."""
 
 import csv
+import json
 import shutil
 import signal
 from urllib.parse import quote
@@ -35,6 +36,13 @@ def nasty_site():
         body = article("Tea", f"<p>{text} {price}</p><p>&lt;img src=/x onerror=alert(1)&gt;</p>")
         site.add(quote(path), html(body, "/a", NASTY, '<link rel=canonical href="=1+1:\x1b[2J">'))
     return site
+
+
+def is_marked_partial(project):
+    (folder,) = project.glob("canonbot-out/*")
+    partial = json.loads((folder / "stats.json").read_bytes())["partial"]
+    assert ("did not reach its end" in (folder / "report.html").read_text("utf-8")) == partial
+    return partial
 
 
 def command(capsys, *args):
@@ -155,7 +163,7 @@ def test_crawl_with_no_project(web, tmp_path, make, severity, status):
     assert (crawl.returncode, crawl.stderr) == (status, "")
     assert site.hits["/robots.txt"] == 1
     assert f"{len(site.routes) + 1} pages" in crawl.stdout
-    assert len(list(tmp_path.glob("canonbot-out/*/report.html"))) == 1
+    assert not is_marked_partial(tmp_path)
 
 
 def test_crawl_stops_at_its_limit(web, tmp_path):
@@ -171,6 +179,9 @@ def test_crawl_stops_at_its_limit(web, tmp_path):
     )
     assert "Stopped at the limit of 5" in crawl.stdout
     assert site.hits.total() < 20
+    assert is_marked_partial(tmp_path)
+    assert main(["report", str(*tmp_path.glob("canonbot-out/*"))]) == 0
+    assert is_marked_partial(tmp_path)
 
 
 def test_an_interrupted_crawl_says_so(web, tmp_path):
@@ -182,7 +193,7 @@ def test_an_interrupted_crawl_says_so(web, tmp_path):
     process.send_signal(signal.SIGINT)
     crawl = finish(process)
     assert (crawl.returncode, crawl.stdout.partition(":")[0]) == (130, "Interrupted")
-    assert len(list(tmp_path.glob("canonbot-out/*/report.html"))) == 1
+    assert is_marked_partial(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -193,11 +204,11 @@ def test_an_interrupted_crawl_says_so(web, tmp_path):
         (["http://127.0.0.1:1/", "-s", "CANONBOT_X=1"], "CANONBOT_X"),
     ],
 )
-def test_crawl_says_why_it_cannot(tmp_path, args, message):
-    crawl = run(
-        "canonbot", "crawl", *args, *options(RETRY_ENABLED=0, AUTOTHROTTLE_ENABLED=0), cwd=tmp_path
-    )
-    assert crawl.returncode == 2
+def test_crawl_says_why_it_cannot_and_replaces_no_results(tmp_path, args, message):
+    (earlier := tmp_path / "pages.jsonl").write_text("earlier")
+    quick = options(RETRY_ENABLED=0, AUTOTHROTTLE_ENABLED=0)
+    crawl = run("canonbot", "crawl", *args, "-o", ".", *quick, cwd=tmp_path)
+    assert (crawl.returncode, earlier.read_text()) == (2, "earlier")
     assert message in crawl.stderr and "Traceback" not in crawl.stderr
 
 

@@ -44,7 +44,7 @@ class ArchiveRun:
                 self.has_captures = True
                 with self._faults.guard(capture.reply.url):
                     await step(capture)
-        await self._roster.leave("finished", clean=True)
+        await self._roster.leave("damaged" if self.problems else "finished", clean=True)
 
     def _captures(self, paths: Sequence[Path], advance: Callable[[int], None]) -> Iterator[Capture]:
         for path in paths:

@@ -12,6 +12,7 @@ from scrapy.settings import Settings
 from canonbot.commands.shared import EXIT_ERROR, EXIT_INTERRUPTED, Progress, conclude
 from canonbot.config import Config
 from canonbot.core.urls import is_web, resolve, site_of
+from canonbot.crawling.runtime import Runtime
 from canonbot.errors import CanonbotError
 from canonbot.output import safe_name
 from canonbot.reports.summary import summarise
@@ -90,6 +91,7 @@ class _Watch:
         self.stats: Mapping[str, Any] | None = None
         self.reason = ""
         crawler.signals.connect(self._response_received, signals.response_received)
+        crawler.signals.connect(self._spider_idle, signals.spider_idle)
         crawler.signals.connect(self._results_ready, results_ready)
         crawler.signals.connect(self._spider_closed, signals.spider_closed)
 
@@ -101,6 +103,10 @@ class _Watch:
         expected = min(done + queued, self.limit or done + queued) or 1
         text = f"{plural(done, 'page')}, {plural(dropped, 'duplicate')}, {queued:,} queued"
         self._progress.show(done / expected, text)
+
+    def _spider_idle(self, spider: SiteSpider) -> None:
+        if spider.failure:  # a site that is down must not blank the last crawl's results
+            Runtime.of(self._crawler).folder = None
 
     def _results_ready(self, stats: Mapping[str, Any]) -> None:
         self.stats = stats

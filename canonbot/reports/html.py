@@ -28,6 +28,7 @@ MAX_LEARNED = 500
 
 _MAX_URL = 300
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_PARTIAL = "This run did not reach its end, so there may be pages that it has not seen."
 _ENDINGS = {
     chains.RESOLVED: "kept",
     **dict.fromkeys((chains.LOOP, chains.DEAD, chains.TOO_LONG), "error"),
@@ -209,6 +210,7 @@ def _headline(stats: Stats) -> Markup:
         "header",
         tag("h1", f"canonbot: {stats['spider']}"),
         _note(f"Run {stats['run']}, strategy {stats['strategy']}"),
+        tag("p", _badge("warning", "partial"), " ", _PARTIAL) if stats["partial"] else "",
         tag(
             "div",
             (tag("p", tag("b", f"{n:,}"), " ", label) for n, label in figures),

@@ -54,9 +54,11 @@ async def _stats(
 ) -> dict[str, Any]:
     run, strategies = state.run, grouping.figures()
     counts: Counter[str] = Counter()
-    for worker in (await state.workers.everything()).values():
-        if worker.run == state.id:
-            counts.update(worker.counts)
+    workers = [w for w in (await state.workers.everything()).values() if w.run == state.id]
+    for worker in workers:
+        counts.update(worker.counts)
+    last = max(workers, key=lambda worker: worker.seen_at, default=None)
+    reached_end = last is not None and (last.drained or last.ended == "finished")
     lost = strategies["canonical"]["would_lose"]
     noise = await state.noise.everything()
     return {
@@ -66,6 +68,7 @@ async def _stats(
         "state": state.store.location,
         "output": folder and str(folder),
         "skipping": run.skipping,
+        "partial": not reached_end or counts["resumed_after_crash"] > 0,
         "urls": tally.urls,
         "pages": tally.pages,
         "contents": strategies[run.strategy]["groups"],

@@ -39,6 +39,8 @@ class Worker(Struct):
     clean: bool = False
     """It closed, and its feeds were written."""
     counts: dict[str, int] = {}
+    drained: bool = False
+    """It had no request left as it closed. This is known before ``ended`` is."""
 
 
 class Receipt(Struct, array_like=True):
