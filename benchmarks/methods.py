@@ -16,7 +16,8 @@ from scrapy.http import HtmlResponse, Response
 from trafilatura import extract
 
 from benchmarks.crawling import CANONBOT, TitleSpider, crawl
-from benchmarks.serving import in_new_process, serving
+from benchmarks.processes import in_new_process
+from benchmarks.serving import serving
 from testsite.scoring import score, score_table
 from testsite.sites import hard
 

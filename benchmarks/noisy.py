@@ -19,7 +19,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from benchmarks.corpus import large_pages
 from benchmarks.crawling import CANONBOT, TitleSpider, crawl
-from benchmarks.serving import in_new_process, serving
+from benchmarks.processes import in_new_process
+from benchmarks.serving import serving
 from canonbot.reports.text import table
 from testsite.site import Site, Visit, prose
 

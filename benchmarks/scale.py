@@ -53,6 +53,10 @@ class Scaled(NamedTuple):
     contents: int
 
 
+def repeat(shape: str, pages: int, times: int = 1) -> list[Scaled]:
+    return [measure(shape, pages) for _ in range(times)]
+
+
 def measure(shape: str, pages: int) -> Scaled:
     before, start = _peak_mb(), time.process_time()
     with TemporaryDirectory() as output, ExitStack() as cleanup:

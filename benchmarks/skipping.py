@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.crawling import CANONBOT, SKIPPING, STOCK, LinkSpider, crawl
-from benchmarks.serving import in_new_process, serving
+from benchmarks.processes import in_new_process
+from benchmarks.serving import serving
 from canonbot.reports.text import table
 from testsite.sites import SITES
 

@@ -3,18 +3,19 @@
 import argparse
 import gc
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import mean, median
 
-from scrapy import Request, Spider
+from scrapy import Request
 from scrapy.http import HtmlResponse
 
 from benchmarks import scale
 from benchmarks.corpus import large_pages, small_page
 from benchmarks.crawling import CANONBOT, SKIPPING, STOCK, LinkSpider, Measured, TitleSpider, crawl
-from benchmarks.serving import in_new_process, serving
+from benchmarks.processes import in_new_process, in_turns
+from benchmarks.serving import serving
 from canonbot.core.pages import Reader
 from canonbot.crawling.replies import reply_of
 from testsite.site import Answer, Site
@@ -58,19 +59,11 @@ def _site_of(pages: Sequence[bytes]) -> Site:
     return site
 
 
-def _side_by_side(
-    spider: type[Spider], urls: list[str], ours: Mapping[str, Any], rounds: int
-) -> list[tuple[Measured, Measured]]:
-    return [
-        (in_new_process(crawl, spider, urls, STOCK), in_new_process(crawl, spider, urls, ours))
-        for _ in range(rounds)
-    ]
-
-
-def _crawl_of(pages: Sequence[bytes], rounds: int) -> list[tuple[Measured, Measured]]:
+def _crawl_of(pages: Sequence[bytes], rounds: int) -> list[list[Measured]]:
     with serving(_site_of, pages) as origin:
         urls = [f"{origin}/page/{number}" for number in range(len(pages))]
-        return _side_by_side(TitleSpider, urls, CANONBOT, rounds)
+        sides = [partial(crawl, TitleSpider, urls, settings) for settings in (STOCK, CANONBOT)]
+        return [in_turns(*sides) for _ in range(rounds)]
 
 
 def large(args: argparse.Namespace) -> Iterator[Line]:
@@ -93,20 +86,20 @@ def _slow_shop() -> Site:
 
 def skipping(args: argparse.Namespace) -> Iterator[Line]:
     with serving(_slow_shop) as origin:
-        runs = _side_by_side(LinkSpider, [f"{origin}/"], SKIPPING, args.rounds)
-    ratios = [ours.seconds / stock.seconds for stock, ours in runs]
+        run = partial(in_new_process, crawl, LinkSpider, [f"{origin}/"])
+        ratios = [run(SKIPPING).seconds / run(STOCK).seconds for _ in range(args.rounds)]
     yield "Time to crawl the shop with skipping, at 50 ms", _spread(ratios)
 
 
 def scaling(args: argparse.Namespace) -> Iterator[Line]:
     for shape in scale.SHAPES:
         pages = args.scale if shape == "mixed" else args.scale // 10
-        few, many = (in_new_process(scale.measure, shape, n) for n in (pages // 10, pages))
-        label = f"Time per page, {pages:,} against {pages // 10:,}: {shape}"
-        yield (
-            label,
-            f"{many.cpu_per_page / few.cpu_per_page:.2f} ({many.cpu_per_page * 1e6:.0f} µs)",
+        smaller, (many,) = in_turns(
+            partial(scale.repeat, shape, pages // 10, times=10), partial(scale.repeat, shape, pages)
         )
+        few = mean(run.cpu_per_page for run in smaller)
+        label = f"Time per page, {pages:,} against {pages // 10:,}: {shape}"
+        yield label, f"{many.cpu_per_page / few:.2f} ({many.cpu_per_page * 1e6:.0f} µs)"
         if shape == "mixed":
             yield f"Memory added at {pages:,} pages", f"{many.added_mb:.0f} MB"
 
