@@ -90,6 +90,9 @@ async def _judge_all(
 
 
 def _peak_mb() -> float:
-    if sys.platform == "linux":  # where getrusage would count the parent's peak too
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    """On Linux, less the libraries: a long run gives their pages back, which would hide growth."""
+    if sys.platform != "linux":  # on Linux, getrusage would count the parent's peak too
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    status = Path("/proc/self/status").read_text()
+    peak, libraries = (int(status.split(name)[1].split()[0]) for name in ("VmHWM:", "RssFile:"))
+    return (peak - libraries) * 1024 / 1e6

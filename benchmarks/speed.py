@@ -63,7 +63,10 @@ def _crawl_of(pages: Sequence[bytes], rounds: int) -> list[list[Measured]]:
     with serving(_site_of, pages) as origin:
         urls = [f"{origin}/page/{number}" for number in range(len(pages))]
         sides = [partial(crawl, TitleSpider, urls, settings) for settings in (STOCK, CANONBOT)]
-        return [in_turns(*sides) for _ in range(rounds)]
+        runs = [in_turns(*sides) for _ in range(rounds)]
+    if (fewest := min(len(side.items) for run in runs for side in run)) < len(pages) * 0.9:
+        raise SystemExit(f"A crawl of {len(pages):,} distinct pages gave only {fewest:,} items.")
+    return runs
 
 
 def large(args: argparse.Namespace) -> Iterator[Line]:
