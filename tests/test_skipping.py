@@ -12,6 +12,9 @@ from testsite.sites import blog, shop, turncoat
 from testsite.sites.template import article, page
 
 SKIP = {"CANONBOT_SKIP_DOWNLOADS": True}
+# Scrapy 2.16 holds each response for 0.1 s. A small site with no latency is fetched in that time,
+# before any rule can be learned.
+LATENCY = 0.03
 
 
 def active(result):
@@ -50,6 +53,7 @@ def test_skipping_is_off_by_default_and_the_saving_is_estimated(web):
 
 def test_a_blog_with_reply_links(web):
     site = blog()
+    site.latency = LATENCY * 3  # as several pages are fetched at once
     result = web.crawl(site, **SKIP)
     assert result.contents == every_content(site)
     assert result.requests <= 0.7 * (len(site.routes) + 1)
@@ -70,6 +74,7 @@ def test_a_blog_with_reply_links(web):
 )
 def test_each_kind_of_rule(web, spellings, rule):
     site = aliased(*spellings)
+    site.latency = LATENCY
     result = web.crawl(site, **SKIP, **IN_ORDER)
     assert rule in active(result)
     assert result.contents == every_content(site)
@@ -79,6 +84,7 @@ def test_each_kind_of_rule(web, spellings, rule):
 def test_a_parameter_that_is_idle_only_beside_another(web):
     """The login form says which page it was opened from, in a label that the page has too."""
     site = Site()
+    site.latency = LATENCY
     for number in range(30):
         label, path = f'<div class="id">page-{number}</div>', f"/w?id={number}"
         onward = links([f"{path}&do=login", f"{path}&do=history"])
