@@ -203,6 +203,12 @@ def test_the_budget_bounds_second_fetches(web):
     assert "canonbot/fetches/again" not in web.crawl(site, CANONBOT_NOISE_BUDGET=0).stats
 
 
+def test_the_last_fetch_of_the_budget_can_still_learn_a_rule(web):
+    site = noisy_site(view_counter)
+    result = web.crawl(site, CANONBOT_NOISE_BUDGET=1, CANONBOT_NOISE_SHARE=0)
+    assert result.contents == every_content(site)
+
+
 def test_with_the_http_cache_noise_is_measured_on_fresh_replies(web, tmp_path):
     site = noisy_site(view_counter)
     cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path / "cache")}

@@ -20,7 +20,7 @@ class _Account:
 
 
 class Budget:
-    """Second fetches that explain a difference are given back, up to three times the budget."""
+    """Second fetches that teach something are given back, up to three times the budget."""
 
     def __init__(self, at_first: int, share: float) -> None:
         self._at_first = at_first

@@ -84,15 +84,19 @@ class Measurer:
             return False
         stable = {spot.name for spot in spots}
         noise = await self.noise_of(site)
-        known, fetches, quiet, explained = len(noise), 0, 0, False
+        known, owed, quiet, explained = len(noise), 0, 0, False
         patience = 2 if likely and all(spot.tries > 2 for spot in spots) else 1
         for one in islice(cycle(series), _MAX_FETCHES):
-            if fetches and not self._budget.allows(site, likely=True):
+            if not self._budget.allows(site, likely=True):
                 break
-            fetches += 1
             self._budget.spend(site)
-            reply = await fetcher.again(one.page)
+            had_changed, reply = bool(one.changing), await fetcher.again(one.page)
             outcome = await self.advance(one, reply, noise) if reply else Outcome.UNUSABLE
+            if outcome is Outcome.CHANGED and not had_changed:
+                # A rule takes three fetches, and a spent budget comes back one at a time.
+                self._budget.refund(site, 1)
+            else:
+                owed += 1
             if outcome is Outcome.UNUSABLE or (explained := is_explained(noise)):
                 break
             if outcome is Outcome.UNCHANGED:
@@ -101,7 +105,7 @@ class Measurer:
             if quiet >= (_QUIET_AFTER_A_CHANGE if any(s.changing for s in series) else patience):
                 break
         if explained or len(noise) > known:
-            self._budget.refund(site, fetches)
+            self._budget.refund(site, owed)
             return True
         await self._note_stable(site, stable)
         return False
