@@ -6,11 +6,15 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from canonbot.config import Config
+from canonbot.core.items.fields import FieldReader
+from canonbot.core.items.generated import Generated
+from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Reply
 from canonbot.crawling.startup import open_run
 from canonbot.judging.deliveries import Delivery, Desk, Purpose
@@ -18,6 +22,8 @@ from canonbot.judging.history import History
 from canonbot.judging.judge import Judge
 from canonbot.judging.roster import Roster
 from canonbot.judging.rulebook import Rulebook
+from canonbot.judging.samples import FieldSamples
+from canonbot.judging.witness import ItemComparer
 from canonbot.reports import write_results
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
@@ -74,18 +80,22 @@ async def _judge_all(
     roster = Roster(state)
     claims = Claims(state.store, state.id, roster.me.id)
     judge = Judge(state, config, claims, roster.count)
-    rulebook = Rulebook(state, judge, config.ignored, roster.count)
-    desk = Desk(state, claims, roster, History(state, judge, roster), roster.count, False, False)
+    rulebook = Rulebook(state, judge, config.ignored, True, roster.count)
+    history, samples = History(state, judge, roster), FieldSamples(roster.count)
+    desk = Desk(state, claims, roster, history, samples, roster.count, False)
+    fields = FieldReader((), Generated(time.time()))
     purpose = Purpose("parse", {})
     await roster.join()
     for number in range(pages):
         path, body = make(number)
         read = await judge.library.add(Reply(_ORIGIN + path, 200, body.encode(), "utf-8"))
         judgement = await judge.judge(read, None)
-        delivery = Delivery(desk, judgement, purpose, None)
-        await delivery.receipt_for("")
-        await delivery.finish(succeeded=True)
-        await rulebook.learn(judgement, purpose.id)
+        origin = partial(Origin, read, body.encode(), body, time.time(), [read.url], {})
+        comparer = ItemComparer(origin, fields, judge.library, judge.measurer)
+        delivery = Delivery(desk, judgement, purpose, None, comparer)
+        await delivery.decide("", fields.read({"url": read.url, "title": read.title}, time.time()))
+        await delivery.finish(succeeded=True, scraped=True)
+        await rulebook.learn(judgement, delivery)
     await roster.leave("finished", clean=True)
 
 

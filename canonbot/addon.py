@@ -5,6 +5,7 @@ from scrapy.settings import BaseSettings
 from canonbot.config import Config
 from canonbot.crawling.startup import plain_errors
 from canonbot.middlewares import (
+    CallbackWatchMiddleware,
     CanonicalChainMiddleware,
     CanonicalHeaderMiddleware,
     SharedDownloadMiddleware,
@@ -21,6 +22,8 @@ _COMPONENTS: list[tuple[str, type, int]] = [
     ("DOWNLOADER_MIDDLEWARES", SharedDownloadMiddleware, 840),
     # Last to see an item, so that the object it sees is the one that the first pipeline gets.
     ("SPIDER_MIDDLEWARES", CanonicalChainMiddleware, 10),
+    # Next to the spider, so that no other middleware can hide an exception from it.
+    ("SPIDER_MIDDLEWARES", CallbackWatchMiddleware, 9000),
     ("ITEM_PIPELINES", DedupePipeline, 0),
     ("ITEM_PIPELINES", GroupStatsPipeline, 1),
 ]

@@ -16,11 +16,12 @@ from canonbot.core.declarations import SOURCES
 from canonbot.core.digests import short_digest
 from canonbot.core.document import Selectors, is_selector
 from canonbot.core.pages import Reader
-from canonbot.core.strategies import STRATEGIES, Strategy
+from canonbot.core.strategies import STRATEGIES, Strategy, claims_equal_content
 from canonbot.core.urls import Ignored
 from canonbot.errors import SettingError
 
 PREFIX = "CANONBOT_"
+ALL_FIELDS = "*"
 
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
@@ -129,6 +130,7 @@ class Config:
     content_selector: str = _setting("", _selector)
     ignore_selector: str = _setting("", _selector)
     compare_fields: tuple[str, ...] = _setting((), _names)
+    ignore_fields: tuple[str, ...] = _setting((), _names)
     ignore_meta: tuple[str, ...] = _setting((), _names)
     cross_site: bool = _setting(False, _flag)
     drop: bool = _setting(True, _flag)
@@ -178,6 +180,16 @@ class Config:
 
     @property
     def signature(self) -> str:
-        """Groups and deliveries hold only for the settings that they were decided under."""
-        grouping = (self.strategy, self.sources, self.ignored, self.cross_site)
-        return short_digest(self.reading_signature, repr((grouping, self.compare_fields)))
+        """Groups and deliveries hold only for the settings that they were decided under.
+
+        It is stored, so its spelling is fixed: a new setting may add to it only where it is set.
+        """
+        urls = f"params={self.ignore_params!r}, trailing_slash={self.ignore_trailing_slash}"
+        grouping = f"{self.strategy!r}, {self.sources!r}, Ignored({urls}), {self.cross_site}"
+        return short_digest(self.reading_signature, f"(({grouping}), {self.compare_fields!r})")
+
+    @property
+    def compares_whole_items(self) -> bool:
+        if self.compare_fields:
+            return ALL_FIELDS in self.compare_fields
+        return claims_equal_content(load_strategy(self.strategy))

@@ -5,8 +5,10 @@ from typing import Any
 
 from itemadapter import ItemAdapter
 from scrapy.exceptions import DropItem
+from scrapy.signals import spider_closed
 
 from canonbot import signals
+from canonbot.config import ALL_FIELDS
 from canonbot.core.digests import short_digest
 from canonbot.crawling.component import Component
 from canonbot.crawling.dropped import DroppedLog
@@ -16,8 +18,11 @@ from canonbot.output import safe_name
 from canonbot.reports import write_results
 from canonbot.reports.summary import summarise
 from canonbot.reports.text import printable
+from canonbot.waiting import Event
 
 logger = logging.getLogger(__name__)
+
+_PATIENCE = 86_400.0
 
 
 class DedupePipeline(Component):
@@ -28,7 +33,7 @@ class DedupePipeline(Component):
         name = f"{safe_name(runtime.state.run.name)}-{runtime.roster.me.id}.jsonl"
         self._log = DroppedLog(runtime.folder / "dropped" / name) if runtime.folder else None
         self._has_judged = self._has_dropped = self._has_warned = False
-        self._absent_fields = list(runtime.config.compare_fields)
+        self._absent_fields = [n for n in runtime.config.compare_fields if n != ALL_FIELDS]
 
     def process_item(self, item: Any) -> Any:
         runtime = self.runtime
@@ -72,7 +77,7 @@ class DedupePipeline(Component):
         try:
             ItemAdapter(fate.item)[field] = {
                 "group": short_digest(judgement.verdict.group),
-                "url": judgement.best_url,
+                "url": judgement.canonical.url,
                 "verdict": judgement.verdict.reason,
                 "duplicate": fate.receipt is not None,
             }
@@ -100,13 +105,26 @@ class DedupePipeline(Component):
 class GroupStatsPipeline(Component):
     """At the end, writes the group statistics of every strategy and the result files."""
 
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._written: Event | None = None
+        # Scrapy stops closing pipelines as soon as one of them fails.
+        runtime.crawler.signals.connect(self.close_spider, spider_closed)
+
     async def close_spider(self) -> None:
+        if self._written is None:
+            self._written = Event()
+            await self._write()
+            self._written.set()
+        await self._written.wait(_PATIENCE)
+
+    async def _write(self) -> None:
         runtime = self.runtime
         with runtime.faults.guard("looking at the queue"):
             runtime.roster.me.drained = runtime.engine.spider_is_idle()
         with runtime.faults.guard("writing the results"):
             await runtime.roster.report_in()
-            stats = await write_results(runtime.state, runtime.folder)
+            stats = await write_results(runtime.state, runtime.folder, runtime.samples.pairs)
             for name, figures in stats["strategies"].items():
                 runtime.set_stat(f"groups/{name}", figures["groups"])
             for code, count in stats["findings"].items():

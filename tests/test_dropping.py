@@ -172,7 +172,7 @@ def test_when_the_first_copy_fails_the_next_is_delivered(web, site, item, failur
         async def process_item(self, item):
             await asyncio.sleep(0.05)
             if ItemAdapter(item)["note"] == "bad":
-                raise DropItem if failure == "drop" else ValueError
+                raise DropItem("bad") if failure == "drop" else ValueError
             return item
 
     result = web.crawl(site, spider(items), ITEM_PIPELINES={Picky: 300})

@@ -1,11 +1,14 @@
 """State that lasts: pausing, and crawling again. Each test runs on both stores."""
 
+import logging
 import shutil
+import time
 from functools import partial
 from pathlib import Path
 
 import pytest
 from scrapy import Request
+from scrapy.exporters import JsonLinesItemExporter
 from scrapy.utils.defer import deferred_from_coro
 
 from tests.harness import IN_ORDER, Follower, every_content
@@ -191,3 +194,75 @@ def crawl_fixture_site(web, state, price):
                 yield Request(url, meta={"proxy": self.origin})
 
     return web.crawl(site, Proxied, CANONBOT_STATE=str(state), CANONBOT_ONLY_NEW=True, **IN_ORDER)
+
+
+@pytest.mark.parametrize("aliases", ["abc", "aba"])
+@pytest.mark.parametrize("markup", ["<main><b>$%s</b></main>", "<aside>%s left</aside>"])
+def test_a_value_that_returns_is_a_change_by_whichever_alias(recrawl, aliases, markup):
+    class Reading(Follower):
+        def items(self, response):
+            yield {"url": response.url, "value": response.css("b::text, aside::text").get()}
+
+    delivered = []
+    for alias, value in zip(aliases + "db", (10, 12, 10, 10, 10), strict=True):
+        site = Site()
+        site.fallback = partial(lambda v, _: page(article("Lamp"), "/p", around=markup % v), value)
+        delivered.append(len(recrawl(site, Reading, [f"/p?c={alias}"]).items))
+    assert delivered == [1, 1, 1, 0, 0]
+
+
+def test_a_changed_item_is_delivered_though_its_page_is_unchanged(recrawl):
+    class Stocked(Follower):
+        stock = 1
+
+        def items(self, response):
+            yield {"url": response.url, "at": time.time(), "name": response.css("h1::text").get()}
+            yield {"url": response.url, "stock": self.stock if "lamp" in response.url else 0}
+
+    site, delivered = priced(10), []
+    for Stocked.stock in (1, 2, 2, 1):
+        delivered.append(recrawl(site, Stocked).contents)
+    assert delivered == [["desk", "desk", "lamp", "lamp"], ["lamp"], [], ["lamp"]]
+
+
+class Buffering:
+    def close_spider(self):
+        raise OSError
+
+
+class BufferingAsynchronously:
+    async def close_spider(self):
+        raise OSError
+
+
+class Unfinishable(JsonLinesItemExporter):
+    def finish_exporting(self):
+        raise OSError
+
+
+class Choking(JsonLinesItemExporter):
+    def export_item(self, item):
+        raise OSError
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"ITEM_PIPELINES": {Buffering: 300}},
+        {"ITEM_PIPELINES": {BufferingAsynchronously: 300}},
+        {"FEEDS": {"feed": {"format": "x"}}, "FEED_EXPORTERS": {"x": Unfinishable}},
+        {"FEEDS": {"feed": {"format": "x"}}, "FEED_EXPORTERS": {"x": Choking}},
+        {"FEEDS": {"nowhere://feed": {"format": "json"}}},
+    ],
+)
+def test_what_could_not_be_stored_comes_again_with_logging_off(
+    recrawl, settings, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    site = priced(10)
+    logging.disable(logging.CRITICAL)
+    try:
+        assert recrawl(site, **settings).summary["contents"] == 3
+    finally:
+        logging.disable(logging.NOTSET)
+    assert [recrawl(site).contents for _ in range(2)] == [["desk", "lamp"], []]

@@ -31,7 +31,7 @@ class ArchiveRun:
         self._faults = Faults(count)
         self._judge = Judge(state, config, Claims(state.store, state.id, self._roster.me.id), count)
         self._library = self._judge.library
-        self._rulebook = Rulebook(state, self._judge, config.ignored, count)
+        self._rulebook = Rulebook(state, self._judge, config.ignored, False, count)
         self._changing: Recent[str, tuple[Page, set[str]]] = Recent(10_000)
         self.has_captures = False
         self.problems: dict[str, None] = {}

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from canonbot.core.blocks import Block, Outline, Place
-from canonbot.core.diffs import common_start, hunks
+from canonbot.core.diffs import focus, hunks
 from canonbot.core.digests import digest
 from canonbot.core.echoes import Echoes
 from canonbot.core.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
@@ -24,7 +24,6 @@ SUBSET = "subset"
 DIFFERENT = "different"
 
 _MAX_SHOWN = 8
-_MAX_VALUE = 160
 _NEAR_SHARE = 0.2
 _NEAR_BLOCKS = 2
 _FOLDER_ENDING = re.compile(r"/(?:index\.\w+)?$")
@@ -237,7 +236,7 @@ class Contrast:
         for i, j in self._echoed[:_MAX_SHOWN]:
             yield _describe(_at(self.this, i), _at(self.other, j), "echo")
         if self._excused:
-            this, other = _focus(self.this.outline.code, self.other.outline.code)
+            this, other = focus(self.this.outline.code, self.other.outline.code)
             yield Difference(SCRIPT, SCRIPT, this, other, "script")
 
     def _selector(self) -> str:
@@ -273,18 +272,5 @@ def _holder(side: Side, indexes: list[int]) -> str:
 def _describe(a: Block | None, b: Block | None, why: str = "") -> Difference:
     block = a or b
     assert block is not None
-    this, other = _focus(a.value if a else "", b.value if b else "")
+    this, other = focus(a.value if a else "", b.value if b else "")
     return Difference(block.kind, block.place.selector, this, other, why)
-
-
-def _focus(a: str, b: str) -> tuple[str, str]:
-    """Cut two long values down to where they part."""
-    if max(len(a), len(b)) <= _MAX_VALUE:
-        return a, b
-    start = max(0, common_start(a, b) - _MAX_VALUE // 3)
-
-    def cut(value: str) -> str:
-        end = start + _MAX_VALUE
-        return "…" * bool(start) + value[start:end] + "…" * (len(value) > end)
-
-    return cut(a), cut(b)

@@ -128,6 +128,31 @@ class Body:
         return not (self.data or facts_in(self.code))
 
 
+SelectedTexts = list[tuple[str, bool]]
+"""The texts of a page in order, each with whether the user's selectors leave it out."""
+
+
+def selected_texts(document: Document, selectors: Selectors) -> SelectedTexts:
+    """The link targets and sources inside an ignored element count as its text."""
+
+    def inside(css: str) -> set[int]:
+        roots = outermost(document.tree.css(css)) if css else []
+        return {node.mem_id for root in roots for node in root.traverse(include_text=True)}
+
+    ignored, chosen = inside(selectors.ignore), inside(selectors.content)
+    unseen = inside("head,script,style")
+    texts: SelectedTexts = []
+    assert document.tree.root is not None
+    for node in document.tree.root.traverse(include_text=True, skip_empty=True):
+        key = node.mem_id
+        if node.is_text_node and (key in ignored or key not in unseen):
+            left_out = key in ignored or bool(selectors.content and key not in chosen)
+            texts.append((" ".join((node.text_content or "").split()), left_out))
+        elif key in ignored and node.is_element_node:
+            texts += ((url, True) for url in map(node.attrs.get, ("href", "src", "content")) if url)
+    return texts
+
+
 def _squeezed(text: str) -> str:
     """Each run of the common kinds of white space as one space, without making a list of words."""
     for space in "\n\t\r\f\xa0":

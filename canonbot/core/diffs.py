@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 Hunk = tuple[range, range]
 
 _MAX_PASSES = 3
+_MAX_VALUE = 160
 
 
 def hunks(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Hunk]:
@@ -62,3 +63,16 @@ def common_start(a: str, b: str) -> int:
     return next(
         (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
     )
+
+
+def focus(a: str, b: str) -> tuple[str, str]:
+    """Cut two long values down to where they part."""
+    if max(len(a), len(b)) <= _MAX_VALUE:
+        return a, b
+    start = max(0, common_start(a, b) - _MAX_VALUE // 3)
+
+    def cut(value: str) -> str:
+        end = start + _MAX_VALUE
+        return "…" * bool(start) + value[start:end] + "…" * (len(value) > end)
+
+    return cut(a), cut(b)

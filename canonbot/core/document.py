@@ -24,6 +24,9 @@ class Selectors:
     content: str = ""
     ignore: str = ""
 
+    def __bool__(self) -> bool:
+        return bool(self.content or self.ignore)
+
 
 def is_selector(css: str) -> bool:
     try:

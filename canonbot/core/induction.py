@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
+from typing import NamedTuple
 
 from canonbot.core.money import has_digit
 from canonbot.core.recent import Recent
@@ -36,8 +37,14 @@ class Tally:
     """The values seen for each ``*`` in the scope."""
     uses: set[tuple[str, str]] = field(default_factory=set)
     """Each (content, value of what the rule removes)."""
+    presumed: list[set[str]] = field(default_factory=list)
+    """The pairs with a page that the spider had not read, which count once if it then does."""
+    items_agreed: bool = False
+    """In at least one pair, the spider read both pages."""
 
     def suffices(self, any_value: bool) -> bool:
+        if not self.items_agreed:
+            return False
         if len(self.pairs) < MIN_PAIRS or any(len(v) < MIN_VARIETY for v in self.open.values()):
             return False
         contents, values = ({use[i] for use in self.uses} for i in (0, 1))
@@ -64,10 +71,19 @@ class Outcome:
     counter_example: tuple[str, str] | None
 
 
+class ItemClass(NamedTuple):
+    """Within a group, pages with equal values gave the same items."""
+
+    callback: str = ""
+    first: str = ""
+    """The first page that gave these items to that callback; empty if it gave none."""
+
+
 class Induction:
     def __init__(self) -> None:
-        self.window: deque[tuple[str, str]] = deque(maxlen=_WINDOW)
-        self._members: Recent[str, tuple[str, ...]] = Recent(_WINDOW)
+        self.window: deque[tuple[str, str, ItemClass | None]] = deque(maxlen=_WINDOW)
+        self._members: Recent[tuple[str, ItemClass | None], dict[str, bool]] = Recent(_WINDOW)
+        """A few pages of each group and class, with whether the spider read them."""
         self._tallies: Recent[Rule, Tally] = Recent(5_000)
         self._joined: Recent[str, str] = Recent(_WINDOW)
         self.settled: set[Rule] = set()
@@ -84,25 +100,45 @@ class Induction:
         if group != other:
             self._joined[group] = other
 
-    def observe(self, key: str, group: str, partners: tuple[str, ...] = ()) -> list[Outcome]:
-        """Note a fetched page. ``partners`` are known to agree with it, beside its group."""
-        members = self._members.get(group, ())
-        if key in members:
+    def observe(
+        self,
+        key: str,
+        group: str,
+        items: ItemClass | None,
+        partners: tuple[str, ...] = (),
+        was_read: bool = True,
+    ) -> list[Outcome]:
+        """Note a fetched page. ``partners`` are known to agree with it, beside its group.
+
+        A page whose ``items`` are not known can refute a rule, but cannot support one. One that
+        the spider has not read may be given the class of a page with the very same bytes.
+        """
+        members = self._members.get((group, items), {})
+        if key in members and (members[key] or not was_read):
             return []
-        self.window.append((key, group))
-        self._members[group] = (*members[: _MEMBERS - 1], key)
+        members.pop(key, None)
+        self.window.append((key, group, items if was_read else None))
+        self._members[group, items] = dict([*members.items()][: _MEMBERS - 1], **{key: was_read})
+        if items is None:
+            return []
         outcomes = []
         for other in dict.fromkeys((*members, *partners)):
+            both_read = was_read and members.get(other, True)
             for proposal in proposals(key, other):
-                if proposal.rule not in self.settled and self._count(proposal, key, other, group):
+                is_open = proposal.rule not in self.settled
+                if is_open and self._count(proposal, key, other, group, both_read):
                     outcomes.append(self._settle(proposal.rule))
         return outcomes
 
-    def _count(self, proposal: Proposal, key: str, other: str, group: str) -> bool:
+    def _count(self, proposal: Proposal, key: str, other: str, group: str, both_read: bool) -> bool:
         tally = self._tallies[proposal.rule] = self._tallies.get(proposal.rule) or Tally()
-        if len(tally.pairs) < _ENOUGH:
+        tally.items_agreed |= both_read
+        is_counted = {key, other} in tally.presumed
+        if not both_read and len(tally.presumed) < _ENOUGH:
+            tally.presumed.append({key, other})
+        if len(tally.pairs) < _ENOUGH and not is_counted:
             tally.pairs.add(key)
-        if len(tally.examples) < 3:
+        if len(tally.examples) < 3 and not is_counted:
             tally.examples.append((key, other))
         for name, value in proposal.open.items():
             if len(values := tally.open.setdefault(name, set())) < _ENOUGH:
@@ -117,14 +153,19 @@ class Induction:
 
     def _counter_example(self, rule: Rule) -> tuple[str, str] | None:
         first: dict[Address, tuple[str, str]] = {}
-        for key, group in self.window:
+        first_items: dict[tuple[Address, str, str], tuple[str, ItemClass]] = {}
+        for key, group, items in self.window:
             if rule.site in key and site_of(key) == rule.site:
                 address, content = Address.of(key), self.content_of(group)
-                other, its_content = first.setdefault(
-                    rule.apply(address) or address, (key, content)
-                )
+                form = rule.apply(address) or address
+                other, its_content = first.setdefault(form, (key, content))
                 if its_content != content and other != key:
                     return other, key
+                if items is not None:
+                    alike = (form, group, items.callback)
+                    other, its_items = first_items.setdefault(alike, (key, items))
+                    if its_items != items and other != key:
+                        return other, key
         return None
 
 

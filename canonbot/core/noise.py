@@ -45,7 +45,9 @@ class NoiseRule(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return short_digest(*map(str, structs.astuple(self)[:-1]))
+        """Stored, so its spelling is fixed. ``most`` is no part of it."""
+        words = (self.before, self.after, self.within, self.beside)
+        return short_digest(self.kind, self.place, self.form, *words, str(self.position))
 
     @property
     def hides_a_list(self) -> bool:

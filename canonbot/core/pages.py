@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from canonbot.core import limits
 from canonbot.core.blocks import Outline
-from canonbot.core.content import Body, Content
+from canonbot.core.content import Body, Content, SelectedTexts, selected_texts
 from canonbot.core.declarations import SOURCES, Declaration, choose, from_headers, from_html
 from canonbot.core.digests import digest_bytes
 from canonbot.core.document import Document, Selectors
@@ -22,6 +22,7 @@ INCOMPLETE = "an incomplete body"
 
 _MAX_TITLE = 200
 _SNIFFED = 1024
+_TINY = 256
 # In XHTML these may close themselves; an HTML parser would let them swallow the rest of the page.
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|noscript)\b([^<>]*)/>")
 
@@ -58,6 +59,8 @@ class Page(Struct, omit_defaults=True):
     """Set if the body was read as HTML."""
     xhtml: bool = False
     spooled: str = ""
+    tiny: bool = False
+    """A short body with no heading, such as ``{"in_stock": true}``: an answer to its address."""
 
     @property
     def ok(self) -> bool:
@@ -102,7 +105,7 @@ class Reader:
         if not page.ok:
             return page
         page.noindex = b"noindex" in reply.robots.lower()
-        page.body = digest_bytes(reply.body)
+        page.body, page.tiny = digest_bytes(reply.body), len(reply.body) <= _TINY
         try:
             page.content = self._content(page, reply)
         except PastLimit as limit:
@@ -120,6 +123,7 @@ class Reader:
         self._declare(page, reply, document)
         page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
         page.noindex |= "noindex" in "".join(document.meta.get("robots", ())).lower()
+        page.tiny &= not document.tags("h1")
         body = Body(document, self.selectors)
         return (self._body(page, reply.body) if body.is_garbled() else body).summarise()
 
@@ -137,9 +141,15 @@ class Reader:
     def outline(self, page: Page, body: bytes) -> Outline:
         return Outline(self._body(page, body))
 
+    def selected_texts(self, page: Page, body: bytes) -> SelectedTexts:
+        return selected_texts(_document(page, body), self.selectors)
+
     def _body(self, page: Page, body: bytes) -> Body:
-        html = _markup(body, page.encoding, page.xhtml)
-        return Body(Document(page.key, html, page.encoding), self.selectors)
+        return Body(_document(page, body), self.selectors)
+
+
+def _document(page: Page, body: bytes) -> Document:
+    return Document(page.key, _markup(body, page.encoding, page.xhtml), page.encoding)
 
 
 def _check_size(reply: Reply) -> None:

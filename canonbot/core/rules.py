@@ -30,7 +30,12 @@ class Rule(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return short_digest(repr(self))[:12]
+        """Stored, so its spelling is fixed: a new field may add to it only where it is set."""
+        spelled = (
+            f"Rule(site={self.site!r}, path={self.path!r}, idle={self.idle!r}, "
+            f"beside={self.beside!r}, same_as={self.same_as!r})"
+        )
+        return short_digest(spelled)[:12]
 
     def apply(self, address: Address) -> Address | None:
         """The address rewritten, or None if the rule does not cover it."""

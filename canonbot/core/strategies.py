@@ -98,6 +98,8 @@ class SameContent:
         content = case.page.content
         if content is None or content.empty:
             return Verdict(case.page.key, "no-content")
+        if case.page.tiny:
+            return Verdict(case.match.group, "content")
         return Verdict(f"{case.scope} {content.digest}", "content")
 
 
@@ -105,7 +107,8 @@ class SameBytes:
     def judge(self, case: Case) -> Verdict:
         if case.page.limit:
             return Verdict(case.page.key, "no-content")
-        return Verdict(f"{case.scope} {case.page.body}", "bytes")
+        scope = case.match.group if case.page.tiny else case.scope
+        return Verdict(f"{scope} {case.page.body}", "bytes")
 
 
 class Auto:
@@ -129,6 +132,11 @@ class Auto:
 
 def _by_url(case: Case) -> Verdict:
     return Verdict(case.ignored.normalise(case.page.key), "url")
+
+
+def claims_equal_content(strategy: Strategy) -> bool:
+    """Under these, items are compared too. A subclass is a rule of the user's own."""
+    return type(strategy) in (Auto, Verified, SameContent, SameBytes)
 
 
 STRATEGIES: dict[str, type[Strategy]] = {

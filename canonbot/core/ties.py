@@ -16,6 +16,11 @@ def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
     return Tie.ADDRESS if same_address else Tie.NONE
 
 
+def may_match(page: Page, other: Page, tie: Tie) -> bool:
+    """Many addresses answer "OK" or ``[]``, so a tiny body matches only under a declaration."""
+    return not (page.tiny or other.tiny) or tie in (Tie.DECLARES, Tie.DECLARED)
+
+
 def excuses_scripts(page: Page, other: Page, tie: Tie) -> bool:
     """Executable scripts may differ only under a tie, between pages with real text.
 

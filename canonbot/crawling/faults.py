@@ -3,8 +3,6 @@
 import logging
 from types import TracebackType
 
-from scrapy.extensions.feedexport import FeedExporter
-
 from canonbot.errors import StoreError
 from canonbot.judging.ports import Count
 from canonbot.reports.text import printable
@@ -62,24 +60,3 @@ class _Guard:
         if isinstance(error, Exception):
             self._faults.report(error, self._subject)
         return isinstance(error, Exception)
-
-
-class FeedWatch(logging.Filter):
-    """Notices a feed that failed to take an item, as on a full disk.
-
-    Scrapy counts such an item as scraped, and tells no one but the log.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.failed = False
-        self._logger = logging.getLogger("scrapy.utils.signal")
-        self._logger.addFilter(self)
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        receiver = record.args.get("receiver") if isinstance(record.args, dict) else None
-        self.failed |= isinstance(getattr(receiver, "__self__", None), FeedExporter)
-        return True
-
-    def close(self) -> None:
-        self._logger.removeFilter(self)

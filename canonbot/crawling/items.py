@@ -7,10 +7,11 @@ type of item, so items are known by ``id``. One object may be yielded twice: eac
 from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakSet
 
 from scrapy.http import Response
 
-from canonbot.judging.deliveries import Delivery
+from canonbot.judging.deliveries import Decision, Delivery
 from canonbot.judging.judge import Judgement
 from canonbot.stores.records import Receipt
 
@@ -28,8 +29,11 @@ class Visit:
     """A page whose callback is running, or whose items are in the pipelines."""
 
     delivery: Delivery
+    received_at: float
     in_pipelines: int = 0
-    passed: bool = False
+    passed: dict[int, list[Decision]] = field(default_factory=dict)
+    """The items that canonbot let through and that no pipeline has dropped, by ``id``."""
+    has_passed: bool = False
     scraped: bool = False
     failed: bool = False
     callback_ended: bool = False
@@ -41,7 +45,25 @@ class Visit:
 
     @property
     def succeeded(self) -> bool:
-        return not self.failed and (self.scraped or not self.passed)
+        return not self.failed and (self.scraped or not self.has_passed)
+
+    def reject(self, item: object) -> None:
+        """A pipeline dropped an item. An id may have been used before, so the latest is meant."""
+        if decisions := self.passed.get(id(item)):
+            decisions.pop().rejected = True
+
+
+class CallbackLog:
+    """What ``CallbackWatchMiddleware`` saw. If that is not installed, every callback has run."""
+
+    def __init__(self) -> None:
+        self.is_kept = False
+        self.reached: WeakSet[Response] = WeakSet()
+        self.raised: WeakSet[Response] = WeakSet()
+
+    def has_run(self, response: Response) -> bool:
+        """False if the output comes from an errback, or from a middleware's handler of errors."""
+        return not self.is_kept or (response in self.reached and response not in self.raised)
 
 
 class Items:
@@ -49,9 +71,17 @@ class Items:
         self.visits: dict[Response, Visit] = {}
         self._fates: dict[int, deque[Fate]] = {}
 
-    def send(self, visit: Visit, item: object, receipt: Receipt | None) -> None:
+    def send(self, visit: Visit, item: object, decision: Decision | None) -> None:
+        """With no decision, as after an error, the item passes."""
+        receipt = decision.receipt if decision else None
         visit.in_pipelines += 1
-        visit.passed |= receipt is None
+        visit.has_passed |= receipt is None
+        if decision is None:
+            visit.failed = True
+        elif receipt is None:
+            visit.passed.setdefault(id(item), []).append(decision)
+        else:
+            visit.passed.pop(id(item), None)
         visit.item_ids.append(id(item))
         fate = Fate(item, visit.delivery.judgement, receipt)
         self._fates.setdefault(id(item), deque()).append(fate)

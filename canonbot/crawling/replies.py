@@ -4,14 +4,16 @@ import time
 from contextlib import suppress
 
 from scrapy import Request
-from scrapy.http import HtmlResponse, Response
+from scrapy.http import HtmlResponse, Response, TextResponse
 
+from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import resolve, url_key
 
 REDIRECTS = (301, 302, 303, 307, 308)
 
+_META_FACTS = ("redirect_urls", "redirect_times", "redirect_reasons", "retry_times", "proxy")
 _INCOMPLETE = frozenset(("dataloss", "download_stopped"))
 
 
@@ -47,6 +49,26 @@ def reply_of(response: Response, request: Request) -> Reply:
         cached="cached" in response.flags,
         truncated=not _INCOMPLETE.isdisjoint(response.flags),
         xhtml=b"xhtml" in (headers.get(b"Content-Type") or b""),
+    )
+
+
+def origin_of(response: Response, page: Page, received_at: float, fingerprint: bytes) -> Origin:
+    request = response.request
+    assert request is not None
+    meta = request.meta
+    facts = {
+        name.decode("latin-1").lower(): [value.decode("utf-8", "replace") for value in values]
+        for name, values in (*request.headers.items(), *response.headers.items())
+    }
+    facts["depth"] = [str(meta.get("depth", 0))]
+    facts["fingerprint"] = [fingerprint.hex()]
+    facts["ip_address"] = [str(response.ip_address)]
+    for key in meta.keys() & _META_FACTS:
+        facts[key] = list(map(str, meta[key] if isinstance(meta[key], list) else [meta[key]]))
+    text = response.text if isinstance(response, TextResponse) else ""
+    urls = [response.url, request.url, *meta.get("redirect_urls", ())]
+    return Origin(
+        page, response.body, text, received_at, urls, facts, meta.get("download_latency", 0)
     )
 
 

@@ -1,6 +1,7 @@
 """One crawl's canonbot: made by whichever component is built first, and shared by the rest."""
 
 import logging
+import time
 from contextlib import ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,9 +15,12 @@ from scrapy.utils.asyncio import create_looping_call
 from scrapy.utils.defer import deferred_from_coro
 
 from canonbot.config import Config
+from canonbot.core.items.fields import FieldReader
+from canonbot.core.items.generated import Generated
 from canonbot.core.pages import Page
-from canonbot.crawling.faults import Faults, FeedWatch
-from canonbot.crawling.items import Items
+from canonbot.crawling.exports import ExportWatch
+from canonbot.crawling.faults import Faults
+from canonbot.crawling.items import CallbackLog, Items
 from canonbot.crawling.purposes import Purposes
 from canonbot.crawling.skipping import Skipper
 from canonbot.crawling.startup import is_a_crawl, open_run, plain_errors
@@ -26,8 +30,10 @@ from canonbot.judging.history import History
 from canonbot.judging.judge import Judge
 from canonbot.judging.roster import Roster
 from canonbot.judging.rulebook import Rulebook
+from canonbot.judging.samples import FieldSamples
 from canonbot.rulesfile import read_rules
 from canonbot.stores.claims import Claims
+from canonbot.stores.migrations import began_in_format_1
 from canonbot.stores.records import Worker
 from canonbot.waiting import Event
 
@@ -65,13 +71,23 @@ class Runtime:
         self.faults = Faults(self.count)
         self._claims = Claims(state.store, state.id, self.roster.me.id)
         self.judge = Judge(state, config, self._claims, self.count)
-        self.rulebook = Rulebook(state, self.judge, config.ignored, self.count)
-        history = History(state, self.judge, self.roster)
-        compares = bool(config.compare_fields)
-        self.desk = Desk(
-            state, self._claims, self.roster, history, self.count, config.only_new, compares
+        self.rulebook = Rulebook(
+            state,
+            self.judge,
+            config.ignored,
+            config.compares_whole_items or bool(config.compare_fields),
+            self.count,
         )
-        self.purposes = Purposes(self.spider, config.ignore_meta)
+        history = History(state, self.judge, self.roster)
+        self.samples = FieldSamples(self.count)
+        self.desk = Desk(
+            state, self._claims, self.roster, history, self.samples, self.count, config.only_new
+        )
+        self.purposes = Purposes(self.spider, self.settings, config.ignore_meta)
+        ignored = (*config.ignore_fields, *filter(None, [config.item_field]))
+        compares = config.compares_whole_items
+        self.fields = FieldReader(ignored, Generated(time.time())) if compares else None
+        self.callbacks = CallbackLog()
         self.traffic = Traffic(state.store)
         self.items = Items()
         self.being_judged = 0
@@ -79,8 +95,7 @@ class Runtime:
         self.pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
         """What the downloader middleware read, for the spider middleware."""
 
-        self._feeds = FeedWatch()
-        cleanup.callback(self._feeds.close)
+        self._exports = ExportWatch(crawler)
         self._ticker = create_looping_call(self._start_tick)
         self._tick_over: Event | None = None
         self._close_reason = ""
@@ -109,6 +124,7 @@ class Runtime:
     async def _spider_opened(self) -> None:
         with self.faults.guard("starting"):
             self._warn_about(await self.roster.join())
+            self.purposes.with_format_1 = await began_in_format_1(self.state.store)
             await self.rulebook.load(self._rules)
         self._ticker.start(_TICK, now=False)
 
@@ -153,9 +169,7 @@ class Runtime:
             self._ticker.stop()
         if self._tick_over is not None:
             await self._tick_over.wait(_TICK * 30)
-        stats = self._stats.get_stats()
-        failed = self._feeds.failed or any(k.startswith("feedexport/failed_count") for k in stats)
-        if failed:
-            logger.warning("A feed failed, so what this crawl delivered will be delivered again.")
+        if failed := self._exports.failure:
+            logger.warning("%s failed, so what this crawl delivered will come again.", failed)
         with self.faults.guard("closing the state"), self._cleanup:
             await self.roster.leave(self._close_reason or "stopped", clean=not failed)

@@ -19,8 +19,8 @@ from canonbot.stores.state import State
 class Judgement(Struct):
     case: Case
     verdict: Verdict
-    best_url: str
-    """The furthest page of the chain that is in the same group; else the page's own URL."""
+    canonical: Page
+    """The furthest page of the chain that is in the same group; else the page itself."""
     targets: list[tuple[Page, Match]]
     """The steps of the chain, each with its match."""
 
@@ -51,8 +51,8 @@ class Judge:
         for step, match in reversed(targets):
             rest = self._case(step, await self._walk(step, None), match)
             if self._strategy.judge(rest).group == verdict.group:
-                return Judgement(case, verdict, step.url, targets)
-        return Judgement(case, verdict, page.url, targets)
+                return Judgement(case, verdict, step, targets)
+        return Judgement(case, verdict, page, targets)
 
     def _case(self, page: Page, chain: Chain, match: Match) -> Case:
         return Case(page, chain, match, self._ignored, scope_of(page, self._config.cross_site))

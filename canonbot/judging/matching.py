@@ -17,7 +17,7 @@ from canonbot.core.pages import Page
 from canonbot.core.recent import Recent
 from canonbot.core.strategies import Match
 from canonbot.core.suspicion import only_clocks_differ
-from canonbot.core.ties import excuses_scripts, tie_between
+from canonbot.core.ties import excuses_scripts, may_match, tie_between
 from canonbot.core.urls import Ignored, site_of
 from canonbot.judging.library import Library
 from canonbot.judging.measuring import Measurer, Series
@@ -39,7 +39,8 @@ def identity_of(page: Page, scope: str) -> str:
     """Equal for pages whose content is the same in every respect."""
     content = page.content
     assert content is not None
-    return digest(scope, content.digest, content.scripts, page.key if content.empty else "")
+    is_its_own = content.empty or page.tiny
+    return digest(scope, content.digest, content.scripts, page.key if is_its_own else "")
 
 
 @dataclass
@@ -110,6 +111,7 @@ class Matcher:
         page = match.page
         assert page.content is not None
         keys = [short_digest(scope, key) for key in dict.fromkeys(page.content.keys)]
+        keys = [] if page.tiny else keys
         *hits, declarer = await self._state.index.get_many([*keys, _awaiting(page.key, page)])
         entries = [key for key, hit in zip(keys, hits, strict=True) if hit is None]
         if page.target and not targets and site_of(page.target) != page.site:
@@ -128,11 +130,12 @@ class Matcher:
 
     async def _candidates(self, page: Page, identities: list[str]) -> dict[str, _Candidate]:
         matches = await self._state.matches.get_many(identities)
-        return {
+        found = {
             identity: _Candidate(m.page, m.group, tie_between(page, m.page, self._ignored))
             for identity, m in zip(identities, matches, strict=True)
             if m is not None
         }
+        return {identity: c for identity, c in found.items() if may_match(page, c.page, c.tie)}
 
     async def _compare(
         self, match: Match, candidates: list[_Candidate], root: str, fetcher: Fetcher | None
@@ -254,7 +257,7 @@ class Matcher:
     ) -> None:
         old = member.group
         tie = tie_between(member.page, twin.page, self._ignored)
-        if old == identity != twin.group:
+        if old == identity != twin.group and may_match(member.page, twin.page, tie):
             trial = Match(old, member.page)
             await self._contrast(trial, outline, [_Candidate(twin.page, twin.group, tie)], noise)
             if trial.merged is not None:

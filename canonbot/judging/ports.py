@@ -9,6 +9,18 @@ Count = Callable[[str], None]
 """Adds one to a named counter."""
 
 
+class PageItems(Protocol):
+    """The items that one page gave a callback."""
+
+    @property
+    def callback(self) -> str: ...
+
+    @property
+    def has_items(self) -> bool: ...
+
+    async def has_the_items_of(self, other: Page, same_content: bool) -> bool | None: ...
+
+
 class Fetcher(Protocol):
     """Fetches on behalf of one page, the way that page was fetched."""
 

@@ -5,6 +5,7 @@ import time
 
 from canonbot.config import Config
 from canonbot.stores.base import LEASE
+from canonbot.stores.migrations import migrate
 from canonbot.stores.records import Run, Worker
 from canonbot.stores.state import State
 
@@ -31,6 +32,7 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
         config.ignore_selector,
         config.skip_downloads and config.drop,
         resumable,
+        config.ignore_fields,
     )
 
 
@@ -50,6 +52,7 @@ class Roster:
     async def join(self) -> list[Worker]:
         """Enter the run, and return the workers that it has had before."""
         state = self._state
+        await migrate(state.store)
         if (run := await state.runs.get(state.id)) is not None:
             state.run.started_at = run.started_at
         self._known = await state.workers.everything()

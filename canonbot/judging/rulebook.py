@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
 from canonbot.core.digests import digest
-from canonbot.core.induction import Induction
+from canonbot.core.induction import Induction, ItemClass
 from canonbot.core.pages import Page
+from canonbot.core.recent import Recent
 from canonbot.core.rules import Rule, normal_form, user_rules
 from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.judging.judge import Judge, Judgement
-from canonbot.judging.ports import Count
+from canonbot.judging.ports import Count, PageItems
 from canonbot.judging.siblings import Siblings
 from canonbot.stores.records import ACTIVE, REVOKED, RuleRecord, Twin
 from canonbot.stores.state import State
@@ -19,6 +20,9 @@ from canonbot.stores.state import State
 logger = logging.getLogger(__name__)
 
 SAMPLE_ONE_IN = 20
+
+_GROUPS = 5_000
+_ITEM_CLASSES = 4
 
 
 class Equation(NamedTuple):
@@ -30,18 +34,21 @@ class Equation(NamedTuple):
 
 class _Fetched(NamedTuple):
     key: str
-    url: str
-    group: str
+    twin: Twin
     purpose: str
     rendered: bool
 
 
 class Rulebook:
-    def __init__(self, state: State, judge: Judge, ignored: Ignored, count: Count) -> None:
+    def __init__(
+        self, state: State, judge: Judge, ignored: Ignored, compares_items: bool, count: Count
+    ) -> None:
         self._state = state
         self._library = judge.library
         self._ignored = ignored
+        self._compares_items = compares_items
         self._count = count
+        self._firsts: Recent[tuple[str, str], list[Page]] = Recent(_GROUPS)
         self._induction = Induction()
         self._siblings = Siblings(judge, self._induction)
         self._records: dict[Rule, RuleRecord] = {}
@@ -79,7 +86,7 @@ class Rulebook:
         if changed:
             fetched = [one for one in self._lately if site_of(one.key) in changed]
             twins = {self.form_of(f.key, f.purpose, f.rendered): f for f in reversed(fetched)}
-            await self._state.twins.put_many({k: Twin(f.url, f.group) for k, f in twins.items()})
+            await self._state.twins.put_many({k: f.twin for k, f in twins.items()})
         for record in records:
             if record.status == REVOKED and self.on_revoked is not None:
                 await self.on_revoked(record.rule)
@@ -119,24 +126,33 @@ class Rulebook:
             self._unchecked |= dict.fromkeys(rules, 0)
         return wanted
 
-    async def learn(self, judgement: Judgement, purpose: str | None) -> None:
-        """Learn from a judged page. With a purpose, it may stand in for others from now on."""
+    async def learn(self, judgement: Judgement, items: PageItems | None) -> None:
+        """Learn from a judged page. With its items, it may stand in for others from now on."""
+        page, group = judgement.case.page, judgement.case.match.group
+        item_class = await self._class_of(page, group, items)
         for target, match in judgement.targets:
             if not target.for_spider:
-                await self._learn(target, match.group, None)
-        await self._learn(judgement.case.page, judgement.case.match.group, purpose)
+                presumed = item_class if target.body == page.body else None
+                await self._learn(target, match.group, None, presumed)
+        await self._learn(page, group, items, item_class)
 
-    async def _learn(self, page: Page, group: str, purpose: str | None) -> None:
+    async def _learn(
+        self, page: Page, group: str, items: PageItems | None, item_class: ItemClass | None
+    ) -> None:
         if not page.comparable:
             return
-        partners = await self._siblings.agreeing_with(page, group) if page.noindex else ()
+        partners = await self._siblings.agreeing_with(page, group, items) if page.noindex else ()
         if partners is None:
             return
-        if purpose is not None:
-            self._lately.append(_Fetched(page.key, page.url, group, purpose, page.rendered))
+        if items is not None:
+            twin = Twin(page.url, group, no_items=not items.has_items)
+            self._lately.append(_Fetched(page.key, twin, items.callback, page.rendered))
             if self.covers(page.key):
-                await self._check(page, group, purpose)
-        outcomes = self._induction.observe(page.key, group, partners)
+                await self._check(page, twin, items)
+        was_read = items is not None
+        if not self._compares_items:
+            item_class, was_read = ItemClass(), True
+        outcomes = self._induction.observe(page.key, group, item_class, partners, was_read)
         records = [
             RuleRecord(o.rule, ACTIVE, "learned", len(o.tally.pairs), o.tally.examples)
             for o in outcomes
@@ -147,17 +163,41 @@ class Rulebook:
             logger.debug("Learned a rule: %s", record.rule)
         await self._publish(records)
 
-    async def _check(self, page: Page, group: str, purpose: str) -> None:
+    async def _class_of(self, page: Page, group: str, items: PageItems | None) -> ItemClass | None:
+        if items is None or not self._compares_items:
+            return None
+        if not items.has_items:
+            return ItemClass(items.callback)
+        firsts = self._firsts[group, items.callback] = self._firsts.get((group, items.callback), [])
+        for first in firsts:  # another page may add to the list while this one is compared
+            agree = first.key == page.key or await items.has_the_items_of(first, same_content=True)
+            if agree is None:
+                return None
+            if agree:
+                return ItemClass(items.callback, first.key)
+        if len(firsts) < _ITEM_CLASSES:
+            firsts.append(Page(page.url, page.key, rendered=page.rendered))
+        return ItemClass(items.callback, page.key)
+
+    async def _check(self, page: Page, own: Twin, items: PageItems) -> None:
         """Every page that the rules would have equated with another is a test of those rules."""
-        form = self.form_of(page.key, purpose, page.rendered)
+        form = self.form_of(page.key, items.callback, page.rendered)
         equation = await self.equation(page.key, form)
         if equation is None:
-            await self._state.twins.put(form, Twin(page.url, group))
-        elif not await self._siblings.disagree(page, group, equation.twin):
+            await self._state.twins.put(form, own)
+        elif not await self._disagree(page, own, items, equation.twin):
             if not self._state.run.skipping and not self.wants_sample(equation.rules):
                 self._count("downloads/avoidable")
         else:
             await self.revoke(equation.rules, (equation.twin.url, page.url))
+
+    async def _disagree(self, page: Page, own: Twin, items: PageItems, twin: Twin) -> bool:
+        if self._compares_items:
+            address = Page(twin.url, url_key(twin.url), rendered=page.rendered)
+            agree = await items.has_the_items_of(address, own.group == twin.group)
+            if agree is False or (twin.no_items and items.has_items):
+                return True
+        return await self._siblings.disagree(page, own.group, twin)
 
     async def revoke(self, rules: list[Rule], counter_example: tuple[str, str]) -> None:
         records = []

@@ -10,6 +10,7 @@ from canonbot.core.recent import Recent
 from canonbot.core.toolpages import are_borrowed, may_be_borrowed, unexplained
 from canonbot.core.urls import Address, url_key
 from canonbot.judging.judge import Judge
+from canonbot.judging.ports import PageItems
 from canonbot.stores.records import Twin
 
 _MAX_PARAMS = 5
@@ -30,7 +31,9 @@ class Siblings:
         self._induction = induction
         self._eldest: Recent[tuple[Address, bool], _Eldest] = Recent(5_000)
 
-    async def agreeing_with(self, page: Page, group: str) -> tuple[str, ...] | None:
+    async def agreeing_with(
+        self, page: Page, group: str, items: PageItems | None
+    ) -> tuple[str, ...] | None:
         """The keys of earlier pages that this one adds nothing to; None if it cannot be told."""
         address = Address.of(page.key)
         if len(address.params) > _MAX_PARAMS:
@@ -44,6 +47,8 @@ class Siblings:
                 self._eldest[stem, page.rendered] = _Eldest(page, group)
             elif eldest.misses < _MAX_MISSES and eldest.page.key != page.key:
                 agree = group == eldest.group or await self._agree(page, eldest.page)
+                if agree and items is not None and items.has_items:
+                    agree = await items.has_the_items_of(eldest.page, group == eldest.group)
                 if agree is None:
                     return None
                 if agree:

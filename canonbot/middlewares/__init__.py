@@ -5,9 +5,10 @@ from canonbot.middlewares.downloader import (
     SharedDownloadMiddleware,
     SkipDownloadMiddleware,
 )
-from canonbot.middlewares.spider import CanonicalChainMiddleware
+from canonbot.middlewares.spider import CallbackWatchMiddleware, CanonicalChainMiddleware
 
 __all__ = [
+    "CallbackWatchMiddleware",
     "CanonicalChainMiddleware",
     "CanonicalHeaderMiddleware",
     "SharedDownloadMiddleware",

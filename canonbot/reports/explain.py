@@ -114,6 +114,12 @@ def _describe(row: Row, members: list[_Head]) -> Iterator[str]:
     elif row.strategies:
         asked = row.fetched_by == "spider"
         yield "  Dropped: nothing" + ("" if asked else " (only canonbot fetched it, as a target)")
+    if kept := row.kept:
+        when = " in an earlier run" if kept.earlier else ""
+        yield (
+            f"  Kept: {plural(kept.items, 'item')}: same page, but the item differs in "
+            f"{', '.join(kept.fields)} (compared with {kept.compared_with}{when})"
+        )
     if row.group:
         yield f"  Group {row.group}: {plural(len(members), 'URL')}"
         for member in members[:_MEMBERS_SHOWN]:

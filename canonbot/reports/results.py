@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,13 @@ from canonbot.stores.state import State
 _LOST_PAGES_LISTED = 1_000
 
 
-async def write_results(state: State, folder: Path | None) -> dict[str, Any]:
-    """Write the files, unless there is no folder, and return what ``stats.json`` holds."""
+async def write_results(
+    state: State, folder: Path | None, samples: Mapping[str, tuple[str, str]] | None = None
+) -> dict[str, Any]:
+    """Write the files, unless there is no folder, and return what ``stats.json`` holds.
+
+    ``samples`` has two values of each item field that kept duplicates.
+    """
     rows, tally, report = Rows(state), Tally(), HtmlReport()
     with closing(Grouping(list(rows.strategies))) as grouping, ExitStack() as stack:
         async for entries in rows.entries():
@@ -35,6 +41,7 @@ async def write_results(state: State, folder: Path | None) -> dict[str, Any]:
                     reader.add(row)
         stats = await _stats(state, tally, grouping, folder)
         rules = describe_rules((await state.rules.everything()).values())
+        stats["field_samples"] = dict(samples or {})
         stats["rules"] = dict(Counter(rule["status"] for rule in rules))
         if folder is not None:
             for name, document in (
@@ -68,6 +75,7 @@ async def _stats(
         "state": state.store.location,
         "output": folder and str(folder),
         "skipping": run.skipping,
+        "ignore_fields": list(run.ignore_fields),
         "partial": not reached_end or counts["resumed_after_crash"] > 0,
         "urls": tally.urls,
         "pages": tally.pages,

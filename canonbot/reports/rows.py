@@ -17,7 +17,7 @@ from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import SettingError
 from canonbot.judging.library import Library, page_id
 from canonbot.judging.matching import identity_of, scope_of
-from canonbot.stores.records import Drop
+from canonbot.stores.records import Drop, Kept
 from canonbot.stores.state import State
 
 
@@ -53,6 +53,7 @@ class Row(Struct, kw_only=True):
     rules: list[str] = []
     error: str | None = None
     dropped: Drop | None = None
+    kept: Kept | None = None
     evidence: Evidence | None = None
     strategies: dict[str, str] = {}
 
@@ -91,11 +92,12 @@ class Rows:
             found = await state.matches.get_many([self._identity(page) for page in read.values()])
             matches = dict(zip(read, found, strict=True))
             drops = await state.drops.get_many([key for key, _ in batch])
+            kept = await state.kept.get_many([key for key, _ in batch])
             yield [
-                await self._of_page(page, matches[key], drop)
+                await self._of_page(page, matches[key], drop, its_kept)
                 if key in read
                 else await self._of_other(page)
-                for (key, page), drop in zip(batch, drops, strict=True)
+                for (key, page), drop, its_kept in zip(batch, drops, kept, strict=True)
             ]
 
     def _identity(self, page: Page) -> str:
@@ -127,7 +129,9 @@ class Rows:
     def _group(strategy: Strategy, case: Case) -> str:
         return short_digest(_judge(strategy, case).group)
 
-    async def _of_page(self, page: Page, match: Match | None, drop: Drop | None) -> Entry:
+    async def _of_page(
+        self, page: Page, match: Match | None, drop: Drop | None, kept: Kept | None
+    ) -> Entry:
         case = await self._case(page, match)
         verdicts = {name: _judge(strategy, case) for name, strategy in self.strategies.items()}
         groups = {name: short_digest(verdict.group) for name, verdict in verdicts.items()}
@@ -148,6 +152,7 @@ class Rows:
             fetched_by="spider" if page.for_spider else "canonbot",
             rendered=page.rendered,
             dropped=drop,
+            kept=kept,
             evidence=_evidence(page, case.match),
             strategies=groups,
         )

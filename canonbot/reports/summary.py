@@ -6,9 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from canonbot.core.findings import KINDS, SEVERITIES
+from canonbot.core.items.differences import CLASS
+from canonbot.judging.samples import KEPT_FOR_FIELD
 from canonbot.reports.text import plural, printable
 
 _MANY = 5
+_FIELDS_SHOWN = 5
 
 
 def by_severity(findings: Mapping[str, int]) -> Counter[str]:
@@ -68,10 +71,29 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
                 f"{count:,} duplicates were kept because {name.partition('/')[2]} differs. "
                 "If it does not shape the item, name its key in CANONBOT_IGNORE_META."
             )
+    yield from _fields_that_keep(stats, counts)
     if errors := counts["errors/store"] + counts["errors/internal"]:
         yield f"{plural(errors, 'error')} (see the log): those pages were kept, but not counted."
     if counts["resumed_after_crash"]:
         yield "This JOBDIR was resumed after a crash, so pages may be missing: see the warning."
+
+
+def _fields_that_keep(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
+    many = [
+        (name.removeprefix(KEPT_FOR_FIELD), count)
+        for name, count in counts.most_common()
+        if name.startswith(KEPT_FOR_FIELD) and count >= _MANY and not name.endswith(CLASS)
+    ][:_FIELDS_SHOWN]
+    for field, count in many:
+        sample = stats["field_samples"].get(field)
+        yield f"{count:,} duplicates were kept because the item's {field!r} differs" + (
+            ":" if sample else "."
+        )
+        if sample:
+            yield f"  {quoted(sample[0])} against {quoted(sample[1])}"
+    if many:
+        setting = ",".join([*stats["ignore_fields"], *(field for field, _ in many)])
+        yield f"  If that is not data: -s CANONBOT_IGNORE_FIELDS={shlex.quote(setting)}"
 
 
 def quoted(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Protocol
 
-FORMAT = 1
+FORMAT = 2
 """Covers the tables, the records, URL keys and fingerprints: a change to any needs a migration."""
 
 LEASE = 15.0
@@ -19,6 +19,11 @@ class Store(Protocol):
     """Safe to show: it holds no password."""
     shared: bool
     """Whether other workers may be using it at the same time."""
+
+    format: int
+    """As it was stored; ``migrations.migrate`` brings it up to ``FORMAT``."""
+
+    async def set_format(self, version: int) -> None: ...
 
     async def get(self, table: str, key: str) -> bytes | None: ...
 
@@ -58,4 +63,4 @@ class Store(Protocol):
 def format_problem(version: int) -> str:
     if version > FORMAT:
         return f"has format {version}, and this canonbot reads format {FORMAT}: upgrade canonbot"
-    return "" if version == FORMAT else "is not canonbot's"
+    return "" if version >= 1 else "is not canonbot's"

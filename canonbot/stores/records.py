@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from canonbot.core.items.fields import ItemDigests
 from canonbot.core.pages import Page
 from canonbot.core.rules import Rule
 
@@ -26,6 +27,7 @@ class Run(Struct):
     skipping: bool = False
     resumable: bool = False
     """It has a JOBDIR, so it may go on after it has stopped."""
+    ignore_fields: tuple[str, ...] = ()
 
 
 class Worker(Struct):
@@ -50,6 +52,11 @@ class Receipt(Struct, array_like=True):
     worker: str
     earlier: bool = False
     """By an earlier run."""
+    page: Page | None = None
+    content: str = ""
+    """The page's group by content, which may be narrower than its group by the strategy."""
+    items: list[ItemDigests] | None = None
+    """None if items were not compared whole, as in format 1."""
 
 
 class Delivered(Struct, array_like=True):
@@ -61,11 +68,28 @@ class Delivered(Struct, array_like=True):
     """Digests of the compared fields of its items."""
     workers: list[str]
     """It counts only if all of these stopped cleanly."""
+    items: list[ItemDigests] | None = None
+    run: str = ""
+    """Empty in format 1."""
+    noted_at: float = 0.0
+    canonical: str = ""
+    """The key of the page's verified canonical; else its own."""
+    target: Page | None = None
+    """That canonical as it was then, in the entry that stands for all its aliases."""
 
 
 class Drop(Struct):
     items: int
     delivered_by: str
+    earlier: bool = False
+
+
+class Kept(Struct):
+    """Items of a duplicate page that were delivered, since they differ from all before them."""
+
+    items: int
+    fields: list[str]
+    compared_with: str
     earlier: bool = False
 
 
@@ -84,6 +108,7 @@ class Twin(Struct):
 
     url: str
     group: str
+    no_items: bool = False
 
 
 class Skip(Struct):

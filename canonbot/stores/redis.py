@@ -72,7 +72,8 @@ class RedisStore:
             ) from None
         except RedisError as error:
             raise StoreError(f"Cannot use Redis at {self.location}: {error}") from None
-        if problem := format_problem(int(version) if version.isdecimal() else 0):
+        self.format = int(version) if version.isdecimal() else 0
+        if problem := format_problem(self.format):
             raise StoreError(f"The state in {self.location} {problem}. It was left as it was.")
 
     async def _call(self, command: Callable[..., Any], *args: object) -> Any:
@@ -83,6 +84,10 @@ class RedisStore:
                 self._failure = f"Cannot use Redis at {self.location}: {error}"
                 self._retry_at = time.monotonic() + _PAUSE_AFTER_FAILURE
         raise StoreError(self._failure)
+
+    async def set_format(self, version: int) -> None:
+        await self._call(self._redis.set, _FORMAT_KEY, version)
+        self.format = version
 
     async def get(self, table: str, key: str) -> bytes | None:
         value: bytes | None = await self._call(self._redis.hget, _PREFIX + table, key)

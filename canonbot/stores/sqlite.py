@@ -39,6 +39,7 @@ class SqliteStore:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = self._connect(path)
+            self.format: int = self._db.execute("PRAGMA user_version").fetchone()[0]
             self._tables = self._existing_tables()
             self._inherited = frozenset(self._tables)
             cap = DEFAULT_SPOOL_MB if spool_mb is None else spool_mb
@@ -122,6 +123,13 @@ class SqliteStore:
         except sqlite3.Error:
             self._tables = set()
         return StoreError(f"The state file {self.location} cannot be used: {error}")
+
+    async def set_format(self, version: int) -> None:
+        try:
+            self._db.execute(f"PRAGMA user_version = {version}")
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+        self.format = version
 
     async def get(self, table: str, key: str) -> bytes | None:
         if (value := self._pending.get(table, _NOTHING).get(key)) is not None:

@@ -12,7 +12,17 @@ from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
 from canonbot.errors import StoreError
 from canonbot.stores.base import Store
-from canonbot.stores.records import Delivered, Drop, Receipt, RuleRecord, Run, Skip, Twin, Worker
+from canonbot.stores.records import (
+    Delivered,
+    Drop,
+    Kept,
+    Receipt,
+    RuleRecord,
+    Run,
+    Skip,
+    Twin,
+    Worker,
+)
 
 T = TypeVar("T")
 
@@ -92,6 +102,7 @@ class State:
         self.receipts = self._own("receipts", Receipt)
         self.carried = self._own("carried", dict[str, str])
         self.drops = self._own("drops", Drop)
+        self.kept = self._own("kept", Kept)
         self.twins = self._own("twins", Twin)
         self.skips = self._own("skips", Skip)
         self.payloads = self._own("payloads", Page)

@@ -109,7 +109,9 @@ def _pdf(topic: str, path: str, visit: Visit) -> Answer:
 
 
 def _json(topic: str, path: str, visit: Visit) -> Answer:
-    return Answer(json.dumps({"topic": topic}), content_type="application/json")
+    return Answer(
+        json.dumps({"topic": topic, "text": prose(topic)}), content_type="application/json"
+    )
 
 
 def add_noisy_aliases(site: Site) -> None:

@@ -1,0 +1,176 @@
+"""Taking an item apart into fields, and the digests that are stored of them."""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from fnmatch import fnmatchcase
+from fractions import Fraction
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address
+from pathlib import PurePath
+from typing import NamedTuple
+from uuid import UUID
+
+from itemadapter import ItemAdapter
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from canonbot.core.items.generated import Generated
+
+_MAX_DEPTH = 30
+_SCALARS = (
+    *(str, bytes, int, float, complex, Decimal, Fraction, date, time, timedelta, UUID),
+    *(PurePath, Enum, IPv4Address, IPv6Address, type(None)),
+)
+_SPACES = b" \t\n\r\f\v"
+
+
+class Value(NamedTuple):
+    """One scalar of an item."""
+
+    position: str
+    """The keys and indexes that lead to it."""
+    kind: str
+    """The name of its type."""
+    text: str
+
+
+class FieldDigests(NamedTuple):
+    exact: int
+    text: int
+    """Of the text of its values alone, without white space."""
+    masked: int
+    """The same, with the time now and random ids masked."""
+
+
+class ItemDigests(Struct, array_like=True):
+    kind: str
+    fields: dict[str, FieldDigests]
+    rejected: bool = False
+    """A pipeline dropped the item, so it is no proof that the user has it."""
+
+
+class ItemFields(NamedTuple):
+    """An item as it left the spider. Pipelines that change the item later do not change this."""
+
+    values: dict[str, list[Value]]
+    digests: ItemDigests
+
+
+class FieldReader:
+    def __init__(self, ignored: Sequence[str], generated: Generated) -> None:
+        self._ignored = tuple(ignored)
+        self.generated = generated
+
+    def ignores(self, name: str) -> bool:
+        return bool(self._ignored) and is_named(name, self._ignored)
+
+    def read(self, item: object, received_at: float) -> ItemFields:
+        """``received_at`` is when the item's response reached the spider."""
+        values = {name: found for name, found in flatten(item).items() if not self.ignores(name)}
+        fields = {name: self._digests(name, found, received_at) for name, found in values.items()}
+        return ItemFields(values, ItemDigests(type(item).__name__, fields))
+
+    def _digests(self, name: str, values: list[Value], received_at: float) -> FieldDigests:
+        texts = [value.text for value in values]
+        masked = [self.generated.mask(name, text, received_at) for text in texts]
+        exact = _encode("".join([f"{p} {kind} {len(text)} {text}" for p, kind, text in values]))
+        plain = text_digest(texts)
+        return FieldDigests(
+            xxh3_64_intdigest(exact), plain, plain if masked == texts else text_digest(masked)
+        )
+
+
+@lru_cache(maxsize=1024)
+def is_named(name: str, patterns: tuple[str, ...]) -> bool:
+    """Whether a pattern names the field or one that holds it.
+
+    >>> is_named("meta.trace_id", ("*_id",)), is_named("meta.trace_id", ("meta",))
+    (True, True)
+    >>> is_named("metal", ("meta",))
+    False
+    """
+    return any(
+        name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
+        for pattern in patterns
+    )
+
+
+def flatten(item: object) -> dict[str, list[Value]]:
+    """The scalars of each field. Nested keys are joined by dots, and lists add nothing to a name.
+
+    >>> fields = flatten({"name": "Tea", "offers": [{"price": 5}, {"price": 7}]})
+    >>> {name: [value.text for value in values] for name, values in fields.items()}
+    {'name': ['Tea'], 'offers.price': ['5', '7']}
+    """
+    fields: dict[str, list[Value]] = {}
+    _add(fields, "", "", item, ())
+    return fields
+
+
+def _add(
+    fields: dict[str, list[Value]], name: str, position: str, value: object, around: tuple[int, ...]
+) -> None:
+    if isinstance(value, _SCALARS) or _is_pydantic_url(value):
+        kind = "str" if isinstance(value, str) else type(value).__name__
+        fields.setdefault(name, []).append(Value(position, kind, text_of(value)))
+        return
+    is_endless = len(around) > _MAX_DEPTH or id(value) in around
+    entries = None if is_endless else _entries(value)
+    if entries is None:
+        fields.setdefault(name, []).append(Value(position, f"opaque {secrets.token_hex()}", ""))
+        return
+    if not entries:
+        fields.setdefault(name, []).append(Value(position, type(value).__name__, ""))
+    around = (*around, id(value))
+    for key, step, inner in entries:
+        inner_name = f"{name}.{key}" if name and key else name or key
+        _add(fields, inner_name, f"{position}/{step}", inner, around)
+
+
+def _entries(value: object) -> list[tuple[str, str, object]] | None:
+    """The name, the step in the position and the value of each entry; None for an unknown type."""
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if isinstance(value, list | tuple):
+        return [("", str(index), inner) for index, inner in enumerate(value)]
+    if not isinstance(value, Mapping):
+        if not ItemAdapter.is_item(value):
+            return None
+        value = {**ItemAdapter(value), **(getattr(value, "model_extra", None) or {})}
+    if not all(isinstance(key, _SCALARS) for key in value):
+        return None
+    return [(_name_of(key), repr(key), inner) for key, inner in value.items()]
+
+
+def _name_of(key: object) -> str:
+    """Names are stored, and MessagePack takes no half of a surrogate pair."""
+    name = text_of(key)
+    return name if name.isascii() else name.encode("utf-8", "backslashreplace").decode()
+
+
+def _is_pydantic_url(value: object) -> bool:
+    kind = type(value)
+    return kind.__module__.startswith("pydantic") and kind.__name__.endswith("Url")
+
+
+def text_of(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    return "" if value is None else str(value)
+
+
+def text_digest(texts: Iterable[str]) -> int:
+    """
+    >>> text_digest(["Green", "tea\\n"]) == text_digest(["Green tea"])
+    True
+    """
+    return xxh3_64_intdigest(_encode("".join(texts)).translate(None, _SPACES))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")

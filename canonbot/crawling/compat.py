@@ -1,0 +1,58 @@
+"""Every use of Scrapy's private API. It is tested on the oldest and the newest Scrapy supported."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.extensions.feedexport import FeedExporter
+from scrapy.spiders import CrawlSpider, Rule
+
+_FEED_EXPORTER = "scrapy.extensions.feedexport.FeedExporter"
+
+
+def rule_of(spider: CrawlSpider, request: Request) -> Rule | None:
+    """The rule by which a ``CrawlSpider`` made a request."""
+    index = request.meta.get("rule")
+    is_by_rule = request.callback == spider._callback and isinstance(index, int)
+    return spider._rules[index] if is_by_rule else None  # type: ignore[index]
+
+
+def watch_closing(crawler: Crawler, on_failure: Callable[[str], None]) -> None:
+    """Report a pipeline or a feed that fails to close. Scrapy tells only the log."""
+    assert crawler.engine is not None and crawler.extensions is not None
+    _watch(crawler.engine.scraper, "close_spider_async", lambda: on_failure("A pipeline"))
+    exporters = [e for e in crawler.extensions.middlewares if isinstance(e, FeedExporter)]
+    for exporter in exporters:
+        _watch(exporter, "_close_slot", lambda: on_failure("A feed"))
+    extensions = crawler.settings.get_component_priority_dict_with_base("EXTENSIONS")
+    is_wanted = crawler.settings.getdict("FEEDS") and extensions.get(_FEED_EXPORTER) is not None
+    if is_wanted and not exporters:  # it switches itself off for an unknown storage or format
+        on_failure("A feed")
+
+
+def _watch(owner: object, name: str, on_failure: Callable[[], None]) -> None:
+    method: Callable[..., Awaitable[Any]] = getattr(owner, name)
+
+    async def watched(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return await method(*args, **kwargs)
+        except Exception:
+            on_failure()
+            raise
+
+    setattr(owner, name, watched)
+
+
+def watch_signals(crawler: Crawler, on_failure: Callable[[object, object], None]) -> None:
+    """Call back with the signal and the receiver, whenever an awaited receiver raises."""
+    send = crawler.signals.send_catch_log_async
+
+    async def watched(signal: Any, **kwargs: Any) -> list[tuple[Any, Any]]:
+        results = await send(signal, **kwargs)
+        for receiver, result in results:
+            if isinstance(result, Exception):
+                on_failure(signal, receiver)
+        return results
+
+    crawler.signals.send_catch_log_async = watched  # type: ignore[method-assign]
