@@ -17,16 +17,16 @@ from canonbot.core.items.generated import Generated
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Reply
 from canonbot.crawling.startup import open_run
-from canonbot.judging.deliveries import Delivery, Desk, Purpose
-from canonbot.judging.history import History
-from canonbot.judging.judge import Judge
-from canonbot.judging.roster import Roster
-from canonbot.judging.rulebook import Rulebook
-from canonbot.judging.samples import FieldSamples
-from canonbot.judging.witness import ItemComparer
+from canonbot.delivery.comparer import ItemComparer
+from canonbot.delivery.decisions import Delivery, Desk, Purpose
+from canonbot.delivery.history import History
+from canonbot.delivery.samples import FieldSamples
+from canonbot.matching.cases import Judge
 from canonbot.reports import write_results
+from canonbot.skipping.rules import Rulebook
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
+from canonbot.stores.workers import Roster
 from testsite.site import prose
 from testsite.sites.template import page
 

@@ -12,9 +12,9 @@ from typing import Any
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
+from canonbot.core.content.document import Selectors, is_selector
 from canonbot.core.declarations import SOURCES
 from canonbot.core.digests import short_digest
-from canonbot.core.document import Selectors, is_selector
 from canonbot.core.pages import Reader
 from canonbot.core.strategies import STRATEGIES, Strategy, claims_equal_content
 from canonbot.core.urls import Ignored

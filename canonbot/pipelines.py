@@ -12,13 +12,13 @@ from canonbot.config import ALL_FIELDS
 from canonbot.core.digests import short_digest
 from canonbot.crawling.component import Component
 from canonbot.crawling.dropped import DroppedLog
-from canonbot.crawling.items import Fate
-from canonbot.crawling.runtime import Runtime
+from canonbot.crawling.visits import Fate
 from canonbot.output import safe_name
 from canonbot.reports import write_results
 from canonbot.reports.summary import summarise
 from canonbot.reports.text import printable
 from canonbot.waiting import Event
+from canonbot.wiring import Runtime
 
 logger = logging.getLogger(__name__)
 

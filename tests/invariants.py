@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from msgspec import msgpack
 
-from canonbot.core.changes import changes_between
-from canonbot.core.comparison import Tie
-from canonbot.core.induction import proposals
+from canonbot.core.compare.pagediff import Tie
+from canonbot.core.content.parse_guard import screen
 from canonbot.core.limits import PastLimit
 from canonbot.core.linkheader import parse_links
-from canonbot.core.rules import normal_form
-from canonbot.core.screening import screen
-from canonbot.core.suspicion import spots_in, suspect
+from canonbot.core.noise.changes import changes_between
+from canonbot.core.noise.refetch_policy import spots_in, suspect
+from canonbot.core.urlrules.induction import proposals
+from canonbot.core.urlrules.rules import normal_form
 from canonbot.core.urls import Ignored, is_web, url_key
 from tests.pages import contrast, read
 

@@ -1,6 +1,6 @@
 """Reading and comparing pages without a crawl."""
 
-from canonbot.core.comparison import Contrast, Tie
+from canonbot.core.compare.pagediff import Contrast, Tie
 from canonbot.core.pages import Reader, Reply
 
 ORIGIN = "http://shop.test"

@@ -13,12 +13,12 @@ from canonbot.core.recent import Recent
 from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
 from canonbot.errors import ArchiveError
-from canonbot.judging.judge import Judge
-from canonbot.judging.measuring import Series
-from canonbot.judging.roster import Roster
-from canonbot.judging.rulebook import Rulebook
+from canonbot.matching.cases import Judge
+from canonbot.matching.measurer import Series
+from canonbot.skipping.rules import Rulebook
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
+from canonbot.stores.workers import Roster
 
 
 class ArchiveRun:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from canonbot.core.document import Document
+from canonbot.core.content.document import Document
 from canonbot.core.limits import MAX_URL_LENGTH
 from canonbot.core.linkheader import parse_links
 from canonbot.core.urls import is_web, resolve, url_key, without_anchor

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from canonbot.core import chains
-from canonbot.core.comparison import NEAR, SUBSET, SUPERSET
-from canonbot.core.series import position_beside
+from canonbot.core.compare.pagediff import NEAR, SUBSET, SUPERSET
+from canonbot.core.compare.pagination import position_beside
 from canonbot.core.strategies import Case
 from canonbot.core.urls import Address, site_of, url_key
 

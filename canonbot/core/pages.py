@@ -9,13 +9,13 @@ from itertools import chain, islice
 from msgspec import Struct
 
 from canonbot.core import limits
-from canonbot.core.blocks import Outline
-from canonbot.core.content import Body, Content, SelectedTexts, selected_texts
+from canonbot.core.content.blocks import Outline
+from canonbot.core.content.document import Document, Selectors
+from canonbot.core.content.fingerprint import Body, Content, SelectedTexts, selected_texts
+from canonbot.core.content.parse_guard import screen
 from canonbot.core.declarations import SOURCES, Declaration, choose, from_headers, from_html
 from canonbot.core.digests import digest_bytes
-from canonbot.core.document import Document, Selectors
 from canonbot.core.limits import PastLimit
-from canonbot.core.screening import screen
 from canonbot.core.urls import site_of, url_key
 
 INCOMPLETE = "an incomplete body"

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from canonbot.core import chains
 from canonbot.core.chains import Chain
-from canonbot.core.comparison import Comparison
+from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.pages import Page
 from canonbot.core.urls import Ignored, url_key
 

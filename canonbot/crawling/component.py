@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from scrapy.crawler import Crawler
 
-from canonbot.crawling.runtime import Runtime
+from canonbot.wiring import Runtime
 
 C = TypeVar("C", bound="Component")
 

@@ -8,7 +8,7 @@ from itemadapter import ItemAdapter
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from canonbot.core.digests import short_digest
-from canonbot.crawling.items import Fate
+from canonbot.crawling.visits import Fate
 
 
 class _Encoder(ScrapyJSONEncoder):

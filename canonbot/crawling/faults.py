@@ -4,7 +4,7 @@ import logging
 from types import TracebackType
 
 from canonbot.errors import StoreError
-from canonbot.judging.ports import Count
+from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
 
 logger = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from scrapy import Spider
 
 from canonbot.config import Config
 from canonbot.errors import CanonbotError, SettingError
-from canonbot.judging.roster import describe_run, new_name
 from canonbot.output import Output, replacing, safe_name
 from canonbot.stores import is_redis, open_store
 from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
+from canonbot.stores.workers import describe_run, new_name
 
 
 @contextmanager

@@ -10,11 +10,11 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.crawling.component import Component
-from canonbot.crawling.fetching import OWN
+from canonbot.crawling.downloads import REPLAYED
+from canonbot.crawling.fetcher import OWN
 from canonbot.crawling.replies import REDIRECTS, is_ours_to_judge, is_rendered, reply_of, status_of
-from canonbot.crawling.runtime import Runtime
-from canonbot.crawling.traffic import REPLAYED
-from canonbot.judging.library import page_id
+from canonbot.matching.repository import page_id
+from canonbot.wiring import Runtime
 
 
 def _is_for_the_spider(request: Request) -> bool:

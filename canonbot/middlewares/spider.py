@@ -13,12 +13,12 @@ from scrapy.http import Response
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
 from canonbot.crawling.component import Component
-from canonbot.crawling.fetching import Errand
-from canonbot.crawling.items import Visit
+from canonbot.crawling.fetcher import Errand
 from canonbot.crawling.replies import is_ours_to_judge, origin_of, reply_of
-from canonbot.crawling.runtime import Runtime
-from canonbot.judging.deliveries import Delivery, Purpose
-from canonbot.judging.witness import ItemComparer
+from canonbot.crawling.visits import Visit
+from canonbot.delivery.comparer import ItemComparer
+from canonbot.delivery.decisions import Delivery, Purpose
+from canonbot.wiring import Runtime
 
 _SENT_BEFORE = frozenset(("download_slot", "download_latency", "redirect_times", "retry_times"))
 

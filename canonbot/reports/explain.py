@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from msgspec import DecodeError, Struct, json
 
-from canonbot.core.comparison import Comparison
+from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError

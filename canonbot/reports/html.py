@@ -9,8 +9,16 @@ from operator import itemgetter
 from typing import Any
 
 from canonbot.core import chains
-from canonbot.core.comparison import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison, Difference
-from canonbot.core.diffs import common_start
+from canonbot.core.compare.diffs import common_start
+from canonbot.core.compare.pagediff import (
+    DIFFERENT,
+    NEAR,
+    SAME,
+    SUBSET,
+    SUPERSET,
+    Comparison,
+    Difference,
+)
 from canonbot.core.findings import KINDS, SEVERITIES
 from canonbot.core.urls import split
 from canonbot.reports.grouping import Group

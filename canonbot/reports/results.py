@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
 from canonbot.output import replacing
 from canonbot.reports.files import RowFiles
 from canonbot.reports.grouping import Grouping
 from canonbot.reports.html import HtmlReport
 from canonbot.reports.rows import Rows
 from canonbot.reports.tally import Tally
-from canonbot.rulesfile import VERSION, describe_rules
 from canonbot.stores.state import State
 
 _LOST_PAGES_LISTED = 1_000

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from canonbot.config import load_strategy
 from canonbot.core import chains
-from canonbot.core.comparison import Comparison
+from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import short_digest
 from canonbot.core.findings import findings_of
 from canonbot.core.pages import Page, Reader
@@ -15,8 +15,8 @@ from canonbot.core.recent import Recent
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import SettingError
-from canonbot.judging.library import Library, page_id
-from canonbot.judging.matching import identity_of, scope_of
+from canonbot.matching.matcher import identity_of, scope_of
+from canonbot.matching.repository import Library, page_id
 from canonbot.stores.records import Drop, Kept
 from canonbot.stores.state import State
 

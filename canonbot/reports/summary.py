@@ -7,7 +7,7 @@ from typing import Any
 
 from canonbot.core.findings import KINDS, SEVERITIES
 from canonbot.core.items.differences import CLASS
-from canonbot.judging.samples import KEPT_FOR_FIELD
+from canonbot.delivery.samples import KEPT_FOR_FIELD
 from canonbot.reports.text import plural, printable
 
 _MANY = 5

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from canonbot.core.comparison import Comparison
+from canonbot.core.compare.pagediff import Comparison
 from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row
 

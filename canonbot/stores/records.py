@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from canonbot.core.items.fields import ItemDigests
 from canonbot.core.pages import Page
-from canonbot.core.rules import Rule
+from canonbot.core.urlrules.rules import Rule
 
 ACTIVE = "active"
 REVOKED = "revoked"

@@ -5,9 +5,9 @@ from typing import Generic, TypeVar
 
 from msgspec import DecodeError, msgpack
 
-from canonbot.core.changes import Witnesses
 from canonbot.core.digests import short_digest
-from canonbot.core.noise import NoiseRule
+from canonbot.core.noise.changes import Witnesses
+from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
 from canonbot.errors import StoreError

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from canonbot.core.content.parse_guard import screen
 from canonbot.core.items.addresses import HEX, is_hash_of, parts_of, spellings_of
 from canonbot.core.items.fields import Value
 from canonbot.core.items.wholetext import Piece, is_made_of, letters_of, pieces_of_markup
 from canonbot.core.limits import PastLimit
 from canonbot.core.pages import Page
-from canonbot.core.screening import screen
 from canonbot.core.urls import is_web, split
 
 # A value shorter than this may equal a fact of the request by chance.

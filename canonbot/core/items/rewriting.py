@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from canonbot.core.blocks import Block, Outline
-from canonbot.core.content import SelectedTexts
-from canonbot.core.diffs import hunks
-from canonbot.core.echoes import Echoes
-from canonbot.core.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT
+from canonbot.core.compare.diffs import hunks
+from canonbot.core.compare.echoes import Echoes
+from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT
+from canonbot.core.content.fingerprint import SelectedTexts
 from canonbot.core.items.addresses import hashes_of, spellings_of
-from canonbot.core.noise import NoiseRule, mask
-from canonbot.core.slots import changed_slots
+from canonbot.core.noise.rules import NoiseRule, mask
+from canonbot.core.noise.slots import changed_slots
 
 _SPACES = dict.fromkeys(map(ord, " \t\n\r\f\v"))
 _MAX_PAIRS = 500

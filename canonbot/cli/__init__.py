@@ -1,0 +1,108 @@
+"""The ``canonbot`` command."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from canonbot.cli.crawl import crawl
+from canonbot.cli.offline import dedupe, explain, report
+from canonbot.cli.terminal import EXIT_ERROR, EXIT_INTERRUPTED
+from canonbot.core.findings import SEVERITIES
+from canonbot.errors import CanonbotError
+from canonbot.reports.text import printable
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a page may say what the terminal cannot
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.path.append(os.getcwd())  # for a strategy of the user's own
+    try:
+        status = int(args.command(args))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as with ``| head``; Python would flush again on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_ERROR
+    except CanonbotError as error:
+        print(f"canonbot: {printable(str(error))}", file=sys.stderr)
+        return EXIT_ERROR
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("canonbot", description="Each content once, and why.")
+    parser.add_argument("--version", action="version", version=_version())
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    judging = argparse.ArgumentParser(add_help=False)
+    judging.add_argument(
+        "-s",
+        "--set",
+        dest="settings",
+        action="append",
+        default=[],
+        type=_setting,
+        metavar="NAME=VALUE",
+        help="a setting of canonbot's or Scrapy's; may be repeated",
+    )
+    judging.add_argument(
+        "--fail-on",
+        choices=SEVERITIES,
+        help="exit with status 1 if there is a finding of this severity or worse",
+    )
+
+    one = commands.add_parser("crawl", parents=[judging], help="crawl one site, politely")
+    one.set_defaults(command=crawl)
+    one.add_argument("url", metavar="URL")
+    one.add_argument("-o", "--output", metavar="DIR", help="default: canonbot-out/<site>")
+    one.add_argument(
+        "--max-pages",
+        "--limit",
+        type=_count,
+        default=1000,
+        metavar="N",
+        help="stop after about N responses; 0 for no limit (default: %(default)s)",
+    )
+
+    one = commands.add_parser("dedupe", parents=[judging], help="do the same on WARC files")
+    one.set_defaults(command=dedupe)
+    one.add_argument("archives", nargs="+", type=Path, metavar="ARCHIVE")
+    one.add_argument("-o", "--output", metavar="DIR", help="default: canonbot-out/archive")
+
+    one = commands.add_parser("explain", help="say why a page was kept or dropped")
+    one.set_defaults(command=explain)
+    one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
+    one.add_argument("url", metavar="URL")
+
+    one = commands.add_parser("report", help="write the result files again from the stored state")
+    one.set_defaults(command=report)
+    one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
+    one.add_argument("--state", help="an SQLite file or a redis:// URL; default: OUTPUT's own")
+    one.add_argument("--run", help="the run's name; default: OUTPUT's own, or else the latest")
+    return parser
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name.strip(), value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def _version() -> str:
+    try:
+        return f"canonbot {version('canonbot')}"
+    except PackageNotFoundError:
+        return "canonbot (not installed)"

@@ -1,0 +1,116 @@
+"""``canonbot crawl``: one site, with no project."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
+
+from scrapy import signals
+from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
+from scrapy.settings import Settings
+
+from canonbot.cli.terminal import EXIT_ERROR, EXIT_INTERRUPTED, Progress, conclude
+from canonbot.config import Config
+from canonbot.core.urls import is_web, resolve, site_of
+from canonbot.errors import CanonbotError
+from canonbot.output import safe_name
+from canonbot.reports.summary import summarise
+from canonbot.reports.text import plural
+from canonbot.signals import results_ready
+from canonbot.spiders import SiteSpider
+from canonbot.wiring import Runtime
+
+SETTINGS = {
+    "ADDONS": {"canonbot.Addon": 100},
+    "USER_AGENT": "canonbot",
+    "ROBOTSTXT_OBEY": True,
+    "AUTOTHROTTLE_ENABLED": True,
+    "AUTOTHROTTLE_START_DELAY": 1.0,
+    "CONCURRENT_REQUESTS": 4,
+    "DOWNLOAD_TIMEOUT": 60,
+    "DOWNLOAD_MAXSIZE": 64 * 2**20,
+    # Breadth first, so that a page limit leaves out the far corners of a site.
+    "DEPTH_PRIORITY": 1,
+    "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
+    "SCHEDULER_DISK_QUEUE": "scrapy.squeues.PickleFifoDiskQueue",
+    "LOG_LEVEL": "WARNING",
+    "TELNETCONSOLE_ENABLED": False,
+    "REMOTE_CONTROL_ENABLED": False,
+}
+
+
+def crawl(args: Namespace) -> int:
+    written = args.url.strip()
+    url = resolve(start := written if "://" in written else f"https://{written}", start)
+    if url is None or not is_web(url):
+        raise CanonbotError(f"{written} is not an http or https URL.")
+    settings = Settings(SETTINGS)
+    settings.set("CLOSESPIDER_PAGECOUNT", args.max_pages)
+    settings.set("CANONBOT_OUTPUT", args.output)
+    settings.setdict(dict(args.settings), priority="cmdline")
+    if not Config.from_settings(settings).enabled:
+        raise CanonbotError("CANONBOT_ENABLED is false, so there is nothing to do.")
+
+    on_asyncio = "asyncio" in settings["TWISTED_REACTOR"].lower()
+    process = AsyncCrawlerProcess(settings) if on_asyncio else CrawlerProcess(settings)
+    if settings["LOG_LEVEL"] != "DEBUG":
+        for name in ("scrapy.downloadermiddlewares.robotstxt", "scrapy.core.scraper"):
+            logging.getLogger(name).addFilter(_without_traceback)
+    crawler = process.create_crawler(SiteSpider)
+    watch = _Watch(crawler)
+    process.crawl(crawler, url=url, name=safe_name(site_of(url)))
+    process.start()
+
+    if watch.stats is None:
+        if crawler.stats is None or crawler.stats.get_value("start_time") is None:
+            return EXIT_ERROR  # the log has said why
+        raise CanonbotError("The crawl was cut off before it had written its results.")
+    assert isinstance(crawler.spider, SiteSpider)
+    if crawler.spider.failure:
+        raise CanonbotError(f"Cannot crawl {url}: {crawler.spider.failure}")
+    if watch.reason == "shutdown":
+        print(f"Interrupted: these results cover a part of the site.\n{summarise(watch.stats)}")
+        return EXIT_INTERRUPTED
+    if watch.reason == "closespider_pagecount":
+        print(f"Stopped at the limit of {watch.limit:,} responses; --max-pages sets it.")
+    return conclude(watch.stats, args.fail_on)
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A site that does not answer is news, but not a bug."""
+    if str(record.msg).startswith("Error downloading"):
+        record.exc_info = None
+    return True
+
+
+class _Watch:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._progress = Progress()
+        self.limit = crawler.settings.getint("CLOSESPIDER_PAGECOUNT")
+        self.stats: Mapping[str, Any] | None = None
+        self.reason = ""
+        crawler.signals.connect(self._response_received, signals.response_received)
+        crawler.signals.connect(self._spider_idle, signals.spider_idle)
+        crawler.signals.connect(self._results_ready, results_ready)
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
+
+    def _response_received(self) -> None:
+        assert self._crawler.stats is not None
+        value = self._crawler.stats.get_value
+        done, dropped = value("canonbot/pages", 0), value("canonbot/items/dropped", 0)
+        queued = value("scheduler/enqueued", 0) - value("scheduler/dequeued", 0)
+        expected = min(done + queued, self.limit or done + queued) or 1
+        text = f"{plural(done, 'page')}, {plural(dropped, 'duplicate')}, {queued:,} queued"
+        self._progress.show(done / expected, text)
+
+    def _spider_idle(self, spider: SiteSpider) -> None:
+        if spider.failure:  # a site that is down must not blank the last crawl's results
+            Runtime.of(self._crawler).folder = None
+
+    def _results_ready(self, stats: Mapping[str, Any]) -> None:
+        self.stats = stats
+
+    def _spider_closed(self, reason: str) -> None:
+        self.reason = reason
+        self._progress.clear()

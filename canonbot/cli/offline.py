@@ -1,0 +1,97 @@
+"""The commands that use no network: ``dedupe``, ``explain`` and ``report``."""
+
+import asyncio
+import json
+import sys
+from argparse import Namespace
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from scrapy.settings import Settings
+
+from canonbot.cli.terminal import EXIT_ERROR, Progress, conclude
+from canonbot.config import Config
+from canonbot.crawling.startup import open_run
+from canonbot.errors import ArchiveError, CanonbotError
+from canonbot.output import Output
+from canonbot.reports import explain as explaining
+from canonbot.reports import write_results
+from canonbot.reports.text import printable
+from canonbot.stores import Store, is_redis, open_store
+from canonbot.stores.state import State, runs_in
+
+
+def explain(args: Namespace) -> int:
+    print(explaining.explain(args.output, args.url))
+    return 0
+
+
+def dedupe(args: Namespace) -> int:
+    try:
+        from canonbot.archives.dedupe import ArchiveRun
+    except ImportError:
+        raise CanonbotError("Reading archives needs warcio: install canonbot[warc].") from None
+    config = Config.from_settings(Settings({"CANONBOT_OUTPUT": args.output, **dict(args.settings)}))
+    for path in args.archives:
+        if not path.is_file():
+            raise CanonbotError(f"{path} is not a file.")
+    progress, done = Progress(), 0
+    total = 2 * sum(path.stat().st_size for path in args.archives) or 1
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        progress.show(done / total, f"{done / total:.0%}")
+
+    with ExitStack() as cleanup:
+        state, folder = open_run(config, "archive", None, cleanup)
+        run = ArchiveRun(state, config)
+        asyncio.run(run.run(args.archives, advance))
+        progress.clear()
+        if run.problems and not run.has_captures:
+            raise ArchiveError(f"{'; '.join(run.problems)}. No results were written.")
+        stats = asyncio.run(write_results(state, folder))
+    status = conclude(stats, args.fail_on)
+    for problem in run.problems:
+        print(
+            f"canonbot: {printable(problem)}; the results cover what came before.", file=sys.stderr
+        )
+    return EXIT_ERROR if run.problems else status
+
+
+def report(args: Namespace) -> int:
+    last = {} if args.state else _last_stats(args.output)
+    location = args.state or _state_of(args.output, last)
+    if not is_redis(location) and not Path(location).expanduser().is_file():
+        raise CanonbotError(f"There is no state at {location}; --state can name it.")
+    with closing(open_store(location)) as store:
+        state = asyncio.run(_find_run(store, args.run or last.get("run")))
+        with closing(Output(args.output, state.run.name)) as output:
+            return conclude(asyncio.run(write_results(state, output.folder)), None)
+
+
+def _last_stats(folder: Path) -> dict[str, Any]:
+    try:
+        stats = json.loads((folder / "stats.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return stats if isinstance(stats, dict) else {}
+
+
+def _state_of(folder: Path, stats: dict[str, Any]) -> str:
+    """The state in the folder, which may have been moved; or else the one that its stats name."""
+    own = sorted((folder / "state").glob("*.sqlite3"), key=lambda path: path.stat().st_mtime)
+    if not (location := stats.get("state") or (own and own[-1])):
+        raise CanonbotError(
+            f"{folder} holds no state and no stats.json; --state can name the state."
+        )
+    return str(next((path for path in own if path.name == Path(location).name), location))
+
+
+async def _find_run(store: Store, name: str | None) -> State:
+    runs = (await runs_in(store).everything()).values()
+    if not (wanted := [run for run in runs if name in (None, run.name)]):
+        known = ", ".join(sorted({run.name for run in runs})) or "none"
+        raise CanonbotError(f"{store.location} has no run {name or ''}. Its runs: {known}.")
+    return State(store, max(wanted, key=lambda run: run.started_at))

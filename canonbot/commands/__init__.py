@@ -1,1 +1,0 @@
-"""What each ``canonbot`` command does. Each returns the exit status."""

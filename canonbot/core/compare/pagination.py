@@ -1,0 +1,30 @@
+"""Telling from their addresses that two pages are parts of one list."""
+
+import re
+
+from canonbot.core.content.money import has_digit
+from canonbot.core.urls import Address
+
+_PAGE_PARAM = re.compile(r"^p$|pag|^pg|offset|^start|^from|^skip|cursor|^after|seite", re.I)
+_PAGE_IN_PATH = re.compile(r"[/_-](?:pages?|p|seite|pagina)[/_-]?(\d+)(?=/?$|\.\w+$)", re.I)
+_SHORTEST_CURSOR = 12
+
+
+def position_beside(page: Address, other: Address) -> str:
+    """The number, offset or cursor that makes ``page`` another part of the same list, if any."""
+    for name, value in sorted(set(page.params) - set(other.params)):
+        if _PAGE_PARAM.search(name) and (has_digit(value) or len(value) >= _SHORTEST_CURSOR):
+            is_a_short_link = name == "p" and page.path != other.path
+            return "" if is_a_short_link or (other.params and page.path != other.path) else value
+    if page.path == other.path or (numbered := _PAGE_IN_PATH.search(page.path)) is None:
+        return ""
+    stems = {_PAGE_IN_PATH.sub("", address.path).rstrip("/") for address in (page, other)}
+    if len(stems) > 1 or (stems == {""} and "pag" not in numbered[0].lower()):
+        return ""
+    its_own = _PAGE_IN_PATH.search(other.path)
+    return "" if its_own and its_own[1] == numbered[1] else numbered[1]
+
+
+def are_different_parts(a: Address, b: Address) -> bool:
+    """Page 0 or 1 is often the list's own address, so neither counts."""
+    return not {position_beside(a, b), position_beside(b, a)} <= {"", "0", "1"}

@@ -1,0 +1,157 @@
+"""The close reading, for pages that have a candidate: content as a list of values with places."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import accumulate, islice
+
+from msgspec import Struct
+from selectolax.lexbor import LexborNode
+
+from canonbot.core.content.elements import DATA, LINK, META, SCRIPT, TEXT, hidden_data_of, values_of
+from canonbot.core.content.fingerprint import Body
+from canonbot.core.content.money import has_digit, holds_money, is_currency, names_a_price
+from canonbot.core.content.scripts import leaves_of, pieces_of
+
+# A name with a digit tends to be made per page or per build, so it cannot scope anything.
+_NAME = re.compile(r"[A-Za-z_][A-Za-z_-]*")
+_LINK = re.compile(r"a(?:$|[.#])")
+_MAX_CLASSES = 3
+_MAX_STEPS = 5
+
+
+class Place:
+    """An element, as a CSS selector that starts at the nearest ancestor with an id or a class."""
+
+    __slots__ = ("end", "in_heading", "named", "parent", "selector", "start", "step")
+
+    def __init__(self, step: str, parent: "Place | None" = None, start: int = 0) -> None:
+        self.step = step
+        self.parent = parent
+        self.named = "." in step or "#" in step
+        self.start = self.end = start
+        """The range of blocks that the element holds."""
+        self.selector = step
+        if parent is not None and not self.named:
+            self.selector = " > ".join((*parent.selector.split(" > ")[1 - _MAX_STEPS :], step))
+        self.in_heading: bool = step.startswith("h1") or (parent is not None and parent.in_heading)
+
+    @property
+    def in_link(self) -> bool:
+        return any(_LINK.match(place.step) for place in islice(self.outward(), _MAX_STEPS))
+
+    def outward(self) -> Iterator["Place"]:
+        place: Place | None = self
+        while place is not None:
+            yield place
+            place = place.parent
+
+
+class Block(Struct, frozen=True):
+    kind: str
+    value: str
+    place: Place
+    written: str = ""
+    """A relative reference as it stands in the markup."""
+
+
+class Outline:
+    """One version of a page, read closely."""
+
+    def __init__(self, body: Body) -> None:
+        self.url = body.document.url
+        self.heading = body.heading
+        self.code = body.code
+        self.blocks: list[Block] = []
+        for root in body.roots:
+            self._walk(root, body)
+        for data in body.data:
+            self.blocks += (Block(DATA, v, Place(f"json{path}")) for path, v in leaves_of(data))
+        self.blocks += (Block(META, value, Place(name)) for name, value in body.meta)
+        self.weight = len(self.blocks) + len(self.code) // 40
+        """Roughly how many blocks it takes up in memory."""
+
+    def _walk(self, root: LexborNode, body: Body) -> None:
+        blocks, document = self.blocks, body.document
+        stack: list[tuple[int, Place]] = []
+        for node in root.traverse(include_text=True, skip_empty=True):
+            parent = node.parent
+            while len(stack) > 1 and parent is not None and stack[-1][0] != parent.mem_id:
+                stack.pop()[1].end = len(blocks)
+            if node.is_text_node:
+                if text := " ".join((node.text_content or "").split()):
+                    blocks.append(Block(TEXT, text, stack[-1][1]))
+            elif node.is_element_node:
+                place = Place(_step(node), stack[-1][1] if stack else None, len(blocks))
+                stack.append((node.mem_id, place))
+                for kind, value in values_of(node, document):
+                    written = node.attrs.sget("href" if kind == LINK else "src")
+                    is_its_own = written != value and document.locate(written) == value
+                    blocks.append(Block(kind, value, place, written if is_its_own else ""))
+                if body.thin:
+                    blocks += (Block(kind, value, place) for kind, value in hidden_data_of(node))
+        for _, place in stack:
+            place.end = len(blocks)
+
+    @cached_property
+    def with_scripts(self) -> list[Block]:
+        place = Place(SCRIPT)
+        return self.blocks + [Block(SCRIPT, piece, place) for piece in pieces_of(self.code)]
+
+    @cached_property
+    def _text_before(self) -> list[int]:
+        sizes = (len(block.value) if block.kind == TEXT else 0 for block in self.blocks)
+        return list(accumulate(sizes, initial=0))
+
+    @property
+    def text_size(self) -> int:
+        return self._text_before[-1]
+
+    def text_in(self, place: Place) -> int:
+        return self._text_before[place.end] - self._text_before[place.start]
+
+    @cached_property
+    def _heading_start(self) -> int:
+        return next((i for i, block in enumerate(self.blocks) if block.place.in_heading), -1)
+
+    def is_frame(self, place: Place) -> bool:
+        """Whether an element is the whole page, or holds its heading."""
+        return place.parent is None or place.start <= self._heading_start < place.end
+
+    def stands_for_money(self, index: int, worded: bool = False) -> bool:
+        """Whether a number is an amount, going by its place and, lacking words, its neighbours."""
+        blocks = self.blocks if index < len(self.blocks) else self.with_scripts
+        place = blocks[index].place
+        # "60 views" may stand anywhere in a box that is named for the price that it also holds.
+        if names_a_price(place.step if worded else place.selector):
+            return True
+        if worded:
+            return False
+        around = (blocks[i] for i in (index - 1, index + 1) if 0 <= i < len(self.blocks))
+        if any(block.kind == TEXT and is_currency(block.value) for block in around):
+            return True
+        label = blocks[index - 1].value if 0 < index < len(self.blocks) else ""
+        return len(label) <= 20 and not has_digit(label) and names_a_price(label)
+
+    def is_money(self, index: int, block: Block) -> bool:
+        if not has_digit(block.value):
+            return False
+        if block.kind == TEXT:
+            return holds_money(block.value) or self.stands_for_money(index)
+        return block.kind in (DATA, META, SCRIPT) and (
+            names_a_price(block.value.partition(":")[0]) or names_a_price(block.place.step)
+        )
+
+
+def _step(node: LexborNode) -> str:
+    tag, attrs = node.tag or "", node.attributes
+    if tag == "body":  # its classes describe the page, not a place
+        return tag
+    return _named(tag, attrs.get("id") or "", attrs.get("class") or "")
+
+
+@lru_cache(maxsize=4096)
+def _named(tag: str, id_: str, classes: str) -> str:
+    if _NAME.fullmatch(id_):
+        return f"{tag}#{id_}"
+    return ".".join([tag, *filter(_NAME.fullmatch, classes.split())][: _MAX_CLASSES + 1])

@@ -1,0 +1,177 @@
+"""Removing what surrounds a page's content: navigation, breadcrumbs, header, footer, sidebar.
+
+Furniture is known by structure. The same tags inside an article or the main element are content,
+and so is anything that holds the main element or the page's heading. With no main element to say
+where the content is, less is taken for furniture.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from selectolax.lexbor import LexborNode
+
+from canonbot.core.content.document import Document, refuse_stacked, select
+from canonbot.core.content.money import has_digit, holds_money
+
+_FRAMES = ("nav", "header", "footer", "aside")
+_READ_WHOLE = (*_FRAMES, "trail", "h1")
+_HOLDS_CONTENT = ("article", "main")
+_NAMED = '[role],[class*=crumb i],[id*=crumb i],a[href="/"]'
+_CRUMB_SEPARATORS = frozenset((">", ">>", "->", "»", "›", "→", "＞"))
+_ROLES = {
+    "navigation": "nav",
+    "search": "nav",
+    "banner": "header",
+    "contentinfo": "footer",
+    "complementary": "aside",
+    "main": "main",
+    "article": "article",
+}
+_HEADINGS = frozenset(("h2", "h3", "h4", "h5", "h6"))
+_MAX_ANCESTORS = 100
+_MAX_CRUMBS = 12
+_MAX_UNLINKED_TRAIL = 150
+_MAX_OFFER_TEXT = 1_000
+_MAX_PRICE_BOX_TEXT = 200
+_MAX_PROSE = 400
+_MAX_FORM_TEXT = 600
+_MAX_DRAFT_TEXT = 40
+
+
+def remove_furniture(document: Document) -> None:
+    found: dict[str, list[LexborNode]] = defaultdict(list)
+    for node in select(body, _NAMED) if (body := document.tree.body) else ():
+        found[_part(node)].append(node)
+    mains = [*document.tags("main"), *found["main"]]
+    refuse_stacked([node for part in _READ_WHOLE for node in (*document.tags(part), *found[part])])
+
+    furniture = [node for node in found["trail"] if _is_trail(node)]
+    for link in found["home"]:
+        furniture += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
+    holders = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
+    for part in _FRAMES:
+        tagged = [node for node in document.tags(part) if _frames(part, node, holders)]
+        furniture += tagged if mains else _surely_frames(part, tagged, document)
+        furniture += [node for node in found[part] if _frames(part, node, holders)]
+    around = (_ancestor(node, "form") for node in document.tags("textarea"))
+    refuse_stacked(forms := list({f.mem_id: f for f in around if f is not None}.values()))
+    for form in forms:
+        furniture += _comment_form(form)
+    if furniture:
+        headings = document.tags("h1")
+        if len(headings) > 1:
+            headings = [node for node in headings if not _is_logo(node)] or headings
+        protected = _with_ancestors([*mains, *headings])
+        for node in {node.mem_id: node for node in furniture}.values():
+            if node.mem_id not in protected:
+                node.decompose(recursive=False)
+
+
+def _surely_frames(part: str, nodes: list[LexborNode], document: Document) -> list[LexborNode]:
+    """Cards and posts have headers and footers too, and an unclosed tag swallows what follows."""
+    if part == "header":
+        nodes = nodes[:1] if document.starts_earlier("header", "h1") else []
+    if part == "footer":
+        return [node for node in nodes[-1:] if not _is_an_offer(node)]
+    return nodes if part == "aside" else [node for node in nodes if not _holds_prose(node)]
+
+
+def _holds_prose(node: LexborNode) -> bool:
+    return sum(len(paragraph.text(strip=True)) for paragraph in select(node, "p")) > _MAX_PROSE
+
+
+def _part(node: LexborNode) -> str:
+    attrs = node.attributes
+    role = _ROLES.get(attrs.get("role") or "", "home" if attrs.get("href") == "/" else "")
+    names = f"{attrs.get('class')} {attrs.get('id')}".lower()
+    return "trail" if role not in _HOLDS_CONTENT and "breadcrumb" in names else role
+
+
+def _is_logo(heading: LexborNode) -> bool:
+    link = heading.css_first("a[href]")
+    return link is not None and link.text(strip=True) == heading.text(strip=True)
+
+
+def _is_trail(node: LexborNode) -> bool:
+    """A class such as ``has-breadcrumbs`` also stands on wrappers that hold far more."""
+    text = node.text(strip=True)
+    links = node.css("a")
+    unlinked = len(text) - sum(len(link.text(strip=True)) for link in links)
+    return unlinked <= _MAX_UNLINKED_TRAIL and not holds_money(text) and not node.css_first("h2,h3")
+
+
+def _crumbs_after(home: LexborNode) -> Iterator[LexborNode]:
+    """The links of a trail that has no name: ``Home > Tea > Green``. Its unlinked end stays."""
+    separator = home.next
+    while separator is not None and (separator.text_content or "").strip() in _CRUMB_SEPARATORS:
+        link = separator.next
+        if link is None or link.tag != "a" or link.next is None or not link.next.text(strip=True):
+            return
+        yield from (separator, link)
+        separator = link.next
+
+
+def _frames(part: str, node: LexborNode, holders: set[int]) -> bool:
+    """``holders`` are the elements whose role says that they hold content."""
+    if part == "nav" and "breadcrumb" in (node.attributes.get("aria-label") or "").lower():
+        return True
+    ancestor = node.parent
+    for _ in range(_MAX_ANCESTORS):
+        if ancestor is None or (tag := ancestor.tag) == "body":
+            break
+        if tag in _HOLDS_CONTENT or ancestor.mem_id in holders:
+            return False
+        if tag == "section" and part in ("header", "footer"):
+            return False
+        ancestor = ancestor.parent if ancestor.tag != "html" else None
+    else:
+        return False
+    return part != "aside" or not _is_an_offer(node)
+
+
+def _is_an_offer(node: LexborNode) -> bool:
+    """A price with a button to buy, or with little else. One inside a link is another page's."""
+    if node.css_first("[itemprop=price]"):
+        return True
+    text = node.text(strip=True, separator=" ", skip_empty=True)
+    if len(text) <= _MAX_PRICE_BOX_TEXT and holds_money(text):
+        numbers = (n for n in node.traverse(include_text=True) if has_digit(n.text_content or ""))
+        if any(_ancestor(number, "a") is None for number in numbers):
+            return True
+    has_button = node.css_first("button,[type=submit]") is not None
+    return has_button and holds_money(text[:_MAX_OFFER_TEXT])
+
+
+def _ancestor(start: LexborNode, tag: str) -> LexborNode | None:
+    node = start.parent
+    for _ in range(8):
+        if node is None or node.tag == tag:
+            return node
+        node = node.parent
+    return None
+
+
+def _comment_form(form: LexborNode) -> list[LexborNode]:
+    """The form and its heading, if the form asks for text and shows nothing of its own."""
+    text = form.text(strip=True)
+    if len(text) > _MAX_FORM_TEXT or holds_money(text) or form.css_first("select,img,[checked]"):
+        return []
+    if any(len(box.text(strip=True)) > _MAX_DRAFT_TEXT for box in form.css("textarea")):
+        return []
+    if not form.css_first("button,[type=submit],[type=image]") and form.css_first("[readonly]"):
+        return []
+    before = form.prev
+    while before is not None and (before.is_empty_text_node or before.is_comment_node):
+        before = before.prev
+    return [form, before] if before is not None and before.tag in _HEADINGS else [form]
+
+
+def _with_ancestors(nodes: list[LexborNode]) -> set[int]:
+    ids: set[int] = set()
+    for start in nodes:
+        node: LexborNode | None = start
+        while node is not None and node.mem_id not in ids:
+            ids.add(node.mem_id)
+            node = node.parent
+    return ids

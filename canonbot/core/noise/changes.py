@@ -1,0 +1,221 @@
+"""Reading two fetches of one URL for noise: the narrowest rules that would explain each change."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, islice
+
+from msgspec import Struct, structs
+
+from canonbot.core.compare.diffs import hunks
+from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.content.elements import LINK, TEXT
+from canonbot.core.noise.rules import (
+    ANYTHING,
+    ORDER,
+    NoiseRule,
+    Occurrence,
+    Places,
+    mask,
+    may_mask,
+    neighbours,
+    slot_rule,
+)
+from canonbot.core.noise.slots import TIME, blank, changed_slots, slots_of
+
+_MAX_STEADY_TEXT = 120  # in an element that still counts as all noise: its heading, its labels
+_MAX_POSITIONS = 12
+_MAX_RULES = 200
+_MIN_TEXT_KEPT = 0.7
+_TEXT_SLACK = 60
+
+
+class Change(Struct, frozen=True):
+    rule: NoiseRule
+    new: str
+    context: str = ""
+    """Set if the rule is wider than this page shows to be safe: the holder that would be."""
+    refutes: bool = False
+    """It shows that the rule would hide steady text."""
+
+
+class Witnesses(Struct):
+    """What has been seen of one rule. A product sells out once; noise keeps changing."""
+
+    urls: list[str] = []
+    outcomes: list[str] = []
+    repeated: bool = False
+    """One URL changed here from one fetch to the next, and then again."""
+    most: int = 0
+    contexts: list[str] = []
+    refuted: bool = False
+
+    def add(self, url: str, change: Change, repeated: bool) -> None:
+        self.urls = list(dict.fromkeys([*self.urls, url]))[:2]
+        self.outcomes = list(dict.fromkeys([*self.outcomes, change.new[:200]]))[:2]
+        self.contexts = list(dict.fromkeys([*self.contexts, change.context]))[:2]
+        self.repeated |= repeated
+        self.refuted |= change.refutes
+        self.most = max(self.most, change.rule.most)
+
+    def confirm(self, rule: NoiseRule, can_fetch: bool) -> bool:
+        """An archive may hold no third capture; there the two URLs must not change alike."""
+        unalike = not can_fetch and len(self.outcomes) > 1
+        keeps_changing = self.repeated or rule.form == TIME or unalike
+        in_scope = self.contexts == [""] or len(self.contexts) > 1
+        return len(self.urls) == 2 and keeps_changing and in_scope and not self.refuted
+
+
+def is_same_page(old: Outline, new: Outline) -> bool:
+    """False for a reply that lost its heading or much of its text, as a rate-limit notice does."""
+    kept = new.text_size + _TEXT_SLACK >= old.text_size * _MIN_TEXT_KEPT
+    return kept and old.heading == new.heading
+
+
+def changes_between(old: Outline, new: Outline, known: Iterable[NoiseRule]) -> list[Change]:
+    """What changed that ``known`` does not explain and that a rule would be allowed to mask."""
+    known = list(known)
+    with_scripts = old.code != new.code
+    before, after = _Side(old, with_scripts, known), _Side(new, with_scripts, known)
+    regions: list[tuple[str, str]] = []
+    shuffles: list[Change] = []
+    for spot in dict.fromkeys([*before.spots, *after.spots]):
+        a, b = before.spots.get(spot, []), after.spots.get(spot, [])
+        was, now = before.masked(a), after.masked(b)
+        if was == now:
+            continue
+        if sorted(was) == sorted(now):
+            shuffles.append(Change(NoiseRule(*spot, ORDER), " ".join(after.values(b[:3]))))
+            continue
+        if len(a) != len(b):
+            for gone, come in hunks(before.values(a), after.values(b)):
+                before.changed.update(a[gone.start : gone.stop])
+                after.changed.update(b[come.start : come.stop])
+            regions.append(spot)
+            continue
+        for i, j in zip(a, b, strict=True):
+            if before.masks[i] == after.masks[j]:
+                continue
+            before.changed.add(i)
+            after.changed.add(j)
+            found = changed_slots(before.blocks[i].value, after.blocks[j].value)
+            if found is None or before.label(i) != after.label(j):
+                regions.append(spot)
+                continue
+            after.changed_slots |= {(j, slot): None for _, slot in found}
+    wholes = (c for spot in dict.fromkeys(regions) for c in _region_changes(spot, before, after))
+    changes = islice(chain(after.slot_changes(), shuffles, wholes), _MAX_RULES)
+    return list({change.rule.id: change for change in changes}.values())
+
+
+class _Side:
+    def __init__(self, outline: Outline, with_scripts: bool, known: list[NoiseRule]) -> None:
+        self.outline = outline
+        self.blocks: Sequence[Block] = outline.with_scripts if with_scripts else outline.blocks
+        self.masks = mask(outline, self.blocks, known)
+        self.places = Places(self.blocks)
+        self.spots: dict[tuple[str, str], list[int]] = {}
+        for index, block in enumerate(self.blocks):
+            self.spots.setdefault((block.kind, block.place.selector), []).append(index)
+        self.changed: set[int] = set()
+        self.changed_slots: dict[Occurrence, None] = {}
+        self._steady_before: list[int] = []
+
+    def values(self, indexes: Iterable[int]) -> list[str]:
+        return [self.blocks[index].value for index in indexes]
+
+    def label(self, index: int) -> list[str]:
+        """The words of a link. One that changes together with them is another link altogether."""
+        link = self.blocks[index]
+        inside = self.blocks[index : link.place.end] if link.kind == LINK else ()
+        return [blank(b.value, slots_of(b.value)) for b in inside if b.kind == TEXT]
+
+    def masked(self, indexes: Iterable[int]) -> list[str]:
+        return [value for index in indexes if (value := self.masks[index]) is not None]
+
+    def slot_changes(self) -> Iterator[Change]:
+        all_changed: dict[NoiseRule, bool] = {}
+        for index, slot in islice(self.changed_slots, _MAX_RULES):
+            block = self.blocks[index]
+            if slot is None or not may_mask(self.outline, block, index, slot):
+                continue
+            rule = slot_rule(self.blocks, index, slot)
+            found = self.places.occurrences(rule)
+            if rule not in all_changed:
+                all_changed[rule] = all(occurrence in self.changed_slots for occurrence in found)
+            if all_changed[rule]:
+                rule = structs.replace(rule, most=_allowance(len(found)))
+            else:
+                rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))
+            yield Change(rule, block.value)
+
+    def holders_of(self, index: int) -> list[str]:
+        """The named elements round a block that hold little but changes, the outermost first."""
+        if not self._steady_before:
+            steady = (
+                len(block.value) if block.kind == TEXT and i not in self.changed else 0
+                for i, block in enumerate(self.blocks)
+            )
+            self._steady_before = list(accumulate(steady, initial=0))
+        holders = []
+        for place in self.blocks[index].place.outward():
+            steady_text = self._steady_before[place.end] - self._steady_before[place.start]
+            if steady_text > _MAX_STEADY_TEXT or self.outline.is_frame(place):
+                break
+            if place.named:
+                holders.append(place.step)
+        return holders[::-1]
+
+
+def _region_changes(spot: tuple[str, str], before: _Side, after: _Side) -> Iterator[Change]:
+    side = after if after.changed.intersection(after.spots.get(spot, ())) else before
+    changed = [index for index in side.spots.get(spot, ()) if index in side.changed]
+    changed = [i for i in changed if may_mask(side.outline, side.blocks[i], i, None)]
+    if not changed:
+        return
+    holders = side.holders_of(changed[0])
+    if not holders:
+        rule = NoiseRule(*spot, ANYTHING, beside=neighbours(side.blocks, side.spots[spot]))
+        yield from _counted(rule, before, after, "")
+    # A card is noise in "You may also like" and content in a listing, so an inner holder serves
+    # only once it has changed inside two different outer ones.
+    for holder in holders[:1] + holders[1:][-2:]:
+        context = "" if holder == holders[0] else holders[0]
+        yield from _counted(NoiseRule(*spot, ANYTHING, within=holder), before, after, context)
+
+
+def _counted(rule: NoiseRule, before: _Side, after: _Side, context: str) -> Iterator[Change]:
+    """The rule for all its occurrences if they rotate; else one for each position that changed."""
+    a = [index for index, _ in before.places.occurrences(rule)]
+    b = [index for index, _ in after.places.occurrences(rule)]
+    if b and _has_wanderer(before.values(a), after.values(b), after.blocks[b[0]]):
+        places = [None, *((position, len(b)) for position in range(len(b))[:_MAX_POSITIONS])]
+        yield from (Change(structs.replace(rule, position=p), "", context, True) for p in places)
+        return
+    positions = [position for position, index in enumerate(b) if index in after.changed]
+    all_changed = before.changed.issuperset(a) and after.changed.issuperset(b)
+    # In a list of links drawn from a few, one may keep its place by chance.
+    is_list = rule.within and len(b) > 2 and after.blocks[b[0]].place.in_link
+    if all_changed or (is_list and len(positions) * 2 > len(b)):
+        most = max(len(a), len(b))
+        rule_for_all = structs.replace(rule, most=_allowance(most) if rule.within else most)
+        yield Change(rule_for_all, " ".join(after.values(b[:3])), context)
+    if len(a) == len(b) > 1:
+        for position in positions[:_MAX_POSITIONS]:
+            new = after.blocks[b[position]].value
+            yield Change(structs.replace(rule, position=(position, len(b))), new, context)
+
+
+def _has_wanderer(old: list[str], new: list[str], block: Block) -> bool:
+    """Whether one changing text moved among steady ones, as an advert between paragraphs does."""
+    if block.kind != TEXT or block.place.in_link:
+        return False
+    steady = set(old) & set(new)
+    gone, come = ([i for i, value in enumerate(side) if value not in steady] for side in (old, new))
+    if len(old) != len(new) or len(gone) != 1 or len(come) != 1 or gone == come:
+        return False
+    slides = {*gone, *come} == {0, len(new) - 1}
+    return not slides and [v for v in old if v in steady] == [v for v in new if v in steady]
+
+
+def _allowance(seen: int) -> int:
+    """A list that was seen with several entries may have a few more elsewhere."""
+    return seen if seen == 1 else seen * 2

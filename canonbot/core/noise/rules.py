@@ -1,0 +1,177 @@
+"""Noise: the parts of a site's pages that change between fetches, and how they are masked.
+
+A rule is as narrow as what was seen. The page's heading and its own amounts of money are never
+masked.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct, structs
+
+from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.content.elements import SCRIPT, TEXT
+from canonbot.core.content.money import is_money_at
+from canonbot.core.digests import short_digest
+from canonbot.core.noise.cards import prices_of_cards
+from canonbot.core.noise.slots import NUMBER, Slot, blank, slots_of
+
+ANYTHING = "anything"
+ORDER = "order"
+
+_MAX_MASKED_SHARE = 0.75
+_MAX_LABEL = 30
+_MAX_NESTING = 30
+
+Occurrence = tuple[int, Slot | None]
+"""The index of a block, and the slot in it unless the whole block is meant."""
+
+
+class NoiseRule(Struct, frozen=True):
+    kind: str
+    place: str
+    form: str
+    """``time`` or ``number`` for a slot in a block; ``anything`` or ``order`` for whole blocks."""
+    before: str = ""
+    after: str = ""
+    """The words round a slot."""
+    within: str = ""
+    """For whole blocks: the named element that holds little but noise."""
+    beside: str = ""
+    """Where neither words nor a name single the noise out: its neighbours."""
+    position: tuple[int, int] | None = None
+    """(i, n): only the i-th occurrence, and only on a page that has n."""
+    most: int = 0
+    """The rule does not apply to a page with more occurrences than this."""
+
+    @property
+    def id(self) -> str:
+        """Stored, so its spelling is fixed. ``most`` is no part of it."""
+        words = (self.before, self.after, self.within, self.beside)
+        return short_digest(self.kind, self.place, self.form, *words, str(self.position))
+
+    @property
+    def hides_a_list(self) -> bool:
+        return self.form == ANYTHING and self.most != 1
+
+    def __str__(self) -> str:
+        quote = "'" if '"' in self.before + self.after else '"'
+        slot = f"{quote}{self.before}#{self.after}{quote}"
+        wholes = {ANYTHING: f"any {self.kind}", ORDER: f"the order of each {self.kind}"}
+        what = wholes.get(self.form, slot)
+        inside = f" in {self.within}" if self.within not in self.place else ""
+        which = f" (number {self.position[0] + 1} of {self.position[1]})" if self.position else ""
+        return f"{what} at {self.place}{inside}{which}"
+
+
+def slot_rule(blocks: Sequence[Block], index: int, slot: Slot) -> NoiseRule:
+    """The rule for one slot, before its occurrences are counted."""
+    block = blocks[index]
+    place = block.place.step if slot.worded and block.kind == TEXT else block.place.selector
+    bare = slot.form == NUMBER and not slot.worded and slot.end - slot.start < 12
+    beside = _label(blocks, index) if bare and not block.place.named else ""
+    return NoiseRule(block.kind, place, slot.form, slot.before, slot.after, beside=beside)
+
+
+def _label(blocks: Sequence[Block], index: int) -> str:
+    """What introduces a bare number: "Views" in the cell before it, or else that place."""
+    if not index:
+        return ""
+    block = blocks[index - 1]
+    is_label = block.kind == TEXT and len(block.value) <= _MAX_LABEL and not block.place.in_heading
+    return blank(block.value, slots_of(block.value)) if is_label else block.place.selector
+
+
+def neighbours(blocks: Sequence[Block], indexes: Sequence[int]) -> str:
+    """The places before and after some blocks."""
+    around = (indexes[0] - 1, indexes[-1] + 1)
+    found = (blocks[i] for i in around if 0 <= i < len(blocks))
+    return " ... ".join(block.place.selector for block in found if block.kind != SCRIPT)
+
+
+class Places:
+    """A page's blocks, indexed for finding where rules apply."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
+        self._at: dict[tuple[str, str], list[int]] = {}
+        self._found: dict[NoiseRule, list[Occurrence]] = {}
+        for index, block in enumerate(blocks):
+            for place in {block.place.step, block.place.selector}:
+                self._at.setdefault((block.kind, place), []).append(index)
+
+    def occurrences(self, rule: NoiseRule) -> list[Occurrence]:
+        """Everything that the rule describes, whatever its position and count."""
+        general = structs.replace(rule, position=None, most=0)
+        if general not in self._found:
+            self._found[general] = self._find(general)
+        return self._found[general]
+
+    def _find(self, rule: NoiseRule) -> list[Occurrence]:
+        blocks = self.blocks
+        indexes = self._at.get((rule.kind, rule.place), [])
+        if rule.form not in (ANYTHING, ORDER):
+            return [
+                (index, slot)
+                for index in indexes
+                if rule.before in (value := blocks[index].value) and rule.after in value
+                for slot in slots_of(value)
+                if slot_rule(blocks, index, slot) == rule
+            ]
+        indexes = [i for i in indexes if blocks[i].place.selector == rule.place]
+        if rule.within:
+            indexes = [i for i in indexes if _is_within(blocks[i], rule.within)]
+        elif rule.form == ANYTHING and indexes and neighbours(blocks, indexes) != rule.beside:
+            return []
+        return [(index, None) for index in indexes]
+
+    def masked_by(self, rule: NoiseRule) -> list[Occurrence]:
+        found = self.occurrences(rule)
+        if rule.position:
+            index, count = rule.position
+            return [found[index]] if len(found) == count else []
+        return found if len(found) <= rule.most else []
+
+
+def _is_within(block: Block, step: str) -> bool:
+    ancestors = zip(range(_MAX_NESTING), block.place.outward(), strict=False)
+    return any(place.step == step for _, place in ancestors)
+
+
+def mask(outline: Outline, blocks: Sequence[Block], rules: Iterable[NoiseRule]) -> list[str | None]:
+    """Each block's value with its noise blanked out; None for a block that is all noise."""
+    values: list[str | None] = [block.value for block in blocks]
+    if not (rules := list(rules)):
+        return values
+    places = Places(blocks)
+    slots: dict[int, set[Slot]] = {}
+    whole: set[int] = set()
+    for rule in (rule for rule in rules if rule.form != ORDER):
+        for index, slot in places.masked_by(rule):
+            if not may_mask(outline, blocks[index], index, slot):
+                continue
+            if slot is None:
+                whole.add(index)
+            else:
+                slots.setdefault(index, set()).add(slot)
+    for index, found in slots.items():
+        values[index] = blank(blocks[index].value, list(found))
+    # What is an advert on one template can be the content on another.
+    hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
+    if hidden <= outline.text_size * _MAX_MASKED_SHARE:
+        for index in (*whole, *prices_of_cards(outline, whole)):
+            values[index] = None
+    for rule in (rule for rule in rules if rule.form == ORDER):
+        shuffled = [index for index, _ in places.occurrences(rule) if values[index] is not None]
+        for index, value in zip(shuffled, sorted(values[i] or "" for i in shuffled), strict=True):
+            values[index] = value
+    return values
+
+
+def may_mask(outline: Outline, block: Block, index: int, slot: Slot | None) -> bool:
+    if block.place.in_heading:
+        return False
+    if slot is None:
+        return not outline.is_money(index, block)
+    if is_money_at(block.value, slot.start, slot.end):
+        return False
+    return slot.form != NUMBER or not outline.stands_for_money(index, slot.worded)

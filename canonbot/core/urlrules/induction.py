@@ -1,0 +1,248 @@
+"""Proposing URL rules from pairs of addresses with one content, and deciding when to trust them.
+
+A rule needs enough pairs, variety in everything it leaves open, and no counter-example among the
+pages seen lately.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+from canonbot.core.content.money import has_digit
+from canonbot.core.recent import Recent
+from canonbot.core.urlrules.rules import ANY, Rule
+from canonbot.core.urls import Address, Param, site_of
+
+MIN_PAIRS = 8
+MIN_VARIETY = 4
+"""Different values for each ``*`` in a rule's scope; different contents for a fixed value."""
+MIN_VALUES = 3
+
+_WINDOW = 20_000
+_MEMBERS = 6
+_MAX_PARAMS = 8
+_MAX_SEGMENTS = 12
+_ENOUGH = 50
+
+
+@dataclass
+class Tally:
+    """The evidence for one proposed rule."""
+
+    pairs: set[str] = field(default_factory=set)
+    examples: list[tuple[str, str]] = field(default_factory=list)
+    open: dict[str, set[str]] = field(default_factory=dict)
+    """The values seen for each ``*`` in the scope."""
+    uses: set[tuple[str, str]] = field(default_factory=set)
+    """Each (content, value of what the rule removes)."""
+    presumed: list[set[str]] = field(default_factory=list)
+    """The pairs with a page that the spider had not read, which count once if it then does."""
+    items_agreed: bool = False
+    """In at least one pair, the spider read both pages."""
+
+    def suffices(self, any_value: bool) -> bool:
+        if not self.items_agreed:
+            return False
+        if len(self.pairs) < MIN_PAIRS or any(len(v) < MIN_VARIETY for v in self.open.values()):
+            return False
+        contents, values = ({use[i] for use in self.uses} for i in (0, 1))
+        if not any_value:
+            return len(contents) >= MIN_VARIETY
+        # One value for each content and one content for each value is how an identifier behaves:
+        # a revision number is harmless until it names an old revision.
+        repeats = len(self.uses) - min(len(contents), len(values))
+        return len(values) >= MIN_VALUES and repeats >= MIN_VALUES
+
+
+@dataclass(frozen=True)
+class Proposal:
+    rule: Rule
+    open: dict[str, str]
+    removed: str
+    any_value: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rule: Rule
+    tally: Tally
+    counter_example: tuple[str, str] | None
+
+
+class ItemClass(NamedTuple):
+    """Within a group, pages with equal values gave the same items."""
+
+    callback: str = ""
+    first: str = ""
+    """The first page that gave these items to that callback; empty if it gave none."""
+
+
+class Induction:
+    def __init__(self) -> None:
+        self.window: deque[tuple[str, str, ItemClass | None]] = deque(maxlen=_WINDOW)
+        self._members: Recent[tuple[str, ItemClass | None], dict[str, bool]] = Recent(_WINDOW)
+        """A few pages of each group and class, with whether the spider read them."""
+        self._tallies: Recent[Rule, Tally] = Recent(5_000)
+        self._joined: Recent[str, str] = Recent(_WINDOW)
+        self.settled: set[Rule] = set()
+        """Rules that need no more evidence, for better or worse."""
+
+    def content_of(self, group: str) -> str:
+        while (joined := self._joined.get(group)) is not None:
+            group = joined
+        return group
+
+    def join(self, group: str, other: str) -> None:
+        """Count two groups as one content from now on."""
+        group, other = self.content_of(group), self.content_of(other)
+        if group != other:
+            self._joined[group] = other
+
+    def observe(
+        self,
+        key: str,
+        group: str,
+        items: ItemClass | None,
+        partners: tuple[str, ...] = (),
+        was_read: bool = True,
+    ) -> list[Outcome]:
+        """Note a fetched page. ``partners`` are known to agree with it, beside its group.
+
+        A page whose ``items`` are not known can refute a rule, but cannot support one. One that
+        the spider has not read may be given the class of a page with the very same bytes.
+        """
+        members = self._members.get((group, items), {})
+        if key in members and (members[key] or not was_read):
+            return []
+        members.pop(key, None)
+        self.window.append((key, group, items if was_read else None))
+        self._members[group, items] = dict([*members.items()][: _MEMBERS - 1], **{key: was_read})
+        if items is None:
+            return []
+        outcomes = []
+        for other in dict.fromkeys((*members, *partners)):
+            both_read = was_read and members.get(other, True)
+            for proposal in proposals(key, other):
+                is_open = proposal.rule not in self.settled
+                if is_open and self._count(proposal, key, other, group, both_read):
+                    outcomes.append(self._settle(proposal.rule))
+        return outcomes
+
+    def _count(self, proposal: Proposal, key: str, other: str, group: str, both_read: bool) -> bool:
+        tally = self._tallies[proposal.rule] = self._tallies.get(proposal.rule) or Tally()
+        tally.items_agreed |= both_read
+        is_counted = {key, other} in tally.presumed
+        if not both_read and len(tally.presumed) < _ENOUGH:
+            tally.presumed.append({key, other})
+        if len(tally.pairs) < _ENOUGH and not is_counted:
+            tally.pairs.add(key)
+        if len(tally.examples) < 3 and not is_counted:
+            tally.examples.append((key, other))
+        for name, value in proposal.open.items():
+            if len(values := tally.open.setdefault(name, set())) < _ENOUGH:
+                values.add(value)
+        if len(tally.uses) < _ENOUGH * 4:
+            tally.uses.add((self.content_of(group), proposal.removed))
+        return tally.suffices(proposal.any_value)
+
+    def _settle(self, rule: Rule) -> Outcome:
+        self.settled.add(rule)
+        return Outcome(rule, self._tallies.pop(rule), self._counter_example(rule))
+
+    def _counter_example(self, rule: Rule) -> tuple[str, str] | None:
+        first: dict[Address, tuple[str, str]] = {}
+        first_items: dict[tuple[Address, str, str], tuple[str, ItemClass]] = {}
+        for key, group, items in self.window:
+            if rule.site in key and site_of(key) == rule.site:
+                address, content = Address.of(key), self.content_of(group)
+                form = rule.apply(address) or address
+                other, its_content = first.setdefault(form, (key, content))
+                if its_content != content and other != key:
+                    return other, key
+                if items is not None:
+                    alike = (form, group, items.callback)
+                    other, its_items = first_items.setdefault(alike, (key, items))
+                    if its_items != items and other != key:
+                        return other, key
+        return None
+
+
+def proposals(key: str, other: str) -> Iterator[Proposal]:
+    """Every rule that would equate two addresses which differ in one way."""
+    a, b = Address.of(key), Address.of(other)
+    if a.origin != b.origin or a.route != b.route or ANY in key + other:
+        return
+    if max(len(a.params), len(b.params)) > _MAX_PARAMS or key.count("/") > _MAX_SEGMENTS:
+        return
+    if a.path == b.path and a.params != b.params:
+        yield from _idle_params(site_of(key), a, b)
+    elif a.path != b.path and a.params == b.params:
+        longer, shorter = sorted((a, b), key=lambda x: (len(x.path), x.path), reverse=True)
+        yield from _aliases(site_of(key), longer, shorter)
+
+
+def _idle_params(site: str, a: Address, b: Address) -> Iterator[Proposal]:
+    names = {name for name, _ in set(a.params) ^ set(b.params)}
+    rest = a.without(names).params
+    own = [tuple(p for p in address.params if p[0] in names) for address in (a, b)]
+    removed, fewer = sorted(own, key=len, reverse=True)
+    if len(names) > 1 and not dict(fewer).keys() < dict(removed).keys():
+        return  # two spellings of one choice, such as "before 5" and "after 4"
+    idles = [(tuple((name, ANY) for name, _ in removed), True)]
+    if not all(own):
+        idles.append((removed, False))
+    for (idle, any_value), path, beside in product(idles, _scopes(a.path), _contexts(rest)):
+        left_open = {name: dict(rest)[name] for name, value in beside if value == ANY}
+        if path != a.path:
+            left_open["/"] = _wild_segments(path, a.path)
+        yield Proposal(Rule(site, path, idle, beside), left_open, repr(removed), any_value)
+
+
+def _scopes(path: str) -> list[str]:
+    """The path itself; with its numbered segments left open; and with its last one open too."""
+    numbered = [ANY if has_digit(segment) else segment for segment in path.split("/")]
+    last = max((index for index, segment in enumerate(numbered) if segment), default=0)
+    wider = [ANY if index == last > 0 else segment for index, segment in enumerate(numbered)]
+    scopes = [path, "/".join(numbered), "/".join(wider)]
+    return list(dict.fromkeys(scopes))
+
+
+def _wild_segments(pattern: str, path: str) -> str:
+    """What stands for the last ``*``: /shop/*/* needs several endings, not just several shops."""
+    pairs = zip(pattern.split("/"), path.split("/"), strict=True)
+    return [segment for wanted, segment in pairs if wanted == ANY][-1]
+
+
+def _contexts(params: tuple[Param, ...]) -> list[tuple[Param, ...]]:
+    """The other parameters: all fixed, all open, one fixed, one open."""
+    everything = range(len(params))
+    choices = [(), everything, *([i] for i in everything)]
+    choices += ([j for j in everything if j != i] for i in everything)
+    contexts = (
+        tuple((name, ANY if i in chosen else value) for i, (name, value) in enumerate(params))
+        for chosen in choices
+    )
+    return list(dict.fromkeys(contexts))
+
+
+def _aliases(site: str, source: Address, target: Address) -> Iterator[Proposal]:
+    old, new = source.path.split("/"), target.path.split("/")
+    shared = [segment for segment in dict.fromkeys(old) if segment and segment in new]
+    varying = [segment for segment in shared if has_digit(segment) or segment == shared[-1]]
+    if any(old.count(segment) > 1 for segment in varying):
+        return
+    names = {segment: f"{{x{index or ''}}}" for index, segment in enumerate(varying)}
+    path, same_as = ([names.get(segment, segment) for segment in side] for side in (old, new))
+    beside = tuple((name, ANY) for name, _ in source.params)
+    left_open = {"/": "/".join(varying)} if varying else {}
+    yield Proposal(Rule(site, "/".join(path), (), beside, "/".join(same_as)), left_open, "", False)
+
+    # A segment with digits that only one side has may be a session's id.
+    tokens = [segment for segment in old if segment not in new and has_digit(segment)]
+    if tokens:
+        path = [ANY if segment in tokens else names.get(segment, segment) for segment in old]
+        same_as = [names.get(s, "-" if has_digit(s) else s) for s in new]
+        rule = Rule(site, "/".join(path), (), beside, "/".join(same_as))
+        yield Proposal(rule, left_open, "/".join(tokens), True)

@@ -1,0 +1,86 @@
+"""``rules.json``: URL rules with their evidence, for a person to review, edit and load."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from canonbot.core.urlrules.rules import Rule
+from canonbot.errors import SettingError
+from canonbot.stores.records import RuleRecord
+
+VERSION = 1
+
+
+class _Evidence(msgspec.Struct, omit_defaults=True):
+    pairs: int = 0
+    examples: list[tuple[str, str]] = []
+    counter_example: tuple[str, str] | None = None
+
+
+class _Entry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    id: str = ""
+    says: str = ""
+    status: Literal["active", "revoked"] | None = None
+    site: str
+    path: str
+    idle: dict[str, str] = {}
+    beside: dict[str, str] | None = None
+    same_as: str = ""
+    origin: str = ""
+    evidence: _Evidence | None = None
+
+
+def describe_rules(records: Iterable[RuleRecord]) -> list[dict[str, Any]]:
+    entries = [
+        _Entry(
+            id=record.rule.id,
+            says=str(record.rule),
+            status="active" if record.status == "active" else "revoked",
+            site=record.rule.site,
+            path=record.rule.path,
+            idle=dict(record.rule.idle),
+            beside=None if record.rule.beside is None else dict(record.rule.beside),
+            same_as=record.rule.same_as,
+            origin=record.origin,
+            evidence=_Evidence(record.pairs, record.examples, record.counter_example),
+        )
+        for record in records
+    ]
+    return list(msgspec.to_builtins(sorted(entries, key=lambda entry: (entry.site, entry.says))))
+
+
+def read_rules(path: str) -> list[RuleRecord]:
+    try:
+        document = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise SettingError(f"CANONBOT_RULES: cannot read {path} ({error.strerror}).") from None
+    except ValueError as error:
+        raise SettingError(f"CANONBOT_RULES: {path} is not JSON: {error}.") from None
+    if not isinstance(document, dict) or not isinstance(document.get("rules"), list):
+        raise SettingError(f'CANONBOT_RULES: {path} must be an object with a list of "rules".')
+    if (version := document.get("version", VERSION)) != VERSION:
+        raise SettingError(
+            f"CANONBOT_RULES: {path} has version {version!r}; this canonbot reads {VERSION}."
+        )
+    records = []
+    for number, entry in enumerate(document["rules"], start=1):
+        try:
+            records.append(_record(msgspec.convert(entry, _Entry)))
+        except (msgspec.ValidationError, ValueError) as error:
+            shown = json.dumps(entry, ensure_ascii=False)[:120]
+            raise SettingError(f"CANONBOT_RULES: {path}, rule {number}: {error}: {shown}") from None
+    return records
+
+
+def _record(entry: _Entry) -> RuleRecord:
+    beside = None if entry.beside is None else tuple(entry.beside.items())
+    site = entry.site.lower().removeprefix("www.")
+    rule = Rule(site, entry.path, tuple(entry.idle.items()), beside, entry.same_as)
+    if problem := rule.problem():
+        raise ValueError(problem)
+    seen = entry.evidence or _Evidence()
+    status = entry.status or "active"
+    return RuleRecord(rule, status, "file", seen.pairs, seen.examples, seen.counter_example)

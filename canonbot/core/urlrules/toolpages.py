@@ -1,0 +1,51 @@
+"""Evidence for URL rules from pages such as a login form, which says where it was opened from.
+
+Two such pages are distinct contents and never merge. But when both are noindex, and all that sets
+them apart is already on the pages they were opened from, downloading the second brings nothing.
+"""
+
+from collections.abc import Collection, Sequence
+
+from canonbot.core.compare.pagediff import Contrast, Tie
+from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.content.elements import FIELD, LINK, TEXT
+from canonbot.core.noise.rules import NoiseRule
+from canonbot.core.urls import Address
+
+_MAX_BORROWED_TEXT = 200
+
+
+def unexplained(
+    this: Outline, other: Outline, names: Collection[str], noise: Sequence[NoiseRule]
+) -> tuple[list[Block], list[Block]]:
+    """The blocks of each page that differ other than by handing on the parameters ``names``."""
+    contrast = Contrast(this, other, noise, Tie.ADDRESS, excuse_scripts=True)
+    sides = [
+        [block for block in blocks if block and not _is_field(block, names)]
+        for blocks in zip(*contrast.blocks(), strict=True)
+    ] or [[], []]
+    links = [{_link(block, names) for block in side} - {None} for side in sides]
+    shared = links[0] & links[1]
+    mine, theirs = ([b for b in side if _link(b, names) not in shared] for side in sides)
+    return mine, theirs
+
+
+def may_be_borrowed(blocks: Sequence[Block]) -> bool:
+    """Whether these are no more than a few labels."""
+    return sum(len(block.value) for block in blocks) <= _MAX_BORROWED_TEXT and all(
+        block.kind == TEXT and not block.place.in_heading for block in blocks
+    )
+
+
+def are_borrowed(blocks: Sequence[Block], lenders: Sequence[Outline]) -> bool:
+    """Whether each block stands, at the same place, on one of the other pages."""
+    lent = {(b.place.selector, b.value) for lender in lenders for b in lender.blocks}
+    return all((block.place.selector, block.value) in lent for block in blocks)
+
+
+def _is_field(block: Block, names: Collection[str]) -> bool:
+    return block.kind == FIELD and block.value.partition("=")[0] in names
+
+
+def _link(block: Block, names: Collection[str]) -> Address | None:
+    return Address.of(block.value).without(names) if block.kind == LINK else None

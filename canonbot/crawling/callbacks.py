@@ -1,0 +1,174 @@
+"""A request's purpose: its callback and its carried data. Only like purposes share a delivery."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import PurePath
+from types import FunctionType, MethodType
+from uuid import UUID
+
+from itemadapter import ItemAdapter
+from scrapy import Request, Spider
+from scrapy.http import Headers
+from scrapy.settings import BaseSettings
+from scrapy.spiders import CrawlSpider
+
+from canonbot.core.digests import digest
+from canonbot.crawling import compat
+from canonbot.delivery.decisions import Purpose
+
+HEADERS = "canonbot_headers"
+"""The meta key with a digest of each header that the spider set, if it set any."""
+
+_SCRAPY_KEYS = frozenset(
+    """
+    _auth_proxy _dont_cache _scheme_proxy allow_offsite autothrottle_dont_adjust_delay bindaddress
+    cache_timestamp cached_response cookiejar depth depth_reset dont_cache dont_merge_cookies
+    dont_obey_robotstxt dont_redirect dont_retry download_fail_on_dataloss download_latency
+    download_maxsize download_slot download_timeout download_warnsize ftp_local_filename
+    ftp_passive ftp_password ftp_user give_up_log_level handle_httpstatus_all
+    handle_httpstatus_list http_auth_domain http_pass http_user is_secure is_start_request link_text
+    max_retry_times priority_adjust proxy redirect_reasons redirect_times redirect_ttl
+    redirect_urls referrer_policy retry_times verbatim_url
+    """.split()  # noqa: SIM905
+)
+_PLUGIN_KEYS = frozenset(
+    """
+    canonbot playwright playwright_context playwright_context_kwargs playwright_include_page
+    playwright_page playwright_page_event_handlers playwright_page_goto_kwargs
+    playwright_page_init_callback playwright_page_methods playwright_security_details
+    playwright_suggested_filename splash _splash_processed zyte_api zyte_api_automap
+    zyte_api_default_params zyte_api_provider zyte_api_retry_policy zyte_api_session_cookie_mode
+    zyte_api_session_enabled zyte_api_session_location zyte_api_session_params zyte_api_session_pool
+    zyte_smartproxy_auth_retry_times crawlera_auth_retry_times dont_proxy deltafetch_enabled
+    deltafetch_key crawl_once crawl_once_key crawl_once_value impersonate impersonate_args
+    impersonate_curl_options impersonate_request_bytes impersonate_response_bytes _rotating_proxy
+    _ban proxies_to_try
+    """.split()  # noqa: SIM905
+)
+_INTERNAL_PREFIXES = ("canonbot_", "_playwright_", "_zyte_", "_scrapy_")
+_FORMAT_1_PREFIXES = (
+    *("canonbot", "playwright", "_playwright", "splash", "_splash", "zyte_", "_zyte_", "crawlera"),
+    *("deltafetch", "crawl_once", "impersonate", "_rotating_proxy", "_ban", "proxies_to_try"),
+    *("dont_proxy", "_scrapy"),
+)
+# These say how a request travels, and not what it asks for.
+_TRANSPORT_HEADERS = frozenset(
+    (b"Referer", b"Accept-Encoding", b"Proxy-Authorization", b"If-None-Match", b"If-Modified-Since")
+)
+_PLAIN = (str, bytes, int, float, Decimal, date, time, timedelta, UUID, PurePath, Enum, type)
+_MAX_DEPTH = 20
+
+
+class Purposes:
+    def __init__(self, spider: Spider, settings: BaseSettings, ignored_keys: Sequence[str]) -> None:
+        self._spider = spider
+        self._ignored_keys = ignored_keys
+        self._default_headers = Headers(settings.getdict("DEFAULT_REQUEST_HEADERS"))
+        self._default_headers.setdefault(b"User-Agent", settings["USER_AGENT"])
+        self._speller = Speller(spider, with_modules=True)
+        self.with_format_1 = False
+
+    def note_headers(self, request: Request) -> None:
+        """Call this before the downloader middlewares add headers of their own."""
+        own = {
+            name.decode("latin-1"): digest(repr(values))
+            for name, values in request.headers.items()
+            if name not in _TRANSPORT_HEADERS and values != self._default_headers.getlist(name)
+        }
+        if request.cookies:
+            own["Cookie"] = digest(own.get("Cookie", ""), self.digest(request.cookies))
+        if own:
+            request.meta[HEADERS] = own
+        else:
+            request.meta.pop(HEADERS, None)
+
+    def of(self, request: Request) -> Purpose:
+        meta = {key: value for key, value in request.meta.items() if key not in _SCRAPY_KEYS}
+        callback, arguments = self._callback(request, meta)
+        own = {
+            key: value
+            for key, value in meta.items()
+            if key not in _PLUGIN_KEYS and not str(key).startswith(_INTERNAL_PREFIXES)
+        }
+        name, carried = self._spelled(self._speller, callback, own, arguments)
+        for header, value in request.meta.get(HEADERS, {}).items():
+            if not any(fnmatchcase(header.lower(), key.lower()) for key in self._ignored_keys):
+                carried[f"headers[{header!r}]"] = value
+        if not self.with_format_1:
+            return Purpose(name, carried)
+        own = {k: value for k, value in meta.items() if not str(k).startswith(_FORMAT_1_PREFIXES)}
+        old = self._spelled(Speller(self._spider, with_modules=False), callback, own, arguments)
+        return Purpose(name, carried, Purpose(*old).id)
+
+    def _spelled(
+        self,
+        speller: "Speller",
+        callback: object,
+        meta: Mapping[str, object],
+        arguments: Mapping[str, object],
+    ) -> tuple[str, dict[str, str]]:
+        carried = {
+            f"{holder}[{key!r}]": digest(speller.spell(value))
+            for holder, entries in (("meta", meta), ("cb_kwargs", arguments))
+            for key, value in entries.items()
+            if not any(fnmatchcase(str(key), pattern) for pattern in self._ignored_keys)
+        }
+        return f"{self._spider.name} {speller.spell(callback)}", carried
+
+    def _callback(
+        self, request: Request, meta: dict[str, object]
+    ) -> tuple[object, Mapping[str, object]]:
+        spider = self._spider
+        if not isinstance(spider, CrawlSpider):
+            return request.callback or spider.parse, request.cb_kwargs
+        meta.pop("rule", None)
+        if (rule := compat.rule_of(spider, request)) is not None:
+            return rule.callback, {**rule.cb_kwargs, **request.cb_kwargs}
+        return request.callback or spider.parse_start_url, request.cb_kwargs
+
+    def digest(self, value: object) -> str:
+        return digest(self._speller.spell(value))
+
+
+class Speller:
+    """Spells two values alike only if they are surely equal. What it cannot read equals nothing."""
+
+    def __init__(self, spider: Spider, with_modules: bool) -> None:
+        self._spider = spider
+        self._with_modules = with_modules
+
+    def spell(self, value: object, path: tuple[int, ...] = ()) -> str:
+        if value is None or isinstance(value, _PLAIN):
+            return repr(value)
+        if value is self._spider:
+            return "spider"
+        if len(path) > _MAX_DEPTH or id(value) in path:
+            return secrets.token_hex()
+        spell = partial(self.spell, path=(*path, id(value)))
+        if isinstance(value, MethodType):
+            name = value.__name__
+            if value.__self__ is self._spider and getattr(self._spider, name, None) == value:
+                return name
+            return f"{spell(value.__self__)}.{spell(value.__func__)}"
+        if isinstance(value, FunctionType):
+            code = value.__code__
+            cells = zip(code.co_freevars, value.__closure__ or (), strict=True)
+            held = [cell.cell_contents for name, cell in cells if name != "__class__"]
+            module = f"{value.__module__}." if self._with_modules else ""
+            line = code.co_firstlineno if "<" in value.__qualname__ else ""
+            return f"{module}{value.__qualname__}{line}{spell((held, value.__defaults__))}"
+        if isinstance(value, partial):
+            return spell((value.func, value.args, value.keywords))
+        if isinstance(value, list | tuple):
+            return f"[{','.join(map(spell, value))}]"
+        if isinstance(value, set | frozenset):
+            return f"{{{','.join(sorted(map(spell, value)))}}}"
+        if isinstance(value, Mapping) or ItemAdapter.is_item(value):
+            entries = value.items() if isinstance(value, Mapping) else ItemAdapter(value).items()
+            return f"{type(value).__name__}({','.join(sorted(map(spell, entries)))})"
+        return secrets.token_hex()

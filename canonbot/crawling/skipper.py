@@ -1,0 +1,184 @@
+"""Not downloading what the rules show to be a duplicate, in a way that can be undone.
+
+A request is skipped only once it is safely stored, and is crawled after all if a rule that
+skipped it is revoked. The last request that each rule skipped is fetched as a final check.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from typing import TYPE_CHECKING, Any
+
+from scrapy import Request, signals
+from scrapy.exceptions import IgnoreRequest
+from scrapy.utils.request import request_from_dict
+
+from canonbot.core.pages import Page
+from canonbot.core.recent import Recent
+from canonbot.core.urlrules.rules import Rule
+from canonbot.core.urls import url_key
+from canonbot.crawling.replies import is_rendered
+from canonbot.matching.repository import page_id
+from canonbot.skipping.rules import Equation
+from canonbot.stores.records import Skip
+from canonbot.waiting import Event, sleep
+
+if TYPE_CHECKING:
+    from canonbot.wiring import Runtime
+
+SKIPPED = "canonbot_skipped"
+DEFERRED = "canonbot_deferred"
+RESTORED = "canonbot_restored"
+LEADS = "canonbot_leads"
+
+_WAIT_FOR_LEADER = 3.0
+_LEADER_GIVEN_UP = 60.0
+_PAUSE = 0.02
+_MAX_PAUSES = 100
+_PRIVATE = (b"Authorization", b"Proxy-Authorization", b"Cookie", "http_pass", "proxy")
+
+
+class Skipper:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._rulebook = runtime.rulebook
+        self._rulebook.on_revoked = self._restore
+        self._leaders: Recent[str, tuple[Event, float]] = Recent(10_000)
+        self._last_skipped: dict[Rule, tuple[str, Skip]] = {}
+        self._max_backlog = runtime.settings.getint("CONCURRENT_REQUESTS") // 2 + 1
+        self._probed: set[str] = set()
+        runtime.crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
+        runtime.crawler.signals.connect(self._probe, signals.spider_idle)
+
+    async def consider(self, request: Request) -> Request | None:
+        """None to download the request; or one to send back to the scheduler in its place."""
+        meta = request.meta
+        self.done_with(request)
+        if entry := meta.pop(SKIPPED, None) or meta.pop(RESTORED, None):
+            # Restored; or it never passes the scheduler, because someone awaits its response.
+            request.dont_filter = False
+            await self._runtime.state.skips.delete(entry)
+            return None
+        if deferred := meta.pop(DEFERRED, False):
+            request.dont_filter = False
+        key = url_key(request.url)
+        retried = "redirect_urls" in meta or "retry_times" in meta
+        if request.dont_filter or retried:
+            return None
+        await self._let_judging_catch_up()
+        if not self._rulebook.covers(key):
+            return None
+
+        purpose, rendered = self._runtime.purposes.of(request).id, is_rendered(request)
+        form = self._rulebook.form_of(key, purpose, rendered)
+        landed, since = self._leaders.get(form, (None, 0.0))
+        if landed is not None and time.monotonic() - since < _LEADER_GIVEN_UP:
+            if not deferred:  # waiting here would hold a place in the downloader
+                marked = {**meta, DEFERRED: True}
+                return request.replace(meta=marked, dont_filter=True, priority=request.priority - 1)
+            await landed.wait(_WAIT_FOR_LEADER)
+        else:
+            self._leaders[meta.setdefault(LEADS, form)] = (Event(), time.monotonic())
+
+        equation = await self._rulebook.equation(key, form)
+        if equation is None:
+            return None
+        self.done_with(request)
+        if self._runtime.traffic.has_kept(page_id(key, rendered)):
+            return None  # it costs nothing, and tests the rule
+        if self._rulebook.wants_sample(equation.rules):
+            self._runtime.count("downloads/sampled")
+            return None
+        return await self._skip(request, Page(request.url, key, rendered=rendered), equation, form)
+
+    async def _let_judging_catch_up(self) -> None:
+        """A download made before the verdicts on earlier ones is one that no rule could spare."""
+        for _ in range(_MAX_PAUSES):
+            if self._runtime.being_judged <= self._max_backlog:
+                return
+            await sleep(_PAUSE)
+
+    def done_with(self, request: Request) -> None:
+        """Let the requests that wait for this one's outcome go on."""
+        if leader := self._leaders.pop(request.meta.pop(LEADS, ""), None):
+            leader[0].set()
+
+    async def _skip(self, request: Request, page: Page, why: Equation, form: str) -> Request | None:
+        runtime, library = self._runtime, self._runtime.judge.library
+        if (stored := self._serialise(request)) is None:
+            return None
+        entry, skip = f"{form} {request.url}", Skip(request.url, [r.id for r in why.rules], stored)
+        await self._rulebook.note_use(why.rules)
+        await runtime.state.skips.put(entry, skip)
+        if await library.find(page.key, page.rendered) is None:
+            page.skipped_by, page.location = tuple(map(str, why.rules)), why.twin.url
+            await library.record(page)
+        if not all(map(self._rulebook.is_active, why.rules)):  # revoked while it was being stored
+            if await runtime.state.skips.delete(entry):
+                return None
+        else:
+            self._last_skipped.update(dict.fromkeys(why.rules, (entry, skip)))
+        runtime.count("downloads/skipped")
+        return request.replace(meta={**request.meta, SKIPPED: entry})
+
+    def _request_scheduled(self, request: Request) -> None:
+        if SKIPPED in request.meta:
+            raise IgnoreRequest  # from here, unlike from a downloader hook, it calls no errback
+        if LEADS in request.meta:  # a redirect or a retry
+            self.done_with(request)
+
+    def _serialise(self, request: Request) -> str | None:
+        """JSON that restores the request exactly, if there is any that holds no credentials."""
+        if request.cookies or any(name in (*request.headers, *request.meta) for name in _PRIVATE):
+            return None
+        try:
+            fields = request.to_dict(spider=self._runtime.spider)
+            del fields["body"]
+            fields["headers"] = {
+                name.decode("latin-1"): [value.decode("latin-1") for value in values]
+                for name, values in request.headers.items()
+            }
+            stored = json.dumps(fields)
+        except (TypeError, ValueError):
+            return None
+        return stored if "_class" not in fields and json.loads(stored) == fields else None
+
+    def _crawl(self, entry: str, skip: Skip) -> None:
+        fields: dict[str, Any] = json.loads(skip.request)
+        fields.pop("_class", None)  # stored data never chooses what is imported
+        fields["headers"] = {
+            name: [value.encode("latin-1") for value in values]
+            for name, values in fields["headers"].items()
+        }
+        fields["meta"][RESTORED] = entry
+        fields["dont_filter"] = True  # the dupefilter has seen it
+        self._runtime.engine.crawl(request_from_dict(fields, spider=self._runtime.spider))
+
+    async def _restore(self, rule: Rule) -> None:
+        self._last_skipped.pop(rule, None)
+        skips = self._runtime.state.skips
+        async for batch in skips.batches():
+            for entry, skip in batch:
+                if (
+                    rule.id in skip.rules
+                    and await skips.delete(entry)
+                    and entry not in self._probed
+                ):
+                    self._runtime.count("downloads/restored")
+                    self._crawl(entry, skip)
+                    await self._forget_row(skip)
+
+    async def _forget_row(self, skip: Skip) -> None:
+        library = self._runtime.judge.library
+        page = await library.find(url_key(skip.url), rendered=False)
+        if page is not None and page.skipped_by:
+            await library.forget(page)
+
+    def _probe(self) -> None:
+        """A rule may have stopped holding since its last sample."""
+        last, self._last_skipped = dict(self._last_skipped.values()), {}
+        for entry in last.keys() - self._probed:
+            self._probed.add(entry)
+            self._runtime.count("downloads/restored")
+            self._crawl(entry, last[entry])

@@ -1,0 +1,165 @@
+"""What earlier runs delivered, for ``CANONBOT_ONLY_NEW``.
+
+A page is compared with the last version that the user has, so a price that returns to an older
+value is a change. That version is the one last seen at its own URL, or at any alias of its verified
+canonical if that came in a later run. A URL with neither is compared with what other URLs held.
+"""
+
+import time
+from typing import NamedTuple
+
+from msgspec import structs
+
+from canonbot.core.compare.pagediff import Contrast, Tie
+from canonbot.core.compare.ties import excuses_scripts, may_match, tie_between
+from canonbot.core.digests import digest
+from canonbot.core.items.fields import ItemDigests
+from canonbot.core.noise.refetch_policy import only_clocks_differ
+from canonbot.core.noise.rules import NoiseRule
+from canonbot.core.pages import INCOMPLETE, Page
+from canonbot.core.strategies import Case
+from canonbot.core.urls import Ignored
+from canonbot.matching.cases import Judge, Judgement
+from canonbot.matching.measurer import Series
+from canonbot.matching.ports import Fetcher
+from canonbot.matching.repository import page_id
+from canonbot.stores.records import Delivered
+from canonbot.stores.state import State
+from canonbot.stores.workers import Roster
+
+
+class Recalled(NamedTuple):
+    deliveries: list[Delivered]
+    """Those whose page this one repeats."""
+    is_known: bool
+    """The page has a past of its own, so what other aliases held says nothing about it."""
+
+
+class History:
+    def __init__(self, state: State, judge: Judge, roster: Roster) -> None:
+        self._state = state
+        self._library = judge.library
+        self._measurer = judge.measurer
+        self._roster = roster
+
+    async def note(
+        self,
+        judgement: Judgement,
+        purpose: str,
+        fields: list[str],
+        items: list[ItemDigests] | None,
+        workers: list[str],
+    ) -> None:
+        state, page, canonical = self._state, judgement.case.page, judgement.canonical
+        entry = Delivered(page, state.run.signature, fields, workers, items, state.id, time.time())
+        entry.canonical = canonical.key
+        entries = {(key := _key(page, purpose)): entry}
+        if canonical.key != page.key:
+            entries[_alias_key(canonical, purpose)] = structs.replace(entry, target=canonical)
+        await state.delivered.put_many(entries)
+        await state.delivered_as.put_many(
+            dict.fromkeys(_content_keys(judgement.case, purpose), key)
+        )
+
+    async def of_this_run(self, page: Page, purpose: str) -> Delivered | None:
+        entry = await self._state.delivered.get(_key(page, purpose))
+        return entry if entry is not None and entry.run == self._state.id else None
+
+    async def recall(
+        self, judgement: Judgement, purpose: str, format_1_purpose: str, fetcher: Fetcher | None
+    ) -> Recalled:
+        case, canonical = judgement.case, judgement.canonical
+        keys = [_key(case.page, purpose), _key(canonical, purpose), _alias_key(canonical, purpose)]
+        own, *others = await self._state.delivered.get_many(keys)
+        latest = max(filter(None, others), key=lambda entry: entry.noted_at, default=None)
+        if latest is None or not latest.run or (own and own.noted_at >= latest.noted_at):
+            latest = None
+        elif latest.run not in (self._state.id, own and own.run):
+            is_same = await self._is_unchanged(
+                canonical, latest.target or latest.page, case.ignored, fetcher
+            )
+            return Recalled([latest] if is_same and await self._counts(latest) else [], True)
+
+        purposes = list(dict.fromkeys(filter(None, (purpose, format_1_purpose))))
+        if own is None and len(purposes) > 1:
+            own = next(iter(await self._of_format_1([_key(case.page, format_1_purpose)])), None)
+        if own is None:
+            return Recalled(await self._at_other_urls(case, purposes), is_known=False)
+        if await self._is_unchanged(case.page, own.page, case.ignored, fetcher):
+            return Recalled([own] if await self._counts(own) else [], is_known=True)
+        # An alias that a run left out is behind its canonical, which the user may have by now.
+        is_behind = latest is not None and own.canonical == canonical.key != case.page.key
+        return Recalled([], is_known=not (is_behind and latest and latest.run == self._state.id))
+
+    async def _of_format_1(self, keys: list[str]) -> list[Delivered]:
+        found = await self._state.delivered.get_many(keys)
+        return [entry for entry in found if entry is not None and not entry.run]
+
+    async def _at_other_urls(self, case: Case, purposes: list[str]) -> list[Delivered]:
+        entries: list[Delivered] = []
+        for purpose in purposes:
+            keys = [_key(step, purpose) for step in case.chain.steps]
+            by_content = await self._state.delivered_as.get_many(_content_keys(case, purpose))
+            keys = list(dict.fromkeys([*keys, *filter(None, by_content)]))
+            if purpose == purposes[0]:
+                entries += filter(None, await self._state.delivered.get_many(keys))
+            else:
+                entries += await self._of_format_1(keys)
+        return [
+            entry
+            for entry in entries
+            if await self._counts(entry)
+            if await self._is_unchanged(case.page, entry.page, case.ignored)
+        ]
+
+    async def _counts(self, entry: Delivered) -> bool:
+        vouched = [await self._roster.vouches_for(worker) for worker in entry.workers]
+        return entry.signature == self._state.run.signature and all(vouched)
+
+    async def _is_unchanged(
+        self, page: Page, old: Page, ignored: Ignored, fetcher: Fetcher | None = None
+    ) -> bool:
+        same_url = page.key == old.key
+        if page.content is None or old.content is None:
+            return False
+        tie = Tie.ADDRESS if same_url else tie_between(page, old, ignored)
+        if not same_url and not (page.comparable and may_match(page, old, tie)):
+            return False
+        if (page.content.digest, page.content.scripts) == (old.content.digest, old.content.scripts):
+            return page.limit != INCOMPLETE
+        excused = excuses_scripts(page, old, tie)
+        now, then = await self._library.outline(page), await self._library.outline(old)
+        if now is None or then is None:
+            return False
+        series = Series(page, now)
+        elapsed = page.fetched_at - old.fetched_at
+
+        def contrast(noise: list[NoiseRule]) -> Contrast:
+            # For a URL against its own past, what it alone keeps changing is noise enough.
+            return Contrast(now, then, [*noise, *series.restless], tie, excused)
+
+        def is_explained(noise: list[NoiseRule]) -> bool:
+            left = contrast(noise)
+            return left.same or (same_url and only_clocks_differ(left, elapsed))
+
+        noise = await self._measurer.noise_of(page.site)
+        if is_explained(noise) or fetcher is None:
+            return is_explained(noise)
+        await self._measurer.measure(contrast(noise), [series], fetcher, is_explained)
+        return is_explained(await self._measurer.noise_of(page.site))
+
+
+def _key(page: Page, purpose: str) -> str:
+    return digest(page_id(page.key, page.rendered), purpose)
+
+
+def _alias_key(canonical: Page, purpose: str) -> str:
+    """Where the last delivery by any alias of a canonical stands."""
+    return digest("alias of", page_id(canonical.key, canonical.rendered), purpose)
+
+
+def _content_keys(case: Case, purpose: str) -> list[str]:
+    content = case.page.content
+    if content is None or content.empty or case.page.tiny:
+        return []
+    return [digest(case.scope, purpose, key)[:16] for key in (content.digest, *content.keys[:1])]

@@ -1,0 +1,97 @@
+"""Comparing noindex pages whose addresses differ in a parameter, as evidence for URL rules."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+from canonbot.core.content.blocks import Outline
+from canonbot.core.pages import Page
+from canonbot.core.recent import Recent
+from canonbot.core.urlrules.induction import Induction
+from canonbot.core.urlrules.toolpages import are_borrowed, may_be_borrowed, unexplained
+from canonbot.core.urls import Address, url_key
+from canonbot.matching.cases import Judge
+from canonbot.matching.ports import PageItems
+from canonbot.stores.records import Twin
+
+_MAX_PARAMS = 5
+_MAX_MISSES = 2
+
+
+@dataclass
+class _Eldest:
+    page: Page
+    group: str
+    misses: int = 0
+
+
+class Siblings:
+    def __init__(self, judge: Judge, induction: Induction) -> None:
+        self._library = judge.library
+        self._measurer = judge.measurer
+        self._induction = induction
+        self._eldest: Recent[tuple[Address, bool], _Eldest] = Recent(5_000)
+
+    async def agreeing_with(
+        self, page: Page, group: str, items: PageItems | None
+    ) -> tuple[str, ...] | None:
+        """The keys of earlier pages that this one adds nothing to; None if it cannot be told."""
+        address = Address.of(page.key)
+        if len(address.params) > _MAX_PARAMS:
+            return ()
+        partners = []
+        names = [name for name, _ in address.params]
+        for left_out in (*combinations(names, 2), *combinations(names, 1), ()):
+            stem = address.without(left_out)
+            eldest = self._eldest.get((stem, page.rendered))
+            if eldest is None:
+                self._eldest[stem, page.rendered] = _Eldest(page, group)
+            elif eldest.misses < _MAX_MISSES and eldest.page.key != page.key:
+                agree = group == eldest.group or await self._agree(page, eldest.page)
+                if agree and items is not None and items.has_items:
+                    agree = await items.has_the_items_of(eldest.page, group == eldest.group)
+                if agree is None:
+                    return None
+                if agree:
+                    self._induction.join(group, eldest.group)
+                    partners.append(eldest.page.key)
+                eldest.misses += not agree
+        return tuple(partners)
+
+    async def disagree(self, page: Page, group: str, twin: Twin) -> bool:
+        if self._induction.content_of(group) == self._induction.content_of(twin.group):
+            return False
+        other = await self._library.find(url_key(twin.url), page.rendered)
+        if other is None or not (page.noindex and other.noindex):
+            return True
+        if agree := await self._agree(page, other):
+            self._induction.join(group, twin.group)
+        return agree is False
+
+    async def _agree(self, page: Page, other: Page) -> bool | None:
+        a, b = Address.of(page.key), Address.of(other.key)
+        names = {name for name, _ in set(a.params) ^ set(b.params)}
+        if a.path != b.path or not a.without(names).params:
+            return False
+        this, that = await self._library.outline(page), await self._library.outline(other)
+        if this is None or that is None or this.heading != that.heading:
+            return False
+        sides = unexplained(this, that, names, await self._measurer.noise_of(page.site))
+        if not all(map(may_be_borrowed, sides)):
+            return False
+        for borrower, address, blocks in zip((page, other), (a, b), sides, strict=True):
+            if blocks:
+                lenders = await self._lenders(borrower, address, names)
+                if not lenders:
+                    return None if lenders is None else False
+                if not are_borrowed(blocks, lenders):
+                    return False
+        return True
+
+    async def _lenders(self, page: Page, address: Address, names: set[str]) -> list[Outline] | None:
+        """The pages that the differing parameters name by themselves; None if none is fetched."""
+        keys = [str(address._replace(params=(p,))) for p in address.params if p[0] in names]
+        found = [p for key in keys if (p := await self._library.find(key, page.rendered))]
+        if keys and not found:
+            return None
+        outlines = [await self._library.outline(p) for p in found if p.content != page.content]
+        return [outline for outline in outlines if outline is not None]

@@ -1,0 +1,131 @@
+"""``canonbot dedupe``, on archives that warcio and wget write."""
+
+import gzip
+import json
+import shutil
+import subprocess
+from io import BytesIO
+
+import pytest
+from warcio import StatusAndHeaders, WARCWriter
+
+from canonbot.cli import main
+from tests.conftest import need
+from tests.matching.test_auto import noisy_site, view_counter
+from testsite.scoring import score
+from testsite.sites import basic
+from testsite.sites.template import article, page
+
+ORIGIN = "http://shop.test"
+HTML = ("Content-Type", "text/html; charset=utf-8")
+
+
+class Archive:
+    def __init__(self, path, zipped):
+        self.path = path
+        self._file = path.open("wb")
+        self._writer = WARCWriter(self._file, gzip=zipped)
+
+    def add(self, path, body="", status="200 OK", headers=(), date="2026-01-01T10:00:00Z"):
+        payload = body.encode() if isinstance(body, str) else body
+        record = self._writer.create_warc_record(
+            ORIGIN + path,
+            "response",
+            BytesIO(payload),
+            len(payload),
+            http_headers=StatusAndHeaders(status, [HTML, *headers], "HTTP/1.1"),
+            warc_headers_dict={"WARC-Date": date},
+        )
+        self._writer.write_record(record)
+        return record.rec_headers["WARC-Payload-Digest"]
+
+    def revisit(self, path, digest, of):
+        headers = StatusAndHeaders("200 OK", [HTML], "HTTP/1.1")
+        revisit = self._writer.create_revisit_record
+        self._writer.write_record(
+            revisit(ORIGIN + path, digest, ORIGIN + of, "2026-01-01T10:00:00Z", headers)
+        )
+
+    def close(self):
+        self._file.close()
+        return self.path
+
+
+@pytest.fixture(params=[True, False], ids=["gzipped", "plain"])
+def archive(request, tmp_path):
+    return Archive(tmp_path / "site.warc", request.param)
+
+
+def dedupe(path, *options, origin=ORIGIN):
+    folder = path.parent / "out"
+    status = main(["dedupe", str(path), "--output", str(folder), *options])
+    lines = (folder / "pages.jsonl").read_text("utf-8").replace(origin, "").splitlines()
+    return status, {row["url"]: row for row in map(json.loads, lines)}
+
+
+def test_encodings_redirects_and_revisits(archive):
+    body = page(article("Tea")).encode()
+    packed = gzip.compress(body)
+    digest = archive.add("/plain", body)
+    archive.add("/zipped", packed, headers=[("Content-Encoding", "gzip")])
+    chunked = b"%x\r\n%s\r\n0\r\n\r\n" % (len(packed), packed)
+    archive.add(
+        "/both", chunked, headers=[("Content-Encoding", "gzip"), ("Transfer-Encoding", "chunked")]
+    )
+    archive.add("/moved", status="301 Moved", headers=[("Location", "/plain")])
+    archive.revisit("/again", digest, of="/plain")
+    archive.add("/other", page(article("Coffee"), "/plain"))
+    archive.add("/lonely", page(article("Milk"), "/absent"))
+    status, rows = dedupe(archive.close(), "--fail-on", "error")
+    assert status == 1
+    aliases = {url for url, row in rows.items() if row["group"] == rows["/plain"]["group"]}
+    assert aliases == {"/plain", "/zipped", "/both", "/moved", "/again"}
+    assert "target-differs" in rows["/other"]["findings"]
+    assert rows["/lonely"]["chain_end"] == "unfetched"
+
+
+@pytest.mark.parametrize(
+    ("second_capture", "groups"),
+    [("2026-01-01T10:00:30Z", 1), ("2026-03-01T10:00:00Z", 2), (None, 2)],
+)
+def test_only_captures_close_in_time_teach_noise(archive, second_capture, groups):
+    for number, date in enumerate(filter(None, ("2026-01-01T10:00:00Z", second_capture))):
+        for offset, path in enumerate(("/a", "/b")):
+            archive.add(
+                path, page(article("Tea", f"<i>Read {number * 2 + offset} times</i>")), date=date
+            )
+    _, rows = dedupe(archive.close())
+    assert len({row["group"] for row in rows.values()}) == groups
+    assert ("near-duplicate" in rows["/b"]["findings"]) == (groups == 2)
+
+
+@pytest.mark.parametrize("missing", [30, 200, 600])
+def test_a_truncated_archive_gives_the_results_so_far(archive, capsys, missing):
+    for number in range(5):
+        archive.add(f"/{number}", page(article(f"T{number}")))
+    path = archive.close()
+    path.write_bytes(path.read_bytes()[:-missing])
+    status, rows = dedupe(path)
+    assert (status, sorted(rows)) == (2, ["/0", "/1", "/2", "/3"])
+    assert "cut short or damaged after 4 records" in capsys.readouterr().err
+    assert json.loads((path.parent / "out" / "stats.json").read_bytes())["partial"]
+
+
+@pytest.mark.parametrize("content", [b"<html>Not an archive</html>\n", b""])
+def test_another_kind_of_file_is_named_and_replaces_no_results(tmp_path, capsys, content):
+    (path := tmp_path / "notes.warc").write_bytes(content)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "pages.jsonl").write_text('{"url": "earlier"}\n')
+    assert dedupe(path) == (2, {"earlier": {"url": "earlier"}})
+    assert "notes.warc" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("make", [basic, lambda: noisy_site(view_counter)])
+def test_what_wget_writes(web, tmp_path, make):
+    wget, site = need(shutil.which("wget"), "wget"), web.serve(make())
+    urls = "".join(f"{site.origin}{path}\n" for path in site.linked * 2)
+    command = [wget, "--no-proxy", "-q", "-i", "-", "-O", "bodies", "--warc-file", "site"]
+    subprocess.run(command, input=urls.encode(), cwd=tmp_path, check=True)
+    _, rows = dedupe(tmp_path / "site.warc.gz", origin=site.origin)
+    found = score({url: row["group"] for url, row in rows.items()}, site.truth)
+    assert found == (len(set(site.truth.values())), 0, 0, 0)

@@ -1,0 +1,282 @@
+import re
+from base64 import urlsafe_b64encode
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from canonbot.core.compare.diffs import hunks
+from canonbot.core.compare.pagediff import Tie
+from canonbot.core.content.document import Selectors
+from canonbot.core.content.money import holds_money
+from canonbot.core.pages import Reader
+from tests.pages import ORIGIN, contrast, read
+from testsite.site import html, prose
+from testsite.sites.template import article, page
+
+CONTENT = [
+    "<p>It is %s.</p>",
+    "<table><tr><td>%s</td></tr></table>",
+    "<ul><li>%s</li></ul>",
+    "<pre>%s</pre>",
+    '<img src="/%s.jpg">',
+    '<img src="/blank.gif" data-normal="/%s.jpg">',
+    '<picture><source srcset="/%s.webp 2x"></picture>',
+    '<div style="background:url(/%s.jpg)"></div>',
+    '<video poster="/%s.jpg"></video>',
+    '<iframe src="/embed/%s"></iframe>',
+    '<a href="/files/%s">Download</a>',
+    "<form>%s</form>",
+    "<aside>%s</aside>",
+    "<header>%s</header>",
+    '<input type="radio" name="size" value="%s" checked>',
+    '<input type="hidden" name="variant" value="%s">',
+    '<span itemprop="price" content="%s"></span>',
+    '<script type="application/ld+json">{"sku": "%s"}</script>',
+    '<script>show({price: "%s"})</script>',
+    '<div class="section--withoutSidebar">%s</div>',
+    '<img src="/blank.gif" zoomfile="/%s.jpg">',
+    '<object><param name="movie" value="/%s.swf"></object>',
+    '<video-box videoid="%s"></video-box>',
+    '<form action="/files/%s.zip"><button>Download</button></form>',
+    """<button onclick="location.href='/get/%s'">Download</button>""",
+    '<button aria-checked="true" aria-label="%s"></button>',
+    '<script>play("/shows/%s.m3u8?token=1")</script>',
+    f"<noscript><p>{prose(1, 6)} %s</p></noscript>",
+]
+FURNITURE = [
+    "<nav>%s</nav>",
+    "<header>%s</header>",
+    "<footer><p>%s</p></footer>",
+    "<aside>%s</aside>",
+    '<div role="navigation">%s</div>',
+    '<ol class="Breadcrumbs"><li><a href="/">%s</a></li></ol>',
+    "<h3>Reply to %s</h3><form><textarea></textarea><button>Send</button></form>",
+    '<img width="1" height="1" src="/pixel?%s">',
+    '<div>Here: <a href="/">Home</a> » <a href="/c/1">%s</a> » Tea</div>',
+    '<aside><a href="/offer">%s for $5.00</a></aside>',
+    "<style>.%s {}</style>",
+    "<!-- %s -->",
+]
+words = st.text("abcxyz0123456789茶龙", min_size=1, max_size=8)
+
+
+def fingerprint(body, **options):
+    content = read(body, **options).content
+    return content.digest, content.scripts
+
+
+@given(
+    st.lists(st.sampled_from(CONTENT), min_size=1, max_size=6),
+    st.data(),
+    st.lists(words, min_size=2, max_size=2, unique=True),
+    st.sampled_from(list(Tie)),
+)
+def test_changing_a_content_block_never_merges(blocks, data, values, tie):
+    changed = data.draw(st.integers(0, len(blocks) - 1))
+    a, b = (
+        page(article("Tea", "".join(m % (v if i == changed else i) for i, m in enumerate(blocks))))
+        for v in values
+    )
+    assert fingerprint(a) != fingerprint(b)
+    assert not contrast(a, b, ("/first/page", "/second/page"), tie=tie).same
+
+
+@pytest.mark.parametrize("markup", FURNITURE)
+def test_furniture_is_left_out(markup):
+    a, b = (html(f"{markup % word}<div>{article('Tea')}</div>") for word in ("one", "two"))
+    assert fingerprint(a) == fingerprint(b)
+    assert contrast(a, b).same
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<header><h1>Lamp</h1>%s</header>",
+        "<nav><main>%s</main></nav>",
+        "<form><h1>Lamp</h1>%s<textarea></textarea></form>",
+        "<form>$5.00 %s<textarea></textarea></form>",
+        "<form><textarea readonly>%s</textarea></form>",
+        "<aside>$5.00 %s<button>Buy</button></aside>",
+        '<div class="has-breadcrumbs"><h2>Lamp</h2>%s</div>',
+        "<section><footer>%s</footer></section>",
+        "<h1>Blog</h1><div><header>%s</header></div>",
+        "<header>Blog</header><div><header>%s</header></div>",
+        "<div><footer>%s</footer></div><footer>Imprint</footer>",
+        "<div><footer>$5.00 %s<button>Buy</button></footer></div>",
+        '<aside>299,- %s <a href="/book">Book</a></aside>',
+        f"<nav>Unclosed<p>{prose(2, 8)} %s</p>",
+        '<a href="/">Home</a> » <a href="/c/1">Tea</a> » %s',
+    ],
+)
+def test_what_only_looks_like_furniture_is_content(markup):
+    a, b = (html(f"{markup % word}<p>{prose(1)}</p>") for word in ("one", "two"))
+    assert fingerprint(a) != fingerprint(b)
+
+
+@pytest.mark.parametrize(
+    ("save", "encoding"),
+    [
+        (lambda text: text, "gb18030"),
+        (lambda text: "\ufeff" + text, "utf-16-le"),
+        (lambda text: "\ufeff" + text, "utf-8"),
+        (lambda text: text.replace("\n", "\r\n"), "utf-8"),
+        (lambda text: text.replace("\n", "\r"), "utf-8"),
+        (lambda text: re.sub(r"</?\w+| \w+(?==\")", lambda m: m[0].upper(), text), "utf-8"),
+        (lambda text: text.replace('"', "'"), "utf-8"),
+        (lambda text: text.replace('"', ""), "utf-8"),
+    ],
+)
+def test_a_page_saved_another_way_reads_the_same(save, encoding):
+    extra = '<pre>if tea:\n  brew(茶)\n</pre><img src="/a.jpg"><noscript><img src="/b"></noscript>'
+    original = page(article("龙井", extra), "/tea", "<script>\nstart()\n</script>")
+    saved, clean = read(save(original), encoding=encoding), read(original)
+    assert (saved.declarations, saved.content) == (clean.declarations, clean.content)
+
+
+def test_the_column_of_a_tick_is_content():
+    a, b = (
+        page(article("Hotel", f"<table><tr><th>Pool<th>Sauna<tr>{row}</table>"))
+        for row in ("<td>Yes<td>&nbsp;", "<td><td>Yes")
+    )
+    assert fingerprint(a) != fingerprint(b)
+    assert not contrast(a, b, tie=Tie.DECLARES).same
+
+
+def test_bytes_that_cannot_be_decoded_still_differ():
+    red, green = (page(article("Tea", f"<p>{w}</p>")).encode("gbk") for w in ("红茶", "绿茶"))
+    assert fingerprint(red) != fingerprint(green)
+
+
+@pytest.mark.parametrize(
+    "body", ["", html("", title="App"), html('<img src="/a">'), html('Loading<script src="a">')]
+)
+def test_empty_content_is_not_comparable(body):
+    assert not read(body).comparable
+
+
+def test_selectors():
+    a, b = (page(article("Tea", f'<div class="x">{word}</div>')) for word in ("one", "two"))
+    for selectors in (Selectors(content="h1, p"), Selectors(ignore=".x")):
+        reader = Reader(selectors)
+        assert fingerprint(a, reader=reader) == fingerprint(b, reader=reader)
+    assert not read(a, reader=Reader(Selectors(content="#absent"))).comparable
+    assert not read(a, reader=Reader(Selectors(ignore="*"))).comparable
+
+
+def test_content_that_is_chosen_inside_chosen_content_is_read_once():
+    reader = Reader(Selectors(content="div, p"))
+    flat, nested = (f"{'<div>' * n}<p>Tea</p>{'</div>' * n}<p>Milk</p>" for n in (0, 500))
+    assert fingerprint(flat, reader=reader) == fingerprint(nested, reader=reader)
+    assert fingerprint(flat, reader=reader) != fingerprint(nested + "<p>Oat</p>", reader=reader)
+
+
+@pytest.mark.parametrize(
+    ("markup", "same"),
+    [
+        ('<a href="/share?u=http%3A%2F%2Fshop.test@">Share</a>', True),
+        ('<input type="hidden" name="next" value="@">', True),
+        ('<script type="application/ld+json">{"url": "http://shop.test@"}</script>', True),
+        ("<p>Results for @</p>", False),
+        ('<a href="@/download">Download</a>', False),
+        ('<img src="/images@.jpg">', False),
+        ('<img src="photo.jpg">', False),
+        ('<img src="/blank.gif" data-original="2024/05/photo.jpg">', False),
+        ('<img src="/a.jpg" data-ratio="1.5" data-srcset-ready="false">', True),
+        ("""<img src="/a.jpg" data-sizes='{"//cdn.test/a.jpg":[9,9]}'>""", True),
+    ],
+)
+def test_echoes_of_the_address(markup, same):
+    paths = ("/one/doc", "/two/doc")
+    a, b = (page(article("Tea", markup.replace("@", path))) for path in paths)
+    assert contrast(a, b, paths).same is same
+    assert same or read(a, paths[0]).content != read(b, paths[1]).content
+
+
+@pytest.mark.parametrize(
+    ("markup", "same"),
+    [
+        ('<a href="terms.php?part=2">Terms</a> <a href="contact">Write</a>', True),
+        ('<a href="manual.pdf#page=2">Manual</a>', False),
+        ('<img src="photo">', False),
+    ],
+)
+def test_a_relative_link_in_another_folder_needs_a_declaration(markup, same):
+    body, paths = page(article("Tea", markup)), ("/one/doc", "/two/doc")
+    assert read(body, paths[0]).content != read(body, paths[1]).content
+    assert not contrast(body, body, paths).same
+    assert contrast(body, body, paths, tie=Tie.DECLARES).same is same
+
+
+def test_a_return_address_in_base64_is_an_echo():
+    def linking(path):
+        token = urlsafe_b64encode(f"{ORIGIN}{path}".encode()).decode().replace("=", "%2C")
+        return page(article("Tea", f'<a href="/login/back/{token}/">Log in</a>'))
+
+    paths = ("/tea", "/tea?ref=mail")
+    assert contrast(*map(linking, paths), paths).same
+    assert not contrast(linking("/tea"), linking("/tea?ref=mail2"), paths).same
+
+
+@pytest.mark.parametrize(
+    ("data", "tie", "same"),
+    [
+        ('{"query": {"v": "2"}}', Tie.DECLARES, True),
+        ('{"query": {"v": "2"}}', Tie.NONE, False),
+        ('{"query": {"v": "3"}}', Tie.DECLARES, False),
+        ('{"product": {"v": "2"}}', Tie.DECLARES, False),
+    ],
+)
+def test_a_query_that_is_repeated_in_json(data, tie, same):
+    a, b = (
+        page(article("Tea"), head=f'<script type="application/json">{text}</script>')
+        for text in (data, "{}")
+    )
+    assert contrast(a, b, ("/tea?v=2", "/tea"), tie=tie).same is same
+
+
+@pytest.mark.parametrize(
+    ("link", "same"),
+    [
+        ('<a href="/tea/print">Print</a>', True),
+        ('<a href="/tea.pdf">Print</a>', False),
+        ('<a href="/tea/print">Was $5</a>', False),
+        ('<a href="/tea/print">Print</a> Sold out', False),
+    ],
+)
+def test_a_link_to_the_print_view_does_not_set_it_apart(link, same):
+    pages = (page(article("Tea", link)), html(article("Tea")))
+    assert contrast(*pages, ("/tea", "/tea/print")).same is same
+
+
+def test_a_redirect_notice_is_excused_only_under_a_declaration_and_other_notices_never():
+    plain = page(article("Tea"))
+    moved = page(article("Tea", '<p>From <a href="/w?title=Old_name&go=no">Old name</a></p>'))
+    sold = page(article("Tea", '<p>Sold out. <a href="/notify?p=Old_name">Tell me</a></p>'))
+    paths = ("/Old_name", "/Tea")
+    assert contrast(moved, plain, paths, tie=Tie.DECLARES).same
+    assert not contrast(moved, plain, paths).same
+    assert not contrast(sold, plain, paths, tie=Tie.DECLARES).same
+
+
+@given(st.lists(st.integers(0, 9), max_size=30), st.lists(st.integers(0, 9), max_size=30))
+def test_hunks_turn_one_list_into_the_other(left, right):
+    patched = list(left)
+    for gone, come in reversed(hunks(left, right)):
+        patched[gone.start : gone.stop] = right[come.start : come.stop]
+    assert patched == right
+    assert bool(hunks(left, right)) == (left != right)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_money"),
+    [
+        ("CAD 58", True),
+        ("Only1299CAD", True),
+        ("58 AED, order 3f9a1c77d0b2", True),
+        ("ed726a530463c3925cad658abf902ac1", False),
+        ('var trace = "628c4063176aed4ce1ea8037"', False),
+    ],
+)
+def test_a_currency_code_in_a_random_token_is_not_money(text, is_money):
+    assert holds_money(text) is is_money

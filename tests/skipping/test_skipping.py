@@ -1,0 +1,210 @@
+"""Learning URL rules, and skipping downloads by them."""
+
+import json
+
+import pytest
+
+from canonbot import SettingError
+from canonbot.core.urlrules.rulesfile import read_rules
+from tests.harness import BREADTH_FIRST, IN_ORDER, Follower, every_content
+from testsite.site import Site, html, links, prose, redirect
+from testsite.sites import blog, shop, turncoat
+from testsite.sites.template import article, page
+
+SKIP = {"CANONBOT_SKIP_DOWNLOADS": True}
+# Scrapy 2.16 holds each response for 0.1 s. A small site with no latency is fetched in that time,
+# before any rule can be learned.
+LATENCY = 0.03
+
+
+def active(result):
+    site = result.site.origin.removeprefix("http://")
+    return [r["says"].replace(site, "") for r in result.rules if r["status"] == "active"]
+
+
+def aliased(*spellings, count=40):
+    site = Site()
+    for number in range(count):
+        for spelling in spellings:
+            path = spelling.format(n=number, token=f"s{number % 5}x{len(site.routes) % 3}")
+            site.add(path, page(article(f"T{number}")), f"T{number}")
+    return site
+
+
+@pytest.mark.parametrize("order", [{}, BREADTH_FIRST])
+@pytest.mark.parametrize("seed", [None, 1])
+def test_the_shop_takes_about_a_quarter_of_the_requests(web, order, seed):
+    site = shop() if seed is None else shop().shuffle(seed)
+    result = web.crawl(site, **SKIP, **order)
+    assert result.contents == every_content(site)
+    assert result.requests <= 0.35 * (len(site.routes) + 1)
+    skipped = [row for row in result.pages.values() if row["reason"] == "skipped"]
+    assert len(result.pages) == len(site.routes) + 1
+    assert all(row["rules"] and row["group"] and not site.hits[row["url"]] for row in skipped)
+    assert not any("manual" in rule for rule in active(result))
+
+
+def test_skipping_is_off_by_default_and_the_saving_is_estimated(web):
+    site = shop(60)
+    result = web.crawl(site)
+    assert site.hits.keys() > site.routes.keys()
+    assert 150 < result.summary["counts"]["downloads/avoidable"] <= 240
+
+
+def test_a_blog_with_reply_links(web):
+    site = blog()
+    site.latency = LATENCY * 3  # as several pages are fetched at once
+    result = web.crawl(site, **SKIP)
+    assert result.contents == every_content(site)
+    assert result.requests <= 0.7 * (len(site.routes) + 1)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "rule"),
+    [
+        (("/a/{n}", "/a/{n}?from={token}"), "from=* is idle on /a/*"),
+        (("/w?id={n}", "/w?id={n}&do="), "do= is idle on /w beside id=*"),
+        (("/a/{n}", "/a/{n}?x=1&y=2"), "x=1&y=2 is idle on /a/*"),
+        (("/a/{n}", "/a/{n};jsessionid={token}"), ";jsessionid=* is idle on /a/*"),
+        (("/a/{n}", "/{token}/a/{n}"), "/*/a/{x} is /a/{x}"),
+        (("/a/{n}", "/a/{n}/"), "/a/{x}/ is /a/{x}"),
+        (("/a/{n}/", "/a/{n}/index.html"), "/a/{x}/index.html is /a/{x}/"),
+        (("/p/{n}", "/product/{n}"), "/product/{x} is /p/{x}"),
+    ],
+)
+def test_each_kind_of_rule(web, spellings, rule):
+    site = aliased(*spellings)
+    site.latency = LATENCY
+    result = web.crawl(site, **SKIP, **IN_ORDER)
+    assert rule in active(result)
+    assert result.contents == every_content(site)
+    assert result.stats["canonbot/downloads/skipped"] >= 15
+
+
+def test_a_parameter_that_is_idle_only_beside_another(web):
+    """The login form says which page it was opened from, in a label that the page has too."""
+    site = Site()
+    site.latency = LATENCY
+    for number in range(30):
+        label, path = f'<div class="id">page-{number}</div>', f"/w?id={number}"
+        onward = links([f"{path}&do=login", f"{path}&do=history"])
+        site.add(path, page(label + article(f"T{number}", onward)), f"T{number}")
+        for action, content in (("login", "Name and password"), ("history", prose(number))):
+            field = f'<input type="hidden" name="id" value="{number}">'
+            body = f"{label}<h1>{action}</h1><p>{content}</p>{field}"
+            tool = html(body, head='<meta name="robots" content="noindex">')
+            site.add(f"{path}&do={action}", tool, content, linked=False)
+    result = web.crawl(site, **SKIP, **IN_ORDER)
+    assert active(result) == ["id=* is idle on /w beside do=login"]
+    assert set(result.contents) == set(site.truth.values())
+    assert result.contents.count("Name and password") < 15
+
+
+@pytest.mark.parametrize("harmless", [lambda n: n % 3, lambda n: n < 40])
+def test_a_revision_number_never_becomes_a_rule(web, harmless):
+    site = Site()
+    for number in range(60):
+        extra = "" if harmless(number) else "<p>As it was.</p>"
+        site.add(f"/w?title=T{number}", page(article(f"T{number}")), f"T{number}")
+        site.add(
+            f"/w?title=T{number}&oldid={number}",
+            page(article(f"T{number}", extra)),
+            f"T{number}{extra}",
+        )
+    result = web.crawl(site, **SKIP, **IN_ORDER)
+    assert not result.rules
+    assert result.contents == every_content(site)
+
+
+@pytest.mark.parametrize("holds_for", [100, 148])
+def test_a_rule_that_stops_holding_is_revoked_and_nothing_is_lost(web, holds_for):
+    site = turncoat(holds_for=holds_for)
+    result = web.crawl(site, **SKIP)
+    assert result.stats["canonbot/downloads/skipped"] > 50
+    assert result.contents == every_content(site)
+    assert [rule["status"] for rule in result.rules] == ["revoked"]
+    assert result.rules[0]["evidence"]["counter_example"]
+    assert not any(row["reason"] == "skipped" for row in result.pages.values())
+
+
+def test_the_users_settings_are_rules_from_the_start_and_can_be_revoked(web):
+    site = aliased("/a/{n}", "/a/{n}/", "/a/{n}?ref=mail", count=3)
+    settings = {"CANONBOT_IGNORE_PARAMS": "ref, sort", "CANONBOT_IGNORE_TRAILING_SLASH": True}
+    for order in ("up", "down"):
+        site.add(f"/top?sort={order}", page(article(order)), order)
+    result = web.crawl(site, **SKIP, **IN_ORDER, **settings)
+    assert result.contents == every_content(site)
+    assert not site.hits["/a/0/"] and not site.hits["/a/0?ref=mail"]
+    assert [r["idle"] for r in result.rules if r["status"] == "revoked"] == [{"sort": "*"}]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        lambda href: {"dont_filter": True},
+        lambda href: {"cb_kwargs": {"via": href}},
+        lambda href: {"cb_kwargs": {"shape": (1, 2)}},
+        lambda href: {"errback": lambda failure: None},
+        lambda href: {"cookies": {"secret": "1"}},
+    ],
+    ids=["dont_filter", "other carried data", "not JSON", "not a method", "credentials"],
+)
+def test_requests_that_are_never_skipped(web, options):
+    class Careful(Follower):
+        def follow(self, response, href):
+            return response.follow(href, **(options(href) if href != "/" else {}))
+
+    site = aliased("/a/{n}", "/a/{n}?ref=mail", count=5)
+    web.crawl(site, Careful, **SKIP, **IN_ORDER, CANONBOT_IGNORE_PARAMS="ref")
+    assert site.hits.keys() > site.routes.keys()
+
+
+def test_a_skip_calls_no_errback_and_needs_a_twin_that_was_really_fetched(web):
+    class Watchful(Follower):
+        def follow(self, response, href):
+            return response.follow(href, errback=self.failed)
+
+        def failed(self, failure):
+            yield {"url": f"failed {failure.request.url[len(self.origin) :]}"}
+
+    site = aliased("/a/{n}", "/a/{n}/", count=5)
+    site.linked.append("/lot/42")
+    site.add("/lot/42/", page(article("Lot")), "lot")
+    site.add("/moved", redirect("/a/1/"))
+    result = web.crawl(site, Watchful, **SKIP, **IN_ORDER, CANONBOT_IGNORE_TRAILING_SLASH=True)
+    assert result.contents == every_content(site)
+    assert [path for path in result.paths if "failed" in path] == ["failed /lot/42"]
+    assert result.stats["canonbot/downloads/skipped"] == 5
+
+
+def test_rules_can_be_edited_and_loaded_into_the_next_crawl(web, tmp_path):
+    site = aliased("/a/{n}", "/a/{n}/", "/a/{n}?x=1")
+    rules = [rule for rule in web.crawl(site).rules if "same_as" in rule]
+    assert rules[0]["evidence"]["pairs"] >= 8
+    path = tmp_path / "rules.json"
+    path.write_text(json.dumps({"rules": rules}, indent=1).replace("\n", "\r\n"), "utf-8-sig")
+    site.hits.clear()
+    result = web.crawl(site, **SKIP, **IN_ORDER, CANONBOT_RULES=str(path))
+    assert result.contents == every_content(site)
+    assert (site.hits["/a/0/"], site.hits["/a/0?x=1"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"site": "h", "idle": {"a": "*"}}, "rule 2: .*`path`"),
+        ({"site": "h", "path": "/a"}, 'rule 2: it needs "idle"'),
+        ({"site": "h", "path": "/a", "idel": {}}, "rule 2: .*`idel`"),
+        ({"site": "h", "path": "/a", "idle": ["a"]}, "rule 2: .*idle"),
+        ({"site": "h", "path": "/{x}", "same_as": "/{y}"}, "rule 2: .*{y}"),
+        ({"site": "http://h/", "path": "/a", "idle": {"a": "*"}}, "rule 2: .*host"),
+        (7, "rule 2"),
+    ],
+)
+def test_a_broken_rule_is_named(tmp_path, entry, message):
+    path = tmp_path / "rules.json"
+    path.write_text(
+        json.dumps({"rules": [{"site": "h", "path": "/**", "idle": {"a": "*"}}, entry]})
+    )
+    with pytest.raises(SettingError, match=message):
+        read_rules(str(path))
