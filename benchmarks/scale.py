@@ -18,15 +18,15 @@ from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Reply
 from canonbot.crawling.startup import open_run
 from canonbot.delivery.comparer import ItemComparer
-from canonbot.delivery.decisions import Delivery, Desk, Purpose
+from canonbot.delivery.decisions import CallbackKey, Delivery, DeliveryContext
 from canonbot.delivery.history import History
 from canonbot.delivery.samples import FieldSamples
 from canonbot.matching.cases import Judge
 from canonbot.reports import write_results
-from canonbot.skipping.rules import Rulebook
+from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
-from canonbot.stores.workers import Roster
+from canonbot.stores.workers import WorkerRegistry
 from testsite.site import prose
 from testsite.sites.template import page
 
@@ -77,26 +77,26 @@ def measure(shape: str, pages: int) -> Scaled:
 async def _judge_all(
     state: State, config: Config, make: Callable[[int], tuple[str, str]], pages: int
 ) -> None:
-    roster = Roster(state)
-    claims = Claims(state.store, state.id, roster.me.id)
-    judge = Judge(state, config, claims, roster.count)
-    rulebook = Rulebook(state, judge, config.ignored, True, roster.count)
-    history, samples = History(state, judge, roster), FieldSamples(roster.count)
-    desk = Desk(state, claims, roster, history, samples, roster.count, False)
+    workers = WorkerRegistry(state)
+    claims = Claims(state.store, state.id, workers.me.id)
+    judge = Judge(state, config, claims, workers.count)
+    rules = UrlRules(state, judge, config.ignored, True, workers.count)
+    history, samples = History(state, judge, workers), FieldSamples(workers.count)
+    context = DeliveryContext(state, claims, workers, history, samples, workers.count, False)
     fields = FieldReader((), Generated(time.time()))
-    purpose = Purpose("parse", {})
-    await roster.join()
+    callback_key = CallbackKey("parse", {})
+    await workers.join()
     for number in range(pages):
         path, body = make(number)
-        read = await judge.library.add(Reply(_ORIGIN + path, 200, body.encode(), "utf-8"))
+        read = await judge.pages.add(Reply(_ORIGIN + path, 200, body.encode(), "utf-8"))
         judgement = await judge.judge(read, None)
         origin = partial(Origin, read, body.encode(), body, time.time(), [read.url], {})
-        comparer = ItemComparer(origin, fields, judge.library, judge.measurer)
-        delivery = Delivery(desk, judgement, purpose, None, comparer)
+        comparer = ItemComparer(origin, fields, judge.pages, judge.measurer)
+        delivery = Delivery(context, judgement, callback_key, None, comparer)
         await delivery.decide("", fields.read({"url": read.url, "title": read.title}, time.time()))
         await delivery.finish(succeeded=True, scraped=True)
-        await rulebook.learn(judgement, delivery)
-    await roster.leave("finished", clean=True)
+        await rules.learn(judgement, delivery)
+    await workers.leave("finished", clean=True)
 
 
 def _peak_mb() -> float:

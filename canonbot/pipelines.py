@@ -12,7 +12,7 @@ from canonbot.config import ALL_FIELDS
 from canonbot.core.digests import short_digest
 from canonbot.crawling.component import Component
 from canonbot.crawling.dropped import DroppedLog
-from canonbot.crawling.visits import Fate
+from canonbot.crawling.visits import BoundItem
 from canonbot.output import safe_name
 from canonbot.reports import write_results
 from canonbot.reports.summary import summarise
@@ -30,7 +30,7 @@ class DedupePipeline(Component):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        name = f"{safe_name(runtime.state.run.name)}-{runtime.roster.me.id}.jsonl"
+        name = f"{safe_name(runtime.state.run.name)}-{runtime.workers.me.id}.jsonl"
         self._log = DroppedLog(runtime.folder / "dropped" / name) if runtime.folder else None
         self._has_judged = self._has_dropped = self._has_warned = False
         self._absent_fields = [n for n in runtime.config.compare_fields if n != ALL_FIELDS]
@@ -52,7 +52,7 @@ class DedupePipeline(Component):
             self._annotate(fate, runtime.config.item_field)
         return item
 
-    def _may_drop(self, fate: Fate) -> bool:
+    def _may_drop(self, fate: BoundItem) -> bool:
         if not self.runtime.config.drop:
             self.runtime.count("items/would_drop")
             return False
@@ -62,7 +62,7 @@ class DedupePipeline(Component):
             return True
         return False
 
-    def _explain(self, fate: Fate) -> str:
+    def _explain(self, fate: BoundItem) -> str:
         assert fate.receipt is not None
         when = " in an earlier run" if fate.receipt.earlier else ""
         url = fate.judgement.case.page.url
@@ -72,7 +72,7 @@ class DedupePipeline(Component):
         self._has_dropped = True
         return message
 
-    def _annotate(self, fate: Fate, field: str) -> None:
+    def _annotate(self, fate: BoundItem, field: str) -> None:
         judgement = fate.judgement
         try:
             ItemAdapter(fate.item)[field] = {
@@ -121,9 +121,9 @@ class GroupStatsPipeline(Component):
     async def _write(self) -> None:
         runtime = self.runtime
         with runtime.faults.guard("looking at the queue"):
-            runtime.roster.me.drained = runtime.engine.spider_is_idle()
+            runtime.workers.me.drained = runtime.engine.spider_is_idle()
         with runtime.faults.guard("writing the results"):
-            await runtime.roster.report_in()
+            await runtime.workers.report_in()
             stats = await write_results(runtime.state, runtime.folder, runtime.samples.pairs)
             for name, figures in stats["strategies"].items():
                 runtime.set_stat(f"groups/{name}", figures["groups"])

@@ -19,22 +19,22 @@ from canonbot.core.items.fields import FieldReader
 from canonbot.core.items.generated import Generated
 from canonbot.core.pages import Page
 from canonbot.core.urlrules.rulesfile import read_rules
-from canonbot.crawling.callbacks import Purposes
-from canonbot.crawling.downloads import Traffic
+from canonbot.crawling.callbacks import CallbackKeys
+from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import is_a_crawl, open_run, plain_errors
 from canonbot.crawling.visits import CallbackLog, Items
-from canonbot.delivery.decisions import Desk
+from canonbot.delivery.decisions import DeliveryContext
 from canonbot.delivery.history import History
 from canonbot.delivery.samples import FieldSamples
 from canonbot.matching.cases import Judge
-from canonbot.skipping.rules import Rulebook
+from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
 from canonbot.stores.migrations import began_in_format_1
 from canonbot.stores.records import Worker
-from canonbot.stores.workers import Roster
+from canonbot.stores.workers import WorkerRegistry
 from canonbot.waiting import Event
 
 logger = logging.getLogger(__name__)
@@ -67,28 +67,28 @@ class Runtime:
         )
         state = self.state
 
-        self.roster = Roster(state)
+        self.workers = WorkerRegistry(state)
         self.faults = Faults(self.count)
-        self._claims = Claims(state.store, state.id, self.roster.me.id)
+        self._claims = Claims(state.store, state.id, self.workers.me.id)
         self.judge = Judge(state, config, self._claims, self.count)
-        self.rulebook = Rulebook(
+        self.rules = UrlRules(
             state,
             self.judge,
             config.ignored,
             config.compares_whole_items or bool(config.compare_fields),
             self.count,
         )
-        history = History(state, self.judge, self.roster)
+        history = History(state, self.judge, self.workers)
         self.samples = FieldSamples(self.count)
-        self.desk = Desk(
-            state, self._claims, self.roster, history, self.samples, self.count, config.only_new
+        self.context = DeliveryContext(
+            state, self._claims, self.workers, history, self.samples, self.count, config.only_new
         )
-        self.purposes = Purposes(self.spider, self.settings, config.ignore_meta)
+        self.callback_keys = CallbackKeys(self.spider, self.settings, config.ignore_meta)
         ignored = (*config.ignore_fields, *filter(None, [config.item_field]))
         compares = config.compares_whole_items
         self.fields = FieldReader(ignored, Generated(time.time())) if compares else None
         self.callbacks = CallbackLog()
-        self.traffic = Traffic(state.store)
+        self.downloads = SharedDownloads(state.store)
         self.items = Items()
         self.being_judged = 0
         self.skipper = Skipper(self) if state.run.skipping else None
@@ -116,21 +116,21 @@ class Runtime:
 
     def count(self, name: str) -> None:
         self._inc_stat(f"canonbot/{name}")
-        self.roster.count(name)
+        self.workers.count(name)
 
     def set_stat(self, name: str, value: int) -> None:
         self._stats.set_value(f"canonbot/{name}", value)
 
     async def _spider_opened(self) -> None:
         with self.faults.guard("starting"):
-            self._warn_about(await self.roster.join())
-            self.purposes.with_format_1 = await began_in_format_1(self.state.store)
-            await self.rulebook.load(self._rules)
+            self._warn_about(await self.workers.join())
+            self.callback_keys.with_format_1 = await began_in_format_1(self.state.store)
+            await self.rules.load(self._rules)
         self._ticker.start(_TICK, now=False)
 
     def _warn_about(self, earlier: list[Worker]) -> None:
         run, location = self.state.run, self.state.store.location
-        crashed = [w for w in earlier if not w.ended and not self.roster.is_running(w)]
+        crashed = [w for w in earlier if not w.ended and not self.workers.is_running(w)]
         if crashed and run.resumable:
             self.count("resumed_after_crash")
             logger.warning(
@@ -153,10 +153,10 @@ class Runtime:
 
     async def _tick(self, over: Event) -> None:
         with self.faults.guard("saving the state"):
-            await self.roster.report_in()
+            await self.workers.report_in()
             if self.state.store.shared:
                 await self._claims.renew()
-                await self.rulebook.refresh()
+                await self.rules.refresh()
             self.faults.store_answered()
         over.set()
 
@@ -172,4 +172,4 @@ class Runtime:
         if failed := self._exports.failure:
             logger.warning("%s failed, so what this crawl delivered will come again.", failed)
         with self.faults.guard("closing the state"), self._cleanup:
-            await self.roster.leave(self._close_reason or "stopped", clean=not failed)
+            await self.workers.leave(self._close_reason or "stopped", clean=not failed)

@@ -5,11 +5,11 @@ from contextlib import suppress
 from msgspec import msgpack
 
 from canonbot.core.compare.pagediff import Tie
-from canonbot.core.content.parse_guard import screen
+from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.limits import PastLimit
 from canonbot.core.linkheader import parse_links
 from canonbot.core.noise.changes import changes_between
-from canonbot.core.noise.refetch_policy import spots_in, suspect
+from canonbot.core.noise.refetch_policy import plan_refetch, spots_in
 from canonbot.core.urlrules.induction import proposals
 from canonbot.core.urlrules.rules import normal_form
 from canonbot.core.urls import Ignored, is_web, url_key
@@ -39,10 +39,10 @@ def pages(text):
     if read(a).encoding and read(b).encoding:
         assert contrast(a, a, ("/a", "/a")).same
         found = contrast(a, b, tie=Tie.DECLARES)
-        changes = changes_between(found.this.outline, found.other.outline, [])
+        changes = changes_between(found.this.block_list, found.other.block_list, [])
         msgpack.encode((read(a), found.evidence("url"), changes))
-        spots_in(found.this.outline)
-        suspect(found)
+        spots_in(found.this.block_list)
+        plan_refetch(found)
         contrast(a, b, noise=[change.rule for change in changes]).evidence("url")
 
 
@@ -50,7 +50,7 @@ def screening(text):
     """Short markup is not screened, so the text is repeated until it would be."""
     markup = text.encode("utf-8", "replace")
     with suppress(PastLimit):
-        screen(markup * (100_000 // (len(markup) + 1) + 1))
+        check_markup(markup * (100_000 // (len(markup) + 1) + 1))
 
 
 CHECKS = (link_header, url, rules, pages, screening)

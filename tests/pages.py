@@ -1,6 +1,6 @@
 """Reading and comparing pages without a crawl."""
 
-from canonbot.core.compare.pagediff import Contrast, Tie
+from canonbot.core.compare.pagediff import PageDiff, Tie
 from canonbot.core.pages import Reader, Reply
 
 ORIGIN = "http://shop.test"
@@ -13,8 +13,8 @@ def read(body, path="/page", links=(), encoding="utf-8", reader=None, **reply):
 
 
 def outline(body, path="/page"):
-    return Reader().outline(read(body, path), body.encode())
+    return Reader().block_list(read(body, path), body.encode())
 
 
 def contrast(a, b, paths=("/a", "/b"), noise=(), tie=Tie.NONE):
-    return Contrast(outline(a, paths[0]), outline(b, paths[1]), noise, tie, tie is not Tie.NONE)
+    return PageDiff(outline(a, paths[0]), outline(b, paths[1]), noise, tie, tie is not Tie.NONE)

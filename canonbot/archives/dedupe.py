@@ -14,11 +14,11 @@ from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
 from canonbot.errors import ArchiveError
 from canonbot.matching.cases import Judge
-from canonbot.matching.measurer import Series
-from canonbot.skipping.rules import Rulebook
+from canonbot.matching.measurer import FetchSeries
+from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
-from canonbot.stores.workers import Roster
+from canonbot.stores.workers import WorkerRegistry
 
 
 class ArchiveRun:
@@ -26,25 +26,27 @@ class ArchiveRun:
 
     def __init__(self, state: State, config: Config) -> None:
         self._state = state
-        self._roster = Roster(state)
-        count = self._roster.count
+        self._workers = WorkerRegistry(state)
+        count = self._workers.count
         self._faults = Faults(count)
-        self._judge = Judge(state, config, Claims(state.store, state.id, self._roster.me.id), count)
-        self._library = self._judge.library
-        self._rulebook = Rulebook(state, self._judge, config.ignored, False, count)
+        self._judge = Judge(
+            state, config, Claims(state.store, state.id, self._workers.me.id), count
+        )
+        self._pages = self._judge.pages
+        self._rules = UrlRules(state, self._judge, config.ignored, False, count)
         self._changing: Recent[str, tuple[Page, set[str]]] = Recent(10_000)
         self.has_captures = False
         self.problems: dict[str, None] = {}
         """What was wrong with the archives."""
 
     async def run(self, paths: Sequence[Path], advance: Callable[[int], None]) -> None:
-        await self._roster.join()
+        await self._workers.join()
         for step in (self._record, self._judge_page):
             for capture in self._captures(paths, advance):
                 self.has_captures = True
                 with self._faults.guard(capture.reply.url):
                     await step(capture)
-        await self._roster.leave("damaged" if self.problems else "finished", clean=True)
+        await self._workers.leave("damaged" if self.problems else "finished", clean=True)
 
     def _captures(self, paths: Sequence[Path], advance: Callable[[int], None]) -> Iterator[Capture]:
         for path in paths:
@@ -55,37 +57,37 @@ class ArchiveRun:
 
     async def _record(self, capture: Capture) -> None:
         reply = capture.reply
-        known = await self._library.find(url_key(reply.url), rendered=False)
+        known = await self._pages.find(url_key(reply.url), rendered=False)
         if known is not None and known.ok:
             if capture.other is None and capture.revisits is None:
                 await self._learn(known, reply)
         elif capture.other is not None:
-            await self._library.record(capture.other)
+            await self._pages.record(capture.other)
         elif capture.revisits is not None:
             await self._record_revisit(capture, capture.revisits)
         else:
-            page = await self._library.add(reply)
+            page = await self._pages.add(reply)
             if capture.payload:
                 await self._state.payloads.put(capture.payload, page)
 
     async def _record_revisit(self, capture: Capture, url: str) -> None:
         reply = capture.reply
         original = await self._state.payloads.get(capture.payload) if capture.payload else None
-        original = original or await self._library.find(url_key(url), rendered=False)
+        original = original or await self._pages.find(url_key(url), rendered=False)
         if original is None or not original.ok:
-            self._roster.count("revisits/unresolved")
-        elif (body := await self._library.body_of(original)) is not None:
+            self._workers.count("revisits/unresolved")
+        elif (body := await self._pages.body_of(original)) is not None:
             # Read anew, since relative links and declarations depend on the address.
-            await self._library.add(structs.replace(reply, body=body, encoding=original.encoding))
+            await self._pages.add(structs.replace(reply, body=body, encoding=original.encoding))
         else:
             key = url_key(reply.url)
-            await self._library.record(structs.replace(original, url=reply.url, key=key))
+            await self._pages.record(structs.replace(original, url=reply.url, key=key))
 
     async def _learn(self, first: Page, reply: Reply) -> None:
         last, changing = self._changing.get(first.key, (first, set()))
-        if (outline := await self._library.outline(last)) is None:
+        if (block_list := await self._pages.block_list(last)) is None:
             return
-        series = Series(last, outline, changing)
+        series = FetchSeries(last, block_list, changing)
         noise = await self._judge.measurer.noise_of(first.site)
         await self._judge.measurer.advance(series, reply, noise, can_fetch=False)
         if series.page is not last and series.changing:
@@ -94,11 +96,11 @@ class ArchiveRun:
 
     async def _judge_page(self, capture: Capture) -> None:
         reply = capture.reply
-        page = await self._library.find(url_key(reply.url), rendered=False)
+        page = await self._pages.find(url_key(reply.url), rendered=False)
         if page is None or not page.ok:
             return
         is_its_body = page.encoding and page.body == digest_bytes(reply.body)
-        if is_its_body and await self._library.body_of(page) is None:
-            await self._library.record(page, reply.body)  # the spool has moved on since
+        if is_its_body and await self._pages.body_of(page) is None:
+            await self._pages.record(page, reply.body)  # the spool has moved on since
         judgement = await self._judge.judge(page, None)
-        await self._rulebook.learn(judgement, None)
+        await self._rules.learn(judgement, None)

@@ -16,7 +16,7 @@ TOO_MANY = f"more than {MAX_TAGS:,} elements"
 TOO_DEEP = f"elements nested deeper than {MAX_DEPTH:,}"
 TOO_WIDE = f"a tag with more than {MAX_ATTRIBUTES:,} attributes"
 TOO_OPEN = "too many formatting elements left open"
-TOO_STACKED = f"headings, furniture, options or code nested deeper than {MAX_STACKED}"
+TOO_STACKED = f"headings, boilerplate, options or code nested deeper than {MAX_STACKED}"
 
 
 class PastLimit(Exception):

@@ -9,10 +9,10 @@ from itertools import chain, islice
 from msgspec import Struct
 
 from canonbot.core import limits
-from canonbot.core.content.blocks import Outline
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Body, Content, SelectedTexts, selected_texts
-from canonbot.core.content.parse_guard import screen
+from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.declarations import SOURCES, Declaration, choose, from_headers, from_html
 from canonbot.core.digests import digest_bytes
 from canonbot.core.limits import PastLimit
@@ -118,7 +118,7 @@ class Reader:
         if not reply.encoding or _is_binary(reply):
             self._declare(page, reply, None)
             return Content(page.body, empty=not reply.body)
-        screen(html := _markup(reply.body, reply.encoding, reply.xhtml, trusting=True))
+        check_markup(html := _markup(reply.body, reply.encoding, reply.xhtml, trusting=True))
         document = Document(page.key, html, reply.encoding)
         self._declare(page, reply, document)
         page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
@@ -138,8 +138,8 @@ class Reader:
             page.declaration = declaration
             page.target = page.key if declaration.url == page.url else url_key(declaration.url)
 
-    def outline(self, page: Page, body: bytes) -> Outline:
-        return Outline(self._body(page, body))
+    def block_list(self, page: Page, body: bytes) -> BlockList:
+        return BlockList(self._body(page, body))
 
     def selected_texts(self, page: Page, body: bytes) -> SelectedTexts:
         return selected_texts(_document(page, body), self.selectors)

@@ -19,7 +19,7 @@ from scrapy.spiders import CrawlSpider
 
 from canonbot.core.digests import digest
 from canonbot.crawling import compat
-from canonbot.delivery.decisions import Purpose
+from canonbot.delivery.decisions import CallbackKey
 
 HEADERS = "canonbot_headers"
 """The meta key with a digest of each header that the spider set, if it set any."""
@@ -64,7 +64,7 @@ _PLAIN = (str, bytes, int, float, Decimal, date, time, timedelta, UUID, PurePath
 _MAX_DEPTH = 20
 
 
-class Purposes:
+class CallbackKeys:
     def __init__(self, spider: Spider, settings: BaseSettings, ignored_keys: Sequence[str]) -> None:
         self._spider = spider
         self._ignored_keys = ignored_keys
@@ -87,7 +87,7 @@ class Purposes:
         else:
             request.meta.pop(HEADERS, None)
 
-    def of(self, request: Request) -> Purpose:
+    def of(self, request: Request) -> CallbackKey:
         meta = {key: value for key, value in request.meta.items() if key not in _SCRAPY_KEYS}
         callback, arguments = self._callback(request, meta)
         own = {
@@ -100,10 +100,10 @@ class Purposes:
             if not any(fnmatchcase(header.lower(), key.lower()) for key in self._ignored_keys):
                 carried[f"headers[{header!r}]"] = value
         if not self.with_format_1:
-            return Purpose(name, carried)
+            return CallbackKey(name, carried)
         own = {k: value for k, value in meta.items() if not str(k).startswith(_FORMAT_1_PREFIXES)}
         old = self._spelled(Speller(self._spider, with_modules=False), callback, own, arguments)
-        return Purpose(name, carried, Purpose(*old).id)
+        return CallbackKey(name, carried, CallbackKey(*old).id)
 
     def _spelled(
         self,

@@ -21,13 +21,13 @@ REPLAYED = "canonbot-replayed"
 _REPLAYS = 20_000
 
 
-class Flight(NamedTuple):
+class Download(NamedTuple):
     request: Request | None
     """The spider's; None for a fetch of canonbot's own."""
-    landed: Event
+    finished: Event
 
 
-class _Kept(NamedTuple):
+class _KeptResponse(NamedTuple):
     terms: str
     status: int
     headers: bytes
@@ -35,26 +35,26 @@ class _Kept(NamedTuple):
     latency: float
 
 
-class Traffic:
+class SharedDownloads:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.flights: dict[str, Flight] = {}
-        self._kept: Recent[str, _Kept] = Recent(_REPLAYS)
+        self.under_way: dict[str, Download] = {}
+        self._kept: Recent[str, _KeptResponse] = Recent(_REPLAYS)
 
-    def take_off(self, page_id: str, request: Request | None) -> None:
-        self.flights.setdefault(page_id, Flight(request, Event()))
+    def start(self, page_id: str, request: Request | None) -> None:
+        self.under_way.setdefault(page_id, Download(request, Event()))
 
-    def land(self, page_id: str, request: Request | None) -> None:
-        flight = self.flights.get(page_id)
-        if flight is not None and flight.request is request:
-            del self.flights[page_id]
-            flight.landed.set()
+    def finish(self, page_id: str, request: Request | None) -> None:
+        download = self.under_way.get(page_id)
+        if download is not None and download.request is request:
+            del self.under_way[page_id]
+            download.finished.set()
 
     async def keep(self, page_id: str, request: Request, response: Response) -> None:
         """Hold a response of canonbot's own, as it came off the wire, for the spider."""
         headers = response.headers.copy()
         headers.pop(b"Set-Cookie", None)  # they are in the jar already, and may be stale by then
-        self._kept[page_id] = _Kept(
+        self._kept[page_id] = _KeptResponse(
             _terms(request),
             response.status,
             headers.to_string(),

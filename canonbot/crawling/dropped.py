@@ -8,7 +8,7 @@ from itemadapter import ItemAdapter
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from canonbot.core.digests import short_digest
-from canonbot.crawling.visits import Fate
+from canonbot.crawling.visits import BoundItem
 
 
 class _Encoder(ScrapyJSONEncoder):
@@ -25,7 +25,7 @@ class DroppedLog:
         self._file: TextIO | None = None
         self._encoder = _Encoder(ensure_ascii=False)
 
-    def write(self, fate: Fate) -> None:
+    def write(self, fate: BoundItem) -> None:
         assert fate.receipt is not None
         item, judgement = fate.item, fate.judgement
         row = {

@@ -36,7 +36,7 @@ _HARMLESS_HEADERS = (b"Accept", b"Accept-Language", b"User-Agent", b"Proxy-Autho
 _STALE_HEADERS = (b"Referer", b"Host", b"Range", b"If-None-Match", b"If-Modified-Since")
 
 
-class Errand:
+class TargetFetcher:
     """Fetches for one page, as its request was made."""
 
     def __init__(self, runtime: Runtime, request: Request, page: Page) -> None:
@@ -48,26 +48,26 @@ class Errand:
         runtime, page = self._runtime, self._page
         if not self._allows(url):
             return chains.OFFSITE
-        wanted, library = page_id(key, page.rendered), runtime.judge.library
-        while (flight := runtime.traffic.flights.get(wanted)) is not None:
-            landed = await flight.landed.wait(runtime.config.fetch_timeout * 2)
-            if (known := await library.find(key, page.rendered)) is not None:
+        wanted, pages = page_id(key, page.rendered), runtime.judge.pages
+        while (download := runtime.downloads.under_way.get(wanted)) is not None:
+            landed = await download.finished.wait(runtime.config.fetch_timeout * 2)
+            if (known := await pages.find(key, page.rendered)) is not None:
                 return known
             if not landed:
                 return chains.UNFETCHED
-        if runtime.state.run.skipping and runtime.rulebook.equates(page.key, key):
+        if runtime.state.run.skipping and runtime.rules.equates(page.key, key):
             runtime.count("fetches/spared")
             return chains.SPARED
         if not runtime.judge.budget.spend_on_target(page.site):
             return chains.UNFETCHED
-        runtime.traffic.take_off(wanted, None)
+        runtime.downloads.start(wanted, None)
         try:
             return await self._fetch_and_record(url, key)
         finally:
-            runtime.traffic.land(wanted, None)
+            runtime.downloads.finish(wanted, None)
 
     async def _fetch_and_record(self, url: str, key: str) -> Page:
-        library = self._runtime.judge.library
+        pages = self._runtime.judge.pages
         try:
             request = self._request_for(url, "target")
             response = await self._download(request)
@@ -76,7 +76,7 @@ class Errand:
             page.error, page.for_spider = _cause(error), False
         else:
             if 200 <= response.status < 300:
-                page = await library.add(reply_of(response, request), for_spider=False)
+                page = await pages.add(reply_of(response, request), for_spider=False)
                 if page.key == key:
                     return page
                 # A browser follows redirects by itself.
@@ -84,7 +84,7 @@ class Errand:
                 page.for_spider = False
             else:
                 page = status_of(response, request, for_spider=False)
-        await library.record(page)
+        await pages.record(page)
         return page
 
     async def again(self, page: Page) -> Reply | None:

@@ -20,7 +20,7 @@ from canonbot.core.urlrules.rules import Rule
 from canonbot.core.urls import url_key
 from canonbot.crawling.replies import is_rendered
 from canonbot.matching.repository import page_id
-from canonbot.skipping.rules import Equation
+from canonbot.skipping.rules import RuleMatch
 from canonbot.stores.records import Skip
 from canonbot.waiting import Event, sleep
 
@@ -42,8 +42,8 @@ _PRIVATE = (b"Authorization", b"Proxy-Authorization", b"Cookie", "http_pass", "p
 class Skipper:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._rulebook = runtime.rulebook
-        self._rulebook.on_revoked = self._restore
+        self._rules = runtime.rules
+        self._rules.on_revoked = self._restore
         self._leaders: Recent[str, tuple[Event, float]] = Recent(10_000)
         self._last_skipped: dict[Rule, tuple[str, Skip]] = {}
         self._max_backlog = runtime.settings.getint("CONCURRENT_REQUESTS") // 2 + 1
@@ -67,11 +67,11 @@ class Skipper:
         if request.dont_filter or retried:
             return None
         await self._let_judging_catch_up()
-        if not self._rulebook.covers(key):
+        if not self._rules.covers(key):
             return None
 
-        purpose, rendered = self._runtime.purposes.of(request).id, is_rendered(request)
-        form = self._rulebook.form_of(key, purpose, rendered)
+        callback_key, rendered = self._runtime.callback_keys.of(request).id, is_rendered(request)
+        form = self._rules.form_of(key, callback_key, rendered)
         landed, since = self._leaders.get(form, (None, 0.0))
         if landed is not None and time.monotonic() - since < _LEADER_GIVEN_UP:
             if not deferred:  # waiting here would hold a place in the downloader
@@ -81,13 +81,13 @@ class Skipper:
         else:
             self._leaders[meta.setdefault(LEADS, form)] = (Event(), time.monotonic())
 
-        equation = await self._rulebook.equation(key, form)
+        equation = await self._rules.equation(key, form)
         if equation is None:
             return None
         self.done_with(request)
-        if self._runtime.traffic.has_kept(page_id(key, rendered)):
+        if self._runtime.downloads.has_kept(page_id(key, rendered)):
             return None  # it costs nothing, and tests the rule
-        if self._rulebook.wants_sample(equation.rules):
+        if self._rules.wants_sample(equation.rules):
             self._runtime.count("downloads/sampled")
             return None
         return await self._skip(request, Page(request.url, key, rendered=rendered), equation, form)
@@ -104,17 +104,19 @@ class Skipper:
         if leader := self._leaders.pop(request.meta.pop(LEADS, ""), None):
             leader[0].set()
 
-    async def _skip(self, request: Request, page: Page, why: Equation, form: str) -> Request | None:
-        runtime, library = self._runtime, self._runtime.judge.library
+    async def _skip(
+        self, request: Request, page: Page, why: RuleMatch, form: str
+    ) -> Request | None:
+        runtime, pages = self._runtime, self._runtime.judge.pages
         if (stored := self._serialise(request)) is None:
             return None
         entry, skip = f"{form} {request.url}", Skip(request.url, [r.id for r in why.rules], stored)
-        await self._rulebook.note_use(why.rules)
+        await self._rules.note_use(why.rules)
         await runtime.state.skips.put(entry, skip)
-        if await library.find(page.key, page.rendered) is None:
+        if await pages.find(page.key, page.rendered) is None:
             page.skipped_by, page.location = tuple(map(str, why.rules)), why.twin.url
-            await library.record(page)
-        if not all(map(self._rulebook.is_active, why.rules)):  # revoked while it was being stored
+            await pages.record(page)
+        if not all(map(self._rules.is_active, why.rules)):  # revoked while it was being stored
             if await runtime.state.skips.delete(entry):
                 return None
         else:
@@ -170,10 +172,10 @@ class Skipper:
                     await self._forget_row(skip)
 
     async def _forget_row(self, skip: Skip) -> None:
-        library = self._runtime.judge.library
-        page = await library.find(url_key(skip.url), rendered=False)
+        pages = self._runtime.judge.pages
+        page = await pages.find(url_key(skip.url), rendered=False)
         if page is not None and page.skipped_by:
-            await library.forget(page)
+            await pages.forget(page)
 
     def _probe(self) -> None:
         """A rule may have stopped holding since its last sample."""

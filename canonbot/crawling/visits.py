@@ -11,12 +11,12 @@ from weakref import WeakSet
 
 from scrapy.http import Response
 
-from canonbot.delivery.decisions import Decision, Delivery
+from canonbot.delivery.decisions import Delivery, ItemDecision
 from canonbot.matching.cases import Judgement
 from canonbot.stores.records import Receipt
 
 
-class Fate(NamedTuple):
+class BoundItem(NamedTuple):
     item: object
     """Held so that its id cannot be reused."""
     judgement: Judgement
@@ -31,7 +31,7 @@ class Visit:
     delivery: Delivery
     received_at: float
     in_pipelines: int = 0
-    passed: dict[int, list[Decision]] = field(default_factory=dict)
+    passed: dict[int, list[ItemDecision]] = field(default_factory=dict)
     """The items that canonbot let through and that no pipeline has dropped, by ``id``."""
     has_passed: bool = False
     scraped: bool = False
@@ -69,9 +69,9 @@ class CallbackLog:
 class Items:
     def __init__(self) -> None:
         self.visits: dict[Response, Visit] = {}
-        self._fates: dict[int, deque[Fate]] = {}
+        self._fates: dict[int, deque[BoundItem]] = {}
 
-    def send(self, visit: Visit, item: object, decision: Decision | None) -> None:
+    def send(self, visit: Visit, item: object, decision: ItemDecision | None) -> None:
         """With no decision, as after an error, the item passes."""
         receipt = decision.receipt if decision else None
         visit.in_pipelines += 1
@@ -83,10 +83,10 @@ class Items:
         else:
             visit.passed.pop(id(item), None)
         visit.item_ids.append(id(item))
-        fate = Fate(item, visit.delivery.judgement, receipt)
+        fate = BoundItem(item, visit.delivery.judgement, receipt)
         self._fates.setdefault(id(item), deque()).append(fate)
 
-    def receive(self, item: object) -> Fate | None:
+    def receive(self, item: object) -> BoundItem | None:
         if (queue := self._fates.get(id(item))) is None:
             return None
         if len(queue) == 1:

@@ -11,8 +11,8 @@ from canonbot.core.items.fields import FieldReader, ItemDigests, ItemFields
 from canonbot.core.items.origin import Origin
 from canonbot.core.items.rewriting import excused_pairs, left_out_pairs
 from canonbot.core.pages import Page
-from canonbot.matching.measurer import Measurer
-from canonbot.matching.repository import Library
+from canonbot.matching.measurer import NoiseMeasurer
+from canonbot.matching.repository import PageRepository
 
 _MAX_CANDIDATES = 8
 
@@ -51,7 +51,11 @@ class ItemComparer:
     """Serves one response. Each other page is read at most once, and only if an item needs it."""
 
     def __init__(
-        self, origin: Callable[[], Origin], reader: FieldReader, pages: Library, noise: Measurer
+        self,
+        origin: Callable[[], Origin],
+        reader: FieldReader,
+        pages: PageRepository,
+        noise: NoiseMeasurer,
     ) -> None:
         self._make_origin = origin
         self._reader = reader
@@ -84,7 +88,7 @@ class ItemComparer:
 
     async def _read_closely(self, other: Page) -> CloseReading | None:
         pages, page = self._pages, self._origin.page
-        this, that = await pages.outline(page), await pages.outline(other)
+        this, that = await pages.block_list(page), await pages.block_list(other)
         if this is None or that is None or (body := await pages.body_of(other)) is None:
             return None
         pairs = excused_pairs(this, that, await self._noise.noise_of(page.site))

@@ -23,7 +23,7 @@ from canonbot.matching.repository import page_id
 from canonbot.stores.claims import Claims
 from canonbot.stores.records import Drop, Kept, Receipt
 from canonbot.stores.state import State
-from canonbot.stores.workers import Roster
+from canonbot.stores.workers import WorkerRegistry
 
 # A group has this many receipts that every copy is compared with. Further ones are stored under
 # what sets their items apart, so that the work for a page does not grow with its group.
@@ -33,7 +33,7 @@ _MAX_FIELDS_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Purpose:
+class CallbackKey:
     """The callback and carried data of a request. Only pages with equal keys replace each other."""
 
     callback: str
@@ -48,19 +48,19 @@ class Purpose:
 
 
 @dataclass(frozen=True)
-class Desk:
+class DeliveryContext:
     """What every delivery of a run shares."""
 
     state: State
     claims: Claims
-    roster: Roster
+    workers: WorkerRegistry
     history: History
     samples: FieldSamples
     count: Count
     only_new: bool
 
 
-class Decision(Struct):
+class ItemDecision(Struct):
     """What becomes of one item."""
 
     key: str
@@ -77,14 +77,14 @@ class Decision(Struct):
     """Where its receipt goes if the group's slots are full."""
 
 
-class _Entry(NamedTuple):
+class _IndexedReceipt(NamedTuple):
     receipt: Receipt
     items: ItemIndex
     same_content: bool
 
 
 class _Receipts(NamedTuple):
-    entries: list[_Entry]
+    entries: list[_IndexedReceipt]
     """Those that count for this page."""
     free_slot: int | None
 
@@ -94,30 +94,30 @@ class Delivery:
 
     def __init__(
         self,
-        desk: Desk,
+        context: DeliveryContext,
         judgement: Judgement,
-        purpose: Purpose,
+        callback_key: CallbackKey,
         fetcher: Fetcher | None,
         comparer: ItemComparer | None,
     ) -> None:
-        self._desk = desk
+        self._context = context
         self.judgement = judgement
-        self.purpose = purpose
+        self.callback_key = callback_key
         self._fetcher = fetcher
         self._comparer = comparer
-        self._claim = digest(judgement.verdict.group, purpose.id)
+        self._claim = digest(judgement.verdict.group, callback_key.id)
         self._claimed = self._holding = self._passing = self._broken = False
         self._recalled: Recalled | None = None
-        self._earlier: list[_Entry] = []
+        self._earlier: list[_IndexedReceipt] = []
         self._receipts: dict[str, _Receipts] = {}
-        self._decisions: list[Decision] = []
+        self._decisions: list[ItemDecision] = []
 
     @property
     def compares_items(self) -> bool:
         return self._comparer is not None
 
-    async def decide(self, key: str, fields: ItemFields | None) -> Decision:
-        decision = Decision(key, fields)
+    async def decide(self, key: str, fields: ItemFields | None) -> ItemDecision:
+        decision = ItemDecision(key, fields)
         self._decisions.append(decision)
         if self._broken:
             return decision
@@ -128,7 +128,7 @@ class Delivery:
             decision.receipt = await self._find_receipt(decision)
         if decision.receipt is None:
             if not self._claimed:
-                self._holding = await self._desk.claims.take(self._claim)
+                self._holding = await self._context.claims.take(self._claim)
                 self._claimed, self._receipts = True, {}
             decision.receipt = await self._find_receipt(decision)
         self._passing |= decision.receipt is None
@@ -140,18 +140,20 @@ class Delivery:
         return decision
 
     async def _recall(self) -> None:
-        desk = self._desk
+        context = self._context
         self._recalled = Recalled([], is_known=False)
-        if desk.only_new:
-            ids = (self.purpose.id, self.purpose.format_1_id)
-            self._recalled = await desk.history.recall(self.judgement, *ids, self._fetcher)
+        if context.only_new:
+            ids = (self.callback_key.id, self.callback_key.format_1_id)
+            self._recalled = await context.history.recall(self.judgement, *ids, self._fetcher)
         group = self.judgement.case.match.group
         for old in self._recalled.deliveries:
             receipt = Receipt(old.page.url, old.workers[0], True, old.page, group, old.items)
-            self._earlier.append(_Entry(receipt, ItemIndex(old.items or ()), same_content=True))
+            self._earlier.append(
+                _IndexedReceipt(receipt, ItemIndex(old.items or ()), same_content=True)
+            )
 
-    async def _find_receipt(self, decision: Decision) -> Receipt | None:
-        key, receipts = decision.key, self._desk.state.receipts
+    async def _find_receipt(self, decision: ItemDecision) -> Receipt | None:
+        key, receipts = decision.key, self._context.state.receipts
         if key not in self._receipts:
             self._receipts[key] = await self._load(key)
         entries, free_slot = self._receipts[key]
@@ -172,7 +174,7 @@ class Delivery:
         return None
 
     async def _load(self, key: str) -> _Receipts:
-        receipts = self._desk.state.receipts
+        receipts = self._context.state.receipts
         entries, free_slot = [], None
         for slot in range(_SLOTS if self.compares_items else 1):
             receipt = await receipts.get(self._slot(key, slot))
@@ -182,8 +184,8 @@ class Delivery:
                 free_slot = slot
             if receipt is None:
                 break
-        if self.purpose.format_1_id not in ("", self.purpose.id):
-            claim = digest(self.judgement.verdict.group, self.purpose.format_1_id)
+        if self.callback_key.format_1_id not in ("", self.callback_key.id):
+            claim = digest(self.judgement.verdict.group, self.callback_key.format_1_id)
             old = await receipts.get(claim + key)
             if old is not None and old.page is None and (entry := await self._entry(old)):
                 entries.append(entry)
@@ -192,18 +194,18 @@ class Delivery:
     def _slot(self, key: str, slot: int) -> str:
         return f"{self._claim}{key}{slot or ''}"
 
-    async def _entry(self, receipt: Receipt | None) -> _Entry | None:
+    async def _entry(self, receipt: Receipt | None) -> _IndexedReceipt | None:
         """None for a receipt that does not count."""
         assert self._recalled is not None
         # What an earlier run delivered for another alias does not cover this URL's own change.
         if receipt is None or (receipt.earlier and self._recalled.is_known):
             return None
-        if not await self._desk.roster.vouches_for(receipt.worker):
+        if not await self._context.workers.deliveries_count(receipt.worker):
             return None
         same_content = receipt.content == self.judgement.case.match.group
-        return _Entry(receipt, ItemIndex(receipt.items or ()), same_content)
+        return _IndexedReceipt(receipt, ItemIndex(receipt.items or ()), same_content)
 
-    async def _agrees(self, decision: Decision, entry: _Entry) -> bool:
+    async def _agrees(self, decision: ItemDecision, entry: _IndexedReceipt) -> bool:
         """Where either side has no digests, as in format 1, the page's verdict decides."""
         receipt, fields = entry.receipt, decision.fields
         if self._comparer is None or fields is None or receipt.items is None or not receipt.page:
@@ -241,22 +243,22 @@ class Delivery:
     def _page(self) -> Page:
         return self.judgement.case.page
 
-    def _passed(self) -> list[Decision]:
+    def _passed(self) -> list[ItemDecision]:
         return [decision for decision in self._decisions if decision.receipt is None]
 
     async def _note_drops(self) -> None:
         if receipts := [decision.receipt for decision in self._decisions if decision.receipt]:
             drop = Drop(len(receipts), receipts[0].url, receipts[0].earlier)
-            await self._desk.state.drops.put(page_id(self._page.url, self._page.rendered), drop)
+            await self._context.state.drops.put(page_id(self._page.url, self._page.rendered), drop)
 
     async def _write_receipts(self) -> None:
-        by_place: dict[str, list[Decision]] = {}
+        by_place: dict[str, list[ItemDecision]] = {}
         for decision in self._passed():
             slot = self._receipts[decision.key].free_slot
             variant = self._claim + decision.key + decision.variant
             place = variant if slot is None else self._slot(decision.key, slot)
             by_place.setdefault(place, []).append(decision)
-        page, worker = self._page, self._desk.roster.me.id
+        page, worker = self._page, self._context.workers.me.id
         # A receipt needs only enough of the page to find and read its body.
         brief = structs.replace(page, declarations=(), declaration=None, title="", content=None)
         receipts = {
@@ -265,14 +267,14 @@ class Delivery:
             if not all(decision.rejected for decision in decisions)
         }
         if receipts:
-            await self._desk.state.receipts.put_many(receipts)
+            await self._context.state.receipts.put_many(receipts)
             await self._note_carried_data()
 
     @property
     def _content(self) -> str:
         return self.judgement.case.match.group
 
-    def _digests(self, decisions: list[Decision]) -> list[ItemDigests] | None:
+    def _digests(self, decisions: list[ItemDecision]) -> list[ItemDigests] | None:
         if not self.compares_items:
             return None
         return [
@@ -285,15 +287,15 @@ class Delivery:
         held = [decision for decision in self._decisions if not decision.rejected]
         if not held:
             return
-        me = self._desk.roster.me.id
+        me = self._context.workers.me.id
         workers = sorted({decision.receipt.worker if decision.receipt else me for decision in held})
         keys = list(dict.fromkeys(decision.key for decision in held))
         items = self._digests(self._decisions)
-        await self._desk.history.note(self.judgement, self.purpose.id, keys, items, workers)
+        await self._context.history.note(self.judgement, self.callback_key.id, keys, items, workers)
 
     async def _note_kept(self) -> None:
         """Record the fields for which items of a duplicate page were kept."""
-        samples = self._desk.samples
+        samples = self._context.samples
         kept: list[Receipt] = []
         names: dict[str, None] = {}
         for decision in self._passed():
@@ -308,30 +310,30 @@ class Delivery:
             samples.remember(decision.fields)
         if kept:
             record = Kept(len(kept), list(names)[:_MAX_FIELDS_SHOWN], kept[0].url, kept[0].earlier)
-            await self._desk.state.kept.put(page_id(self._page.url, self._page.rendered), record)
+            await self._context.state.kept.put(page_id(self._page.url, self._page.rendered), record)
 
     async def _note_carried_data(self) -> None:
         """Count the keys that alone keep a duplicate, so that the summary can name them."""
-        carried, table = self.purpose.carried, self._desk.state.carried
+        carried, table = self.callback_key.carried, self._context.state.carried
         if not carried:
             return
-        key = digest(self.judgement.verdict.group, self.purpose.callback)
+        key = digest(self.judgement.verdict.group, self.callback_key.callback)
         if (first := await table.get(key)) is None:
             await table.put(key, carried)
             return
         for name in first.keys() | carried.keys():
             if first.get(name) != carried.get(name):
-                self._desk.count(f"kept_for/{name}")
+                self._context.count(f"kept_for/{name}")
 
     async def _let_go(self) -> None:
         self._claimed = False
         if self._holding:
             self._holding = False
-            await self._desk.claims.release(self._claim)
+            await self._context.claims.release(self._claim)
 
     @property
     def callback(self) -> str:
-        return self.purpose.id
+        return self.callback_key.id
 
     @property
     def has_items(self) -> bool:
@@ -342,7 +344,7 @@ class Delivery:
         keys = {decision.key for decision in self._decisions}
         if self._comparer is None and keys == {""}:
             return True
-        old = await self._desk.history.of_this_run(other, self.purpose.id)
+        old = await self._context.history.of_this_run(other, self.callback_key.id)
         if old is None or len(self._decisions) > _MAX_ITEMS_HELD:
             return None
         if self._comparer is None or old.items is None:

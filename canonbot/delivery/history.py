@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from canonbot.core.compare.pagediff import Contrast, Tie
+from canonbot.core.compare.pagediff import PageDiff, Tie
 from canonbot.core.compare.ties import excuses_scripts, may_match, tie_between
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import ItemDigests
@@ -20,12 +20,12 @@ from canonbot.core.pages import INCOMPLETE, Page
 from canonbot.core.strategies import Case
 from canonbot.core.urls import Ignored
 from canonbot.matching.cases import Judge, Judgement
-from canonbot.matching.measurer import Series
+from canonbot.matching.measurer import FetchSeries
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import page_id
 from canonbot.stores.records import Delivered
 from canonbot.stores.state import State
-from canonbot.stores.workers import Roster
+from canonbot.stores.workers import WorkerRegistry
 
 
 class Recalled(NamedTuple):
@@ -36,16 +36,16 @@ class Recalled(NamedTuple):
 
 
 class History:
-    def __init__(self, state: State, judge: Judge, roster: Roster) -> None:
+    def __init__(self, state: State, judge: Judge, workers: WorkerRegistry) -> None:
         self._state = state
-        self._library = judge.library
+        self._pages = judge.pages
         self._measurer = judge.measurer
-        self._roster = roster
+        self._workers = workers
 
     async def note(
         self,
         judgement: Judgement,
-        purpose: str,
+        callback_key: str,
         fields: list[str],
         items: list[ItemDigests] | None,
         workers: list[str],
@@ -53,23 +53,27 @@ class History:
         state, page, canonical = self._state, judgement.case.page, judgement.canonical
         entry = Delivered(page, state.run.signature, fields, workers, items, state.id, time.time())
         entry.canonical = canonical.key
-        entries = {(key := _key(page, purpose)): entry}
+        entries = {(key := _key(page, callback_key)): entry}
         if canonical.key != page.key:
-            entries[_alias_key(canonical, purpose)] = structs.replace(entry, target=canonical)
+            entries[_alias_key(canonical, callback_key)] = structs.replace(entry, target=canonical)
         await state.delivered.put_many(entries)
         await state.delivered_as.put_many(
-            dict.fromkeys(_content_keys(judgement.case, purpose), key)
+            dict.fromkeys(_content_keys(judgement.case, callback_key), key)
         )
 
-    async def of_this_run(self, page: Page, purpose: str) -> Delivered | None:
-        entry = await self._state.delivered.get(_key(page, purpose))
+    async def of_this_run(self, page: Page, callback_key: str) -> Delivered | None:
+        entry = await self._state.delivered.get(_key(page, callback_key))
         return entry if entry is not None and entry.run == self._state.id else None
 
     async def recall(
-        self, judgement: Judgement, purpose: str, format_1_purpose: str, fetcher: Fetcher | None
+        self, judgement: Judgement, callback_key: str, format_1_key: str, fetcher: Fetcher | None
     ) -> Recalled:
         case, canonical = judgement.case, judgement.canonical
-        keys = [_key(case.page, purpose), _key(canonical, purpose), _alias_key(canonical, purpose)]
+        keys = [
+            _key(case.page, callback_key),
+            _key(canonical, callback_key),
+            _alias_key(canonical, callback_key),
+        ]
         own, *others = await self._state.delivered.get_many(keys)
         latest = max(filter(None, others), key=lambda entry: entry.noted_at, default=None)
         if latest is None or not latest.run or (own and own.noted_at >= latest.noted_at):
@@ -80,11 +84,11 @@ class History:
             )
             return Recalled([latest] if is_same and await self._counts(latest) else [], True)
 
-        purposes = list(dict.fromkeys(filter(None, (purpose, format_1_purpose))))
-        if own is None and len(purposes) > 1:
-            own = next(iter(await self._of_format_1([_key(case.page, format_1_purpose)])), None)
+        callback_keys = list(dict.fromkeys(filter(None, (callback_key, format_1_key))))
+        if own is None and len(callback_keys) > 1:
+            own = next(iter(await self._of_format_1([_key(case.page, format_1_key)])), None)
         if own is None:
-            return Recalled(await self._at_other_urls(case, purposes), is_known=False)
+            return Recalled(await self._at_other_urls(case, callback_keys), is_known=False)
         if await self._is_unchanged(case.page, own.page, case.ignored, fetcher):
             return Recalled([own] if await self._counts(own) else [], is_known=True)
         # An alias that a run left out is behind its canonical, which the user may have by now.
@@ -95,13 +99,13 @@ class History:
         found = await self._state.delivered.get_many(keys)
         return [entry for entry in found if entry is not None and not entry.run]
 
-    async def _at_other_urls(self, case: Case, purposes: list[str]) -> list[Delivered]:
+    async def _at_other_urls(self, case: Case, callback_keys: list[str]) -> list[Delivered]:
         entries: list[Delivered] = []
-        for purpose in purposes:
-            keys = [_key(step, purpose) for step in case.chain.steps]
-            by_content = await self._state.delivered_as.get_many(_content_keys(case, purpose))
+        for callback_key in callback_keys:
+            keys = [_key(step, callback_key) for step in case.chain.steps]
+            by_content = await self._state.delivered_as.get_many(_content_keys(case, callback_key))
             keys = list(dict.fromkeys([*keys, *filter(None, by_content)]))
-            if purpose == purposes[0]:
+            if callback_key == callback_keys[0]:
                 entries += filter(None, await self._state.delivered.get_many(keys))
             else:
                 entries += await self._of_format_1(keys)
@@ -113,7 +117,7 @@ class History:
         ]
 
     async def _counts(self, entry: Delivered) -> bool:
-        vouched = [await self._roster.vouches_for(worker) for worker in entry.workers]
+        vouched = [await self._workers.deliveries_count(worker) for worker in entry.workers]
         return entry.signature == self._state.run.signature and all(vouched)
 
     async def _is_unchanged(
@@ -128,38 +132,40 @@ class History:
         if (page.content.digest, page.content.scripts) == (old.content.digest, old.content.scripts):
             return page.limit != INCOMPLETE
         excused = excuses_scripts(page, old, tie)
-        now, then = await self._library.outline(page), await self._library.outline(old)
+        now, then = await self._pages.block_list(page), await self._pages.block_list(old)
         if now is None or then is None:
             return False
-        series = Series(page, now)
+        series = FetchSeries(page, now)
         elapsed = page.fetched_at - old.fetched_at
 
-        def contrast(noise: list[NoiseRule]) -> Contrast:
+        def diff(noise: list[NoiseRule]) -> PageDiff:
             # For a URL against its own past, what it alone keeps changing is noise enough.
-            return Contrast(now, then, [*noise, *series.restless], tie, excused)
+            return PageDiff(now, then, [*noise, *series.repeated], tie, excused)
 
         def is_explained(noise: list[NoiseRule]) -> bool:
-            left = contrast(noise)
+            left = diff(noise)
             return left.same or (same_url and only_clocks_differ(left, elapsed))
 
         noise = await self._measurer.noise_of(page.site)
         if is_explained(noise) or fetcher is None:
             return is_explained(noise)
-        await self._measurer.measure(contrast(noise), [series], fetcher, is_explained)
+        await self._measurer.measure(diff(noise), [series], fetcher, is_explained)
         return is_explained(await self._measurer.noise_of(page.site))
 
 
-def _key(page: Page, purpose: str) -> str:
-    return digest(page_id(page.key, page.rendered), purpose)
+def _key(page: Page, callback_key: str) -> str:
+    return digest(page_id(page.key, page.rendered), callback_key)
 
 
-def _alias_key(canonical: Page, purpose: str) -> str:
+def _alias_key(canonical: Page, callback_key: str) -> str:
     """Where the last delivery by any alias of a canonical stands."""
-    return digest("alias of", page_id(canonical.key, canonical.rendered), purpose)
+    return digest("alias of", page_id(canonical.key, canonical.rendered), callback_key)
 
 
-def _content_keys(case: Case, purpose: str) -> list[str]:
+def _content_keys(case: Case, callback_key: str) -> list[str]:
     content = case.page.content
     if content is None or content.empty or case.page.tiny:
         return []
-    return [digest(case.scope, purpose, key)[:16] for key in (content.digest, *content.keys[:1])]
+    return [
+        digest(case.scope, callback_key, key)[:16] for key in (content.digest, *content.keys[:1])
+    ]

@@ -9,9 +9,9 @@ from canonbot.core.pages import Page
 from canonbot.core.strategies import Auto, Case, Match, Verdict
 from canonbot.matching.budget import Budget
 from canonbot.matching.matcher import Matcher, scope_of
-from canonbot.matching.measurer import Measurer
+from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import Count, Fetcher
-from canonbot.matching.repository import Library
+from canonbot.matching.repository import PageRepository
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
 
@@ -30,10 +30,10 @@ class Judge:
         self._config = config
         self._ignored = config.ignored
         self._strategy = load_strategy(config.strategy)
-        self.library = Library(state, config.reader)
+        self.pages = PageRepository(state, config.reader)
         self.budget = Budget(config.noise_budget, config.noise_share)
-        self.measurer = Measurer(state, self.library, self.budget, count)
-        self._matcher = Matcher(state, self.library, self.measurer, claims, self._ignored)
+        self.measurer = NoiseMeasurer(state, self.pages, self.budget, count)
+        self._matcher = Matcher(state, self.pages, self.measurer, claims, self._ignored)
 
     async def judge(self, page: Page, fetcher: Fetcher | None) -> Judgement:
         """Only the chosen strategy may cause a fetch; with no fetcher, nothing does."""
@@ -59,7 +59,7 @@ class Judge:
 
     async def _walk(self, page: Page, fetcher: Fetcher | None) -> Chain:
         async def lookup(url: str, key: str) -> Page | str:
-            if (known := await self.library.find(key, page.rendered)) is not None:
+            if (known := await self.pages.find(key, page.rendered)) is not None:
                 return known
             return await fetcher.target(url, key) if fetcher else chains.UNFETCHED
 

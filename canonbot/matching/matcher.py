@@ -9,9 +9,9 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, Contrast, Side, Tie
+from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, PageDiff, Side, Tie
 from canonbot.core.compare.ties import excuses_scripts, may_match, tie_between
-from canonbot.core.content.blocks import Outline
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.digests import digest, short_digest
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
@@ -19,9 +19,9 @@ from canonbot.core.pages import Page
 from canonbot.core.recent import Recent
 from canonbot.core.strategies import Match
 from canonbot.core.urls import Ignored, site_of
-from canonbot.matching.measurer import Measurer, Series
+from canonbot.matching.measurer import FetchSeries, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
-from canonbot.matching.repository import Library
+from canonbot.matching.repository import PageRepository
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
 
@@ -50,10 +50,10 @@ class _Candidate:
     tie: Tie
     same_but_for_noise: bool = False
 
-    def contrast(
-        self, page: Page, this: Outline, other: Outline, noise: Sequence[NoiseRule]
-    ) -> Contrast:
-        return Contrast(this, other, noise, self.tie, excuses_scripts(page, self.page, self.tie))
+    def diff(
+        self, page: Page, this: BlockList, other: BlockList, noise: Sequence[NoiseRule]
+    ) -> PageDiff:
+        return PageDiff(this, other, noise, self.tie, excuses_scripts(page, self.page, self.tie))
 
 
 @dataclass
@@ -66,10 +66,15 @@ class _Family:
 
 class Matcher:
     def __init__(
-        self, state: State, library: Library, measurer: Measurer, claims: Claims, ignored: Ignored
+        self,
+        state: State,
+        pages: PageRepository,
+        measurer: NoiseMeasurer,
+        claims: Claims,
+        ignored: Ignored,
     ) -> None:
         self._state = state
-        self._library = library
+        self._pages = pages
         self._measurer = measurer
         self._claims = claims
         self._ignored = ignored
@@ -141,76 +146,80 @@ class Matcher:
         self, match: Match, candidates: list[_Candidate], root: str, fetcher: Fetcher | None
     ) -> list[str]:
         page, identity = match.page, match.group
-        outline = await self._library.outline(page)
-        if outline is None:
+        block_list = await self._pages.block_list(page)
+        if block_list is None:
             _join_unread(match, candidates)
             return []
         for _ in range(_MAX_ROUNDS):
             noise = await self._measurer.noise_of(page.site)
-            await self._reindex(root, outline, page, noise)
-            keys = self._masked_keys(page, outline, noise)
+            await self._reindex(root, block_list, page, noise)
+            keys = self._masked_keys(page, block_list, noise)
             hits = await self._state.index.get_many(keys)
             twins = await self._candidates(page, [hit for hit in dict.fromkeys(hits) if hit])
             if hits[0] in twins:
                 twins[hits[0]].same_but_for_noise = True
-            closest = await self._contrast(match, outline, [*candidates, *twins.values()], noise)
+            closest = await self._diff(match, block_list, [*candidates, *twins.values()], noise)
             if closest is None or fetcher is None:
                 break
-            if not await self._measure(match, outline, *closest, fetcher) or match.merged:
+            if not await self._measure(match, block_list, *closest, fetcher) or match.merged:
                 break
         if root:
             self._families[root].members.append(identity)
         return [key for key, hit in zip(keys, hits, strict=True) if hit is None]
 
-    async def _contrast(
-        self, match: Match, outline: Outline, candidates: list[_Candidate], noise: list[NoiseRule]
-    ) -> tuple[_Candidate, Contrast] | None:
+    async def _diff(
+        self,
+        match: Match,
+        block_list: BlockList,
+        candidates: list[_Candidate],
+        noise: list[NoiseRule],
+    ) -> tuple[_Candidate, PageDiff] | None:
         """Join the first candidate that is the same; failing that, return the closest."""
         page = match.page
         match.refused = match.near = None
-        contrasts: dict[tuple[str, str], tuple[_Candidate, Contrast]] = {}
+        diffs: dict[tuple[str, str], tuple[_Candidate, PageDiff]] = {}
         for candidate in candidates:
             version = (candidate.page.key, candidate.page.body)
-            if version in contrasts:
+            if version in diffs:
                 continue
-            if (other := await self._library.outline(candidate.page)) is None:
+            if (other := await self._pages.block_list(candidate.page)) is None:
                 if _join_unread(match, [candidate]):
                     return None
                 continue
-            contrast = candidate.contrast(page, outline, other, noise)
-            if contrast.same:
-                match.group, match.merged = candidate.group, contrast.evidence(candidate.page.url)
+            diff = candidate.diff(page, block_list, other, noise)
+            if diff.same:
+                match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
                 return None
             if candidate.tie is Tie.DECLARES and match.refused is None:
-                match.refused = contrast.evidence(candidate.page.url)
-            contrasts[version] = (candidate, contrast)
-        if not contrasts:
+                match.refused = diff.evidence(candidate.page.url)
+            diffs[version] = (candidate, diff)
+        if not diffs:
             return None
-        candidate, contrast = min(contrasts.values(), key=lambda found: len(found[1].pairs))
+        candidate, diff = min(diffs.values(), key=lambda found: len(found[1].pairs))
         if match.refused is not None and match.refused.url == candidate.page.url:
             near = match.refused
         else:
-            near = contrast.evidence(candidate.page.url)
+            near = diff.evidence(candidate.page.url)
         match.near = near if near.relation != DIFFERENT else None
-        return candidate, contrast
+        return candidate, diff
 
     async def _measure(
         self,
         match: Match,
-        outline: Outline,
+        block_list: BlockList,
         candidate: _Candidate,
-        contrast: Contrast,
+        diff: PageDiff,
         fetcher: Fetcher,
     ) -> bool:
-        page, other = match.page, contrast.other.outline
-        mine, theirs = Series(page, outline), Series(candidate.page, other)
+        page, other = match.page, diff.other.block_list
+        mine, theirs = FetchSeries(page, block_list), FetchSeries(candidate.page, other)
 
         def is_explained(noise: list[NoiseRule]) -> bool:
-            left = candidate.contrast(page, outline, other, noise)
+            left = candidate.diff(page, block_list, other, noise)
             if left.same or not only_clocks_differ(left):
                 return left.same
             # A slow clock: fetched again, the two pages agree. That merges this pair only.
-            if not candidate.contrast(page, mine.outline, theirs.outline, noise).same:
+            if not candidate.diff(page, mine.block_list, theirs.block_list, noise).same:
                 return False
             match.group, match.merged = candidate.group, left.excused_as_clocks(candidate.page.url)
             match.near = None
@@ -221,14 +230,16 @@ class Matcher:
         series = sorted((theirs, mine), key=lambda one: one.page.fetched_at)
         if page.site != candidate.page.site:  # noise is learned for the site that shows it
             series = [mine]
-        return await self._measurer.measure(contrast, series, fetcher, is_explained)
+        return await self._measurer.measure(diff, series, fetcher, is_explained)
 
-    def _masked_keys(self, page: Page, outline: Outline, noise: list[NoiseRule]) -> list[str]:
+    def _masked_keys(self, page: Page, block_list: BlockList, noise: list[NoiseRule]) -> list[str]:
         thin = page.content is not None and page.content.thin
-        return [digest(self._scope(page), key) for key in Side(outline, noise, thin).fingerprints()]
+        return [
+            digest(self._scope(page), key) for key in Side(block_list, noise, thin).fingerprints()
+        ]
 
     async def _reindex(
-        self, root: str, outline: Outline, page: Page, noise: list[NoiseRule]
+        self, root: str, block_list: BlockList, page: Page, noise: list[NoiseRule]
     ) -> None:
         """Apply rules that are new to a family to its earlier members, and join any now equal."""
         if not root:
@@ -236,14 +247,14 @@ class Matcher:
         family = self._families[root] = self._families.get(root) or _Family(len(noise))
         known, family.rules_known = family.rules_known, len(noise)
         if known == len(noise) or (
-            self._masked_keys(page, outline, noise[:known])
-            == self._masked_keys(page, outline, noise)
+            self._masked_keys(page, block_list, noise[:known])
+            == self._masked_keys(page, block_list, noise)
         ):
             return
         first: dict[str, tuple[str, Match]] = {}
         for identity in (root, *family.members):
             member = await self._state.matches.get(identity)
-            if member is None or (read := await self._library.outline(member.page)) is None:
+            if member is None or (read := await self._pages.block_list(member.page)) is None:
                 continue
             keys = self._masked_keys(member.page, read, noise)
             if keys[0] in first:
@@ -253,13 +264,18 @@ class Matcher:
                 await self._state.index.put_many(dict.fromkeys(keys, identity))
 
     async def _regroup(
-        self, identity: str, member: Match, outline: Outline, twin: Match, noise: list[NoiseRule]
+        self,
+        identity: str,
+        member: Match,
+        block_list: BlockList,
+        twin: Match,
+        noise: list[NoiseRule],
     ) -> None:
         old = member.group
         tie = tie_between(member.page, twin.page, self._ignored)
         if old == identity != twin.group and may_match(member.page, twin.page, tie):
             trial = Match(old, member.page)
-            await self._contrast(trial, outline, [_Candidate(twin.page, twin.group, tie)], noise)
+            await self._diff(trial, block_list, [_Candidate(twin.page, twin.group, tie)], noise)
             if trial.merged is not None:
                 await self._state.matches.put(identity, trial)
                 await self._state.regrouped.put(old, twin.group)

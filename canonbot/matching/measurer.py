@@ -12,16 +12,16 @@ from itertools import cycle, islice
 
 from msgspec import structs
 
-from canonbot.core.compare.pagediff import Contrast
-from canonbot.core.content.blocks import Outline
-from canonbot.core.noise.changes import Change, Witnesses, changes_between, is_same_page
-from canonbot.core.noise.refetch_policy import Spot, spots_in, suspect
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.content.blocks import BlockList
+from canonbot.core.noise.changes import Change, NoiseEvidence, changes_between, is_same_page
+from canonbot.core.noise.refetch_policy import Spot, plan_refetch, spots_in
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page, Reply
 from canonbot.core.recent import Recent
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
-from canonbot.matching.repository import Library
+from canonbot.matching.repository import PageRepository
 from canonbot.stores.state import State
 
 MAX_GAP = 600.0
@@ -33,7 +33,7 @@ _QUIET_AFTER_A_CHANGE = 4
 _RETRIES = frozenset(4**power for power in range(1, 16))
 
 
-class Outcome(Enum):
+class FetchOutcome(Enum):
     UNUSABLE = auto()
     FIRST = auto()
     """There was no recent fetch to compare it with."""
@@ -42,21 +42,21 @@ class Outcome(Enum):
 
 
 @dataclass
-class Series:
+class FetchSeries:
     """The fetches of one URL."""
 
     page: Page
-    outline: Outline
+    block_list: BlockList
     changing: set[str] = field(default_factory=set)
     """The ids of the rules that its changes have suggested."""
-    restless: list[NoiseRule] = field(default_factory=list)
+    repeated: list[NoiseRule] = field(default_factory=list)
     """The rules that it suggested twice."""
 
 
-class Measurer:
-    def __init__(self, state: State, library: Library, budget: Budget, count: Count) -> None:
+class NoiseMeasurer:
+    def __init__(self, state: State, pages: PageRepository, budget: Budget, count: Count) -> None:
         self._state = state
-        self._library = library
+        self._pages = pages
         self._budget = budget
         self._count = count
         self._refusals: Recent[tuple[str, str], int] = Recent(10_000)
@@ -66,19 +66,19 @@ class Measurer:
 
     async def measure(
         self,
-        contrast: Contrast,
-        series: Sequence[Series],
+        diff: PageDiff,
+        series: Sequence[FetchSeries],
         fetcher: Fetcher,
         is_explained: Callable[[list[NoiseRule]], bool],
     ) -> bool:
-        """Fetch the pages in turn until the contrast is explained, or nothing more changes.
+        """Fetch the pages in turn until the diff is explained, or nothing more changes.
 
         Return whether anything came of it.
         """
         site = series[0].page.site
         if not self._budget.allows(site, likely=True):
             return False
-        spots, likely = suspect(contrast)
+        spots, likely = plan_refetch(diff)
         likely &= not all(one.page.noindex for one in series)
         if not self._budget.allows(site, likely) or not await self._is_due(site, spots):
             return False
@@ -91,17 +91,17 @@ class Measurer:
                 break
             self._budget.spend(site)
             had_changed, reply = bool(one.changing), await fetcher.again(one.page)
-            outcome = await self.advance(one, reply, noise) if reply else Outcome.UNUSABLE
-            if outcome is Outcome.CHANGED and not had_changed:
+            outcome = await self.advance(one, reply, noise) if reply else FetchOutcome.UNUSABLE
+            if outcome is FetchOutcome.CHANGED and not had_changed:
                 # A rule takes three fetches, and a spent budget comes back one at a time.
                 self._budget.refund(site, 1)
             else:
                 owed += 1
-            if outcome is Outcome.UNUSABLE or (explained := is_explained(noise)):
+            if outcome is FetchOutcome.UNUSABLE or (explained := is_explained(noise)):
                 break
-            if outcome is Outcome.UNCHANGED:
+            if outcome is FetchOutcome.UNCHANGED:
                 quiet += 1
-                stable |= spots_in(one.outline)
+                stable |= spots_in(one.block_list)
             if quiet >= (_QUIET_AFTER_A_CHANGE if any(s.changing for s in series) else patience):
                 break
         if explained or len(noise) > known:
@@ -134,34 +134,34 @@ class Measurer:
         )
 
     async def advance(
-        self, series: Series, reply: Reply, noise: list[NoiseRule], can_fetch: bool = True
-    ) -> Outcome:
+        self, series: FetchSeries, reply: Reply, noise: list[NoiseRule], can_fetch: bool = True
+    ) -> FetchOutcome:
         """Take in a later fetch, and add to ``noise`` the rules that it confirms."""
-        last, page = series.page, self._library.reader.read(reply)
+        last, page = series.page, self._pages.reader.read(reply)
         if not page.encoding or page.limit or page.cached or page.target != last.target:
-            return Outcome.UNUSABLE
-        old, new = series.outline, self._library.reader.outline(page, reply.body)
+            return FetchOutcome.UNUSABLE
+        old, new = series.block_list, self._pages.reader.block_list(page, reply.body)
         if not is_same_page(old, new):
-            return Outcome.UNUSABLE
-        series.page, series.outline = page, new
+            return FetchOutcome.UNUSABLE
+        series.page, series.block_list = page, new
         if last.cached or abs(page.fetched_at - last.fetched_at) > MAX_GAP:
-            return Outcome.FIRST
+            return FetchOutcome.FIRST
         if not (changes := changes_between(old, new, noise)):
-            return Outcome.UNCHANGED
+            return FetchOutcome.UNCHANGED
         await self._witness(series, changes, noise, can_fetch)
-        return Outcome.CHANGED
+        return FetchOutcome.CHANGED
 
     async def _witness(
-        self, series: Series, changes: list[Change], noise: list[NoiseRule], can_fetch: bool
+        self, series: FetchSeries, changes: list[Change], noise: list[NoiseRule], can_fetch: bool
     ) -> None:
         site = series.page.site
         keys = [f"{site} {change.rule.id}" for change in changes]
         found = await self._state.witnesses.get_many(keys)
-        witnesses = {key: seen or Witnesses() for key, seen in zip(keys, found, strict=True)}
+        witnesses = {key: seen or NoiseEvidence() for key, seen in zip(keys, found, strict=True)}
         confirmed = []
         for change, seen in zip(changes, witnesses.values(), strict=True):
             if repeated := change.rule.id in series.changing:
-                series.restless.append(change.rule)
+                series.repeated.append(change.rule)
             seen.add(series.page.key, change, repeated)
             if seen.confirm(change.rule, can_fetch):
                 confirmed.append(structs.replace(change.rule, most=seen.most))

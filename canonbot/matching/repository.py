@@ -1,14 +1,14 @@
 """The pages of a run: recording them, finding them by URL, and reading them closely."""
 
-from canonbot.core.content.blocks import Outline
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.digests import digest_bytes
 from canonbot.core.pages import Page, Reader, Reply
 from canonbot.core.recent import Recent
 from canonbot.stores.state import State
 
 _RECENT_PAGES = 2_000
-_OUTLINE_BLOCKS = 100_000
-_OUTLINES = 64
+_MAX_BLOCKS_HELD = 100_000
+_MAX_LISTS_HELD = 64
 
 
 def page_id(url: str, rendered: bool) -> str:
@@ -16,12 +16,12 @@ def page_id(url: str, rendered: bool) -> str:
     return f"rendered {url}" if rendered else url
 
 
-class Library:
+class PageRepository:
     def __init__(self, state: State, reader: Reader) -> None:
         self._state = state
         self.reader = reader
         self._recent: Recent[str, Page] = Recent(_RECENT_PAGES)
-        self._outlines: Recent[tuple[str, str], Outline] = Recent(_OUTLINES)
+        self._block_lists: Recent[tuple[str, str], BlockList] = Recent(_MAX_LISTS_HELD)
 
     async def add(self, reply: Reply, for_spider: bool = True) -> Page:
         page = self.reader.read(reply)
@@ -53,14 +53,14 @@ class Library:
         body = await self._state.store.unspool(page.spooled) if page.spooled else None
         return body if body is not None and digest_bytes(body) == page.body else None
 
-    async def outline(self, page: Page) -> Outline | None:
+    async def block_list(self, page: Page) -> BlockList | None:
         """None if the page is not HTML, or the spool no longer has its body."""
         version = (page.key, page.body)
-        if (outline := self._outlines.get(version)) is None:
+        if (block_list := self._block_lists.get(version)) is None:
             if (body := await self.body_of(page)) is None:
                 return None
-            outline = self.reader.outline(page, body)
-            while sum(held.weight for held in self._outlines.values()) > _OUTLINE_BLOCKS:
-                self._outlines.popitem(last=False)
-        self._outlines[version] = outline
-        return outline
+            block_list = self.reader.block_list(page, body)
+            while sum(held.weight for held in self._block_lists.values()) > _MAX_BLOCKS_HELD:
+                self._block_lists.popitem(last=False)
+        self._block_lists[version] = block_list
+        return block_list

@@ -32,25 +32,23 @@ class CanonicalHeaderMiddleware(Component):
         return response
 
     async def _read(self, request: Request, response: Response) -> Page:
-        library = self.runtime.judge.library
+        pages = self.runtime.judge.pages
         if REPLAYED in response.flags:
-            known = await library.find(url_key(response.url), is_rendered(request))
+            known = await pages.find(url_key(response.url), is_rendered(request))
             if known is not None and known.body == digest_bytes(response.body):
-                await library.record(page := structs.replace(known, for_spider=True))
+                await pages.record(page := structs.replace(known, for_spider=True))
                 return page
-        return await library.add(reply_of(response, request))
+        return await pages.add(reply_of(response, request))
 
     async def _record_other_redirects(self, request: Request, response: Response) -> None:
         """A meta refresh, or a redirect that a browser followed, shows only in the meta."""
         if not (urls := request.meta.get("redirect_urls")):
             return
-        library, rendered = self.runtime.judge.library, is_rendered(request)
+        pages, rendered = self.runtime.judge.pages, is_rendered(request)
         for url, reason in zip(urls, request.meta.get("redirect_reasons", ()), strict=False):
-            if await library.find(key := url_key(url), rendered) is None:
+            if await pages.find(key := url_key(url), rendered) is None:
                 status = reason if reason in REDIRECTS else 302
-                await library.record(
-                    Page(url, key, status, rendered=rendered, location=response.url)
-                )
+                await pages.record(Page(url, key, status, rendered=rendered, location=response.url))
 
 
 class SharedDownloadMiddleware(Component):
@@ -59,17 +57,17 @@ class SharedDownloadMiddleware(Component):
     async def process_request(self, request: Request) -> Response | None:
         if not _is_for_the_spider(request):
             return None
-        runtime, traffic, wanted = self.runtime, self.runtime.traffic, _page_id(request)
+        runtime, downloads, wanted = self.runtime, self.runtime.downloads, _page_id(request)
         if not request.dont_filter and "retry_times" not in request.meta:
-            flight = traffic.flights.get(wanted)
-            if flight is not None and flight.request is None:
-                await flight.landed.wait(runtime.config.fetch_timeout * 2)
-            if traffic.has_kept(wanted):
+            download = downloads.under_way.get(wanted)
+            if download is not None and download.request is None:
+                await download.finished.wait(runtime.config.fetch_timeout * 2)
+            if downloads.has_kept(wanted):
                 with runtime.faults.guard(request.url):
-                    if (response := await traffic.replay(wanted, request)) is not None:
+                    if (response := await downloads.replay(wanted, request)) is not None:
                         runtime.count("fetches/replayed")
                         return response
-        traffic.take_off(wanted, request)
+        downloads.start(wanted, request)
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
@@ -77,17 +75,15 @@ class SharedDownloadMiddleware(Component):
         with runtime.faults.guard(request.url):
             if request.meta.get(OWN) == "target":
                 if (ok or response.status in REDIRECTS) and "cached" not in response.flags:
-                    await runtime.traffic.keep(_page_id(request), request, response)
+                    await runtime.downloads.keep(_page_id(request), request, response)
             elif _is_for_the_spider(request):
-                runtime.traffic.land(_page_id(request), request)
+                runtime.downloads.finish(_page_id(request), request)
                 if not ok:
-                    await runtime.judge.library.record(
-                        status_of(response, request, for_spider=True)
-                    )
+                    await runtime.judge.pages.record(status_of(response, request, for_spider=True))
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self.runtime.traffic.land(_page_id(request), request)
+        self.runtime.downloads.finish(_page_id(request), request)
 
 
 class SkipDownloadMiddleware(Component):

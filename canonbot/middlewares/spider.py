@@ -13,11 +13,11 @@ from scrapy.http import Response
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
 from canonbot.crawling.component import Component
-from canonbot.crawling.fetcher import Errand
+from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.replies import is_ours_to_judge, origin_of, reply_of
 from canonbot.crawling.visits import Visit
 from canonbot.delivery.comparer import ItemComparer
-from canonbot.delivery.decisions import Delivery, Purpose
+from canonbot.delivery.decisions import CallbackKey, Delivery
 from canonbot.wiring import Runtime
 
 _SENT_BEFORE = frozenset(("download_slot", "download_latency", "redirect_times", "retry_times"))
@@ -42,7 +42,9 @@ class CallbackWatchMiddleware(Component):
 class CanonicalChainMiddleware(Component):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._purposes: WeakKeyDictionary[Response, tuple[Purpose, float]] = WeakKeyDictionary()
+        self._callback_keys: WeakKeyDictionary[Response, tuple[CallbackKey, float]] = (
+            WeakKeyDictionary()
+        )
         runtime.crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
         runtime.crawler.signals.connect(self._item_scraped, signals.item_scraped)
         runtime.crawler.signals.connect(self._item_dropped, signals.item_dropped)
@@ -51,7 +53,7 @@ class CanonicalChainMiddleware(Component):
     def _request_scheduled(self, request: Request) -> None:
         """A request that was retried or redirected has more headers than the spider gave it."""
         if _SENT_BEFORE.isdisjoint(request.meta):
-            self.runtime.purposes.note_headers(request)
+            self.runtime.callback_keys.note_headers(request)
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         async for output in start:
@@ -61,20 +63,23 @@ class CanonicalChainMiddleware(Component):
     def _note_new(self, output: object) -> None:
         """A new request looks as if it was sent before, if the spider copied another's meta."""
         if isinstance(output, Request) and not _SENT_BEFORE.isdisjoint(output.meta):
-            self.runtime.purposes.note_headers(output)
+            self.runtime.callback_keys.note_headers(output)
 
     def process_spider_input(self, response: Response) -> None:
         """Note the carried data now, before the callback can change it."""
         request = response.request
         if request is not None and 200 <= response.status < 300 and is_ours_to_judge(request):
             with self.runtime.faults.guard(response.url):
-                self._purposes[response] = (self.runtime.purposes.of(request), time.time())
+                self._callback_keys[response] = (
+                    self.runtime.callback_keys.of(request),
+                    time.time(),
+                )
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
         runtime, visit = self.runtime, None
-        noted = self._purposes.pop(response, None)
+        noted = self._callback_keys.pop(response, None)
         if noted is not None and runtime.callbacks.has_run(response):
             with runtime.faults.guard(response.url):
                 visit = runtime.items.visits[response] = await self._begin(response, *noted)
@@ -92,16 +97,18 @@ class CanonicalChainMiddleware(Component):
         finally:
             await self._end(response, visit)
 
-    async def _begin(self, response: Response, purpose: Purpose, received_at: float) -> Visit:
+    async def _begin(
+        self, response: Response, callback_key: CallbackKey, received_at: float
+    ) -> Visit:
         runtime, request = self.runtime, response.request
         assert request is not None
         page = runtime.pages.pop(response, None)
         if page is None:
-            page = await runtime.judge.library.add(reply_of(response, request))
-        errand = Errand(runtime, request, page)
+            page = await runtime.judge.pages.add(reply_of(response, request))
+        fetcher = TargetFetcher(runtime, request, page)
         runtime.being_judged += 1
         try:
-            judgement = await runtime.judge.judge(page, errand)
+            judgement = await runtime.judge.judge(page, fetcher)
         finally:
             runtime.being_judged -= 1
         runtime.count("pages")
@@ -109,8 +116,10 @@ class CanonicalChainMiddleware(Component):
         if runtime.fields is not None:
             origin = partial(self._origin_of, response, page, received_at)
             judge = runtime.judge
-            comparer = ItemComparer(origin, runtime.fields, judge.library, judge.measurer)
-        return Visit(Delivery(runtime.desk, judgement, purpose, errand, comparer), received_at)
+            comparer = ItemComparer(origin, runtime.fields, judge.pages, judge.measurer)
+        return Visit(
+            Delivery(runtime.context, judgement, callback_key, fetcher, comparer), received_at
+        )
 
     def _origin_of(self, response: Response, page: Page, received_at: float) -> Origin:
         fingerprinter, request = self.runtime.crawler.request_fingerprinter, response.request
@@ -123,7 +132,7 @@ class CanonicalChainMiddleware(Component):
             key = ""
             if names := runtime.config.compare_fields:
                 adapter = ItemAdapter(item)
-                key = runtime.purposes.digest([adapter.get(name) for name in names])
+                key = runtime.callback_keys.digest([adapter.get(name) for name in names])
             fields = runtime.fields.read(item, visit.received_at) if runtime.fields else None
             decision = await visit.delivery.decide(key, fields)
         runtime.items.send(visit, item, decision)
@@ -166,6 +175,6 @@ class CanonicalChainMiddleware(Component):
             await delivery.finish(not visit.failed, visit.scraped)
             # A page whose items did not arrive must not stand in for its copies.
             items = delivery if visit.succeeded else None
-            await runtime.rulebook.learn(delivery.judgement, items)
+            await runtime.rules.learn(delivery.judgement, items)
         if runtime.skipper is not None:
             runtime.skipper.done_with(response.request)

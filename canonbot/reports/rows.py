@@ -16,7 +16,7 @@ from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import SettingError
 from canonbot.matching.matcher import identity_of, scope_of
-from canonbot.matching.repository import Library, page_id
+from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.records import Drop, Kept
 from canonbot.stores.state import State
 
@@ -73,7 +73,7 @@ class Rows:
     def __init__(self, state: State) -> None:
         run = state.run
         self._state = state
-        self._library = Library(state, Reader())
+        self._pages = PageRepository(state, Reader())
         self._ignored = Ignored(run.ignore_params, run.ignore_trailing_slash)
         self.strategies = {name: kind() for name, kind in STRATEGIES.items()}
         try:
@@ -112,7 +112,7 @@ class Rows:
 
         async def lookup(url: str, key: str) -> Page | str:
             missing = chains.UNFETCHED if site_of(key) == page.site else chains.OFFSITE
-            return await self._library.find(key, page.rendered) or missing
+            return await self._pages.find(key, page.rendered) or missing
 
         chain = await chains.walk(page, lookup, self._state.run.max_hops)
         return Case(page, chain, match, self._ignored, scope_of(page, self._state.run.cross_site))
@@ -173,7 +173,7 @@ class Rows:
         for _ in range(chains.MAX_REDIRECTS * 2):
             if end is None or not end.location:
                 break
-            end = await self._library.find(url_key(end.location), page.rendered)
+            end = await self._pages.find(url_key(end.location), page.rendered)
         if end is not None and end.content is not None:
             row.group = (await self._groups_of(end))[0]
         return Entry(row)

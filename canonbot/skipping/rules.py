@@ -13,8 +13,8 @@ from canonbot.core.urlrules.rules import Rule, normal_form, user_rules
 from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.matching.cases import Judge, Judgement
 from canonbot.matching.ports import Count, PageItems
-from canonbot.skipping.toolpages import Siblings
-from canonbot.stores.records import ACTIVE, REVOKED, RuleRecord, Twin
+from canonbot.skipping.toolpages import ToolPages
+from canonbot.stores.records import ACTIVE, REVOKED, FetchedPage, RuleRecord
 from canonbot.stores.state import State
 
 logger = logging.getLogger(__name__)
@@ -25,32 +25,32 @@ _GROUPS = 5_000
 _ITEM_CLASSES = 4
 
 
-class Equation(NamedTuple):
+class RuleMatch(NamedTuple):
     """The rules say that an address has the content of a page that was fetched."""
 
-    twin: Twin
+    twin: FetchedPage
     rules: list[Rule]
 
 
 class _Fetched(NamedTuple):
     key: str
-    twin: Twin
-    purpose: str
+    twin: FetchedPage
+    callback_key: str
     rendered: bool
 
 
-class Rulebook:
+class UrlRules:
     def __init__(
         self, state: State, judge: Judge, ignored: Ignored, compares_items: bool, count: Count
     ) -> None:
         self._state = state
-        self._library = judge.library
+        self._pages = judge.pages
         self._ignored = ignored
         self._compares_items = compares_items
         self._count = count
         self._firsts: Recent[tuple[str, str], list[Page]] = Recent(_GROUPS)
         self._induction = Induction()
-        self._siblings = Siblings(judge, self._induction)
+        self._tool_pages = ToolPages(judge, self._induction)
         self._records: dict[Rule, RuleRecord] = {}
         self._active: dict[str, list[Rule]] = {}
         self._lately: deque[_Fetched] = deque(maxlen=self._induction.window.maxlen)
@@ -85,7 +85,7 @@ class Rulebook:
                 changed.add(rule.site)
         if changed:
             fetched = [one for one in self._lately if site_of(one.key) in changed]
-            twins = {self.form_of(f.key, f.purpose, f.rendered): f for f in reversed(fetched)}
+            twins = {self.form_of(f.key, f.callback_key, f.rendered): f for f in reversed(fetched)}
             await self._state.twins.put_many({k: f.twin for k, f in twins.items()})
         for record in records:
             if record.status == REVOKED and self.on_revoked is not None:
@@ -109,14 +109,14 @@ class Rulebook:
         (form, used), (other_form, more) = (normal_form(k, self.rules_for(k)) for k in (key, other))
         return list(dict.fromkeys((*used, *more))) if form == other_form else None
 
-    def form_of(self, key: str, purpose: str, rendered: bool) -> str:
-        return digest(normal_form(key, self.rules_for(key))[0], purpose, str(rendered))
+    def form_of(self, key: str, callback_key: str, rendered: bool) -> str:
+        return digest(normal_form(key, self.rules_for(key))[0], callback_key, str(rendered))
 
-    async def equation(self, key: str, form: str) -> Equation | None:
+    async def equation(self, key: str, form: str) -> RuleMatch | None:
         twin = await self._state.twins.get(form)
         # The entry may date from before a rule was revoked, so the rules are asked again.
         rules = twin and url_key(twin.url) != key and self.equates(key, url_key(twin.url))
-        return Equation(twin, rules) if twin and rules else None
+        return RuleMatch(twin, rules) if twin and rules else None
 
     def wants_sample(self, rules: list[Rule]) -> bool:
         """Count a match of these rules, and say whether it should be fetched as a check."""
@@ -141,11 +141,11 @@ class Rulebook:
     ) -> None:
         if not page.comparable:
             return
-        partners = await self._siblings.agreeing_with(page, group, items) if page.noindex else ()
+        partners = await self._tool_pages.agreeing_with(page, group, items) if page.noindex else ()
         if partners is None:
             return
         if items is not None:
-            twin = Twin(page.url, group, no_items=not items.has_items)
+            twin = FetchedPage(page.url, group, no_items=not items.has_items)
             self._lately.append(_Fetched(page.key, twin, items.callback, page.rendered))
             if self.covers(page.key):
                 await self._check(page, twin, items)
@@ -179,7 +179,7 @@ class Rulebook:
             firsts.append(Page(page.url, page.key, rendered=page.rendered))
         return ItemClass(items.callback, page.key)
 
-    async def _check(self, page: Page, own: Twin, items: PageItems) -> None:
+    async def _check(self, page: Page, own: FetchedPage, items: PageItems) -> None:
         """Every page that the rules would have equated with another is a test of those rules."""
         form = self.form_of(page.key, items.callback, page.rendered)
         equation = await self.equation(page.key, form)
@@ -191,13 +191,15 @@ class Rulebook:
         else:
             await self.revoke(equation.rules, (equation.twin.url, page.url))
 
-    async def _disagree(self, page: Page, own: Twin, items: PageItems, twin: Twin) -> bool:
+    async def _disagree(
+        self, page: Page, own: FetchedPage, items: PageItems, twin: FetchedPage
+    ) -> bool:
         if self._compares_items:
             address = Page(twin.url, url_key(twin.url), rendered=page.rendered)
             agree = await items.has_the_items_of(address, own.group == twin.group)
             if agree is False or (twin.no_items and items.has_items):
                 return True
-        return await self._siblings.disagree(page, own.group, twin)
+        return await self._tool_pages.disagree(page, own.group, twin)
 
     async def revoke(self, rules: list[Rule], counter_example: tuple[str, str]) -> None:
         records = []

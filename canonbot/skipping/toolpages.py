@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import combinations
 
-from canonbot.core.content.blocks import Outline
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.pages import Page
 from canonbot.core.recent import Recent
 from canonbot.core.urlrules.induction import Induction
@@ -11,25 +11,25 @@ from canonbot.core.urlrules.toolpages import are_borrowed, may_be_borrowed, unex
 from canonbot.core.urls import Address, url_key
 from canonbot.matching.cases import Judge
 from canonbot.matching.ports import PageItems
-from canonbot.stores.records import Twin
+from canonbot.stores.records import FetchedPage
 
 _MAX_PARAMS = 5
 _MAX_MISSES = 2
 
 
 @dataclass
-class _Eldest:
+class _FirstSeen:
     page: Page
     group: str
     misses: int = 0
 
 
-class Siblings:
+class ToolPages:
     def __init__(self, judge: Judge, induction: Induction) -> None:
-        self._library = judge.library
+        self._pages = judge.pages
         self._measurer = judge.measurer
         self._induction = induction
-        self._eldest: Recent[tuple[Address, bool], _Eldest] = Recent(5_000)
+        self._first_seen: Recent[tuple[Address, bool], _FirstSeen] = Recent(5_000)
 
     async def agreeing_with(
         self, page: Page, group: str, items: PageItems | None
@@ -42,25 +42,25 @@ class Siblings:
         names = [name for name, _ in address.params]
         for left_out in (*combinations(names, 2), *combinations(names, 1), ()):
             stem = address.without(left_out)
-            eldest = self._eldest.get((stem, page.rendered))
-            if eldest is None:
-                self._eldest[stem, page.rendered] = _Eldest(page, group)
-            elif eldest.misses < _MAX_MISSES and eldest.page.key != page.key:
-                agree = group == eldest.group or await self._agree(page, eldest.page)
+            first = self._first_seen.get((stem, page.rendered))
+            if first is None:
+                self._first_seen[stem, page.rendered] = _FirstSeen(page, group)
+            elif first.misses < _MAX_MISSES and first.page.key != page.key:
+                agree = group == first.group or await self._agree(page, first.page)
                 if agree and items is not None and items.has_items:
-                    agree = await items.has_the_items_of(eldest.page, group == eldest.group)
+                    agree = await items.has_the_items_of(first.page, group == first.group)
                 if agree is None:
                     return None
                 if agree:
-                    self._induction.join(group, eldest.group)
-                    partners.append(eldest.page.key)
-                eldest.misses += not agree
+                    self._induction.join(group, first.group)
+                    partners.append(first.page.key)
+                first.misses += not agree
         return tuple(partners)
 
-    async def disagree(self, page: Page, group: str, twin: Twin) -> bool:
+    async def disagree(self, page: Page, group: str, twin: FetchedPage) -> bool:
         if self._induction.content_of(group) == self._induction.content_of(twin.group):
             return False
-        other = await self._library.find(url_key(twin.url), page.rendered)
+        other = await self._pages.find(url_key(twin.url), page.rendered)
         if other is None or not (page.noindex and other.noindex):
             return True
         if agree := await self._agree(page, other):
@@ -72,7 +72,7 @@ class Siblings:
         names = {name for name, _ in set(a.params) ^ set(b.params)}
         if a.path != b.path or not a.without(names).params:
             return False
-        this, that = await self._library.outline(page), await self._library.outline(other)
+        this, that = await self._pages.block_list(page), await self._pages.block_list(other)
         if this is None or that is None or this.heading != that.heading:
             return False
         sides = unexplained(this, that, names, await self._measurer.noise_of(page.site))
@@ -87,11 +87,13 @@ class Siblings:
                     return False
         return True
 
-    async def _lenders(self, page: Page, address: Address, names: set[str]) -> list[Outline] | None:
+    async def _lenders(
+        self, page: Page, address: Address, names: set[str]
+    ) -> list[BlockList] | None:
         """The pages that the differing parameters name by themselves; None if none is fetched."""
         keys = [str(address._replace(params=(p,))) for p in address.params if p[0] in names]
-        found = [p for key in keys if (p := await self._library.find(key, page.rendered))]
+        found = [p for key in keys if (p := await self._pages.find(key, page.rendered))]
         if keys and not found:
             return None
-        outlines = [await self._library.outline(p) for p in found if p.content != page.content]
-        return [outline for outline in outlines if outline is not None]
+        outlines = [await self._pages.block_list(p) for p in found if p.content != page.content]
+        return [block_list for block_list in outlines if block_list is not None]

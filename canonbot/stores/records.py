@@ -103,7 +103,7 @@ class RuleRecord(Struct):
     counter_example: tuple[str, str] | None = None
 
 
-class Twin(Struct):
+class FetchedPage(Struct):
     """The fetched page that stands for every address with its normal form."""
 
     url: str

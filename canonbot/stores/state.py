@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from msgspec import DecodeError, msgpack
 
 from canonbot.core.digests import short_digest
-from canonbot.core.noise.changes import Witnesses
+from canonbot.core.noise.changes import NoiseEvidence
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
@@ -15,12 +15,12 @@ from canonbot.stores.base import Store
 from canonbot.stores.records import (
     Delivered,
     Drop,
+    FetchedPage,
     Kept,
     Receipt,
     RuleRecord,
     Run,
     Skip,
-    Twin,
     Worker,
 )
 
@@ -96,14 +96,14 @@ class State:
         self.index = self._own("index", str)
         """From what a page may have in common with its kin to a key in ``matches``."""
         self.regrouped = self._own("regrouped", str)
-        self.witnesses = self._own("witnesses", Witnesses)
+        self.witnesses = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)
         """How often a second fetch has found each spot unchanged."""
         self.receipts = self._own("receipts", Receipt)
         self.carried = self._own("carried", dict[str, str])
         self.drops = self._own("drops", Drop)
         self.kept = self._own("kept", Kept)
-        self.twins = self._own("twins", Twin)
+        self.twins = self._own("twins", FetchedPage)
         self.skips = self._own("skips", Skip)
         self.payloads = self._own("payloads", Page)
         """From an archive's digest of a body to its page, for revisits."""

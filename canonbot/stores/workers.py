@@ -36,7 +36,7 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
     )
 
 
-class Roster:
+class WorkerRegistry:
     def __init__(self, state: State) -> None:
         self._state = state
         self.me = Worker(secrets.token_hex(6), state.id, time.time())
@@ -70,7 +70,7 @@ class Roster:
         self.me.ended, self.me.clean = reason, clean
         await self.report_in()
 
-    async def vouches_for(self, worker_id: str) -> bool:
+    async def deliveries_count(self, worker_id: str) -> bool:
         """Whether a worker's deliveries count. Feeds are buffered, so a crash may undo them."""
         if worker_id == self.me.id:
             return True

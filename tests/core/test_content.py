@@ -44,7 +44,7 @@ CONTENT = [
     '<script>play("/shows/%s.m3u8?token=1")</script>',
     f"<noscript><p>{prose(1, 6)} %s</p></noscript>",
 ]
-FURNITURE = [
+BOILERPLATE = [
     "<nav>%s</nav>",
     "<header>%s</header>",
     "<footer><p>%s</p></footer>",
@@ -82,7 +82,7 @@ def test_changing_a_content_block_never_merges(blocks, data, values, tie):
     assert not contrast(a, b, ("/first/page", "/second/page"), tie=tie).same
 
 
-@pytest.mark.parametrize("markup", FURNITURE)
+@pytest.mark.parametrize("markup", BOILERPLATE)
 def test_furniture_is_left_out(markup):
     a, b = (html(f"{markup % word}<div>{article('Tea')}</div>") for word in ("one", "two"))
     assert fingerprint(a) == fingerprint(b)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from canonbot.core import limits
-from canonbot.core.content.parse_guard import screen
+from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.limits import PastLimit
 from tests.pages import read
 
@@ -45,7 +45,7 @@ def seeded_sample():
 def test_it_is_refused_before_the_parser_sees_it(shape):
     markup, limit = UNSAFE_TO_PARSE[shape]
     with pytest.raises(PastLimit, match=limit):
-        screen(markup.encode())
+        check_markup(markup.encode())
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from canonbot.core.compare.pagediff import Contrast
+from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.noise.slots import advanced_by
 from tests.harness import IN_ORDER, every_content
 from testsite.site import Answer, Site, prose
@@ -176,8 +176,8 @@ def test_what_is_learned_later_applies_to_pages_seen_earlier(web):
 
 def test_a_template_costs_linear_work_and_few_fetches(web, monkeypatch):
     comparisons = []
-    original = Contrast.__init__
-    monkeypatch.setattr(Contrast, "__init__", lambda *a: comparisons.append(original(*a)))
+    original = PageDiff.__init__
+    monkeypatch.setattr(PageDiff, "__init__", lambda *a: comparisons.append(original(*a)))
     site = Site()
     for number in range(300):
         answer = partial(

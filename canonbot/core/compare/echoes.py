@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from urllib.parse import unquote, unquote_plus
 
-from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import FIELD, LINK, MEDIA, TEXT
 from canonbot.core.content.money import has_digit
 from canonbot.core.urls import Address, Param, split
@@ -29,13 +29,13 @@ _MAX_LABEL = 40
 class Echoes:
     """The ways in which one page may repeat its own address."""
 
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
-        self.address = Address.of(outline.url.partition("#")[0])
-        origin, path, query, _ = split(outline.url)
+    def __init__(self, block_list: BlockList) -> None:
+        self._outline = block_list
+        self.address = Address.of(block_list.url.partition("#")[0])
+        origin, path, query, _ = split(block_list.url)
         path, full = _plain(path), _plain(f"{path}?{query}" if query else path)
         self._origin, self._full = origin, full
-        self._encoded = urlsafe_b64encode(outline.url.encode()).decode().rstrip("=")
+        self._encoded = urlsafe_b64encode(block_list.url.encode()).decode().rstrip("=")
         self._forms = list(dict.fromkeys((origin + full, full, origin + path, path)))
 
     def mask(self, block: Block, value: str, *, self_links: bool = True) -> str:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from canonbot.core.compare.diffs import focus, hunks
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.pagination import are_different_parts
-from canonbot.core.content.blocks import Block, Outline, Place
+from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
 from canonbot.core.content.scripts import facts_in
 from canonbot.core.digests import digest
@@ -68,11 +68,11 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
 class Side:
     """One page, made ready for comparisons under a set of noise rules."""
 
-    def __init__(self, outline: Outline, noise: Sequence[NoiseRule], scripts: bool) -> None:
-        self.outline = outline
-        self.echoes = Echoes(outline)
-        self.blocks = outline.with_scripts if scripts else outline.blocks
-        self.masks = mask(outline, self.blocks, noise)
+    def __init__(self, block_list: BlockList, noise: Sequence[NoiseRule], scripts: bool) -> None:
+        self.block_list = block_list
+        self.echoes = Echoes(block_list)
+        self.blocks = block_list.with_scripts if scripts else block_list.blocks
+        self.masks = mask(block_list, self.blocks, noise)
 
     def fingerprints(self) -> list[str]:
         """Fingerprints that aliases share despite noise: with link targets, and without."""
@@ -84,13 +84,13 @@ class Side:
         ]
 
 
-class Contrast:
+class PageDiff:
     """Everything that differs between two pages."""
 
     def __init__(
         self,
-        this: Outline,
-        other: Outline,
+        this: BlockList,
+        other: BlockList,
         noise: Sequence[NoiseRule] = (),
         tie: Tie = Tie.NONE,
         excuse_scripts: bool = False,
@@ -114,7 +114,7 @@ class Contrast:
 
     def _compared(self, side: Side, opposite: Side) -> list[int]:
         # A print view has a bare head: a meta element counts when both pages have it.
-        shared = {block.place.step for block in opposite.outline.blocks if block.kind == META}
+        shared = {block.place.step for block in opposite.block_list.blocks if block.kind == META}
         return [
             index
             for index, block in enumerate(side.blocks)
@@ -146,7 +146,7 @@ class Contrast:
             and not facing
             and side.echoes.address.path != opposite.echoes.address.path
             and side.echoes.is_redirect_notice(blocks)
-            and not any(side.outline.is_money(index, side.blocks[index]) for index in own)
+            and not any(side.block_list.is_money(index, side.blocks[index]) for index in own)
         )
         if is_a_notice or (not facing and opposite.echoes.is_linked_by(blocks)):
             strays = list(own)
@@ -186,14 +186,14 @@ class Contrast:
 
     def is_money(self, i: int | None, j: int | None) -> bool:
         return any(
-            index is not None and side.outline.is_money(index, side.blocks[index])
+            index is not None and side.block_list.is_money(index, side.blocks[index])
             for side, index in ((self.this, i), (self.other, j))
         )
 
     def text_share(self) -> float:
         """How much of the two pages' text differs."""
         texts = (len(b.value) for pair in self.blocks() for b in pair if b and b.kind == TEXT)
-        return sum(texts) / max(1, self.this.outline.text_size + self.other.outline.text_size)
+        return sum(texts) / max(1, self.this.block_list.text_size + self.other.block_list.text_size)
 
     def relation(self) -> str:
         if self.same:
@@ -205,7 +205,7 @@ class Contrast:
             return SUPERSET
         if all(b is None for _, b in texts):
             return SUBSET
-        same_heading = self.this.outline.heading == self.other.outline.heading
+        same_heading = self.this.block_list.heading == self.other.block_list.heading
         return NEAR if same_heading and len(texts) <= _NEAR_BLOCKS else DIFFERENT
 
     def excused_as_clocks(self, url: str) -> Comparison:
@@ -236,7 +236,7 @@ class Contrast:
         for i, j in self._echoed[:_MAX_SHOWN]:
             yield _describe(_at(self.this, i), _at(self.other, j), "echo")
         if self._excused:
-            this, other = focus(self.this.outline.code, self.other.outline.code)
+            this, other = focus(self.this.block_list.code, self.other.block_list.code)
             yield Difference(SCRIPT, SCRIPT, this, other, "script")
 
     def _selector(self) -> str:
@@ -257,15 +257,17 @@ def _at(side: Side, index: int | None) -> Block | None:
 
 def _holder(side: Side, indexes: list[int]) -> str:
     """The innermost element round all these blocks, if a selector for it would hide little else."""
-    outline = side.outline
+    block_list = side.block_list
     around: Iterator[Place] = side.blocks[indexes[0]].place.outward()
     place = next((place for place in around if indexes[-1] < place.end), None)
-    if place is None or outline.is_frame(place) or place.in_heading:
+    if place is None or block_list.is_frame(place) or place.in_heading:
         return ""
-    alike = {p for block in outline.blocks if (p := block.place).selector == place.selector}
+    alike = {p for block in block_list.blocks if (p := block.place).selector == place.selector}
     differing = sum(len(side.blocks[i].value) for i in indexes if side.blocks[i].kind == TEXT)
-    hidden = sum(outline.text_in(p) for p in alike | {place})
-    hides_little = hidden - differing <= outline.text_size / 4 and hidden <= outline.text_size * 0.6
+    hidden = sum(block_list.text_in(p) for p in alike | {place})
+    hides_little = (
+        hidden - differing <= block_list.text_size / 4 and hidden <= block_list.text_size * 0.6
+    )
     return place.selector if hides_little else ""
 
 

@@ -55,7 +55,7 @@ class Block(Struct, frozen=True):
     """A relative reference as it stands in the markup."""
 
 
-class Outline:
+class BlockList:
     """One version of a page, read closely."""
 
     def __init__(self, body: Body) -> None:

@@ -1,8 +1,8 @@
 """Removing what surrounds a page's content: navigation, breadcrumbs, header, footer, sidebar.
 
-Furniture is known by structure. The same tags inside an article or the main element are content,
+Boilerplate is known by structure. The same tags inside an article or the main element are content,
 and so is anything that holds the main element or the page's heading. With no main element to say
-where the content is, less is taken for furniture.
+where the content is, less is taken for boilerplate.
 """
 
 from collections import defaultdict
@@ -39,31 +39,31 @@ _MAX_FORM_TEXT = 600
 _MAX_DRAFT_TEXT = 40
 
 
-def remove_furniture(document: Document) -> None:
+def remove_boilerplate(document: Document) -> None:
     found: dict[str, list[LexborNode]] = defaultdict(list)
     for node in select(body, _NAMED) if (body := document.tree.body) else ():
         found[_part(node)].append(node)
     mains = [*document.tags("main"), *found["main"]]
     refuse_stacked([node for part in _READ_WHOLE for node in (*document.tags(part), *found[part])])
 
-    furniture = [node for node in found["trail"] if _is_trail(node)]
+    boilerplate = [node for node in found["trail"] if _is_trail(node)]
     for link in found["home"]:
-        furniture += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
+        boilerplate += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
     holders = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
     for part in _FRAMES:
         tagged = [node for node in document.tags(part) if _frames(part, node, holders)]
-        furniture += tagged if mains else _surely_frames(part, tagged, document)
-        furniture += [node for node in found[part] if _frames(part, node, holders)]
+        boilerplate += tagged if mains else _surely_frames(part, tagged, document)
+        boilerplate += [node for node in found[part] if _frames(part, node, holders)]
     around = (_ancestor(node, "form") for node in document.tags("textarea"))
     refuse_stacked(forms := list({f.mem_id: f for f in around if f is not None}.values()))
     for form in forms:
-        furniture += _comment_form(form)
-    if furniture:
+        boilerplate += _comment_form(form)
+    if boilerplate:
         headings = document.tags("h1")
         if len(headings) > 1:
             headings = [node for node in headings if not _is_logo(node)] or headings
         protected = _with_ancestors([*mains, *headings])
-        for node in {node.mem_id: node for node in furniture}.values():
+        for node in {node.mem_id: node for node in boilerplate}.values():
             if node.mem_id not in protected:
                 node.decompose(recursive=False)
 

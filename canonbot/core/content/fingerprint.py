@@ -9,7 +9,7 @@ from zlib import crc32
 from msgspec import Struct
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.content.boilerplate import remove_furniture
+from canonbot.core.content.boilerplate import remove_boilerplate
 from canonbot.core.content.document import Document, Selectors, outermost
 from canonbot.core.content.elements import DATA, SCRIPT, hidden_data_of, quick_values
 from canonbot.core.content.scripts import facts_in, read_script
@@ -57,7 +57,7 @@ class Body:
         self._scripts = [text for kind, text in scripts if kind == SCRIPT]
         self.data = [text for kind, text in scripts if kind == DATA]
         if self._whole:
-            remove_furniture(document)
+            remove_boilerplate(document)
             chosen = [node for node in (tree.body or tree.root,) if node is not None]
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
         text = "\0".join(r.text(separator="\0", strip=True, skip_empty=True) for r in self.roots)

@@ -32,7 +32,7 @@ _FLAT_IN_HTML = frozenset(
 )
 
 
-def screen(html: bytes) -> None:
+def check_markup(html: bytes) -> None:
     """Raise PastLimit if this markup is unsafe to parse."""
     if len(html) < _SIZE_WITHOUT_RISK:
         return

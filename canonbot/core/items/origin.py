@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from canonbot.core.content.parse_guard import screen
+from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.items.addresses import HEX, is_hash_of, parts_of, spellings_of
 from canonbot.core.items.fields import Value
 from canonbot.core.items.wholetext import Piece, is_made_of, letters_of, pieces_of_markup
@@ -163,7 +163,7 @@ def _bytes_of(text: str) -> bytes:
 
 def _letters_in_markup(markup: str) -> str:
     try:
-        screen(_bytes_of(markup))
+        check_markup(_bytes_of(markup))
     except PastLimit:
         return ""
     return "".join(piece.letters for piece in pieces_of_markup(markup))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from canonbot.core.compare.diffs import hunks
 from canonbot.core.compare.echoes import Echoes
-from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT
 from canonbot.core.content.fingerprint import SelectedTexts
 from canonbot.core.items.addresses import hashes_of, spellings_of
@@ -103,7 +103,7 @@ def squeezed(text: str) -> str:
     return text.translate(_SPACES)
 
 
-def excused_pairs(this: Outline, other: Outline, noise: Sequence[NoiseRule]) -> list[Pair]:
+def excused_pairs(this: BlockList, other: BlockList, noise: Sequence[NoiseRule]) -> list[Pair]:
     """What differs between two pages of one content, less the data in their scripts.
 
     The pages are one content, so whatever differs in their blocks was excused as noise or an echo.
@@ -121,9 +121,11 @@ def excused_pairs(this: Outline, other: Outline, noise: Sequence[NoiseRule]) -> 
     return pairs[:_MAX_PAIRS]
 
 
-def _script_pieces(outline: Outline, noise: Sequence[NoiseRule]) -> list[tuple[Block, str | None]]:
-    blocks, echoes = outline.with_scripts, Echoes(outline)
-    masked = zip(blocks, mask(outline, blocks, noise), strict=True)
+def _script_pieces(
+    block_list: BlockList, noise: Sequence[NoiseRule]
+) -> list[tuple[Block, str | None]]:
+    blocks, echoes = block_list.with_scripts, Echoes(block_list)
+    masked = zip(blocks, mask(block_list, blocks, noise), strict=True)
     return [(b, value and echoes.mask(b, value)) for b, value in masked if b.kind == SCRIPT]
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from canonbot.core.content.blocks import Outline, Place
+from canonbot.core.content.blocks import BlockList, Place
 from canonbot.core.content.elements import LINK, TEXT
 from canonbot.core.content.money import is_currency
 
@@ -12,16 +12,16 @@ _MAX_CARD_TEXT = 300
 _MAX_CARD_DEPTH = 4
 
 
-def prices_of_cards(outline: Outline, noise: set[int]) -> Iterator[int]:
+def prices_of_cards(block_list: BlockList, noise: set[int]) -> Iterator[int]:
     """The amounts that come and go with a link and a name, both of which are in ``noise``.
 
     A card is the link itself, or one of several alike. A lone box that holds an advert and a price
     is neither: that price may be the page's own.
     """
-    blocks = outline.blocks
+    blocks = block_list.blocks
     alike: dict[tuple[Place | None, str], dict[Place, list[int]]] = defaultdict(dict)
     for link in (blocks[index] for index in noise if index < len(blocks)):
-        if link.kind == LINK and (card := _card_round(link.place, outline, noise)):
+        if link.kind == LINK and (card := _card_round(link.place, block_list, noise)):
             place, prices = card
             if place is link.place:
                 yield from prices
@@ -32,14 +32,16 @@ def prices_of_cards(outline: Outline, noise: set[int]) -> Iterator[int]:
             yield from (index for prices in cards.values() for index in prices)
 
 
-def _card_round(link: Place, outline: Outline, noise: set[int]) -> tuple[Place, list[int]] | None:
-    blocks = outline.blocks
+def _card_round(
+    link: Place, block_list: BlockList, noise: set[int]
+) -> tuple[Place, list[int]] | None:
+    blocks = block_list.blocks
     for place in islice(link.outward(), _MAX_CARD_DEPTH):
-        if outline.is_frame(place) or outline.text_in(place) > _MAX_CARD_TEXT:
+        if block_list.is_frame(place) or block_list.text_in(place) > _MAX_CARD_TEXT:
             break
         texts = [index for index in range(place.start, place.end) if blocks[index].kind == TEXT]
         prices = [
-            i for i in texts if outline.is_money(i, blocks[i]) or is_currency(blocks[i].value)
+            i for i in texts if block_list.is_money(i, blocks[i]) or is_currency(blocks[i].value)
         ]
         if prices and noise.intersection(texts):
             return place, prices

@@ -6,7 +6,7 @@ from itertools import accumulate, chain, islice
 from msgspec import Struct, structs
 
 from canonbot.core.compare.diffs import hunks
-from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, TEXT
 from canonbot.core.noise.rules import (
     ANYTHING,
@@ -37,7 +37,7 @@ class Change(Struct, frozen=True):
     """It shows that the rule would hide steady text."""
 
 
-class Witnesses(Struct):
+class NoiseEvidence(Struct):
     """What has been seen of one rule. A product sells out once; noise keeps changing."""
 
     urls: list[str] = []
@@ -64,17 +64,17 @@ class Witnesses(Struct):
         return len(self.urls) == 2 and keeps_changing and in_scope and not self.refuted
 
 
-def is_same_page(old: Outline, new: Outline) -> bool:
+def is_same_page(old: BlockList, new: BlockList) -> bool:
     """False for a reply that lost its heading or much of its text, as a rate-limit notice does."""
     kept = new.text_size + _TEXT_SLACK >= old.text_size * _MIN_TEXT_KEPT
     return kept and old.heading == new.heading
 
 
-def changes_between(old: Outline, new: Outline, known: Iterable[NoiseRule]) -> list[Change]:
+def changes_between(old: BlockList, new: BlockList, known: Iterable[NoiseRule]) -> list[Change]:
     """What changed that ``known`` does not explain and that a rule would be allowed to mask."""
     known = list(known)
     with_scripts = old.code != new.code
-    before, after = _Side(old, with_scripts, known), _Side(new, with_scripts, known)
+    before, after = _Fetch(old, with_scripts, known), _Fetch(new, with_scripts, known)
     regions: list[tuple[str, str]] = []
     shuffles: list[Change] = []
     for spot in dict.fromkeys([*before.spots, *after.spots]):
@@ -106,11 +106,13 @@ def changes_between(old: Outline, new: Outline, known: Iterable[NoiseRule]) -> l
     return list({change.rule.id: change for change in changes}.values())
 
 
-class _Side:
-    def __init__(self, outline: Outline, with_scripts: bool, known: list[NoiseRule]) -> None:
-        self.outline = outline
-        self.blocks: Sequence[Block] = outline.with_scripts if with_scripts else outline.blocks
-        self.masks = mask(outline, self.blocks, known)
+class _Fetch:
+    def __init__(self, block_list: BlockList, with_scripts: bool, known: list[NoiseRule]) -> None:
+        self.block_list = block_list
+        self.blocks: Sequence[Block] = (
+            block_list.with_scripts if with_scripts else block_list.blocks
+        )
+        self.masks = mask(block_list, self.blocks, known)
         self.places = Places(self.blocks)
         self.spots: dict[tuple[str, str], list[int]] = {}
         for index, block in enumerate(self.blocks):
@@ -135,7 +137,7 @@ class _Side:
         all_changed: dict[NoiseRule, bool] = {}
         for index, slot in islice(self.changed_slots, _MAX_RULES):
             block = self.blocks[index]
-            if slot is None or not may_mask(self.outline, block, index, slot):
+            if slot is None or not may_mask(self.block_list, block, index, slot):
                 continue
             rule = slot_rule(self.blocks, index, slot)
             found = self.places.occurrences(rule)
@@ -158,17 +160,17 @@ class _Side:
         holders = []
         for place in self.blocks[index].place.outward():
             steady_text = self._steady_before[place.end] - self._steady_before[place.start]
-            if steady_text > _MAX_STEADY_TEXT or self.outline.is_frame(place):
+            if steady_text > _MAX_STEADY_TEXT or self.block_list.is_frame(place):
                 break
             if place.named:
                 holders.append(place.step)
         return holders[::-1]
 
 
-def _region_changes(spot: tuple[str, str], before: _Side, after: _Side) -> Iterator[Change]:
+def _region_changes(spot: tuple[str, str], before: _Fetch, after: _Fetch) -> Iterator[Change]:
     side = after if after.changed.intersection(after.spots.get(spot, ())) else before
     changed = [index for index in side.spots.get(spot, ()) if index in side.changed]
-    changed = [i for i in changed if may_mask(side.outline, side.blocks[i], i, None)]
+    changed = [i for i in changed if may_mask(side.block_list, side.blocks[i], i, None)]
     if not changed:
         return
     holders = side.holders_of(changed[0])
@@ -182,7 +184,7 @@ def _region_changes(spot: tuple[str, str], before: _Side, after: _Side) -> Itera
         yield from _counted(NoiseRule(*spot, ANYTHING, within=holder), before, after, context)
 
 
-def _counted(rule: NoiseRule, before: _Side, after: _Side, context: str) -> Iterator[Change]:
+def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> Iterator[Change]:
     """The rule for all its occurrences if they rotate; else one for each position that changed."""
     a = [index for index, _ in before.places.occurrences(rule)]
     b = [index for index, _ in after.places.occurrences(rule)]

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from canonbot.core.compare.pagediff import Contrast
-from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, MEDIA, SCRIPT, TEXT
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.rules import may_mask, neighbours, slot_rule
@@ -28,24 +28,26 @@ class Spot(NamedTuple):
     """How many fetches must find it unchanged before it is believed to be stable."""
 
 
-class Suspicion(NamedTuple):
+class RefetchPlan(NamedTuple):
     spots: list[Spot]
     likely: bool
 
 
-def suspect(contrast: Contrast) -> Suspicion:
-    this, other = contrast.this, contrast.other
-    if this.outline.heading != other.outline.heading or contrast.text_share() > _MAX_TEXT_SHARE:
-        return Suspicion([], likely=False)
+def plan_refetch(diff: PageDiff) -> RefetchPlan:
+    this, other = diff.this, diff.other
+    if this.block_list.heading != other.block_list.heading or diff.text_share() > _MAX_TEXT_SHARE:
+        return RefetchPlan([], likely=False)
     spots: dict[str, Spot] = {}
     wholes: list[str] = []
-    for i, j in islice(contrast.pairs, _MAX_DIFFERENCES):
+    for i, j in islice(diff.pairs, _MAX_DIFFERENCES):
         slots = None
         if i is not None and j is not None:
             slots = changed_slots(this.blocks[i].value, other.blocks[j].value)
         blocks, index = (other.blocks, j or 0) if i is None else (this.blocks, i)
-        maskable = slots and all(may_mask(this.outline, blocks[index], index, s) for s, _ in slots)
-        if not maskable and contrast.is_money(i, j):
+        maskable = slots and all(
+            may_mask(this.block_list, blocks[index], index, s) for s, _ in slots
+        )
+        if not maskable and diff.is_money(i, j):
             continue
         for slot, _ in slots or ():
             name = slot_rule(blocks, index, slot).id
@@ -54,22 +56,19 @@ def suspect(contrast: Contrast) -> Suspicion:
             wholes.append(_name(blocks, index))
     # An advert drawn from a few may come up twice by chance, so it gets more tries than a word.
     kinds = {
-        block.kind
-        for pair in islice(contrast.blocks(), _MAX_DIFFERENCES)
-        for block in pair
-        if block
+        block.kind for pair in islice(diff.blocks(), _MAX_DIFFERENCES) for block in pair if block
     }
     rotating = len(kinds & {TEXT, LINK, MEDIA}) > 1
     likely = bool(spots) or rotating or SCRIPT in kinds
     spots |= {name: Spot(name, False, 3 if rotating else 1) for name in wholes}
-    return Suspicion(list(spots.values()), likely)
+    return RefetchPlan(list(spots.values()), likely)
 
 
-def spots_in(outline: Outline) -> set[str]:
+def spots_in(block_list: BlockList) -> set[str]:
     """What a fetch that changed nothing shows to be stable. A slow clock may yet tick."""
 
     def names() -> Iterator[str]:
-        blocks = outline.with_scripts
+        blocks = block_list.with_scripts
         for index, block in enumerate(blocks):
             yield _name(blocks, index)
             slots = (slot for slot in slots_of(block.value) if slot.form != TIME)
@@ -86,9 +85,9 @@ def _name(blocks: Sequence[Block], index: int) -> str:
     return short_digest(block.kind, block.place.selector, around)
 
 
-def only_clocks_differ(contrast: Contrast, elapsed: float | None = None) -> bool:
+def only_clocks_differ(diff: PageDiff, elapsed: float | None = None) -> bool:
     """Whether every difference is in a time; given ``elapsed``, one that moved just that far."""
-    return all(a and b and _is_clock(a, b, elapsed) for a, b in contrast.blocks())
+    return all(a and b and _is_clock(a, b, elapsed) for a, b in diff.blocks())
 
 
 def _is_clock(this: Block, other: Block, elapsed: float | None) -> bool:

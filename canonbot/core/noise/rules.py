@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import SCRIPT, TEXT
 from canonbot.core.content.money import is_money_at
 from canonbot.core.digests import short_digest
@@ -137,7 +137,9 @@ def _is_within(block: Block, step: str) -> bool:
     return any(place.step == step for _, place in ancestors)
 
 
-def mask(outline: Outline, blocks: Sequence[Block], rules: Iterable[NoiseRule]) -> list[str | None]:
+def mask(
+    block_list: BlockList, blocks: Sequence[Block], rules: Iterable[NoiseRule]
+) -> list[str | None]:
     """Each block's value with its noise blanked out; None for a block that is all noise."""
     values: list[str | None] = [block.value for block in blocks]
     if not (rules := list(rules)):
@@ -147,7 +149,7 @@ def mask(outline: Outline, blocks: Sequence[Block], rules: Iterable[NoiseRule]) 
     whole: set[int] = set()
     for rule in (rule for rule in rules if rule.form != ORDER):
         for index, slot in places.masked_by(rule):
-            if not may_mask(outline, blocks[index], index, slot):
+            if not may_mask(block_list, blocks[index], index, slot):
                 continue
             if slot is None:
                 whole.add(index)
@@ -157,8 +159,8 @@ def mask(outline: Outline, blocks: Sequence[Block], rules: Iterable[NoiseRule]) 
         values[index] = blank(blocks[index].value, list(found))
     # What is an advert on one template can be the content on another.
     hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
-    if hidden <= outline.text_size * _MAX_MASKED_SHARE:
-        for index in (*whole, *prices_of_cards(outline, whole)):
+    if hidden <= block_list.text_size * _MAX_MASKED_SHARE:
+        for index in (*whole, *prices_of_cards(block_list, whole)):
             values[index] = None
     for rule in (rule for rule in rules if rule.form == ORDER):
         shuffled = [index for index, _ in places.occurrences(rule) if values[index] is not None]
@@ -167,11 +169,11 @@ def mask(outline: Outline, blocks: Sequence[Block], rules: Iterable[NoiseRule]) 
     return values
 
 
-def may_mask(outline: Outline, block: Block, index: int, slot: Slot | None) -> bool:
+def may_mask(block_list: BlockList, block: Block, index: int, slot: Slot | None) -> bool:
     if block.place.in_heading:
         return False
     if slot is None:
-        return not outline.is_money(index, block)
+        return not block_list.is_money(index, block)
     if is_money_at(block.value, slot.start, slot.end):
         return False
-    return slot.form != NUMBER or not outline.stands_for_money(index, slot.worded)
+    return slot.form != NUMBER or not block_list.stands_for_money(index, slot.worded)

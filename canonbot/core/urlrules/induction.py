@@ -28,7 +28,7 @@ _ENOUGH = 50
 
 
 @dataclass
-class Tally:
+class RuleEvidence:
     """The evidence for one proposed rule."""
 
     pairs: set[str] = field(default_factory=set)
@@ -65,9 +65,9 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SettledRule:
     rule: Rule
-    tally: Tally
+    tally: RuleEvidence
     counter_example: tuple[str, str] | None
 
 
@@ -84,7 +84,7 @@ class Induction:
         self.window: deque[tuple[str, str, ItemClass | None]] = deque(maxlen=_WINDOW)
         self._members: Recent[tuple[str, ItemClass | None], dict[str, bool]] = Recent(_WINDOW)
         """A few pages of each group and class, with whether the spider read them."""
-        self._tallies: Recent[Rule, Tally] = Recent(5_000)
+        self._tallies: Recent[Rule, RuleEvidence] = Recent(5_000)
         self._joined: Recent[str, str] = Recent(_WINDOW)
         self.settled: set[Rule] = set()
         """Rules that need no more evidence, for better or worse."""
@@ -107,7 +107,7 @@ class Induction:
         items: ItemClass | None,
         partners: tuple[str, ...] = (),
         was_read: bool = True,
-    ) -> list[Outcome]:
+    ) -> list[SettledRule]:
         """Note a fetched page. ``partners`` are known to agree with it, beside its group.
 
         A page whose ``items`` are not known can refute a rule, but cannot support one. One that
@@ -131,7 +131,7 @@ class Induction:
         return outcomes
 
     def _count(self, proposal: Proposal, key: str, other: str, group: str, both_read: bool) -> bool:
-        tally = self._tallies[proposal.rule] = self._tallies.get(proposal.rule) or Tally()
+        tally = self._tallies[proposal.rule] = self._tallies.get(proposal.rule) or RuleEvidence()
         tally.items_agreed |= both_read
         is_counted = {key, other} in tally.presumed
         if not both_read and len(tally.presumed) < _ENOUGH:
@@ -147,9 +147,9 @@ class Induction:
             tally.uses.add((self.content_of(group), proposal.removed))
         return tally.suffices(proposal.any_value)
 
-    def _settle(self, rule: Rule) -> Outcome:
+    def _settle(self, rule: Rule) -> SettledRule:
         self.settled.add(rule)
-        return Outcome(rule, self._tallies.pop(rule), self._counter_example(rule))
+        return SettledRule(rule, self._tallies.pop(rule), self._counter_example(rule))
 
     def _counter_example(self, rule: Rule) -> tuple[str, str] | None:
         first: dict[Address, tuple[str, str]] = {}

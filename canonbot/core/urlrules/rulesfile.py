@@ -14,13 +14,13 @@ from canonbot.stores.records import RuleRecord
 VERSION = 1
 
 
-class _Evidence(msgspec.Struct, omit_defaults=True):
+class _EvidenceEntry(msgspec.Struct, omit_defaults=True):
     pairs: int = 0
     examples: list[tuple[str, str]] = []
     counter_example: tuple[str, str] | None = None
 
 
-class _Entry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+class _RuleEntry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     id: str = ""
     says: str = ""
     status: Literal["active", "revoked"] | None = None
@@ -30,12 +30,12 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_
     beside: dict[str, str] | None = None
     same_as: str = ""
     origin: str = ""
-    evidence: _Evidence | None = None
+    evidence: _EvidenceEntry | None = None
 
 
 def describe_rules(records: Iterable[RuleRecord]) -> list[dict[str, Any]]:
     entries = [
-        _Entry(
+        _RuleEntry(
             id=record.rule.id,
             says=str(record.rule),
             status="active" if record.status == "active" else "revoked",
@@ -45,7 +45,7 @@ def describe_rules(records: Iterable[RuleRecord]) -> list[dict[str, Any]]:
             beside=None if record.rule.beside is None else dict(record.rule.beside),
             same_as=record.rule.same_as,
             origin=record.origin,
-            evidence=_Evidence(record.pairs, record.examples, record.counter_example),
+            evidence=_EvidenceEntry(record.pairs, record.examples, record.counter_example),
         )
         for record in records
     ]
@@ -68,19 +68,19 @@ def read_rules(path: str) -> list[RuleRecord]:
     records = []
     for number, entry in enumerate(document["rules"], start=1):
         try:
-            records.append(_record(msgspec.convert(entry, _Entry)))
+            records.append(_record(msgspec.convert(entry, _RuleEntry)))
         except (msgspec.ValidationError, ValueError) as error:
             shown = json.dumps(entry, ensure_ascii=False)[:120]
             raise SettingError(f"CANONBOT_RULES: {path}, rule {number}: {error}: {shown}") from None
     return records
 
 
-def _record(entry: _Entry) -> RuleRecord:
+def _record(entry: _RuleEntry) -> RuleRecord:
     beside = None if entry.beside is None else tuple(entry.beside.items())
     site = entry.site.lower().removeprefix("www.")
     rule = Rule(site, entry.path, tuple(entry.idle.items()), beside, entry.same_as)
     if problem := rule.problem():
         raise ValueError(problem)
-    seen = entry.evidence or _Evidence()
+    seen = entry.evidence or _EvidenceEntry()
     status = entry.status or "active"
     return RuleRecord(rule, status, "file", seen.pairs, seen.examples, seen.counter_example)

@@ -6,8 +6,8 @@ them apart is already on the pages they were opened from, downloading the second
 
 from collections.abc import Collection, Sequence
 
-from canonbot.core.compare.pagediff import Contrast, Tie
-from canonbot.core.content.blocks import Block, Outline
+from canonbot.core.compare.pagediff import PageDiff, Tie
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import FIELD, LINK, TEXT
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.urls import Address
@@ -16,13 +16,13 @@ _MAX_BORROWED_TEXT = 200
 
 
 def unexplained(
-    this: Outline, other: Outline, names: Collection[str], noise: Sequence[NoiseRule]
+    this: BlockList, other: BlockList, names: Collection[str], noise: Sequence[NoiseRule]
 ) -> tuple[list[Block], list[Block]]:
     """The blocks of each page that differ other than by handing on the parameters ``names``."""
-    contrast = Contrast(this, other, noise, Tie.ADDRESS, excuse_scripts=True)
+    diff = PageDiff(this, other, noise, Tie.ADDRESS, excuse_scripts=True)
     sides = [
         [block for block in blocks if block and not _is_field(block, names)]
-        for blocks in zip(*contrast.blocks(), strict=True)
+        for blocks in zip(*diff.blocks(), strict=True)
     ] or [[], []]
     links = [{_link(block, names) for block in side} - {None} for side in sides]
     shared = links[0] & links[1]
@@ -37,7 +37,7 @@ def may_be_borrowed(blocks: Sequence[Block]) -> bool:
     )
 
 
-def are_borrowed(blocks: Sequence[Block], lenders: Sequence[Outline]) -> bool:
+def are_borrowed(blocks: Sequence[Block], lenders: Sequence[BlockList]) -> bool:
     """Whether each block stands, at the same place, on one of the other pages."""
     lent = {(b.place.selector, b.value) for lender in lenders for b in lender.blocks}
     return all((block.place.selector, block.value) in lent for block in blocks)
