@@ -12,21 +12,15 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from canonbot.config import Config
-from canonbot.core.items.fields import FieldReader
-from canonbot.core.items.generated import Generated
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Reply
 from canonbot.crawling.startup import open_run
-from canonbot.delivery.comparer import ItemComparer
-from canonbot.delivery.decisions import CallbackKey, Delivery, DeliveryContext
-from canonbot.delivery.history import History
-from canonbot.delivery.samples import FieldSamples
-from canonbot.matching.cases import Judge
+from canonbot.delivery.decisions import CallbackKey, Delivery
+from canonbot.delivery.receipts import ItemDecision
+from canonbot.matching.cases import judge
 from canonbot.reports import write_results
-from canonbot.skipping.rules import UrlRules
-from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
-from canonbot.stores.workers import WorkerRegistry
+from canonbot.wiring import RunParts
 from testsite.site import prose
 from testsite.sites.template import page
 
@@ -77,26 +71,21 @@ def measure(shape: str, pages: int) -> Scaled:
 async def _judge_all(
     state: State, config: Config, make: Callable[[int], tuple[str, str]], pages: int
 ) -> None:
-    workers = WorkerRegistry(state)
-    claims = Claims(state.store, state.id, workers.me.id)
-    judge = Judge(state, config, claims, workers.count)
-    rules = UrlRules(state, judge, config.ignored, True, workers.count)
-    history, samples = History(state, judge, workers), FieldSamples(workers.count)
-    context = DeliveryContext(state, claims, workers, history, samples, workers.count, False)
-    fields = FieldReader((), Generated(time.time()))
-    callback_key = CallbackKey("parse", {})
-    await workers.join()
+    parts, key = RunParts(state, config), CallbackKey("parse", {})
+    assert parts.fields is not None
+    await parts.workers.join()
     for number in range(pages):
         path, body = make(number)
-        read = await judge.pages.add(Reply(_ORIGIN + path, 200, body.encode(), "utf-8"))
-        judgement = await judge.judge(read, None)
+        read = await parts.pages.add(Reply(_ORIGIN + path, 200, body.encode(), "utf-8"))
+        chains = await parts.cases.follow_chain(read, config.max_hops, None)
+        judgement = judge(parts.strategy, await parts.cases.compare(read, chains, None))
         origin = partial(Origin, read, body.encode(), body, time.time(), [read.url], {})
-        comparer = ItemComparer(origin, fields, judge.pages, judge.measurer)
-        delivery = Delivery(context, judgement, callback_key, None, comparer)
-        await delivery.decide("", fields.read({"url": read.url, "title": read.title}, time.time()))
+        delivery = Delivery(parts.deliveries, judgement, key, None, origin)
+        fields = parts.fields.read({"url": read.url, "title": read.title}, time.time())
+        await delivery.decide(ItemDecision("", fields))
         await delivery.finish(succeeded=True, scraped=True)
-        await rules.learn(judgement, delivery)
-    await workers.leave("finished", clean=True)
+        await parts.learner.learn(judgement, delivery)
+    await parts.workers.leave("finished", clean=True)
 
 
 def _peak_mb() -> float:

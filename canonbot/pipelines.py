@@ -1,135 +1,149 @@
-"""Item pipelines: one applies the chosen strategy, and one writes the results."""
+"""Item pipelines: one applies the strategy to each item, and one writes the group statistics."""
 
 import logging
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from itemadapter import ItemAdapter
+from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 from scrapy.signals import spider_closed
+from scrapy.utils.request import RequestFingerprinterProtocol
 
-from canonbot import signals
-from canonbot.config import ALL_FIELDS
-from canonbot.core.digests import short_digest
-from canonbot.crawling.component import Component
-from canonbot.crawling.dropped import DroppedLog
-from canonbot.crawling.visits import BoundItem
-from canonbot.output import safe_name
+from canonbot.core.strategies import Strategy
+from canonbot.crawling.faults import Faults
+from canonbot.crawling.lifecycle import RunLifecycle
+from canonbot.crawling.outcomes import ItemOutcomes
+from canonbot.crawling.replies import origin_of
+from canonbot.crawling.visits import BoundItem, Visit, Visits
+from canonbot.delivery.decisions import Delivery, DeliveryContext
+from canonbot.delivery.samples import FieldSamples
+from canonbot.matching.cases import judge
 from canonbot.reports import write_results
 from canonbot.reports.summary import summarise
-from canonbot.reports.text import printable
+from canonbot.signals import results_ready
+from canonbot.skipping.learning import RuleLearner
+from canonbot.stores.records import Receipt
+from canonbot.stores.state import State
 from canonbot.waiting import Event
-from canonbot.wiring import Runtime
+from canonbot.wiring import parts_of
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE = 86_400.0
 
+@dataclass(eq=False)
+class DedupePipeline:
+    """Drops an item if the strategy's group for its page has delivered one that agrees with it."""
 
-class DedupePipeline(Component):
-    """Drops the items of a page whose group has been delivered."""
+    strategy: Strategy
+    visits: Visits
+    deliveries: DeliveryContext
+    outcomes: ItemOutcomes
+    learner: RuleLearner
+    fingerprinter: RequestFingerprinterProtocol
+    faults: Faults
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
-        name = f"{safe_name(runtime.state.run.name)}-{runtime.workers.me.id}.jsonl"
-        self._log = DroppedLog(runtime.folder / "dropped" / name) if runtime.folder else None
-        self._has_judged = self._has_dropped = self._has_warned = False
-        self._absent_fields = [n for n in runtime.config.compare_fields if n != ALL_FIELDS]
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> "DedupePipeline":
+        p, fingerprinter = parts_of(crawler), crawler.request_fingerprinter
+        assert fingerprinter is not None
+        pipeline = cls(
+            p.strategy, p.visits, p.deliveries, p.outcomes, p.learner, fingerprinter, p.faults
+        )
+        p.visits.on_over = pipeline._finish
+        return pipeline
 
-    def process_item(self, item: Any) -> Any:
-        runtime = self.runtime
-        if (fate := runtime.items.receive(item)) is None:
+    async def process_item(self, item: Any) -> Any:
+        bound = self.visits.receive(item)
+        delivery = self._apply_strategy(bound.visit) if bound else None
+        if bound is None or delivery is None:
             return item
-        self._has_judged = True
-        if self._absent_fields and ItemAdapter.is_item(item):
-            adapter = ItemAdapter(item)
-            self._absent_fields = [name for name in self._absent_fields if name not in adapter]
-        if fate.receipt is not None and self._may_drop(fate):
-            runtime.count("items/dropped")
-            runtime.count(f"items/dropped/{'earlier-run' if fate.receipt.earlier else 'duplicate'}")
-            raise DropItem(self._explain(fate), log_level="DEBUG")
-        runtime.count("items/kept")
-        if runtime.config.item_field:
-            self._annotate(fate, runtime.config.item_field)
+        receipt = await self._find_receipt(bound, delivery)
+        if receipt is not None:
+            message = self.outcomes.drop(item, delivery.judgement, receipt)
+            if message:
+                raise DropItem(message, log_level="DEBUG")
+        self.outcomes.keep(item, delivery.judgement, is_duplicate=receipt is not None)
         return item
 
-    def _may_drop(self, fate: BoundItem) -> bool:
-        if not self.runtime.config.drop:
-            self.runtime.count("items/would_drop")
-            return False
-        with self.runtime.faults.guard(fate.judgement.case.page.url):
-            if self._log is not None:
-                self._log.write(fate)
-            return True
-        return False
-
-    def _explain(self, fate: BoundItem) -> str:
-        assert fate.receipt is not None
-        when = " in an earlier run" if fate.receipt.earlier else ""
-        url = fate.judgement.case.page.url
-        message = printable(f"The content of {url} was delivered from {fate.receipt.url}{when}")
-        if not self._has_dropped:
-            logger.info("Dropped an item: %s. LOG_LEVEL=DEBUG logs every drop.", message)
-        self._has_dropped = True
-        return message
-
-    def _annotate(self, fate: BoundItem, field: str) -> None:
-        judgement = fate.judgement
-        try:
-            ItemAdapter(fate.item)[field] = {
-                "group": short_digest(judgement.verdict.group),
-                "url": judgement.canonical.url,
-                "verdict": judgement.verdict.reason,
-                "duplicate": fate.receipt is not None,
-            }
-        except (KeyError, AttributeError, TypeError):
-            if not self._has_warned:
-                logger.warning(
-                    "CANONBOT_ITEM_FIELD: %s has no writable field %r, so its items do not get "
-                    "the verdict. Add the field to the class.",
-                    type(fate.item).__name__,
-                    field,
+    def _apply_strategy(self, visit: Visit) -> Delivery | None:
+        """Once for each page. None if the strategy failed, which keeps the page's items."""
+        if not visit.is_judged:
+            visit.is_judged = True
+            with self.faults.guard(visit.response.url):
+                judgement = judge(self.strategy, visit.cases)
+                self.deliveries.count("pages")
+                page, received_at = judgement.case.page, visit.received_at
+                origin = partial(origin_of, visit.response, page, received_at, self.fingerprinter)
+                visit.delivery = Delivery(
+                    self.deliveries, judgement, visit.callback_key, visit.fetcher, origin
                 )
-            self._has_warned = True
+        return visit.delivery
+
+    async def _find_receipt(self, bound: BoundItem, delivery: Delivery) -> Receipt | None:
+        item, visit, decision = bound
+        if decision is not None:
+            with self.faults.guard(visit.response.url):
+                await delivery.decide(decision)
+                if decision.receipt is None:
+                    visit.passed.setdefault(id(item), []).append(decision)
+                return decision.receipt
+        visit.failed = True
+        return None
+
+    async def _finish(self, visit: Visit) -> None:
+        """The page's callback has ended, and all its items have left the pipelines."""
+        delivery = self._apply_strategy(visit)
+        if delivery is not None:
+            with self.faults.guard(visit.response.url):
+                has_arrived = await delivery.finish(not visit.failed, visit.scraped)
+                # A page whose items did not arrive must not stand in for its copies.
+                await self.learner.learn(delivery.judgement, delivery if has_arrived else None)
 
     def close_spider(self) -> None:
-        if self._log is not None:
-            self._log.close()
-        if self._has_judged and self._absent_fields:
-            logger.warning(
-                "CANONBOT_COMPARE_FIELDS: no item had %s as it left the spider, so that kept "
-                "nothing apart. Check the spelling.",
-                " or ".join(map(repr, self._absent_fields)),
-            )
+        self.outcomes.close()
 
 
-class GroupStatsPipeline(Component):
+@dataclass(eq=False)
+class GroupStatsPipeline:
     """At the end, writes the group statistics of every strategy and the result files."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
-        self._written: Event | None = None
+    crawler: Crawler
+    state: State
+    folder: Path | None
+    lifecycle: RunLifecycle
+    samples: FieldSamples
+    faults: Faults
+    _written: Event | None = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> "GroupStatsPipeline":
+        p = parts_of(crawler)
+        pipeline = cls(crawler, p.state, p.folder, p.lifecycle, p.deliveries.samples, p.faults)
         # Scrapy stops closing pipelines as soon as one of them fails.
-        runtime.crawler.signals.connect(self.close_spider, spider_closed)
+        crawler.signals.connect(pipeline.close_spider, spider_closed)
+        return pipeline
 
     async def close_spider(self) -> None:
         if self._written is None:
             self._written = Event()
-            await self._write()
+            with self.faults.guard("writing the results"):
+                await self._write()
             self._written.set()
-        await self._written.wait(_PATIENCE)
+        await self._written.wait()
 
     async def _write(self) -> None:
-        runtime = self.runtime
-        with runtime.faults.guard("looking at the queue"):
-            runtime.workers.me.drained = runtime.engine.spider_is_idle()
-        with runtime.faults.guard("writing the results"):
-            await runtime.workers.report_in()
-            stats = await write_results(runtime.state, runtime.folder, runtime.samples.pairs)
-            for name, figures in stats["strategies"].items():
-                runtime.set_stat(f"groups/{name}", figures["groups"])
-            for code, count in stats["findings"].items():
-                runtime.set_stat(f"findings/{code}", count)
-            for source, count in stats["declarations"].items():
-                runtime.set_stat(f"declarations/{source}", count)
-            logger.info("%s", summarise(stats))
-            runtime.crawler.signals.send_catch_log(signals.results_ready, stats=stats)
+        await self.lifecycle.save_last()
+        stats = await write_results(self.state, self.folder, self.samples.pairs)
+        totals = {
+            "groups": {name: figures["groups"] for name, figures in stats["strategies"].items()},
+            "findings": stats["findings"],
+            "declarations": stats["declarations"],
+        }
+        assert self.crawler.stats is not None
+        for kind, counts in totals.items():
+            for name, count in counts.items():
+                self.crawler.stats.set_value(f"canonbot/{kind}/{name}", count)
+        logger.info("%s", summarise(stats))
+        self.crawler.signals.send_catch_log(results_ready, stats=stats)

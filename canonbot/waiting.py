@@ -23,15 +23,16 @@ class Event:
         while self._waiters:
             call_later(0, _wake, self._waiters.pop(0))
 
-    async def wait(self, timeout: float) -> bool:
+    async def wait(self, timeout: float | None = None) -> bool:
         """Return whether it happened in time."""
         if not self.happened:
             waiter: Deferred[None] = Deferred()
             self._waiters.append(waiter)
-            timer = call_later(timeout, _wake, waiter)
+            timer = None if timeout is None else call_later(timeout, _wake, waiter)
             await maybe_deferred_to_future(waiter)
-            with suppress(AlreadyCalled):
-                timer.cancel()
+            if timer is not None:
+                with suppress(AlreadyCalled):
+                    timer.cancel()
         return self.happened
 
 

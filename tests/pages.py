@@ -1,6 +1,7 @@
 """Reading and comparing pages without a crawl."""
 
 from canonbot.core.compare.pagediff import PageDiff, Tie
+from canonbot.core.declarations import read_link_headers
 from canonbot.core.pages import Reader, Reply
 
 ORIGIN = "http://shop.test"
@@ -8,7 +9,7 @@ ORIGIN = "http://shop.test"
 
 def read(body, path="/page", links=(), encoding="utf-8", reader=None, **reply):
     body = body.encode(encoding) if isinstance(body, str) else body
-    headers = [link.encode() for link in links]
+    headers = read_link_headers(ORIGIN + path, [link.encode() for link in links])
     return (reader or Reader()).read(Reply(ORIGIN + path, 200, body, encoding, headers, **reply))
 
 

@@ -1,1 +1,1 @@
-"""The same job offline, on WARC files."""
+"""Grouping and auditing the pages of WARC files. Nothing is fetched, and no archive is changed."""

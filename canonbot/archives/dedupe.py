@@ -1,40 +1,42 @@
 """Judging archives in two passes: the first records pages and learns noise; the second judges."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from cachetools import LRUCache
 from msgspec import structs
 
 from canonbot.archives.warc import Capture, captures
-from canonbot.config import Config
 from canonbot.core.digests import digest_bytes
 from canonbot.core.pages import Page, Reply
-from canonbot.core.recent import Recent
+from canonbot.core.strategies import Strategy
 from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
 from canonbot.errors import ArchiveError
-from canonbot.matching.cases import Judge
-from canonbot.matching.measurer import FetchSeries
-from canonbot.skipping.rules import UrlRules
-from canonbot.stores.claims import Claims
+from canonbot.matching.cases import CaseBuilder, judge
+from canonbot.matching.measurer import FetchSeries, NoiseMeasurer
+from canonbot.matching.repository import PageRepository
+from canonbot.skipping.learning import RuleLearner
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
 
 
+@dataclass
 class ArchiveRun:
     """A URL's page is its first capture that gave a page; later ones only teach noise."""
 
-    def __init__(self, state: State, config: Config) -> None:
-        self._state = state
-        self._workers = WorkerRegistry(state)
-        count = self._workers.count
-        self._faults = Faults(count)
-        self._judge = Judge(
-            state, config, Claims(state.store, state.id, self._workers.me.id), count
-        )
-        self._pages = self._judge.pages
-        self._rules = UrlRules(state, self._judge, config.ignored, False, count)
-        self._changing: Recent[str, tuple[Page, set[str]]] = Recent(10_000)
+    _state: State
+    _workers: WorkerRegistry
+    _pages: PageRepository
+    _measurer: NoiseMeasurer
+    _cases: CaseBuilder
+    _strategy: Strategy
+    _learner: RuleLearner
+    _faults: Faults
+
+    def __post_init__(self) -> None:
+        self._changing: LRUCache[str, tuple[Page, set[str]]] = LRUCache(10_000)
         self.has_captures = False
         self.problems: dict[str, None] = {}
         """What was wrong with the archives."""
@@ -88,8 +90,8 @@ class ArchiveRun:
         if (block_list := await self._pages.block_list(last)) is None:
             return
         series = FetchSeries(last, block_list, changing)
-        noise = await self._judge.measurer.noise_of(first.site)
-        await self._judge.measurer.advance(series, reply, noise, can_fetch=False)
+        noise = await self._measurer.noise_of(first.site)
+        await self._measurer.advance(series, reply, noise, can_fetch=False)
         if series.page is not last and series.changing:
             series.page.spooled = await self._state.store.spool(reply.body)
             self._changing[first.key] = (series.page, series.changing)
@@ -102,5 +104,6 @@ class ArchiveRun:
         is_its_body = page.encoding and page.body == digest_bytes(reply.body)
         if is_its_body and await self._pages.body_of(page) is None:
             await self._pages.record(page, reply.body)  # the spool has moved on since
-        judgement = await self._judge.judge(page, None)
-        await self._rules.learn(judgement, None)
+        chains = await self._cases.follow_chain(page, self._state.run.max_hops, None)
+        cases = await self._cases.compare(page, chains, None)
+        await self._learner.learn(judge(self._strategy, cases), None)

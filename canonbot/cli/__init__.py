@@ -1,4 +1,4 @@
-"""The ``canonbot`` command."""
+"""The ``canonbot`` command. Each subcommand returns its exit status, and an error is one line."""
 
 import argparse
 import io

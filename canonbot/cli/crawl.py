@@ -18,7 +18,6 @@ from canonbot.reports.summary import summarise
 from canonbot.reports.text import plural
 from canonbot.signals import results_ready
 from canonbot.spiders import SiteSpider
-from canonbot.wiring import Runtime
 
 SETTINGS = {
     "ADDONS": {"canonbot.Addon": 100},
@@ -91,7 +90,6 @@ class _Watch:
         self.stats: Mapping[str, Any] | None = None
         self.reason = ""
         crawler.signals.connect(self._response_received, signals.response_received)
-        crawler.signals.connect(self._spider_idle, signals.spider_idle)
         crawler.signals.connect(self._results_ready, results_ready)
         crawler.signals.connect(self._spider_closed, signals.spider_closed)
 
@@ -103,10 +101,6 @@ class _Watch:
         expected = min(done + queued, self.limit or done + queued) or 1
         text = f"{plural(done, 'page')}, {plural(dropped, 'duplicate')}, {queued:,} queued"
         self._progress.show(done / expected, text)
-
-    def _spider_idle(self, spider: SiteSpider) -> None:
-        if spider.failure:  # a site that is down must not blank the last crawl's results
-            Runtime.of(self._crawler).folder = None
 
     def _results_ready(self, stats: Mapping[str, Any]) -> None:
         self.stats = stats

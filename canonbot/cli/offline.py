@@ -20,6 +20,7 @@ from canonbot.reports import write_results
 from canonbot.reports.text import printable
 from canonbot.stores import Store, is_redis, open_store
 from canonbot.stores.state import State, runs_in
+from canonbot.wiring import RunParts
 
 
 def explain(args: Namespace) -> int:
@@ -46,7 +47,10 @@ def dedupe(args: Namespace) -> int:
 
     with ExitStack() as cleanup:
         state, folder = open_run(config, "archive", None, cleanup)
-        run = ArchiveRun(state, config)
+        p = RunParts(state, config, has_items=False)
+        run = ArchiveRun(
+            state, p.workers, p.pages, p.measurer, p.cases, p.strategy, p.learner, p.faults
+        )
         asyncio.run(run.run(args.archives, advance))
         progress.clear()
         if run.problems and not run.has_captures:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from canonbot.core.content.document import Document
-from canonbot.core.limits import MAX_URL_LENGTH
+from canonbot.core.limits import MAX_DECLARATIONS, MAX_HEADER_LENGTH, MAX_URL_LENGTH
 from canonbot.core.linkheader import parse_links
 from canonbot.core.urls import is_web, resolve, url_key, without_anchor
 
@@ -36,7 +38,30 @@ class Declaration(Struct, frozen=True, array_like=True):
         return "outside-head" in self.flaws or "qualified" in self.flaws
 
 
-def from_headers(url: str, headers: Iterable[str]) -> Iterator[Declaration]:
+class LinkHeaders(NamedTuple):
+    declarations: tuple[Declaration, ...] = ()
+    too_long: bool = False
+    """They are past the limit, and were not read."""
+
+
+def read_link_headers(url: str, values: Sequence[bytes]) -> LinkHeaders:
+    """
+    >>> read_link_headers("http://h/a", [b"</i.png>; rel=icon, </b>; rel=canonical"]).declarations
+    (Declaration(source='header', url='http://h/b', flaws=('relative',)),)
+    """
+    if sum(map(len, values)) > MAX_HEADER_LENGTH:
+        return LinkHeaders(too_long=True)
+    return LinkHeaders(tuple(islice(_from_headers(url, map(_text, values)), MAX_DECLARATIONS + 1)))
+
+
+def _text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1")
+
+
+def _from_headers(url: str, headers: Iterable[str]) -> Iterator[Declaration]:
     for header in headers:
         for link in parse_links(header):
             if "canonical" in link.relations and _is_about(url, link.params.get("anchor")):

@@ -13,7 +13,7 @@ from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Body, Content, SelectedTexts, selected_texts
 from canonbot.core.content.parse_guard import check_markup
-from canonbot.core.declarations import SOURCES, Declaration, choose, from_headers, from_html
+from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
 from canonbot.core.digests import digest_bytes
 from canonbot.core.limits import PastLimit
 from canonbot.core.urls import site_of, url_key
@@ -22,6 +22,7 @@ INCOMPLETE = "an incomplete body"
 
 _MAX_TITLE = 200
 _SNIFFED = 1024
+_NO_LINKS = LinkHeaders()
 _TINY = 256
 # In XHTML these may close themselves; an HTML parser would let them swallow the rest of the page.
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|noscript)\b([^<>]*)/>")
@@ -83,8 +84,7 @@ class Reply(Struct):
     body: bytes
     encoding: str = ""
     """Set for HTML; other bodies are compared as bytes."""
-    links: Sequence[bytes] = ()
-    """The ``Link`` headers."""
+    links: LinkHeaders = _NO_LINKS
     robots: bytes = b""
     """The ``X-Robots-Tag`` headers."""
     fetched_at: float = 0.0
@@ -128,8 +128,7 @@ class Reader:
         return (self._body(page, reply.body) if body.is_garbled() else body).summarise()
 
     def _declare(self, page: Page, reply: Reply, document: Document | None) -> None:
-        in_headers = from_headers(page.url, (_header_text(link) for link in reply.links))
-        everywhere = chain(from_html(document) if document else (), in_headers)
+        everywhere = chain(from_html(document) if document else (), reply.links.declarations)
         found = tuple(islice(everywhere, limits.MAX_DECLARATIONS + 1))
         page.declarations = found[: limits.MAX_DECLARATIONS]
         if len(found) > limits.MAX_DECLARATIONS:
@@ -157,7 +156,7 @@ def _check_size(reply: Reply) -> None:
         raise PastLimit(INCOMPLETE)
     if reply.encoding and len(reply.body) > limits.MAX_BODY_SIZE:
         raise PastLimit(f"HTML larger than {limits.MAX_BODY_SIZE >> 20} MiB")
-    if sum(map(len, reply.links)) > limits.MAX_HEADER_LENGTH:
+    if reply.links.too_long:
         raise PastLimit(f"Link headers longer than {limits.MAX_HEADER_LENGTH >> 10} KiB")
     if len(reply.url) > limits.MAX_URL_LENGTH:
         raise PastLimit(f"a URL longer than {limits.MAX_URL_LENGTH >> 10} KiB")
@@ -176,10 +175,3 @@ def _markup(body: bytes, encoding: str, xhtml: bool, trusting: bool = False) -> 
         body = body.decode(encoding, "backslashreplace").encode("utf-8", "backslashreplace")
     html = body.removeprefix(codecs.BOM_UTF8)
     return _SELF_CLOSED.sub(rb"<\1\2></\1>", html) if xhtml else html
-
-
-def _header_text(value: bytes) -> str:
-    try:
-        return value.decode()
-    except UnicodeDecodeError:
-        return value.decode("latin-1")

@@ -1,4 +1,4 @@
-"""A request's purpose: its callback and its carried data. Only like purposes share a delivery."""
+"""What makes two deliveries alike: the callback, the carried data and the compared fields."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -12,14 +12,17 @@ from types import FunctionType, MethodType
 from uuid import UUID
 
 from itemadapter import ItemAdapter
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
 from scrapy.http import Headers
-from scrapy.settings import BaseSettings
 from scrapy.spiders import CrawlSpider
 
 from canonbot.core.digests import digest
+from canonbot.core.items.fields import FieldReader
 from canonbot.crawling import compat
 from canonbot.delivery.decisions import CallbackKey
+from canonbot.delivery.receipts import ItemDecision
+from canonbot.stores.workers import WorkerRegistry
 
 HEADERS = "canonbot_headers"
 """The meta key with a digest of each header that the spider set, if it set any."""
@@ -60,20 +63,35 @@ _FORMAT_1_PREFIXES = (
 _TRANSPORT_HEADERS = frozenset(
     (b"Referer", b"Accept-Encoding", b"Proxy-Authorization", b"If-None-Match", b"If-Modified-Since")
 )
+_SENT_BEFORE = frozenset(("download_slot", "download_latency", "redirect_times", "retry_times"))
 _PLAIN = (str, bytes, int, float, Decimal, date, time, timedelta, UUID, PurePath, Enum, type)
 _MAX_DEPTH = 20
 
 
 class CallbackKeys:
-    def __init__(self, spider: Spider, settings: BaseSettings, ignored_keys: Sequence[str]) -> None:
-        self._spider = spider
+    def __init__(
+        self, crawler: Crawler, ignored_keys: Sequence[str], workers: WorkerRegistry
+    ) -> None:
+        assert crawler.spider is not None
+        self._spider = crawler.spider
         self._ignored_keys = ignored_keys
-        self._default_headers = Headers(settings.getdict("DEFAULT_REQUEST_HEADERS"))
-        self._default_headers.setdefault(b"User-Agent", settings["USER_AGENT"])
-        self._speller = Speller(spider, with_modules=True)
-        self.with_format_1 = False
+        self._default_headers = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
+        self._default_headers.setdefault(b"User-Agent", crawler.settings["USER_AGENT"])
+        self._speller = Speller(self._spider, with_modules=True)
+        self._workers = workers
+        crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
 
-    def note_headers(self, request: Request) -> None:
+    def _request_scheduled(self, request: Request) -> None:
+        """A request that was retried or redirected has more headers than the spider gave it."""
+        if _SENT_BEFORE.isdisjoint(request.meta):
+            self._note_headers(request)
+
+    def note_new(self, request: Request) -> None:
+        """A new request looks as if it was sent before, if the spider copied another's meta."""
+        if not _SENT_BEFORE.isdisjoint(request.meta):
+            self._note_headers(request)
+
+    def _note_headers(self, request: Request) -> None:
         """Call this before the downloader middlewares add headers of their own."""
         own = {
             name.decode("latin-1"): digest(repr(values))
@@ -81,7 +99,7 @@ class CallbackKeys:
             if name not in _TRANSPORT_HEADERS and values != self._default_headers.getlist(name)
         }
         if request.cookies:
-            own["Cookie"] = digest(own.get("Cookie", ""), self.digest(request.cookies))
+            own["Cookie"] = digest(own.get("Cookie", ""), self._speller.spell(request.cookies))
         if own:
             request.meta[HEADERS] = own
         else:
@@ -99,7 +117,7 @@ class CallbackKeys:
         for header, value in request.meta.get(HEADERS, {}).items():
             if not any(fnmatchcase(header.lower(), key.lower()) for key in self._ignored_keys):
                 carried[f"headers[{header!r}]"] = value
-        if not self.with_format_1:
+        if not self._workers.began_in_format_1:
             return CallbackKey(name, carried)
         own = {k: value for k, value in meta.items() if not str(k).startswith(_FORMAT_1_PREFIXES)}
         old = self._spelled(Speller(self._spider, with_modules=False), callback, own, arguments)
@@ -131,8 +149,19 @@ class CallbackKeys:
             return rule.callback, {**rule.cb_kwargs, **request.cb_kwargs}
         return request.callback or spider.parse_start_url, request.cb_kwargs
 
-    def digest(self, value: object) -> str:
-        return digest(self._speller.spell(value))
+
+class ItemReader:
+    """Takes from an item what will be compared: the fields that the user named, or all."""
+
+    def __init__(self, spider: Spider, names: Sequence[str], whole: FieldReader | None) -> None:
+        self._speller = Speller(spider, with_modules=True)
+        self._names = names
+        self._whole = whole
+
+    def read(self, item: object, received_at: float) -> ItemDecision:
+        named = [ItemAdapter(item).get(name) for name in self._names]
+        key = digest(self._speller.spell(named)) if named else ""
+        return ItemDecision(key, self._whole.read(item, received_at) if self._whole else None)
 
 
 class Speller:

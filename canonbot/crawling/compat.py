@@ -3,12 +3,23 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.spiders import CrawlSpider, Rule
 
 _FEED_EXPORTER = "scrapy.extensions.feedexport.FeedExporter"
+
+PROXY_KEYS = ("_auth_proxy",)
+"""Meta keys without which a request's proxy would lose its credentials."""
+
+
+def is_a_crawl(spider: Spider | None) -> bool:
+    """False under Scrapy's tools for debugging, which must not touch a crawl's state or results.
+
+    ``shell`` starts with no spider. ``fetch``, ``view``, ``parse`` and ``check`` replace ``start``.
+    """
+    return spider is not None and not spider.start.__module__.startswith("scrapy.commands.")
 
 
 def rule_of(spider: CrawlSpider, request: Request) -> Rule | None:

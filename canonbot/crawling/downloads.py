@@ -6,13 +6,18 @@ spider waits for one of canonbot's, and is then handed the same response.
 
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from scrapy import Request
 from scrapy.http import Headers, Response
+from scrapy.http.request import NO_CALLBACK
 from scrapy.responsetypes import responsetypes
 from w3lib.http import headers_raw_to_dict
 
 from canonbot.core.digests import digest
-from canonbot.core.recent import Recent
+from canonbot.core.urls import url_key
+from canonbot.crawling.replies import is_rendered
+from canonbot.matching.ports import Count
+from canonbot.matching.repository import page_id
 from canonbot.stores import Store
 from canonbot.waiting import Event
 
@@ -22,8 +27,7 @@ _REPLAYS = 20_000
 
 
 class Download(NamedTuple):
-    request: Request | None
-    """The spider's; None for a fetch of canonbot's own."""
+    request: Request
     finished: Event
 
 
@@ -36,49 +40,61 @@ class _KeptResponse(NamedTuple):
 
 
 class SharedDownloads:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, patience: float, count: Count) -> None:
         self._store = store
-        self.under_way: dict[str, Download] = {}
-        self._kept: Recent[str, _KeptResponse] = Recent(_REPLAYS)
+        self._patience = patience
+        self._count = count
+        self._under_way: dict[str, Download] = {}
+        self._kept: LRUCache[str, _KeptResponse] = LRUCache(_REPLAYS)
 
-    def start(self, page_id: str, request: Request | None) -> None:
-        self.under_way.setdefault(page_id, Download(request, Event()))
+    def start(self, request: Request) -> None:
+        self._under_way.setdefault(_id_of(request), Download(request, Event()))
 
-    def finish(self, page_id: str, request: Request | None) -> None:
-        download = self.under_way.get(page_id)
+    def finish(self, request: Request) -> None:
+        download = self._under_way.get(_id_of(request))
         if download is not None and download.request is request:
-            del self.under_way[page_id]
+            del self._under_way[_id_of(request)]
             download.finished.set()
 
-    async def keep(self, page_id: str, request: Request, response: Response) -> None:
+    async def wait_for(self, key: str, rendered: bool) -> bool | None:
+        """Whether the download of a URL finished in time; None if none is under way."""
+        download = self._under_way.get(page_id(key, rendered))
+        return None if download is None else await download.finished.wait(self._patience)
+
+    async def keep(self, request: Request, response: Response) -> None:
         """Hold a response of canonbot's own, as it came off the wire, for the spider."""
         headers = response.headers.copy()
         headers.pop(b"Set-Cookie", None)  # they are in the jar already, and may be stale by then
-        self._kept[page_id] = _KeptResponse(
-            _terms(request),
-            response.status,
-            headers.to_string(),
-            await self._store.spool(response.body) if response.body else "",
-            request.meta.get("download_latency", 0.0),
-        )
-        if response.body and not self._kept[page_id].ticket:
-            del self._kept[page_id]
+        ticket = await self._store.spool(response.body) if response.body else ""
+        if ticket or not response.body:
+            latency = request.meta.get("download_latency", 0.0)
+            self._kept[_id_of(request)] = _KeptResponse(
+                _terms(request), response.status, headers.to_string(), ticket, latency
+            )
 
-    def has_kept(self, page_id: str) -> bool:
-        return page_id in self._kept
+    def has_kept(self, request: Request) -> bool:
+        return _id_of(request) in self._kept
 
-    async def replay(self, page_id: str, request: Request) -> Response | None:
+    async def replay(self, request: Request) -> Response | None:
         """Hand a kept response over, once, to a request that would have been answered the same."""
-        kept = self._kept.pop(page_id, None)
+        download = self._under_way.get(_id_of(request))
+        if download is not None and download.request.callback is NO_CALLBACK:
+            await download.finished.wait(self._patience)
+        kept = self._kept.pop(_id_of(request), None)
         if kept is None or kept.terms != _terms(request):
             return None
         body = await self._store.unspool(kept.ticket) if kept.ticket else b""
         if body is None:
             return None
+        self._count("fetches/replayed")
         headers = Headers(headers_raw_to_dict(kept.headers))
         request.meta["download_latency"] = kept.latency
         kind = responsetypes.from_args(headers=headers, url=request.url, body=body)
         return kind(request.url, status=kept.status, headers=headers, body=body, flags=[REPLAYED])
+
+
+def _id_of(request: Request) -> str:
+    return page_id(url_key(request.url), is_rendered(request))
 
 
 def browser_terms(request: Request) -> dict[str, object]:

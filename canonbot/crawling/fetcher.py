@@ -4,28 +4,31 @@ They go straight to the downloader, since a request that waited for the schedule
 ever behind the very responses that are waiting for it. Each redirect is checked as a new target.
 """
 
-from __future__ import annotations
-
 import time
+from contextlib import ExitStack
 from copy import copy
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
+from scrapy.utils.url import url_is_from_any_domain
 
 from canonbot.core import chains
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import is_web, site_of, split, url_key
-from canonbot.crawling.downloads import browser_terms
+from canonbot.crawling import compat
+from canonbot.crawling.downloads import SharedDownloads, browser_terms
 from canonbot.crawling.replies import reply_of, status_of
-from canonbot.matching.repository import page_id
-
-if TYPE_CHECKING:
-    from canonbot.wiring import Runtime
+from canonbot.matching.budget import Budget
+from canonbot.matching.ports import Count, Fetcher
+from canonbot.matching.repository import PageRepository
+from canonbot.skipping.rules import UrlRules
 
 OWN = "canonbot_fetch"
 """The meta key that marks our requests; its value is ``target`` or ``again``."""
@@ -36,80 +39,79 @@ _HARMLESS_HEADERS = (b"Accept", b"Accept-Language", b"User-Agent", b"Proxy-Autho
 _STALE_HEADERS = (b"Referer", b"Host", b"Range", b"If-None-Match", b"If-Modified-Since")
 
 
+@dataclass(frozen=True)
 class TargetFetcher:
-    """Fetches for one page, as its request was made."""
+    """Fetches for a page in the way that the page's own request, the ``model``, was made."""
 
-    def __init__(self, runtime: Runtime, request: Request, page: Page) -> None:
-        self._runtime = runtime
-        self._request = request
-        self._page = page
+    _crawler: Crawler
+    _timeout: float
+    _pages: PageRepository
+    _downloads: SharedDownloads
+    _budget: Budget
+    _rules: UrlRules | None
+    """Given if they may spare a fetch."""
+    _count: Count
 
-    async def target(self, url: str, key: str) -> Page | str:
-        runtime, page = self._runtime, self._page
-        if not self._allows(url):
+    def for_page(self, model: Request, page: Page) -> Fetcher:
+        return _ForPage(self, model, page)
+
+    async def target(self, model: Request, page: Page, url: str, key: str) -> Page | str:
+        if not self._allows(page, url):
             return chains.OFFSITE
-        wanted, pages = page_id(key, page.rendered), runtime.judge.pages
-        while (download := runtime.downloads.under_way.get(wanted)) is not None:
-            landed = await download.finished.wait(runtime.config.fetch_timeout * 2)
-            if (known := await pages.find(key, page.rendered)) is not None:
-                return known
-            if not landed:
-                return chains.UNFETCHED
-        if runtime.state.run.skipping and runtime.rules.equates(page.key, key):
-            runtime.count("fetches/spared")
+        while (finished := await self._downloads.wait_for(key, page.rendered)) is not None:
+            known = await self._pages.find(key, page.rendered)
+            if known is not None or not finished:
+                return known or chains.UNFETCHED
+        if self._rules is not None and self._rules.equates(page.key, key):
+            self._count("fetches/spared")
             return chains.SPARED
-        if not runtime.judge.budget.spend_on_target(page.site):
+        if not self._budget.spend_on_target(page.site):
             return chains.UNFETCHED
-        runtime.downloads.start(wanted, None)
-        try:
-            return await self._fetch_and_record(url, key)
-        finally:
-            runtime.downloads.finish(wanted, None)
-
-    async def _fetch_and_record(self, url: str, key: str) -> Page:
-        pages = self._runtime.judge.pages
-        try:
-            request = self._request_for(url, "target")
-            response = await self._download(request)
-        except Exception as error:
-            page = Page(url, key, fetched_at=time.time(), rendered=self._page.rendered)
-            page.error, page.for_spider = _cause(error), False
-        else:
-            if 200 <= response.status < 300:
-                page = await pages.add(reply_of(response, request), for_spider=False)
-                if page.key == key:
-                    return page
-                # A browser follows redirects by itself.
-                page = Page(url, key, 302, time.time(), page.rendered, location=page.url)
-                page.for_spider = False
+        with ExitStack() as downloading:
+            try:
+                request = self._request_for(model, url, "target")
+                self._downloads.start(request)
+                downloading.callback(self._downloads.finish, request)
+                response = await self._download(request)
+            except Exception as error:
+                found = Page(url, key, 0, time.time(), page.rendered, error=_cause(error))
             else:
-                page = status_of(response, request, for_spider=False)
-        await pages.record(page)
-        return page
+                if not 200 <= response.status < 300:
+                    found = status_of(response, request, for_spider=False)
+                else:
+                    found = await self._pages.add(reply_of(response, request), for_spider=False)
+                    if found.key == key:
+                        return found
+                    # A browser follows redirects by itself.
+                    found = Page(url, key, 302, time.time(), page.rendered, location=found.url)
+            found.for_spider = False
+            await self._pages.record(found)
+        return found
 
-    async def again(self, page: Page) -> Reply | None:
-        if not self._allows(page.url) or self._runtime.is_offline:
+    async def again(self, model: Request, page: Page, wanted: Page) -> Reply | None:
+        cache_only = ("HTTPCACHE_ENABLED", "HTTPCACHE_IGNORE_MISSING")
+        if not self._allows(page, wanted.url) or all(
+            map(self._crawler.settings.getbool, cache_only)
+        ):
             return None
         try:
-            request = self._request_for(page.url, "again")
+            request = self._request_for(model, wanted.url, "again")
             return reply_of(await self._download(request), request)
         except Exception:  # whatever went wrong, the pages stay apart
             return None
 
-    def _allows(self, url: str) -> bool:
-        if not is_web(url) or not is_web(self._page.url):
+    def _allows(self, page: Page, url: str) -> bool:
+        if not is_web(url) or not is_web(page.url):
             return False
-        domains = getattr(self._runtime.spider, "allowed_domains", None) or ()
-        host = f".{urlsplit(url).hostname}"
-        allowed = any(domain and host.endswith(f".{domain.lower()}") for domain in domains)
-        return allowed or site_of(url_key(url)) == self._page.site
+        domains = filter(None, getattr(self._crawler.spider, "allowed_domains", None) or ())
+        without_port = f"//{urlsplit(url).hostname}"
+        return site_of(url_key(url)) == page.site or url_is_from_any_domain(without_port, domains)
 
-    def _request_for(self, url: str, why: str) -> Request:
-        model, config = self._request, self._runtime.config
+    def _request_for(self, model: Request, url: str, why: str) -> Request:
         headers = model.headers.copy()
         for name in _STALE_HEADERS:
             headers.pop(name, None)
-        keys: tuple[str, ...] = _ROUTE_KEYS
+        keys: tuple[str, ...] = (*_ROUTE_KEYS, *compat.PROXY_KEYS)
         browser = browser_terms(model)
         browser.pop("playwright_include_page", None)
         if _origin(url) == _origin(model.url):
@@ -118,24 +120,35 @@ class TargetFetcher:
             for name in set(headers) - set(_HARMLESS_HEADERS):
                 del headers[name]
         meta = {key: model.meta[key] for key in keys if key in model.meta}
-        if "_auth_proxy" in model.meta:  # without it, the proxy's credentials would be dropped
-            meta["_auth_proxy"] = model.meta["_auth_proxy"]
         if methods := browser.pop("playwright_page_methods", None):
             meta["playwright_page_methods"] = _fresh(methods)
-        crawl_limit = self._runtime.settings.getint("DOWNLOAD_MAXSIZE") or MAX_BODY_SIZE
+        crawl_limit = self._crawler.settings.getint("DOWNLOAD_MAXSIZE") or MAX_BODY_SIZE
         meta |= browser | {
             OWN: why,
             "dont_redirect": True,
             "dont_retry": True,
             "dont_cache": why == "again",
             "download_maxsize": min(crawl_limit, MAX_BODY_SIZE),
-            "download_timeout": min(config.fetch_timeout, model.meta.get("download_timeout", 180)),
+            "download_timeout": min(self._timeout, model.meta.get("download_timeout", 180)),
         }
         return Request(url, NO_CALLBACK, headers=headers, meta=meta)
 
     async def _download(self, request: Request) -> Response:
-        self._runtime.count(f"fetches/{request.meta[OWN]}")
-        return await self._runtime.engine.download_async(request)
+        self._count(f"fetches/{request.meta[OWN]}")
+        assert self._crawler.engine is not None
+        return await self._crawler.engine.download_async(request)
+
+
+class _ForPage(NamedTuple):
+    fetcher: TargetFetcher
+    model: Request
+    page: Page
+
+    async def target(self, url: str, key: str) -> Page | str:
+        return await self.fetcher.target(self.model, self.page, url, key)
+
+    async def again(self, page: Page) -> Reply | None:
+        return await self.fetcher.again(self.model, self.page, page)
 
 
 def _fresh(methods: object) -> object:

@@ -5,7 +5,9 @@ from contextlib import suppress
 
 from scrapy import Request
 from scrapy.http import HtmlResponse, Response, TextResponse
+from scrapy.utils.request import RequestFingerprinterProtocol
 
+from canonbot.core.declarations import LinkHeaders, read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
@@ -17,7 +19,7 @@ _META_FACTS = ("redirect_urls", "redirect_times", "redirect_reasons", "retry_tim
 _INCOMPLETE = frozenset(("dataloss", "download_stopped"))
 
 
-def is_ours_to_judge(request: Request) -> bool:
+def is_compared(request: Request) -> bool:
     return request.method == "GET" and not request.body and request.meta.get("canonbot", True)
 
 
@@ -27,7 +29,7 @@ def is_rendered(request: Request) -> bool:
     return bool(meta.get("playwright") or (isinstance(zyte, dict) and zyte.get("browserHtml")))
 
 
-def reply_of(response: Response, request: Request) -> Reply:
+def reply_of(response: Response, request: Request, links: LinkHeaders | None = None) -> Reply:
     headers = response.headers
     encoding = ""
     if isinstance(response, HtmlResponse):
@@ -42,7 +44,7 @@ def reply_of(response: Response, request: Request) -> Reply:
         response.status,
         response.body,
         encoding,
-        headers.getlist(b"Link"),
+        links or read_link_headers(response.url, headers.getlist(b"Link")),
         b" ".join(headers.getlist(b"X-Robots-Tag")),
         fetched_at,
         is_rendered(request),
@@ -52,7 +54,9 @@ def reply_of(response: Response, request: Request) -> Reply:
     )
 
 
-def origin_of(response: Response, page: Page, received_at: float, fingerprint: bytes) -> Origin:
+def origin_of(
+    response: Response, page: Page, received_at: float, fingerprinter: RequestFingerprinterProtocol
+) -> Origin:
     request = response.request
     assert request is not None
     meta = request.meta
@@ -61,7 +65,7 @@ def origin_of(response: Response, page: Page, received_at: float, fingerprint: b
         for name, values in (*request.headers.items(), *response.headers.items())
     }
     facts["depth"] = [str(meta.get("depth", 0))]
-    facts["fingerprint"] = [fingerprint.hex()]
+    facts["fingerprint"] = [fingerprinter.fingerprint(request).hex()]
     facts["ip_address"] = [str(response.ip_address)]
     for key in meta.keys() & _META_FACTS:
         facts[key] = list(map(str, meta[key] if isinstance(meta[key], list) else [meta[key]]))

@@ -4,28 +4,30 @@ A request is skipped only once it is safely stored, and is crawled after all if 
 skipped it is revoked. The last request that each rule skipped is fetched as a final check.
 """
 
-from __future__ import annotations
-
 import json
 import time
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
+from cachetools import LRUCache
 from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.request import request_from_dict
 
 from canonbot.core.pages import Page
-from canonbot.core.recent import Recent
 from canonbot.core.urlrules.rules import Rule
 from canonbot.core.urls import url_key
+from canonbot.crawling.callbacks import CallbackKeys
+from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.replies import is_rendered
-from canonbot.matching.repository import page_id
-from canonbot.skipping.rules import RuleMatch
+from canonbot.crawling.visits import Backlog
+from canonbot.matching.ports import Count
+from canonbot.matching.repository import PageRepository
+from canonbot.skipping.rules import RuleMatch, UrlRules
 from canonbot.stores.records import Skip
+from canonbot.stores.state import Table
 from canonbot.waiting import Event, sleep
-
-if TYPE_CHECKING:
-    from canonbot.wiring import Runtime
 
 SKIPPED = "canonbot_skipped"
 DEFERRED = "canonbot_deferred"
@@ -39,17 +41,26 @@ _MAX_PAUSES = 100
 _PRIVATE = (b"Authorization", b"Proxy-Authorization", b"Cookie", "http_pass", "proxy")
 
 
+@dataclass(eq=False)
 class Skipper:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._rules = runtime.rules
+    _crawler: Crawler
+    _skips: Table[Skip]
+    _rules: UrlRules
+    _pages: PageRepository
+    _downloads: SharedDownloads
+    _callback_keys: CallbackKeys
+    _backlog: Backlog
+    _count: Count
+
+    def __post_init__(self) -> None:
         self._rules.on_revoked = self._restore
-        self._leaders: Recent[str, tuple[Event, float]] = Recent(10_000)
+        self._leaders: LRUCache[str, tuple[Event, float]] = LRUCache(10_000)
+        """For each normal form, the first request for it that is being downloaded."""
         self._last_skipped: dict[Rule, tuple[str, Skip]] = {}
-        self._max_backlog = runtime.settings.getint("CONCURRENT_REQUESTS") // 2 + 1
+        self._max_backlog = self._crawler.settings.getint("CONCURRENT_REQUESTS") // 2 + 1
         self._probed: set[str] = set()
-        runtime.crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
-        runtime.crawler.signals.connect(self._probe, signals.spider_idle)
+        self._crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
+        self._crawler.signals.connect(self._probe, signals.spider_idle)
 
     async def consider(self, request: Request) -> Request | None:
         """None to download the request; or one to send back to the scheduler in its place."""
@@ -58,7 +69,7 @@ class Skipper:
         if entry := meta.pop(SKIPPED, None) or meta.pop(RESTORED, None):
             # Restored; or it never passes the scheduler, because someone awaits its response.
             request.dont_filter = False
-            await self._runtime.state.skips.delete(entry)
+            await self._skips.delete(entry)
             return None
         if deferred := meta.pop(DEFERRED, False):
             request.dont_filter = False
@@ -70,32 +81,32 @@ class Skipper:
         if not self._rules.covers(key):
             return None
 
-        callback_key, rendered = self._runtime.callback_keys.of(request).id, is_rendered(request)
+        callback_key, rendered = self._callback_keys.of(request).id, is_rendered(request)
         form = self._rules.form_of(key, callback_key, rendered)
-        landed, since = self._leaders.get(form, (None, 0.0))
-        if landed is not None and time.monotonic() - since < _LEADER_GIVEN_UP:
+        finished, since = self._leaders.get(form, (None, 0.0))
+        if finished is not None and time.monotonic() - since < _LEADER_GIVEN_UP:
             if not deferred:  # waiting here would hold a place in the downloader
                 marked = {**meta, DEFERRED: True}
                 return request.replace(meta=marked, dont_filter=True, priority=request.priority - 1)
-            await landed.wait(_WAIT_FOR_LEADER)
+            await finished.wait(_WAIT_FOR_LEADER)
         else:
             self._leaders[meta.setdefault(LEADS, form)] = (Event(), time.monotonic())
 
-        equation = await self._rules.equation(key, form)
-        if equation is None:
+        match = await self._rules.match(key, form)
+        if match is None:
             return None
         self.done_with(request)
-        if self._runtime.downloads.has_kept(page_id(key, rendered)):
+        if self._downloads.has_kept(request):
             return None  # it costs nothing, and tests the rule
-        if self._rules.wants_sample(equation.rules):
-            self._runtime.count("downloads/sampled")
+        if self._rules.wants_sample(match.rules):
+            self._count("downloads/sampled")
             return None
-        return await self._skip(request, Page(request.url, key, rendered=rendered), equation, form)
+        return await self._skip(request, Page(request.url, key, rendered=rendered), match, form)
 
     async def _let_judging_catch_up(self) -> None:
         """A download made before the verdicts on earlier ones is one that no rule could spare."""
         for _ in range(_MAX_PAUSES):
-            if self._runtime.being_judged <= self._max_backlog:
+            if self._backlog.pages <= self._max_backlog:
                 return
             await sleep(_PAUSE)
 
@@ -107,21 +118,20 @@ class Skipper:
     async def _skip(
         self, request: Request, page: Page, why: RuleMatch, form: str
     ) -> Request | None:
-        runtime, pages = self._runtime, self._runtime.judge.pages
         if (stored := self._serialise(request)) is None:
             return None
         entry, skip = f"{form} {request.url}", Skip(request.url, [r.id for r in why.rules], stored)
         await self._rules.note_use(why.rules)
-        await runtime.state.skips.put(entry, skip)
-        if await pages.find(page.key, page.rendered) is None:
-            page.skipped_by, page.location = tuple(map(str, why.rules)), why.twin.url
-            await pages.record(page)
+        await self._skips.put(entry, skip)
+        if await self._pages.find(page.key, page.rendered) is None:
+            page.skipped_by, page.location = tuple(map(str, why.rules)), why.fetched.url
+            await self._pages.record(page)
         if not all(map(self._rules.is_active, why.rules)):  # revoked while it was being stored
-            if await runtime.state.skips.delete(entry):
+            if await self._skips.delete(entry):
                 return None
         else:
             self._last_skipped.update(dict.fromkeys(why.rules, (entry, skip)))
-        runtime.count("downloads/skipped")
+        self._count("downloads/skipped")
         return request.replace(meta={**request.meta, SKIPPED: entry})
 
     def _request_scheduled(self, request: Request) -> None:
@@ -135,7 +145,7 @@ class Skipper:
         if request.cookies or any(name in (*request.headers, *request.meta) for name in _PRIVATE):
             return None
         try:
-            fields = request.to_dict(spider=self._runtime.spider)
+            fields = request.to_dict(spider=self._crawler.spider)
             del fields["body"]
             fields["headers"] = {
                 name.decode("latin-1"): [value.decode("latin-1") for value in values]
@@ -155,32 +165,29 @@ class Skipper:
         }
         fields["meta"][RESTORED] = entry
         fields["dont_filter"] = True  # the dupefilter has seen it
-        self._runtime.engine.crawl(request_from_dict(fields, spider=self._runtime.spider))
+        assert self._crawler.engine is not None
+        self._crawler.engine.crawl(request_from_dict(fields, spider=self._crawler.spider))
 
     async def _restore(self, rule: Rule) -> None:
         self._last_skipped.pop(rule, None)
-        skips = self._runtime.state.skips
-        async for batch in skips.batches():
+        async for batch in self._skips.batches():
             for entry, skip in batch:
-                if (
-                    rule.id in skip.rules
-                    and await skips.delete(entry)
-                    and entry not in self._probed
-                ):
-                    self._runtime.count("downloads/restored")
+                # Of several workers, only one succeeds in deleting the entry.
+                is_ours = rule.id in skip.rules and await self._skips.delete(entry)
+                if is_ours and entry not in self._probed:
+                    self._count("downloads/restored")
                     self._crawl(entry, skip)
                     await self._forget_row(skip)
 
     async def _forget_row(self, skip: Skip) -> None:
-        pages = self._runtime.judge.pages
-        page = await pages.find(url_key(skip.url), rendered=False)
+        page = await self._pages.find(url_key(skip.url), rendered=False)
         if page is not None and page.skipped_by:
-            await pages.forget(page)
+            await self._pages.forget(page)
 
     def _probe(self) -> None:
         """A rule may have stopped holding since its last sample."""
         last, self._last_skipped = dict(self._last_skipped.values()), {}
         for entry in last.keys() - self._probed:
             self._probed.add(entry)
-            self._runtime.count("downloads/restored")
+            self._count("downloads/restored")
             self._crawl(entry, last[entry])

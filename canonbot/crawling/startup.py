@@ -6,8 +6,6 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scrapy import Spider
-
 from canonbot.config import Config
 from canonbot.errors import CanonbotError, SettingError
 from canonbot.output import Output, replacing, safe_name
@@ -32,14 +30,6 @@ def _shorten(record: logging.LogRecord) -> bool:
     if record.exc_info and isinstance(error := record.exc_info[1], CanonbotError):
         record.name, record.msg, record.args, record.exc_info = "canonbot", "%s", (error,), None
     return record.getMessage().strip() != "Unhandled error in Deferred:"
-
-
-def is_a_crawl(spider: Spider | None) -> bool:
-    """False under Scrapy's tools for debugging, which must not touch a crawl's state or results.
-
-    ``shell`` starts with no spider. ``fetch``, ``view``, ``parse`` and ``check`` replace ``start``.
-    """
-    return spider is not None and not spider.start.__module__.startswith("scrapy.commands.")
 
 
 def open_run(

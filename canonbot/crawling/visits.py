@@ -1,105 +1,165 @@
-"""Following each item from its page to its fate.
+"""Following a response from its callback until the last of its items has left the pipelines.
 
 A pipeline is not told an item's page, and neither attributes nor weak references work for every
 type of item, so items are known by ``id``. One object may be yielded twice: each id has a queue.
 """
 
 from collections import deque
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
+from scrapy import Request, signals
 from scrapy.http import Response
+from scrapy.signalmanager import SignalManager
 
-from canonbot.delivery.decisions import Delivery, ItemDecision
-from canonbot.matching.cases import Judgement
-from canonbot.stores.records import Receipt
+from canonbot.core.strategies import Case
+from canonbot.crawling.faults import Faults
+from canonbot.delivery.decisions import CallbackKey, Delivery
+from canonbot.delivery.receipts import ItemDecision
+from canonbot.matching.ports import Fetcher
+from canonbot.matching.repository import Arrival
+
+
+@dataclass(eq=False)
+class Visit:
+    """A page whose callback is running, or whose items are in the pipelines."""
+
+    response: Response
+    cases: list[Case]
+    """The page's own, and then one for each step of its chain."""
+    callback_key: CallbackKey
+    fetcher: Fetcher
+    received_at: float
+    delivery: Delivery | None = None
+    """Set when the strategy is applied, unless that fails."""
+    is_judged: bool = False
+    passed: dict[int, list[ItemDecision]] = field(default_factory=dict)
+    """The items that canonbot let through and that no pipeline has dropped, by ``id``."""
+    item_ids: list[int] = field(default_factory=list)
+    in_pipelines: int = 0
+    scraped: bool = False
+    failed: bool = False
+    callback_ended: bool = False
 
 
 class BoundItem(NamedTuple):
     item: object
     """Held so that its id cannot be reused."""
-    judgement: Judgement
-    receipt: Receipt | None
-    """Proof that the user has this item already."""
+    visit: Visit
+    decision: ItemDecision | None
+    """Still to be made. None if the item could not be read."""
 
 
-@dataclass
-class Visit:
-    """A page whose callback is running, or whose items are in the pipelines."""
+class Backlog:
+    """Counts the pages that are being matched. Enter it for each."""
 
-    delivery: Delivery
-    received_at: float
-    in_pipelines: int = 0
-    passed: dict[int, list[ItemDecision]] = field(default_factory=dict)
-    """The items that canonbot let through and that no pipeline has dropped, by ``id``."""
-    has_passed: bool = False
-    scraped: bool = False
-    failed: bool = False
-    callback_ended: bool = False
-    item_ids: list[int] = field(default_factory=list)
+    pages = 0
 
-    @property
-    def is_over(self) -> bool:
-        return self.callback_ended and not self.in_pipelines
+    def __enter__(self) -> None:
+        self.pages += 1
 
-    @property
-    def succeeded(self) -> bool:
-        return not self.failed and (self.scraped or not self.has_passed)
-
-    def reject(self, item: object) -> None:
-        """A pipeline dropped an item. An id may have been used before, so the latest is meant."""
-        if decisions := self.passed.get(id(item)):
-            decisions.pop().rejected = True
+    def __exit__(self, *error: object) -> None:
+        self.pages -= 1
 
 
-class CallbackLog:
-    """What ``CallbackWatchMiddleware`` saw. If that is not installed, every callback has run."""
+class Visits:
+    def __init__(
+        self,
+        manager: SignalManager,
+        read_item: Callable[[object, float], ItemDecision],
+        backlog: Backlog,
+        done_with: Callable[[Request], None] | None,
+        faults: Faults,
+    ) -> None:
+        self._read_item = read_item
+        self.backlog = backlog
+        self._done_with = done_with
+        self._faults = faults
+        self.arrivals: WeakKeyDictionary[Response, Arrival] = WeakKeyDictionary()
+        """From the downloader middleware to the spider middleware."""
+        self.on_over: Callable[[Visit], Awaitable[None]] | None = None
+        self.watches_callbacks = False
+        self._running: WeakSet[Response] = WeakSet()
+        self._open: dict[object, Visit] = {}
+        self._bound: dict[int, deque[BoundItem]] = {}
+        manager.connect(self._item_scraped, signals.item_scraped)
+        manager.connect(self._item_dropped, signals.item_dropped)
+        manager.connect(self._item_error, signals.item_error)
 
-    def __init__(self) -> None:
-        self.is_kept = False
-        self.reached: WeakSet[Response] = WeakSet()
-        self.raised: WeakSet[Response] = WeakSet()
+    def callback_started(self, response: Response) -> None:
+        self._running.add(response)
 
-    def has_run(self, response: Response) -> bool:
+    def callback_has_run(self, response: Response) -> bool:
         """False if the output comes from an errback, or from a middleware's handler of errors."""
-        return not self.is_kept or (response in self.reached and response not in self.raised)
+        return not self.watches_callbacks or response in self._running
 
+    def callback_raised(self, response: Response) -> None:
+        self._running.discard(response)
+        if response in self._open:
+            self._open[response].failed = True
 
-class Items:
-    def __init__(self) -> None:
-        self.visits: dict[Response, Visit] = {}
-        self._fates: dict[int, deque[BoundItem]] = {}
-
-    def send(self, visit: Visit, item: object, decision: ItemDecision | None) -> None:
-        """With no decision, as after an error, the item passes."""
-        receipt = decision.receipt if decision else None
-        visit.in_pipelines += 1
-        visit.has_passed |= receipt is None
-        if decision is None:
-            visit.failed = True
-        elif receipt is None:
-            visit.passed.setdefault(id(item), []).append(decision)
+    async def callback_ended(self, response: Response) -> None:
+        if response in self._open:
+            self._open[response].callback_ended = True
+            await self._close_if_over(self._open[response])
         else:
-            visit.passed.pop(id(item), None)
+            self._release(response)
+
+    def open(self, visit: Visit) -> Visit:
+        self._open[visit.response] = visit
+        return visit
+
+    def bind(self, visit: Visit, item: object) -> None:
+        """The item is read now, since the spider or a pipeline may change it later."""
+        decision = None
+        with self._faults.guard(visit.response.url):
+            decision = self._read_item(item, visit.received_at)
+        visit.in_pipelines += 1
         visit.item_ids.append(id(item))
-        fate = BoundItem(item, visit.delivery.judgement, receipt)
-        self._fates.setdefault(id(item), deque()).append(fate)
+        visit.passed.pop(id(item), None)  # an item that has left may have had this id
+        self._bound.setdefault(id(item), deque()).append(BoundItem(item, visit, decision))
 
     def receive(self, item: object) -> BoundItem | None:
-        if (queue := self._fates.get(id(item))) is None:
-            return None
-        if len(queue) == 1:
-            del self._fates[id(item)]
-        return queue.popleft()
+        queue = self._bound.get(id(item))
+        if queue is not None and len(queue) == 1:
+            del self._bound[id(item)]
+        return queue.popleft() if queue else None
 
-    def close(self, response: Response) -> None:
-        """Forget a visit, with any of its items that never reached our pipeline."""
-        visit = self.visits.pop(response)
-        judgement = visit.delivery.judgement
-        for item_id in visit.item_ids if self._fates else ():
-            left = [
-                fate for fate in self._fates.pop(item_id, ()) if fate.judgement is not judgement
-            ]
+    async def _item_scraped(self, response: object) -> None:
+        if response in self._open:
+            self._open[response].scraped = True
+            await self._item_left(self._open[response])
+
+    async def _item_dropped(self, item: object, response: object) -> None:
+        if response in self._open:
+            visit = self._open[response]
+            if visit.passed.get(id(item)):
+                visit.passed[id(item)].pop().rejected = True
+            await self._item_left(visit)
+
+    async def _item_error(self, response: object) -> None:
+        if response in self._open:
+            self._open[response].failed = True
+            await self._item_left(self._open[response])
+
+    async def _item_left(self, visit: Visit) -> None:
+        visit.in_pipelines = max(0, visit.in_pipelines - 1)
+        await self._close_if_over(visit)
+
+    async def _close_if_over(self, visit: Visit) -> None:
+        if visit.in_pipelines or not visit.callback_ended:
+            return
+        del self._open[visit.response]
+        for item_id in visit.item_ids if self._bound else ():  # any that missed our pipeline
+            left = [bound for bound in self._bound.pop(item_id, ()) if bound.visit is not visit]
             if left:
-                self._fates[item_id] = deque(left)
+                self._bound[item_id] = deque(left)
+        if self.on_over is not None:
+            await self.on_over(visit)
+        self._release(visit.response)
+
+    def _release(self, response: Response) -> None:
+        if self._done_with is not None and response.request is not None:
+            self._done_with(response.request)

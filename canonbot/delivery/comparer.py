@@ -47,20 +47,20 @@ class ItemIndex:
         return [*self._items[position : position + 1], *islice(sharing, _MAX_CANDIDATES)]
 
 
+class ItemComparers(NamedTuple):
+    """What the comparers of a run share."""
+
+    reader: FieldReader
+    pages: PageRepository
+    noise: NoiseMeasurer
+
+
 class ItemComparer:
     """Serves one response. Each other page is read at most once, and only if an item needs it."""
 
-    def __init__(
-        self,
-        origin: Callable[[], Origin],
-        reader: FieldReader,
-        pages: PageRepository,
-        noise: NoiseMeasurer,
-    ) -> None:
+    def __init__(self, shared: ItemComparers, origin: Callable[[], Origin]) -> None:
+        self._reader, self._pages, self._noise = shared
         self._make_origin = origin
-        self._reader = reader
-        self._pages = pages
-        self._noise = noise
         self._diffs: dict[tuple[str, str, bool], ItemDiff] = {}
 
     @cached_property

@@ -1,21 +1,22 @@
-"""Deciding which items may be dropped.
+"""Deciding which items of a page may be dropped, and recording those that were delivered.
 
-An item is dropped only when another page of its group has delivered one that agrees with it, from
-the same callback and with the same carried data. A page claims its group before it delivers. Copies
-that arrive meanwhile wait for the outcome, and if it fails the next one delivers.
+A page claims its group before it delivers. Copies that arrive meanwhile wait for the outcome, and
+if it fails the next one delivers.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import ItemDigests, ItemFields
+from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
-from canonbot.delivery.comparer import Closest, ItemComparer, ItemIndex
-from canonbot.delivery.history import History, Recalled
+from canonbot.delivery.comparer import ItemComparer, ItemComparers, ItemIndex
+from canonbot.delivery.history import History
+from canonbot.delivery.receipts import GroupReceipts, ItemDecision
 from canonbot.delivery.samples import FieldSamples
 from canonbot.matching.cases import Judgement
 from canonbot.matching.ports import Count, Fetcher
@@ -24,10 +25,8 @@ from canonbot.stores.claims import Claims
 from canonbot.stores.records import Drop, Kept, Receipt
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
+from canonbot.waiting import Event
 
-# A group has this many receipts that every copy is compared with. Further ones are stored under
-# what sets their items apart, so that the work for a page does not grow with its group.
-_SLOTS = 4
 _MAX_ITEMS_HELD = 1_000
 _MAX_FIELDS_SHOWN = 8
 
@@ -46,6 +45,10 @@ class CallbackKey:
     def id(self) -> str:
         return digest(self.callback, *(f"{key}={v}" for key, v in sorted(self.carried.items())))
 
+    @property
+    def ids(self) -> list[str]:
+        return [self.id] if self.format_1_id in ("", self.id) else [self.id, self.format_1_id]
+
 
 @dataclass(frozen=True)
 class DeliveryContext:
@@ -55,214 +58,120 @@ class DeliveryContext:
     claims: Claims
     workers: WorkerRegistry
     history: History
+    comparers: ItemComparers | None
     samples: FieldSamples
     count: Count
-    only_new: bool
-
-
-class ItemDecision(Struct):
-    """What becomes of one item."""
-
-    key: str
-    """A digest of the fields that the user named."""
-    fields: ItemFields | None
-    """None where items are not compared whole."""
-    receipt: Receipt | None = None
-    """Proof that the user has this item already."""
-    rejected: bool = False
-    """It passed, and a later pipeline dropped it."""
-    closest: tuple[Receipt, Closest] | None = None
-    """For an item that passed: the delivered one that is most like it."""
-    variant: str = ""
-    """Where its receipt goes if the group's slots are full."""
-
-
-class _IndexedReceipt(NamedTuple):
-    receipt: Receipt
-    items: ItemIndex
-    same_content: bool
-
-
-class _Receipts(NamedTuple):
-    entries: list[_IndexedReceipt]
-    """Those that count for this page."""
-    free_slot: int | None
 
 
 class Delivery:
-    """The items of one page. Call ``decide`` for each in turn, then ``finish``."""
+    """The items of one page. Call ``decide`` for each, then ``finish``."""
 
     def __init__(
         self,
         context: DeliveryContext,
         judgement: Judgement,
-        callback_key: CallbackKey,
+        key: CallbackKey,
         fetcher: Fetcher | None,
-        comparer: ItemComparer | None,
+        origin: Callable[[], Origin],
     ) -> None:
         self._context = context
         self.judgement = judgement
-        self.callback_key = callback_key
+        self._page = judgement.case.page
+        self._key = key
+        self.callback = key.id
         self._fetcher = fetcher
-        self._comparer = comparer
-        self._claim = digest(judgement.verdict.group, callback_key.id)
+        self._comparer = ItemComparer(context.comparers, origin) if context.comparers else None
+        self._claims = [digest(judgement.verdict.group, key_id) for key_id in key.ids]
         self._claimed = self._holding = self._passing = self._broken = False
-        self._recalled: Recalled | None = None
-        self._earlier: list[_IndexedReceipt] = []
-        self._receipts: dict[str, _Receipts] = {}
+        self._last_turn: Event | None = None
+        self._receipts: GroupReceipts | None = None
         self._decisions: list[ItemDecision] = []
 
     @property
-    def compares_items(self) -> bool:
-        return self._comparer is not None
+    def has_items(self) -> bool:
+        return bool(self._decisions)
 
-    async def decide(self, key: str, fields: ItemFields | None) -> ItemDecision:
-        decision = ItemDecision(key, fields)
-        self._decisions.append(decision)
-        if self._broken:
-            return decision
-        self._broken = True  # if anything below raises, the page's other items all pass
-        if self._recalled is None:
-            await self._recall()
-        if not self._claimed and key in self._receipts:
-            decision.receipt = await self._find_receipt(decision)
+    async def decide(self, decision: ItemDecision) -> None:
+        """Fill in the decision. Items may come at once; they are decided in the order they came."""
+        before, turn = self._last_turn, Event()
+        self._last_turn = turn
+        try:
+            if before is not None:
+                await before.wait()
+            self._decisions.append(decision)
+            if not self._broken:
+                self._broken = True  # if this raises, the page's other items all pass
+                await self._decide(decision, len(self._decisions) - 1)
+                self._broken = False
+        finally:
+            turn.set()
+
+    async def _decide(self, decision: ItemDecision, position: int) -> None:
+        context = self._context
+        if self._receipts is None:
+            recalled = await context.history.recall(self.judgement, self._key.ids, self._fetcher)
+            table, content = context.state.receipts, self.judgement.case.match.group
+            self._receipts = GroupReceipts(
+                table, context.workers, self._claims, content, recalled, self._comparer
+            )
+        if not self._claimed and decision.key in self._receipts.loaded:
+            decision.receipt = await self._receipts.find(decision, position, may_write=False)
         if decision.receipt is None:
             if not self._claimed:
-                self._holding = await self._context.claims.take(self._claim)
-                self._claimed, self._receipts = True, {}
-            decision.receipt = await self._find_receipt(decision)
+                self._holding = await context.claims.take(self._claims[0])
+                self._claimed = True
+                self._receipts.loaded.clear()
+            decision.receipt = await self._receipts.find(decision, position, may_write=True)
         self._passing |= decision.receipt is None
         if not self._passing:
-            await self._let_go()
-        if fields is not None and len(self._decisions) > _MAX_ITEMS_HELD:
-            decision.fields = ItemFields({}, fields.digests)
-        self._broken = False
-        return decision
+            await self._release_claim()
+        if decision.fields is not None and position >= _MAX_ITEMS_HELD:
+            decision.fields = ItemFields({}, decision.fields.digests)
 
-    async def _recall(self) -> None:
-        context = self._context
-        self._recalled = Recalled([], is_known=False)
-        if context.only_new:
-            ids = (self.callback_key.id, self.callback_key.format_1_id)
-            self._recalled = await context.history.recall(self.judgement, *ids, self._fetcher)
-        group = self.judgement.case.match.group
-        for old in self._recalled.deliveries:
-            receipt = Receipt(old.page.url, old.workers[0], True, old.page, group, old.items)
-            self._earlier.append(
-                _IndexedReceipt(receipt, ItemIndex(old.items or ()), same_content=True)
-            )
+    async def finish(self, succeeded: bool, scraped: bool) -> bool:
+        """Return whether the user has this page's items now.
 
-    async def _find_receipt(self, decision: ItemDecision) -> Receipt | None:
-        key, receipts = decision.key, self._context.state.receipts
-        if key not in self._receipts:
-            self._receipts[key] = await self._load(key)
-        entries, free_slot = self._receipts[key]
-        for entry in entries:
-            if await self._agrees(decision, entry):
-                return entry.receipt
-        if free_slot is None:
-            found = await self._entry(await receipts.get(self._claim + key + decision.variant))
-            if found is not None and await self._agrees(decision, found):
-                return found.receipt
-        assert self._recalled is not None
-        for old, entry in zip(self._recalled.deliveries, self._earlier, strict=True):
-            if key in old.fields and await self._agrees(decision, entry):
-                if free_slot == 0 and self._claimed:  # for aliases that no earlier run saw
-                    await receipts.put(self._claim + key, entry.receipt)
-                    self._receipts[key] = _Receipts([entry], 1 if decision.fields else 0)
-                return entry.receipt
-        return None
-
-    async def _load(self, key: str) -> _Receipts:
-        receipts = self._context.state.receipts
-        entries, free_slot = [], None
-        for slot in range(_SLOTS if self.compares_items else 1):
-            receipt = await receipts.get(self._slot(key, slot))
-            if (entry := await self._entry(receipt)) is not None:
-                entries.append(entry)
-            elif free_slot is None:
-                free_slot = slot
-            if receipt is None:
-                break
-        if self.callback_key.format_1_id not in ("", self.callback_key.id):
-            claim = digest(self.judgement.verdict.group, self.callback_key.format_1_id)
-            old = await receipts.get(claim + key)
-            if old is not None and old.page is None and (entry := await self._entry(old)):
-                entries.append(entry)
-        return _Receipts(entries, free_slot if self.compares_items else 0)
-
-    def _slot(self, key: str, slot: int) -> str:
-        return f"{self._claim}{key}{slot or ''}"
-
-    async def _entry(self, receipt: Receipt | None) -> _IndexedReceipt | None:
-        """None for a receipt that does not count."""
-        assert self._recalled is not None
-        # What an earlier run delivered for another alias does not cover this URL's own change.
-        if receipt is None or (receipt.earlier and self._recalled.is_known):
-            return None
-        if not await self._context.workers.deliveries_count(receipt.worker):
-            return None
-        same_content = receipt.content == self.judgement.case.match.group
-        return _IndexedReceipt(receipt, ItemIndex(receipt.items or ()), same_content)
-
-    async def _agrees(self, decision: ItemDecision, entry: _IndexedReceipt) -> bool:
-        """Where either side has no digests, as in format 1, the page's verdict decides."""
-        receipt, fields = entry.receipt, decision.fields
-        if self._comparer is None or fields is None or receipt.items is None or not receipt.page:
-            return True
-        position = len(self._decisions) - 1
-        closest = await self._comparer.closest(
-            fields, position, receipt.page, entry.items, entry.same_content
-        )
-        if closest is None:
-            return False
-        if not decision.variant:
-            own = fields.digests.fields
-            decision.variant = digest(*(f"{n} {n in own and own[n][0]}" for n in closest.differing))
-        if decision.closest is None or len(closest.differing) < len(decision.closest[1].differing):
-            decision.closest = (receipt, closest)
-        return not closest.differing and not closest.item.rejected
-
-    async def finish(self, succeeded: bool, scraped: bool) -> None:
-        """``succeeded``: the callback ended cleanly, and no pipeline failed on an item.
-
+        ``succeeded``: the callback ended cleanly, and no pipeline failed on an item.
         ``scraped``: at least one item came through all the pipelines.
         """
-        for decision in () if scraped else self._passed():
+        passed = [decision for decision in self._decisions if decision.receipt is None]
+        for decision in () if scraped else passed:
             decision.rejected = True
         try:
             await self._note_drops()
-            if succeeded and not self._broken:
-                await self._write_receipts()
-                await self._note_history()
-                await self._note_kept()
+            if not succeeded or self._broken:
+                return False
+            await self._write_receipts(passed)
+            await self._note_history()
+            await self._note_kept(passed)
         finally:
-            await self._let_go()
+            await self._release_claim()
+        return scraped or not passed
 
-    @property
-    def _page(self) -> Page:
-        return self.judgement.case.page
-
-    def _passed(self) -> list[ItemDecision]:
-        return [decision for decision in self._decisions if decision.receipt is None]
+    async def _release_claim(self) -> None:
+        self._claimed = False
+        if self._holding:
+            self._holding = False
+            await self._context.claims.release(self._claims[0])
 
     async def _note_drops(self) -> None:
-        if receipts := [decision.receipt for decision in self._decisions if decision.receipt]:
+        receipts = [decision.receipt for decision in self._decisions if decision.receipt]
+        if receipts:
             drop = Drop(len(receipts), receipts[0].url, receipts[0].earlier)
             await self._context.state.drops.put(page_id(self._page.url, self._page.rendered), drop)
 
-    async def _write_receipts(self) -> None:
+    async def _write_receipts(self, passed: list[ItemDecision]) -> None:
         by_place: dict[str, list[ItemDecision]] = {}
-        for decision in self._passed():
-            slot = self._receipts[decision.key].free_slot
-            variant = self._claim + decision.key + decision.variant
-            place = variant if slot is None else self._slot(decision.key, slot)
-            by_place.setdefault(place, []).append(decision)
-        page, worker = self._page, self._context.workers.me.id
+        for decision in passed:
+            assert self._receipts is not None
+            by_place.setdefault(self._receipts.place_for(decision), []).append(decision)
         # A receipt needs only enough of the page to find and read its body.
-        brief = structs.replace(page, declarations=(), declaration=None, title="", content=None)
+        page = structs.replace(
+            self._page, declarations=(), declaration=None, title="", content=None
+        )
+        worker, content = self._context.workers.me.id, self.judgement.case.match.group
         receipts = {
-            place: Receipt(page.url, worker, False, brief, self._content, self._digests(decisions))
+            place: Receipt(page.url, worker, False, page, content, self._digests(decisions))
             for place, decisions in by_place.items()
             if not all(decision.rejected for decision in decisions)
         }
@@ -270,35 +179,25 @@ class Delivery:
             await self._context.state.receipts.put_many(receipts)
             await self._note_carried_data()
 
-    @property
-    def _content(self) -> str:
-        return self.judgement.case.match.group
-
     def _digests(self, decisions: list[ItemDecision]) -> list[ItemDigests] | None:
-        if not self.compares_items:
-            return None
-        return [
-            structs.replace(d.fields.digests, rejected=True) if d.rejected else d.fields.digests
-            for d in decisions
-            if d.fields is not None
-        ]
+        found = [(d.fields.digests, d.rejected) for d in decisions if d.fields is not None]
+        return [structs.replace(item, rejected=rejected) for item, rejected in found] or None
 
     async def _note_history(self) -> None:
         held = [decision for decision in self._decisions if not decision.rejected]
-        if not held:
-            return
-        me = self._context.workers.me.id
-        workers = sorted({decision.receipt.worker if decision.receipt else me for decision in held})
-        keys = list(dict.fromkeys(decision.key for decision in held))
-        items = self._digests(self._decisions)
-        await self._context.history.note(self.judgement, self.callback_key.id, keys, items, workers)
+        if held:
+            me = self._context.workers.me.id
+            workers = sorted({d.receipt.worker if d.receipt else me for d in held})
+            keys = list(dict.fromkeys(decision.key for decision in held))
+            items = self._digests(self._decisions)
+            await self._context.history.note(self.judgement, self.callback, keys, items, workers)
 
-    async def _note_kept(self) -> None:
+    async def _note_kept(self, passed: list[ItemDecision]) -> None:
         """Record the fields for which items of a duplicate page were kept."""
         samples = self._context.samples
         kept: list[Receipt] = []
         names: dict[str, None] = {}
-        for decision in self._passed():
+        for decision in passed:
             if decision.fields is None or decision.rejected:
                 continue
             if decision.closest is not None and decision.closest[1].differing:
@@ -314,37 +213,24 @@ class Delivery:
 
     async def _note_carried_data(self) -> None:
         """Count the keys that alone keep a duplicate, so that the summary can name them."""
-        carried, table = self.callback_key.carried, self._context.state.carried
+        carried, table = self._key.carried, self._context.state.carried
         if not carried:
             return
-        key = digest(self.judgement.verdict.group, self.callback_key.callback)
-        if (first := await table.get(key)) is None:
+        key = digest(self.judgement.verdict.group, self._key.callback)
+        first = await table.get(key)
+        if first is None:
             await table.put(key, carried)
             return
         for name in first.keys() | carried.keys():
             if first.get(name) != carried.get(name):
                 self._context.count(f"kept_for/{name}")
 
-    async def _let_go(self) -> None:
-        self._claimed = False
-        if self._holding:
-            self._holding = False
-            await self._context.claims.release(self._claim)
-
-    @property
-    def callback(self) -> str:
-        return self.callback_key.id
-
-    @property
-    def has_items(self) -> bool:
-        return bool(self._decisions)
-
     async def has_the_items_of(self, other: Page, same_content: bool) -> bool | None:
         """Whether another page gave this callback the same items; None if that is not known."""
         keys = {decision.key for decision in self._decisions}
         if self._comparer is None and keys == {""}:
             return True
-        old = await self._context.history.of_this_run(other, self.callback_key.id)
+        old = await self._context.history.of_this_run(other, self.callback)
         if old is None or len(self._decisions) > _MAX_ITEMS_HELD:
             return None
         if self._comparer is None or old.items is None:
@@ -353,8 +239,7 @@ class Delivery:
             return False
         index = ItemIndex(old.items)
         for position, decision in enumerate(self._decisions):
-            if decision.fields is None:
-                return False
+            assert decision.fields is not None
             closest = await self._comparer.closest(
                 decision.fields, position, old.page, index, same_content
             )

@@ -19,10 +19,10 @@ from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import INCOMPLETE, Page
 from canonbot.core.strategies import Case
 from canonbot.core.urls import Ignored
-from canonbot.matching.cases import Judge, Judgement
-from canonbot.matching.measurer import FetchSeries
+from canonbot.matching.cases import Judgement
+from canonbot.matching.measurer import FetchSeries, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
-from canonbot.matching.repository import page_id
+from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.records import Delivered
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
@@ -36,11 +36,19 @@ class Recalled(NamedTuple):
 
 
 class History:
-    def __init__(self, state: State, judge: Judge, workers: WorkerRegistry) -> None:
+    def __init__(
+        self,
+        state: State,
+        pages: PageRepository,
+        measurer: NoiseMeasurer,
+        workers: WorkerRegistry,
+        only_new: bool,
+    ) -> None:
         self._state = state
-        self._pages = judge.pages
-        self._measurer = judge.measurer
+        self._pages = pages
+        self._measurer = measurer
         self._workers = workers
+        self._only_new = only_new
 
     async def note(
         self,
@@ -66,8 +74,12 @@ class History:
         return entry if entry is not None and entry.run == self._state.id else None
 
     async def recall(
-        self, judgement: Judgement, callback_key: str, format_1_key: str, fetcher: Fetcher | None
+        self, judgement: Judgement, callback_keys: list[str], fetcher: Fetcher | None
     ) -> Recalled:
+        """``callback_keys`` has the id of the page's key, and then any id of it in format 1."""
+        if not self._only_new:
+            return Recalled([], is_known=False)
+        callback_key, *old_keys = callback_keys
         case, canonical = judgement.case, judgement.canonical
         keys = [
             _key(case.page, callback_key),
@@ -84,9 +96,8 @@ class History:
             )
             return Recalled([latest] if is_same and await self._counts(latest) else [], True)
 
-        callback_keys = list(dict.fromkeys(filter(None, (callback_key, format_1_key))))
-        if own is None and len(callback_keys) > 1:
-            own = next(iter(await self._of_format_1([_key(case.page, format_1_key)])), None)
+        if own is None and old_keys:
+            own = next(iter(await self._of_format_1([_key(case.page, old_keys[0])])), None)
         if own is None:
             return Recalled(await self._at_other_urls(case, callback_keys), is_known=False)
         if await self._is_unchanged(case.page, own.page, case.ignored, fetcher):

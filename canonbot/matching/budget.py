@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from canonbot.core.recent import Recent
+from cachetools import LRUCache
 
 TARGETS_AT_FIRST = 100
 TARGETS_PER_PAGE = 2
@@ -25,7 +25,7 @@ class Budget:
     def __init__(self, at_first: int, share: float) -> None:
         self._at_first = at_first
         self._share = share
-        self._accounts: Recent[str, _Account] = Recent(50_000)
+        self._accounts: LRUCache[str, _Account] = LRUCache(50_000)
 
     def _of(self, site: str) -> _Account:
         if (account := self._accounts.get(site)) is None:

@@ -9,6 +9,9 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from cachetools import LRUCache
+
+from canonbot.core.chains import Chain
 from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, PageDiff, Side, Tie
 from canonbot.core.compare.ties import excuses_scripts, may_match, tie_between
 from canonbot.core.content.blocks import BlockList
@@ -16,8 +19,7 @@ from canonbot.core.digests import digest, short_digest
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
-from canonbot.core.recent import Recent
-from canonbot.core.strategies import Match
+from canonbot.core.strategies import Case, Match
 from canonbot.core.urls import Ignored, site_of
 from canonbot.matching.measurer import FetchSeries, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
@@ -78,10 +80,13 @@ class Matcher:
         self._measurer = measurer
         self._claims = claims
         self._ignored = ignored
-        self._families: Recent[str, _Family] = Recent(_FAMILIES)
+        self._families: LRUCache[str, _Family] = LRUCache(_FAMILIES)
 
     def _scope(self, page: Page) -> str:
         return scope_of(page, self._state.run.cross_site)
+
+    def case(self, page: Page, chain: Chain, match: Match) -> Case:
+        return Case(page, chain, match, self._ignored, self._scope(page))
 
     async def match(
         self, page: Page, targets: Sequence[tuple[Page, Match]], fetcher: Fetcher | None

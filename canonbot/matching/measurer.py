@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import cycle, islice
 
+from cachetools import LRUCache
 from msgspec import structs
 
 from canonbot.core.compare.pagediff import PageDiff
@@ -18,7 +19,6 @@ from canonbot.core.noise.changes import Change, NoiseEvidence, changes_between, 
 from canonbot.core.noise.refetch_policy import Spot, plan_refetch, spots_in
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page, Reply
-from canonbot.core.recent import Recent
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
@@ -59,7 +59,7 @@ class NoiseMeasurer:
         self._pages = pages
         self._budget = budget
         self._count = count
-        self._refusals: Recent[tuple[str, str], int] = Recent(10_000)
+        self._refusals: LRUCache[tuple[str, str], int] = LRUCache(10_000)
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
         return await self._state.noise.get(site) or []

@@ -28,8 +28,12 @@ async def write_results(
     """
     rows, tally, report = Rows(state), Tally(), HtmlReport()
     with closing(Grouping(list(rows.strategies))) as grouping, ExitStack() as stack:
+        has_pages = False
         async for entries in rows.entries():
             grouping.add(entries)
+            has_pages = has_pages or any(entry.row.strategies for entry in entries)
+        if folder is not None and not has_pages and (folder / "pages.jsonl").exists():
+            folder = None  # a site that is down must not blank the last crawl's results
         readers: list[Tally | RowFiles | HtmlReport] = [tally]
         if folder is not None:
             readers += (RowFiles(folder, stack), report)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from msgspec import Struct
 
 from canonbot.config import load_strategy
@@ -11,7 +12,6 @@ from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import short_digest
 from canonbot.core.findings import findings_of
 from canonbot.core.pages import Page, Reader
-from canonbot.core.recent import Recent
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import SettingError
@@ -82,7 +82,7 @@ class Rows:
             raise SettingError(f"CANONBOT_STRATEGY of the run: {error}") from None
         self._chosen = self.strategies[run.strategy]
         self._regrouped: dict[str, str] = {}
-        self._groups: Recent[str, tuple[str, str]] = Recent(1_000)
+        self._groups: LRUCache[str, tuple[str, str]] = LRUCache(1_000)
 
     async def entries(self) -> AsyncIterator[list[Entry]]:
         state = self._state

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from itertools import combinations
 
+from cachetools import LRUCache
+
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.pages import Page
-from canonbot.core.recent import Recent
 from canonbot.core.urlrules.induction import Induction
 from canonbot.core.urlrules.toolpages import are_borrowed, may_be_borrowed, unexplained
 from canonbot.core.urls import Address, url_key
-from canonbot.matching.cases import Judge
+from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import PageItems
+from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import FetchedPage
 
 _MAX_PARAMS = 5
@@ -25,11 +27,13 @@ class _FirstSeen:
 
 
 class ToolPages:
-    def __init__(self, judge: Judge, induction: Induction) -> None:
-        self._pages = judge.pages
-        self._measurer = judge.measurer
+    def __init__(
+        self, pages: PageRepository, measurer: NoiseMeasurer, induction: Induction
+    ) -> None:
+        self._pages = pages
+        self._measurer = measurer
         self._induction = induction
-        self._first_seen: Recent[tuple[Address, bool], _FirstSeen] = Recent(5_000)
+        self._first_seen: LRUCache[tuple[Address, bool], _FirstSeen] = LRUCache(5_000)
 
     async def agreeing_with(
         self, page: Page, group: str, items: PageItems | None
@@ -57,14 +61,14 @@ class ToolPages:
                 first.misses += not agree
         return tuple(partners)
 
-    async def disagree(self, page: Page, group: str, twin: FetchedPage) -> bool:
-        if self._induction.content_of(group) == self._induction.content_of(twin.group):
+    async def disagree(self, page: Page, group: str, fetched: FetchedPage) -> bool:
+        if self._induction.content_of(group) == self._induction.content_of(fetched.group):
             return False
-        other = await self._pages.find(url_key(twin.url), page.rendered)
+        other = await self._pages.find(url_key(fetched.url), page.rendered)
         if other is None or not (page.noindex and other.noindex):
             return True
         if agree := await self._agree(page, other):
-            self._induction.join(group, twin.group)
+            self._induction.join(group, fetched.group)
         return agree is False
 
     async def _agree(self, page: Page, other: Page) -> bool | None:
@@ -78,16 +82,16 @@ class ToolPages:
         sides = unexplained(this, that, names, await self._measurer.noise_of(page.site))
         if not all(map(may_be_borrowed, sides)):
             return False
-        for borrower, address, blocks in zip((page, other), (a, b), sides, strict=True):
+        for own, address, blocks in zip((page, other), (a, b), sides, strict=True):
             if blocks:
-                lenders = await self._lenders(borrower, address, names)
-                if not lenders:
-                    return None if lenders is None else False
-                if not are_borrowed(blocks, lenders):
+                named = await self._named_pages(own, address, names)
+                if not named:
+                    return None if named is None else False
+                if not are_borrowed(blocks, named):
                     return False
         return True
 
-    async def _lenders(
+    async def _named_pages(
         self, page: Page, address: Address, names: set[str]
     ) -> list[BlockList] | None:
         """The pages that the differing parameters name by themselves; None if none is fetched."""

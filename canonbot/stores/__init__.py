@@ -1,4 +1,9 @@
-"""Where observations are kept: one small interface, with SQLite and Redis behind it."""
+"""Where observations are kept: one small interface, with SQLite and Redis behind it.
+
+- A state that is newer, foreign, damaged or in use is refused, and left as it was.
+- A crash loses at most the last second, which can repeat a content but cannot lose one.
+- Every record is MessagePack, checked as it is read. ``state`` lists the tables.
+"""
 
 from pathlib import Path
 

@@ -4,10 +4,6 @@ from msgspec import Struct
 
 from canonbot.core.items.fields import ItemDigests
 from canonbot.core.pages import Page
-from canonbot.core.urlrules.rules import Rule
-
-ACTIVE = "active"
-REVOKED = "revoked"
 
 
 class Run(Struct):
@@ -91,16 +87,6 @@ class Kept(Struct):
     fields: list[str]
     compared_with: str
     earlier: bool = False
-
-
-class RuleRecord(Struct):
-    rule: Rule
-    status: str
-    origin: str
-    """learned, file or settings."""
-    pairs: int = 0
-    examples: list[tuple[str, str]] = []
-    counter_example: tuple[str, str] | None = None
 
 
 class FetchedPage(Struct):

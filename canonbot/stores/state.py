@@ -10,6 +10,7 @@ from canonbot.core.noise.changes import NoiseEvidence
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
+from canonbot.core.urlrules.records import RuleRecord
 from canonbot.errors import StoreError
 from canonbot.stores.base import Store
 from canonbot.stores.records import (
@@ -18,7 +19,6 @@ from canonbot.stores.records import (
     FetchedPage,
     Kept,
     Receipt,
-    RuleRecord,
     Run,
     Skip,
     Worker,
@@ -103,7 +103,7 @@ class State:
         self.carried = self._own("carried", dict[str, str])
         self.drops = self._own("drops", Drop)
         self.kept = self._own("kept", Kept)
-        self.twins = self._own("twins", FetchedPage)
+        self.fetched = self._own("twins", FetchedPage)
         self.skips = self._own("skips", Skip)
         self.payloads = self._own("payloads", Page)
         """From an archive's digest of a body to its page, for revisits."""

@@ -2,10 +2,11 @@
 
 import secrets
 import time
+from collections.abc import Callable
 
 from canonbot.config import Config
 from canonbot.stores.base import LEASE
-from canonbot.stores.migrations import migrate
+from canonbot.stores.migrations import began_in_format_1, migrate
 from canonbot.stores.records import Run, Worker
 from canonbot.stores.state import State
 
@@ -37,13 +38,18 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
 
 
 class WorkerRegistry:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, on_count: Callable[[str], None] | None = None) -> None:
         self._state = state
+        self._on_count = on_count
         self.me = Worker(secrets.token_hex(6), state.id, time.time())
+        self.began_in_format_1 = False
+        """Whether the state may hold records of format 1. It is known after ``join``."""
         self._known: dict[str, Worker] = {}
 
     def count(self, name: str) -> None:
         self.me.counts[name] = self.me.counts.get(name, 0) + 1
+        if self._on_count is not None:
+            self._on_count(name)
 
     def is_running(self, worker: Worker) -> bool:
         recently = time.time() - worker.seen_at < LEASE
@@ -53,14 +59,15 @@ class WorkerRegistry:
         """Enter the run, and return the workers that it has had before."""
         state = self._state
         await migrate(state.store)
+        self.began_in_format_1 = await began_in_format_1(state.store)
         if (run := await state.runs.get(state.id)) is not None:
             state.run.started_at = run.started_at
         self._known = await state.workers.everything()
-        await self.report_in()
+        await self.save()
         await self._forget_old_runs()
         return [worker for worker in self._known.values() if worker.run == state.id]
 
-    async def report_in(self) -> None:
+    async def save(self) -> None:
         self.me.seen_at = time.time()
         await self._state.runs.put(self._state.id, self._state.run)
         await self._state.workers.put(self.me.id, self.me)
@@ -68,7 +75,7 @@ class WorkerRegistry:
 
     async def leave(self, reason: str, clean: bool) -> None:
         self.me.ended, self.me.clean = reason, clean
-        await self.report_in()
+        await self.save()
 
     async def deliveries_count(self, worker_id: str) -> bool:
         """Whether a worker's deliveries count. Feeds are buffered, so a crash may undo them."""

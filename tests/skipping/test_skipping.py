@@ -5,7 +5,7 @@ import json
 import pytest
 
 from canonbot import SettingError
-from canonbot.core.urlrules.rulesfile import read_rules
+from canonbot.skipping.rules import read_rules
 from tests.harness import BREADTH_FIRST, IN_ORDER, Follower, every_content
 from testsite.site import Site, html, links, prose, redirect
 from testsite.sites import blog, shop, turncoat

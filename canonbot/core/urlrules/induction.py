@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from canonbot.core.content.money import has_digit
-from canonbot.core.recent import Recent
 from canonbot.core.urlrules.rules import ANY, Rule
 from canonbot.core.urls import Address, Param, site_of
 
@@ -82,10 +83,10 @@ class ItemClass(NamedTuple):
 class Induction:
     def __init__(self) -> None:
         self.window: deque[tuple[str, str, ItemClass | None]] = deque(maxlen=_WINDOW)
-        self._members: Recent[tuple[str, ItemClass | None], dict[str, bool]] = Recent(_WINDOW)
+        self._members: LRUCache[tuple[str, ItemClass | None], dict[str, bool]] = LRUCache(_WINDOW)
         """A few pages of each group and class, with whether the spider read them."""
-        self._tallies: Recent[Rule, RuleEvidence] = Recent(5_000)
-        self._joined: Recent[str, str] = Recent(_WINDOW)
+        self._tallies: LRUCache[Rule, RuleEvidence] = LRUCache(5_000)
+        self._joined: LRUCache[str, str] = LRUCache(_WINDOW)
         self.settled: set[Rule] = set()
         """Rules that need no more evidence, for better or worse."""
 

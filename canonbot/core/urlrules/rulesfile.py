@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
+from canonbot.core.urlrules.records import RuleRecord
 from canonbot.core.urlrules.rules import Rule
 from canonbot.errors import SettingError
-from canonbot.stores.records import RuleRecord
 
 VERSION = 1
 
@@ -52,11 +51,10 @@ def describe_rules(records: Iterable[RuleRecord]) -> list[dict[str, Any]]:
     return list(msgspec.to_builtins(sorted(entries, key=lambda entry: (entry.site, entry.says))))
 
 
-def read_rules(path: str) -> list[RuleRecord]:
+def parse_rules(data: bytes, path: str) -> list[RuleRecord]:
+    """``path`` only names the file in errors."""
     try:
-        document = json.loads(Path(path).expanduser().read_bytes())
-    except OSError as error:
-        raise SettingError(f"CANONBOT_RULES: cannot read {path} ({error.strerror}).") from None
+        document = json.loads(data)
     except ValueError as error:
         raise SettingError(f"CANONBOT_RULES: {path} is not JSON: {error}.") from None
     if not isinstance(document, dict) or not isinstance(document.get("rules"), list):

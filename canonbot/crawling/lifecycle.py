@@ -1,0 +1,112 @@
+"""One worker's part in a run: joining it, saving the state each second, and leaving it."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.utils.asyncio import create_looping_call
+from scrapy.utils.defer import deferred_from_coro
+
+from canonbot.core.urlrules.records import RuleRecord
+from canonbot.crawling.exports import ExportWatch
+from canonbot.crawling.faults import Faults
+from canonbot.matching.repository import PageRepository
+from canonbot.skipping.rules import UrlRules
+from canonbot.stores.claims import Claims
+from canonbot.stores.records import Worker
+from canonbot.stores.state import State
+from canonbot.stores.workers import WorkerRegistry
+from canonbot.waiting import Event
+
+logger = logging.getLogger(__name__)
+
+_TICK = 1.0
+
+
+@dataclass(eq=False)
+class RunLifecycle:
+    crawler: Crawler
+    state: State
+    workers: WorkerRegistry
+    claims: Claims
+    pages: PageRepository
+    rules: UrlRules
+    users_rules: Sequence[RuleRecord]
+    is_named: bool
+    """The user gave the run its name."""
+    faults: Faults
+    cleanup: ExitStack
+    """Closes the state and the output folder."""
+
+    def __post_init__(self) -> None:
+        self._exports = ExportWatch(self.crawler)
+        self._ticker = create_looping_call(self._start_tick)
+        self._tick_over: Event | None = None
+        self._close_reason = ""
+        self.crawler.signals.connect(self._spider_opened, signals.spider_opened)
+        self.crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        self.crawler.signals.connect(self._engine_stopped, signals.engine_stopped)
+
+    async def _spider_opened(self) -> None:
+        with self.faults.guard("starting"):
+            self._warn_about(await self.workers.join())
+            await self.rules.load(self.users_rules)
+        self._ticker.start(_TICK, now=False)
+
+    def _warn_about(self, earlier: list[Worker]) -> None:
+        crashed = [w for w in earlier if not w.ended and not self.workers.is_running(w)]
+        if crashed and self.state.run.resumable:
+            self.workers.count("resumed_after_crash")
+            logger.warning(
+                "The last crawl with this JOBDIR did not stop cleanly. Scrapy's queue does not "
+                "survive that, so this crawl may finish with pages never visited. To get them all, "
+                "crawl again with a new JOBDIR and -s CANONBOT_STATE=%s -s CANONBOT_ONLY_NEW=1",
+                self.state.store.location,
+            )
+        elif self.is_named and earlier and all(w.ended == "finished" for w in earlier):
+            logger.warning(
+                "The run %r has finished before, and what it delivered then will be dropped now. "
+                "Give each new crawl a new CANONBOT_RUN.",
+                self.state.run.name,
+            )
+
+    def _start_tick(self) -> None:
+        if self._tick_over is None or self._tick_over.happened:
+            self._tick_over = Event()
+            deferred_from_coro(self._tick(self._tick_over))
+
+    async def _tick(self, over: Event) -> None:
+        with self.faults.guard("saving the state"):
+            await self.pages.read_the_rest()
+            await self.workers.save()
+            if self.state.store.shared:
+                await self.claims.renew()
+                await self.rules.refresh()
+            self.faults.store_answered()
+        over.set()
+
+    async def save_last(self) -> None:
+        """Save all that the result files need. Call it as the spider closes."""
+        assert self.crawler.engine is not None
+        with self.faults.guard("looking at the queue"):
+            self.workers.me.drained = self.crawler.engine.spider_is_idle()
+            await self.pages.read_the_rest()
+        await self.workers.save()
+
+    def _spider_closed(self, reason: str) -> None:
+        self._close_reason = reason
+
+    async def _engine_stopped(self) -> None:
+        """The feeds have been written by now, so this worker's deliveries can count."""
+        if self._ticker.running:
+            self._ticker.stop()
+        if self._tick_over is not None:
+            await self._tick_over.wait(_TICK * 30)
+        failure = self._exports.failure
+        if failure:
+            logger.warning("%s failed, so what this crawl delivered will come again.", failure)
+        with self.faults.guard("closing the state"), self.cleanup:
+            await self.workers.leave(self._close_reason or "stopped", clean=not failure)
