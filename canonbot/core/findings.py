@@ -1,7 +1,12 @@
-"""Findings: what is wrong with a site's declarations. The codes are stable."""
+"""Findings: what is wrong with a site's declarations. The codes are stable.
+
+To add one, give its code a row in ``KINDS`` and produce it in ``findings_of`` (one page) or
+``findings_of_group``. Every report picks it up from there. The tests then ask for a row in
+``docs/findings.md`` and for a page of the ``audit`` test site that provokes it.
+"""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from canonbot.core import chains
@@ -61,6 +66,26 @@ def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
     if page.limit:
         findings.append(Finding("limit-exceeded", page.limit))
     return findings
+
+
+def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
+    """The findings on a group. A member that declares nothing has the target ``""``.
+
+    >>> findings_of_group(2, ["", ""])
+    [Finding(code='group-undeclared', detail='2 pages')]
+    >>> findings_of_group(2, ["https://a.test/y", "https://a.test/x"])
+    [Finding(code='group-disagrees', detail='https://a.test/x, https://a.test/y')]
+    >>> findings_of_group(2, ["https://a.test/x", ""])
+    []
+    """
+    if pages < 2:
+        return []
+    declared = sorted({target for target in targets if target})
+    if not declared:
+        return [Finding("group-undeclared", f"{pages} pages")]
+    if len(declared) > 1:
+        return [Finding("group-disagrees", ", ".join(declared[:5]))]
+    return []
 
 
 def _of_declarations(case: Case) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
+from canonbot.core.findings import findings_of_group
 from canonbot.reports.rows import Entry, Row
 
 _encode = msgpack.Encoder().encode
@@ -42,23 +43,16 @@ class Group:
             key=lambda m: (not m.is_page, -votes[m.url], not m.self_declared, len(m.url), m.url),
         ).url
 
-    def _finding(self) -> tuple[str, str] | None:
-        if self.pages < 2:
-            return None
-        targets = sorted({member.target for member in self._members if member.target})
-        if not targets:
-            return "group-undeclared", f"{self.pages} pages"
-        return ("group-disagrees", ", ".join(targets[:5])) if len(targets) > 1 else None
-
     def rows(self) -> Iterator[Row]:
-        """The representative's first, with any finding on the group."""
+        """The representative's row comes first, and carries the findings on the group."""
         for index, member in enumerate(self._members):
             row = _decode(member.row)
             if self.id is not None:
                 row.representative, row.duplicate = self.representative, index > 0
-            if not index and (finding := self._finding()):
-                row.findings.append(finding[0])
-                row.finding_details.update([finding])
+            if index == 0:
+                findings = findings_of_group(self.pages, (m.target for m in self._members))
+                row.findings.extend(finding.code for finding in findings)
+                row.finding_details.update(findings)
             yield row
 
 
