@@ -95,7 +95,8 @@ def _of_declarations(case: Case) -> Iterator[Finding]:
         yield Finding(f"declaration-{flaw}", f"{declaration.source}: {declaration.url}")
     if len(declarations) > 1:
         counts = Counter(declaration.source for declaration in declarations)
-        if repeated := [source for source, count in counts.items() if count > 1]:
+        repeated = [source for source, count in counts.items() if count > 1]
+        if repeated:
             yield Finding("declaration-repeated", ", ".join(repeated))
         usable = [declaration for declaration in declarations if declaration.usable]
         if len({url_key(url) for url in {declaration.url for declaration in usable}}) > 1:
@@ -134,6 +135,7 @@ def _of_target(case: Case, agrees: bool) -> Iterator[Finding]:
 
 
 def _mismatch(case: Case, page: Address, target: Address) -> str:
+    """The code for a target whose content is not the page's."""
     refused = case.match.refused
     if refused is not None and refused.relation == SUPERSET:
         return "target-superset"

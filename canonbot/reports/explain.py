@@ -58,7 +58,8 @@ def _scan(path: Path) -> Iterator[tuple[_Head, bytes]]:
     decode = json.Decoder(_Head).decode
     with path.open("rb") as file:
         for number, line in enumerate(file, start=1):
-            if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+            line = line.removeprefix(b"\xef\xbb\xbf").strip()
+            if line:
                 try:
                     yield decode(line), line
                 except (DecodeError, UnicodeError) as error:
@@ -66,7 +67,7 @@ def _scan(path: Path) -> Iterator[tuple[_Head, bytes]]:
 
 
 def _loosely(url: str) -> tuple[str, str]:
-    """Host and the rest, as a person sees them in an address bar."""
+    """Host and the rest, ignoring the scheme, ``www.``, a final slash and percent-encoding."""
     origin, path, query, route = split(url_key(url))
     rest = unquote(f"{path.rstrip('/')}?{(query or '').replace('+', ' ')}#{route or ''}")
     return origin.partition("//")[2].removeprefix("www."), rest
@@ -108,13 +109,14 @@ def _describe(row: Row, members: list[_Head]) -> Iterator[str]:
     if row.same_as:
         yield f"    {'In its place' if row.rules else 'To'}: {row.same_as}"
     yield from (f"    Rule: {rule}" for rule in row.rules)
-    if drop := row.dropped:
+    drop, kept = row.dropped, row.kept
+    if drop:
         when = " in an earlier run" if drop.earlier else ""
         yield f"  Dropped: {plural(drop.items, 'item')}, delivered from {drop.delivered_by}{when}"
     elif row.strategies:
         asked = row.fetched_by == "spider"
         yield "  Dropped: nothing" + ("" if asked else " (only canonbot fetched it, as a target)")
-    if kept := row.kept:
+    if kept:
         when = " in an earlier run" if kept.earlier else ""
         yield (
             f"  Kept: {plural(kept.items, 'item')}: same page, but the item differs in "
@@ -138,7 +140,8 @@ def _describe(row: Row, members: list[_Head]) -> Iterator[str]:
 
 
 def _evidence(row: Row) -> Iterator[str]:
-    if (evidence := row.evidence) is None:
+    evidence = row.evidence
+    if evidence is None:
         return
     if evidence.identical_to:
         yield f"  Identical in content to {evidence.identical_to}"
@@ -155,7 +158,8 @@ def _comparison(heading: str, comparison: Comparison | None) -> Iterator[str]:
     for d in (*comparison.differences, *comparison.ignored):
         label = f"ignored as {d.why}" if d.why else "differs"
         yield f"    {label}, {d.kind} at {d.place}: {quoted(d.this)} against {quoted(d.other)}"
-    if (more := comparison.differing - len(comparison.differences)) > 0:
+    more = comparison.differing - len(comparison.differences)
+    if more > 0:
         yield f"    and {plural(more, 'more difference')}"
     if comparison.selector:
         yield f"    CANONBOT_IGNORE_SELECTOR that would merge them: {comparison.selector}"

@@ -36,7 +36,7 @@ class Group:
         self.urls = [member.url for member in members]
 
     def _representative(self) -> str:
-        """The verified canonical; failing that, a choice that does not depend on order."""
+        """The page where most chains end; on a tie, a self-declared one, then the shortest URL."""
         votes = Counter(member.vote for member in self._members)
         return min(
             self._members,
@@ -59,7 +59,7 @@ class Group:
 class Grouping:
     def __init__(self, strategies: Sequence[str]) -> None:
         self._columns = {name: f"by_{index}" for index, name in enumerate(strategies)}
-        self._db = sqlite3.connect("")  # a private file that goes when it is closed
+        self._db = sqlite3.connect("")  # a temporary file, deleted on close
         self._db.execute("PRAGMA journal_mode = OFF")
         self._db.execute("PRAGMA cache_size = -16000")
         self._db.execute("CREATE TABLE members (grp, url, is_page, target, vote, own, row)")

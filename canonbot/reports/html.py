@@ -1,4 +1,4 @@
-"""``report.html``: one file that needs no network. It holds a bounded sample, and says so."""
+"""``report.html``: one file that needs no network. A list that is cut short gives its total."""
 
 import heapq
 import re

@@ -1,4 +1,4 @@
-"""The rows of ``pages.jsonl``, worked out from what a run recorded. Nothing here fetches."""
+"""The rows of ``pages.jsonl``, worked out from what a run recorded."""
 
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -180,7 +180,7 @@ class Rows:
 
 
 def _judge(strategy: Strategy, case: Case) -> Verdict:
-    """If the user's own strategy fails, the crawl has logged that, and kept the page."""
+    """If a custom strategy fails, the page gets its own group. The crawl logged the error."""
     try:
         verdict = strategy.judge(case)
     except Exception:

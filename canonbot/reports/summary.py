@@ -1,4 +1,4 @@
-"""The few lines that end a crawl."""
+"""The summary that is printed or logged when a crawl ends."""
 
 import shlex
 from collections import Counter
@@ -22,7 +22,8 @@ def by_severity(findings: Mapping[str, int]) -> Counter[str]:
 
 
 def summarise(stats: Mapping[str, Any]) -> str:
-    lines = [*_figures(stats, Counter(stats["counts"])), *_advice(stats, Counter(stats["counts"]))]
+    counts = Counter(stats["counts"])
+    lines = [*_figures(stats, counts), *_advice(stats, counts)]
     if stats["output"]:
         lines.append(f"Results: {stats['output']} (open report.html)")
     return "\n".join(map(printable, lines))
@@ -37,7 +38,8 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         earlier = counts["items/dropped/earlier-run"]
         note = f" ({earlier:,} delivered by an earlier run)" if earlier else ""
         yield f"Items: {counts['items/kept']:,} kept, {counts['items/dropped']:,} dropped{note}."
-    if lost := stats["lost_on_trust"]["count"]:
+    lost = stats["lost_on_trust"]["count"]
+    if lost:
         yield f"Trusting the declarations would have lost {plural(lost, 'page')}."
     totals = by_severity(stats["findings"])
     found = ", ".join(f"{totals[name]:,} {name}" for name in SEVERITIES[::-1] if totals[name])
@@ -45,11 +47,12 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     targets, again = counts["fetches/target"] - counts["fetches/replayed"], counts["fetches/again"]
     if targets or again:
         yield f"Extra fetches: {targets:,} for targets, {again:,} to measure noise."
+    avoidable = counts["downloads/avoidable"]
     if stats["skipping"]:
         saved = counts["downloads/skipped"] - counts["downloads/restored"]
         rules = plural(stats["rules"].get("active", 0), "rule")
         yield f"Skipped {plural(saved, 'download')} by {rules}."
-    elif avoidable := counts["downloads/avoidable"]:
+    elif avoidable:
         yield f"CANONBOT_SKIP_DOWNLOADS would have saved about {plural(avoidable, 'download')}."
 
 
@@ -72,7 +75,8 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
                 "If it does not shape the item, name its key in CANONBOT_IGNORE_META."
             )
     yield from _fields_that_keep(stats, counts)
-    if errors := counts["errors/store"] + counts["errors/internal"]:
+    errors = counts["errors/store"] + counts["errors/internal"]
+    if errors:
         yield f"{plural(errors, 'error')} (see the log): those pages were kept, but not counted."
     if counts["resumed_after_crash"]:
         yield "This JOBDIR was resumed after a crash, so pages may be missing: see the warning."

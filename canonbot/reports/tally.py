@@ -1,4 +1,4 @@
-"""Counting the rows as they go by, for ``stats.json``."""
+"""Totals over the rows, for ``stats.json``."""
 
 from collections import Counter
 from typing import Any
@@ -40,7 +40,8 @@ class Tally:
         if evidence is None or evidence.merged is not None:
             return
         for comparison in (evidence.refused, evidence.near):
-            if comparison is not None and (selector := comparison.selector):
+            if comparison is not None and comparison.selector:
+                selector = comparison.selector
                 if selector in self._samples or len(self._samples) < _MAX_SELECTORS:
                     self._samples.setdefault(selector, (row.url, comparison))
                     self._selectors[selector] += 1
@@ -48,7 +49,7 @@ class Tally:
                 break
 
     def suggestions(self, ignored_already: str) -> list[dict[str, Any]]:
-        """Places that alone keep many pages apart; first, where the site says they are one."""
+        """Selectors that would merge many pages if ignored. Declared duplicates rank first."""
         suggestions = []
         ranked = sorted(self._selectors.most_common(), key=lambda found: -self._declared[found[0]])
         for selector, pages in ranked:

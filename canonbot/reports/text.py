@@ -1,4 +1,4 @@
-"""Text from a page stays text: in a terminal, and in a spreadsheet."""
+"""Escaping and formatting text for terminals, spreadsheets and the HTML report."""
 
 import re
 
@@ -7,17 +7,29 @@ _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 
 
 def printable(text: str) -> str:
+    r"""
+    >>> print(printable("Tea\x1b[2J\n"))
+    Tea\x1b[2J\n
+    """
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def cell(text: str) -> str:
-    """A CSV field that no spreadsheet will run as a formula."""
+    """A CSV field that no spreadsheet will run as a formula.
+
+    >>> cell("=1+1"), cell("Tea")
+    ("'=1+1", 'Tea')
+    """
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
 
 
 def table(rows: list[list[str]]) -> list[str]:
-    """Aligned lines: the first column to the left, the others to the right."""
+    """Aligned lines: the first column to the left, the others to the right.
+
+    >>> table([["auto", "9"], ["url", "120"]])
+    ['auto    9', 'url   120']
+    """
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
@@ -26,5 +38,9 @@ def table(rows: list[list[str]]) -> list[str]:
 
 
 def plural(count: int, noun: str) -> str:
+    """
+    >>> plural(1, "page"), plural(1200, "fetch")
+    ('1 page', '1,200 fetches')
+    """
     ending = "" if count == 1 else "es" if noun.endswith(("ch", "s")) else "s"
     return f"{count:,} {noun}{ending}"
