@@ -97,16 +97,17 @@ class PageDiff:
     ) -> None:
         scripts = this.code != other.code
         self._tie = tie
-        self._vouched = excuse_scripts
-        self._excused = scripts and excuse_scripts
-        if self._excused and facts_in(this.code) == facts_in(other.code):
+        self._scripts_may_differ = excuse_scripts
+        self._scripts_excused = scripts and excuse_scripts
+        if self._scripts_excused and facts_in(this.code) == facts_in(other.code):
             scripts = False
         if noise and are_different_parts(Address.of(this.url), Address.of(other.url)):
-            noise = [rule for rule in noise if not rule.hides_a_list]  # a live list keeps moving
+            # A list that is often updated looks like noise, yet is all that tells its pages apart.
+            noise = [rule for rule in noise if not rule.hides_a_list]
         self.this, self.other = Side(this, noise, scripts), Side(other, noise, scripts)
         self._echoed: list[tuple[int | None, int | None]] = []
         self.pairs = list(self._pairs())
-        """Indexes of the blocks that differ, on this side and the other; None for a lack."""
+        """Indexes of the blocks that differ, on this side and the other; None if one has none."""
 
     @property
     def same(self) -> bool:
@@ -120,7 +121,7 @@ class PageDiff:
             for index, block in enumerate(side.blocks)
             if side.masks[index] is not None
             and (block.kind != META or block.place.step in shared)
-            and (block.kind != SCRIPT or not self._excused or facts_in(block.value))
+            and (block.kind != SCRIPT or not self._scripts_excused or facts_in(block.value))
         ]
 
     def _pairs(self) -> Iterator[tuple[int | None, int | None]]:
@@ -129,38 +130,43 @@ class PageDiff:
         for left, right in hunks([this.masks[i] for i in a], [other.masks[j] for j in b]):
             mine, theirs = a[left.start : left.stop], b[right.start : right.stop]
             if len(mine) != len(theirs):
-                self._echoed += ((i, None) for i in self._strays(mine, theirs, this, other))
-                self._echoed += ((None, j) for j in self._strays(theirs, mine, other, this))
+                my_echoes, mine = self._split_echoes(mine, theirs, this, other)
+                their_echoes, theirs = self._split_echoes(theirs, mine, other, this)
+                self._echoed += ((i, None) for i in my_echoes)
+                self._echoed += ((None, j) for j in their_echoes)
             for i, j in zip_longest(mine, theirs):
                 if i is not None and j is not None and self._is_echo(i, j):
                     self._echoed.append((i, j))
                 else:
                     yield i, j
 
-    def _strays(self, own: list[int], facing: list[int], side: Side, opposite: Side) -> list[int]:
-        """Take out of ``own`` the echoes that have no counterpart, and return them."""
-        declares = self._tie is (Tie.DECLARES if side is self.this else Tie.DECLARED)
-        blocks = [side.blocks[index] for index in own]
-        is_a_notice = (
-            declares
-            and not facing
+    def _split_echoes(
+        self, own: list[int], facing: list[int], side: Side, opposite: Side
+    ) -> tuple[list[int], list[int]]:
+        """Split one side of a hunk into the echoes that have no counterpart, and the rest."""
+        if len(own) <= len(facing):
+            return [], own
+        if not facing and (
+            self._is_redirect_notice(own, side, opposite)
+            or opposite.echoes.is_linked_by([side.blocks[index] for index in own])
+        ):
+            return own, []
+        echoes = {i for i in own if self._repeats_request(side.blocks[i], side, opposite)}
+        return sorted(echoes), [index for index in own if index not in echoes]
+
+    def _is_redirect_notice(self, own: list[int], side: Side, opposite: Side) -> bool:
+        """Whether these blocks say "Redirected from ..." on a page that declares the other."""
+        return (
+            self._tie is (Tie.DECLARES if side is self.this else Tie.DECLARED)
             and side.echoes.address.path != opposite.echoes.address.path
-            and side.echoes.is_redirect_notice(blocks)
+            and side.echoes.is_redirect_notice([side.blocks[index] for index in own])
             and not any(side.block_list.is_money(index, side.blocks[index]) for index in own)
         )
-        if is_a_notice or (not facing and opposite.echoes.is_linked_by(blocks)):
-            strays = list(own)
-        elif len(own) > len(facing):
-            kinds = (FIELD, DATA) if self._vouched else (FIELD,)
-            strays = [
-                index
-                for index, block in zip(own, blocks, strict=True)
-                if block.kind in kinds and side.echoes.is_returned(block, opposite.echoes)
-            ]
-        else:
-            strays = []
-        own[:] = sorted(set(own).difference(strays))
-        return strays
+
+    def _repeats_request(self, block: Block, side: Side, opposite: Side) -> bool:
+        """A hidden field may repeat the URL or a parameter; data only if scripts may differ."""
+        may_repeat = block.kind == FIELD or (block.kind == DATA and self._scripts_may_differ)
+        return may_repeat and side.echoes.is_returned(block, opposite.echoes)
 
     def _is_echo(self, i: int, j: int) -> bool:
         a, b = self.this.blocks[i], self.other.blocks[j]
@@ -172,7 +178,7 @@ class PageDiff:
         tied = self._tie is not Tie.NONE
         if a.written and a.written == b.written:  # a relative reference, seen from two addresses
             folders = {_FOLDER_ENDING.sub("", side.address.path) for side in (mine, theirs)}
-            # In another folder, a link to a file is another download. One to a page is a way on.
+            # From two folders, "a.pdf" is two files; "next.html" is excused between tied pages.
             return len(folders) == 1 or (tied and a.kind == LINK and not is_a_file(a.written))
         return (
             tied
@@ -235,7 +241,7 @@ class PageDiff:
         yield from (_describe(a, b, "noise") for a, b in changed[:_MAX_SHOWN])
         for i, j in self._echoed[:_MAX_SHOWN]:
             yield _describe(_at(self.this, i), _at(self.other, j), "echo")
-        if self._excused:
+        if self._scripts_excused:
             this, other = focus(self.this.block_list.code, self.other.block_list.code)
             yield Difference(SCRIPT, SCRIPT, this, other, "script")
 
@@ -246,7 +252,8 @@ class PageDiff:
         for side, indexes in zip(
             (self.this, self.other), zip(*self.pairs, strict=True), strict=True
         ):
-            if found := [index for index in indexes if index is not None]:
+            found = [index for index in indexes if index is not None]
+            if found:
                 selectors.add(_holder(side, found))
         return selectors.pop() if len(selectors) == 1 else ""
 
@@ -262,7 +269,7 @@ def _holder(side: Side, indexes: list[int]) -> str:
     place = next((place for place in around if indexes[-1] < place.end), None)
     if place is None or block_list.is_frame(place) or place.in_heading:
         return ""
-    alike = {p for block in block_list.blocks if (p := block.place).selector == place.selector}
+    alike = {block.place for block in block_list.blocks if block.place.selector == place.selector}
     differing = sum(len(side.blocks[i].value) for i in indexes if side.blocks[i].kind == TEXT)
     hidden = sum(block_list.text_in(p) for p in alike | {place})
     hides_little = (
