@@ -75,6 +75,7 @@ async def walk(page: Page, lookup: Lookup, max_hops: int) -> Chain:
             return ending(
                 BARRED if found.error == BARRED else DEAD, found.error or str(found.status)
             )
-        steps.append(current := found)
+        current = found
+        steps.append(found)
         visited.add(found.key)
     return ending(RESOLVED)

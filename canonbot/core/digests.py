@@ -11,7 +11,7 @@ def digest(*parts: str) -> str:
 
 
 def digest_long(parts: Iterable[str], separator: bytes = b"\x1f") -> str:
-    """As ``digest``. Joined as text, one wide character would slow the encoding of all the rest."""
+    """As ``digest``, but encodes each part alone: one wide character slows only its own part."""
     return digest_bytes(separator.join([part.encode("utf-8", "surrogatepass") for part in parts]))
 
 

@@ -23,10 +23,15 @@ class Link(NamedTuple):
 
 
 def parse_links(header: str) -> Iterator[Link]:
-    """Yield each link of one header. A malformed value does not hide the ones after it."""
+    """Yield each link of one header. A malformed value does not hide the ones after it.
+
+    >>> list(parse_links('broken, </a,b>; REL="canonical"'))
+    [Link(target='/a,b', params={'rel': 'canonical'})]
+    """
     position = 0
     while position < len(header):
-        if target := _TARGET.match(header, position):
+        target = _TARGET.match(header, position)
+        if target:
             params, position = _parse_params(header, target.end())
             yield Link(target[1].strip(), params)
         else:

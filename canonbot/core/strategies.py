@@ -135,7 +135,7 @@ def _by_url(case: Case) -> Verdict:
 
 
 def claims_equal_content(strategy: Strategy) -> bool:
-    """Under these, items are compared too. A subclass is a rule of the user's own."""
+    """Whether its groups have equal content, so items are compared too. Not for a subclass."""
     return type(strategy) in (Auto, Verified, SameContent, SameBytes)
 
 

@@ -1,7 +1,7 @@
 """URLs: resolved as a browser does, and folded into keys.
 
 A key is never requested. It folds only what RFC 3986 (6.2.2, 6.2.3) calls equivalent, the order
-of distinct parameters and plain ``#anchors``. Making a key never raises, and a key is its own key.
+of distinct parameters and plain ``#anchors``. Making a key never raises, and is idempotent.
 """
 
 import re
@@ -65,6 +65,11 @@ def split(url: str) -> tuple[str, str, str | None, str | None]:
 
 @lru_cache(maxsize=256)
 def url_key(url: str) -> str:
+    """The one spelling of a URL under which its page is stored.
+
+    >>> url_key("HTTP://Example.com:80/a/../%7Eb?z=1&a=2#top")
+    'http://example.com/~b?a=2&z=1'
+    """
     if _ALREADY_A_KEY.fullmatch(url):
         return url
     absolute = resolve(url, url)
@@ -96,12 +101,20 @@ def without_anchor(url: str) -> str:
 
 @lru_cache(maxsize=256)
 def site_of(key: str) -> str:
-    """Host and any unusual port, give or take ``www.``."""
+    """Host and any unusual port.
+
+    >>> site_of("https://www.example.com:8443/a")
+    'example.com:8443'
+    """
     return split(key)[0].rpartition("/")[2].rpartition("@")[2].removeprefix("www.")
 
 
 class Address(NamedTuple):
-    """A key taken apart. A path parameter such as ``;jsessionid`` keeps its ``;`` in its name."""
+    """A key taken apart.
+
+    >>> Address.of("http://h/cart;sid=A1?page=2")
+    Address(origin='http://h', path='/cart', params=((';sid', 'A1'), ('page', '2')), route='')
+    """
 
     origin: str
     path: str

@@ -11,7 +11,11 @@ _MAX_VALUE = 160
 
 
 def hunks(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Hunk]:
-    """The ranges of ``left`` and ``right`` that remain when their common values are paired off."""
+    """The ranges of ``left`` and ``right`` that remain when their common values are paired off.
+
+    >>> hunks("abcd", "aXcde")
+    [(range(1, 2), range(1, 2)), (range(4, 4), range(4, 5))]
+    """
     return list(_hunks(left, right, range(len(left)), range(len(right)), _MAX_PASSES))
 
 
@@ -66,7 +70,7 @@ def common_start(a: str, b: str) -> int:
 
 
 def focus(a: str, b: str) -> tuple[str, str]:
-    """Cut two long values down to where they part."""
+    """Cut two long values down to the text around their first difference."""
     if max(len(a), len(b)) <= _MAX_VALUE:
         return a, b
     start = max(0, common_start(a, b) - _MAX_VALUE // 3)

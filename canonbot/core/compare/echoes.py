@@ -30,10 +30,10 @@ class Echoes:
     """The ways in which one page may repeat its own address."""
 
     def __init__(self, block_list: BlockList) -> None:
-        self._outline = block_list
+        self._block_list = block_list
         self.address = Address.of(block_list.url.partition("#")[0])
         origin, path, query, _ = split(block_list.url)
-        path, full = _plain(path), _plain(f"{path}?{query}" if query else path)
+        path, full = _decoded(path), _decoded(f"{path}?{query}" if query else path)
         self._origin, self._full = origin, full
         self._encoded = urlsafe_b64encode(block_list.url.encode()).decode().rstrip("=")
         self._forms = list(dict.fromkeys((origin + full, full, origin + path, path)))
@@ -44,7 +44,7 @@ class Echoes:
             return value
         if block.kind in (LINK, MEDIA, FIELD):
             value = self._without_session(value)
-        text = _plain(value)
+        text = _decoded(value)
         if self._encoded in text:  # a return address, in base64
             text = re.sub(rf"{self._encoded}(?![\w-])[=,~]*", _SELF, text)
         for form in self._forms:
@@ -54,8 +54,8 @@ class Echoes:
 
     @cached_property
     def _session(self) -> list[Param]:
-        """The parameters of the address that the page hands on to nearly all its links."""
-        links = {b.value for b in self._outline.blocks if b.kind == LINK and b.value[:1] == "/"}
+        """The parameters of the address that the page repeats in nearly all its links."""
+        links = {b.value for b in self._block_list.blocks if b.kind == LINK and b.value[:1] == "/"}
         own = set(self.address.params)
         carried = Counter(p for link in links if own for p in own & set(Address.of(link).params))
         return [
@@ -82,7 +82,7 @@ class Echoes:
         return set(a.params) - set(b.params) <= self.extra_params(other)
 
     def is_returned(self, block: Block, other: "Echoes") -> bool:
-        """Whether a field or a datum only hands back the address, or an extra parameter."""
+        """Whether a field or a datum only repeats the address, or an extra parameter."""
         extra = {unquote_plus(name): unquote_plus(v) for name, v in self.extra_params(other)}
         if block.kind != FIELD:
             name, _, value = block.value.partition(": ")
@@ -96,7 +96,7 @@ class Echoes:
             return False
         link, *label = blocks
         return (
-            _plain(link.value) == self._full
+            _decoded(link.value) == self._full
             and len(blocks) == link.place.end - link.place.start
             and sum(len(block.value) for block in label if block.kind == TEXT) <= _MAX_LABEL
             and not any(block.kind == TEXT and has_digit(block.value) for block in label)
@@ -117,7 +117,7 @@ class Echoes:
         )
 
 
-def _plain(text: str) -> str:
+def _decoded(text: str) -> str:
     return unquote(unquote(text)).replace("\\/", "/")
 
 

@@ -11,12 +11,17 @@ _SHORTEST_CURSOR = 12
 
 
 def position_beside(page: Address, other: Address) -> str:
-    """The number, offset or cursor that makes ``page`` another part of the same list, if any."""
+    """The number, offset or cursor that makes ``page`` another part of the same list, if any.
+
+    >>> position_beside(Address.of("/blog/page/3"), Address.of("/blog"))
+    '3'
+    """
     for name, value in sorted(set(page.params) - set(other.params)):
         if _PAGE_PARAM.search(name) and (has_digit(value) or len(value) >= _SHORTEST_CURSOR):
             is_a_short_link = name == "p" and page.path != other.path
             return "" if is_a_short_link or (other.params and page.path != other.path) else value
-    if page.path == other.path or (numbered := _PAGE_IN_PATH.search(page.path)) is None:
+    numbered = _PAGE_IN_PATH.search(page.path)
+    if page.path == other.path or numbered is None:
         return ""
     stems = {_PAGE_IN_PATH.sub("", address.path).rstrip("/") for address in (page, other)}
     if len(stems) > 1 or (stems == {""} and "pag" not in numbered[0].lower()):
@@ -26,5 +31,9 @@ def position_beside(page: Address, other: Address) -> str:
 
 
 def are_different_parts(a: Address, b: Address) -> bool:
-    """Page 0 or 1 is often the list's own address, so neither counts."""
+    """Page 0 or 1 is often the list's own address, so neither counts.
+
+    >>> [are_different_parts(Address.of("/a"), Address.of(f"/a?page={n}")) for n in (1, 2)]
+    [False, True]
+    """
     return not {position_beside(a, b), position_beside(b, a)} <= {"", "0", "1"}

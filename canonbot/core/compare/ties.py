@@ -24,7 +24,7 @@ def may_match(page: Page, other: Page, tie: Tie) -> bool:
 def excuses_scripts(page: Page, other: Page, tie: Tie) -> bool:
     """Executable scripts may differ only under a tie, between pages with real text.
 
-    Declaring the home page from elsewhere is the commonest mistake, and vouches for nothing.
+    Declaring the home page from elsewhere is the commonest mistake, so it excuses no script.
     """
     if tie in (Tie.DECLARES, Tie.DECLARED):
         source, target = (page, other) if tie is Tie.DECLARES else (other, page)

@@ -1,4 +1,4 @@
-"""The close reading, for pages that have a candidate: content as a list of values with places."""
+"""A page's content as a list of values with places. Made only for pages that are compared."""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ class Block(Struct, frozen=True):
 
 
 class BlockList:
-    """One version of a page, read closely."""
+    """The blocks of one version of a page, in document order."""
 
     def __init__(self, body: Body) -> None:
         self.url = body.document.url
@@ -79,7 +79,8 @@ class BlockList:
             while len(stack) > 1 and parent is not None and stack[-1][0] != parent.mem_id:
                 stack.pop()[1].end = len(blocks)
             if node.is_text_node:
-                if text := " ".join((node.text_content or "").split()):
+                text = " ".join((node.text_content or "").split())
+                if text:
                     blocks.append(Block(TEXT, text, stack[-1][1]))
             elif node.is_element_node:
                 place = Place(_step(node), stack[-1][1] if stack else None, len(blocks))
@@ -119,7 +120,7 @@ class BlockList:
         return place.parent is None or place.start <= self._heading_start < place.end
 
     def stands_for_money(self, index: int, worded: bool = False) -> bool:
-        """Whether a number is an amount, going by its place and, lacking words, its neighbours."""
+        """Whether a number is an amount, by its place or, unless ``worded``, its neighbours."""
         blocks = self.blocks if index < len(self.blocks) else self.with_scripts
         place = blocks[index].place
         # "60 views" may stand anywhere in a box that is named for the price that it also holds.

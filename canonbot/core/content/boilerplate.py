@@ -14,8 +14,8 @@ from selectolax.lexbor import LexborNode
 from canonbot.core.content.document import Document, refuse_stacked, select
 from canonbot.core.content.money import has_digit, holds_money
 
-_FRAMES = ("nav", "header", "footer", "aside")
-_READ_WHOLE = (*_FRAMES, "trail", "h1")
+_BOILERPLATE_TAGS = ("nav", "header", "footer", "aside")
+_READ_WHOLE = (*_BOILERPLATE_TAGS, "trail", "h1")
 _HOLDS_CONTENT = ("article", "main")
 _NAMED = '[role],[class*=crumb i],[id*=crumb i],a[href="/"]'
 _CRUMB_SEPARATORS = frozenset((">", ">>", "->", "»", "›", "→", "＞"))
@@ -41,7 +41,8 @@ _MAX_DRAFT_TEXT = 40
 
 def remove_boilerplate(document: Document) -> None:
     found: dict[str, list[LexborNode]] = defaultdict(list)
-    for node in select(body, _NAMED) if (body := document.tree.body) else ():
+    body = document.tree.body
+    for node in select(body, _NAMED) if body else ():
         found[_part(node)].append(node)
     mains = [*document.tags("main"), *found["main"]]
     refuse_stacked([node for part in _READ_WHOLE for node in (*document.tags(part), *found[part])])
@@ -50,12 +51,13 @@ def remove_boilerplate(document: Document) -> None:
     for link in found["home"]:
         boilerplate += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
     holders = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
-    for part in _FRAMES:
-        tagged = [node for node in document.tags(part) if _frames(part, node, holders)]
-        boilerplate += tagged if mains else _surely_frames(part, tagged, document)
-        boilerplate += [node for node in found[part] if _frames(part, node, holders)]
+    for part in _BOILERPLATE_TAGS:
+        tagged = [node for node in document.tags(part) if _is_outside_content(part, node, holders)]
+        boilerplate += tagged if mains else _boilerplate_without_main(part, tagged, document)
+        boilerplate += [node for node in found[part] if _is_outside_content(part, node, holders)]
     around = (_ancestor(node, "form") for node in document.tags("textarea"))
-    refuse_stacked(forms := list({f.mem_id: f for f in around if f is not None}.values()))
+    forms = list({form.mem_id: form for form in around if form is not None}.values())
+    refuse_stacked(forms)
     for form in forms:
         boilerplate += _comment_form(form)
     if boilerplate:
@@ -68,8 +70,13 @@ def remove_boilerplate(document: Document) -> None:
                 node.decompose(recursive=False)
 
 
-def _surely_frames(part: str, nodes: list[LexborNode], document: Document) -> list[LexborNode]:
-    """Cards and posts have headers and footers too, and an unclosed tag swallows what follows."""
+def _boilerplate_without_main(
+    part: str, nodes: list[LexborNode], document: Document
+) -> list[LexborNode]:
+    """Only the first header and last footer count, as cards have their own.
+
+    A header or nav that holds prose is kept: it may be an unclosed tag with the content inside.
+    """
     if part == "header":
         nodes = nodes[:1] if document.starts_earlier("header", "h1") else []
     if part == "footer":
@@ -112,19 +119,20 @@ def _crumbs_after(home: LexborNode) -> Iterator[LexborNode]:
         separator = link.next
 
 
-def _frames(part: str, node: LexborNode, holders: set[int]) -> bool:
+def _is_outside_content(part: str, node: LexborNode, holders: set[int]) -> bool:
     """``holders`` are the elements whose role says that they hold content."""
     if part == "nav" and "breadcrumb" in (node.attributes.get("aria-label") or "").lower():
         return True
     ancestor = node.parent
     for _ in range(_MAX_ANCESTORS):
-        if ancestor is None or (tag := ancestor.tag) == "body":
+        if ancestor is None or ancestor.tag == "body":
             break
+        tag = ancestor.tag
         if tag in _HOLDS_CONTENT or ancestor.mem_id in holders:
             return False
         if tag == "section" and part in ("header", "footer"):
             return False
-        ancestor = ancestor.parent if ancestor.tag != "html" else None
+        ancestor = ancestor.parent if tag != "html" else None
     else:
         return False
     return part != "aside" or not _is_an_offer(node)

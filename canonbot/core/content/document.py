@@ -61,7 +61,7 @@ def outermost(nodes: list[LexborNode]) -> list[LexborNode]:
 
 
 def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
-    """Call this before reading each of some elements whole: nested, they multiply the work."""
+    """Raise PastLimit if these nest so deeply that reading the text of each would be slow."""
     if len(nodes) <= limits.MAX_STACKED:
         return
     ids = {node.mem_id for node in nodes}
@@ -82,12 +82,13 @@ def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
 def _survey(root: LexborNode) -> dict[str, list[LexborNode]]:
     """The elements sought. The same walk checks the size and the depth of the tree.
 
-    Other nodes are let go at once: a list of them all would set the garbage collector off.
+    Other nodes are not kept, since a list of them all would trigger garbage collection.
     """
     nodes = root.traverse()
     found: dict[str, list[LexborNode]] = defaultdict(list)
     for _ in range(limits.MAX_TAGS * 2 // _STRETCH):
-        if (sample := next(nodes, None)) is None:
+        sample = next(nodes, None)
+        if sample is None:
             return found
         if _is_too_deep(sample):
             raise PastLimit(limits.TOO_DEEP)
@@ -156,7 +157,8 @@ class Document:
         meta: dict[str, list[str]] = {}
         for node in self.tags("meta"):
             attrs = node.attributes
-            if name := attrs.get("property") or attrs.get("name") or attrs.get("itemprop"):
+            name = attrs.get("property") or attrs.get("name") or attrs.get("itemprop")
+            if name:
                 meta.setdefault(name.strip().lower(), []).append(attrs.get("content") or "")
         return meta
 

@@ -22,7 +22,7 @@ _LINKS = ("a", "area")
 _EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
 _OTHERS = ("input", "pre", "time", "param", "form", "table")
 _READ_WHOLE = ("pre", "option")
-_SILENT = BUILT_IN_TAGS - tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "option", "h1").keys()
+_VALUELESS = BUILT_IN_TAGS - tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "option", "h1").keys()
 _ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 _RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
@@ -43,7 +43,8 @@ def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]
     """Yield (kind, value) for one element."""
     tag, attrs = node.tag, node.attributes
     if tag in _LINKS:
-        if href := attrs.get("href"):
+        href = attrs.get("href")
+        if href:
             yield LINK, document.locate(href)
     elif tag in _EMBEDS:
         yield from _embedded(attrs, document)
@@ -57,39 +58,53 @@ def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]
         indents = [len(line) - len(line.lstrip()) for line in lines if line.strip()]
         if any(indents):
             yield DATA, f"indentation: {indents}"
-    elif tag == "time" and (moment := attrs.get("datetime")):
-        yield DATA, moment
-    elif tag == "param" and (value := attrs.get("value")):
-        yield MEDIA, value
-    elif tag == "form" and is_a_file(action := attrs.get("action") or ""):
-        yield LINK, document.locate(action)
-    elif tag == "table" and (gaps := _empty_cells(node)):
-        yield DATA, f"empty cells: {' '.join(gaps)}"
+    elif tag == "time":
+        moment = attrs.get("datetime")
+        if moment:
+            yield DATA, moment
+    elif tag == "param":
+        value = attrs.get("value")
+        if value:
+            yield MEDIA, value
+    elif tag == "form":
+        action = attrs.get("action") or ""
+        if is_a_file(action):
+            yield LINK, document.locate(action)
+    elif tag == "table":
+        gaps = _empty_cells(node)
+        if gaps:
+            yield DATA, f"empty cells: {' '.join(gaps)}"
     elif tag is not None and "-" in tag:  # a custom element is told what to show by attributes
         yield from ((DATA, f"{k}: {v}") for k, v in attrs.items() if v and _PROPERTY.match(k))
     yield from _annotations(node, attrs, document)
 
 
 def is_a_file(reference: str) -> bool:
-    """Whether it leads to a download, going by its ending."""
+    """Whether it leads to a download, going by its ending.
+
+    >>> is_a_file("/manual.pdf?v=2"), is_a_file("/manual.html")
+    (True, False)
+    """
     return _FILE.match(_ORIGIN.sub("", reference)) is not None
 
 
 def _annotations(
     node: LexborNode, attrs: Attributes, document: Document
 ) -> Iterator[tuple[str, str]]:
-    """What any element may say. ``_ANNOTATED`` finds those that do."""
+    """The values of attributes that any element may have. ``_ANNOTATED`` selects these."""
     if attrs.get("aria-checked") == "true":
         texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
         label = attrs.get("aria-label") or next(filter(None, texts), "")
         yield DATA, " ".join(["chosen:", *label.split()])
-    if handler := attrs.get("onclick"):
+    handler, price, style = attrs.get("onclick"), attrs.get("data-price"), attrs.get("style")
+    name, value = attrs.get("itemprop"), attrs.get("content") or attrs.get("href")
+    if handler:
         yield from ((LINK, document.locate(url)) for url in _OPENED.findall(handler))
-    if (name := attrs.get("itemprop")) and (value := attrs.get("content") or attrs.get("href")):
+    if name and value:
         yield DATA, f"{name}: {value.strip()}"
-    if price := attrs.get("data-price"):
+    if price:
         yield DATA, f"price: {price}"
-    if style := attrs.get("style"):
+    if style:
         for source in _BACKGROUND.findall(style):
             yield MEDIA, document.locate(source)
 
@@ -104,7 +119,7 @@ def quick_values(
     references: list[str | None] = []
     lazy: list[str | None] = []
     others, headings = [], []
-    for node in (n for root in roots for n in root.traverse() if n.tag_id not in _SILENT):
+    for node in (n for root in roots for n in root.traverse() if n.tag_id not in _VALUELESS):
         tag = node.tag or ""
         if tag in _LINKS:
             references.append(node.attrs.get("href"))
@@ -143,7 +158,7 @@ def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:
 
 
 def _empty_cells(table: LexborNode) -> list[str]:
-    """In a table with headings, a tick means one thing in this column and another in the next."""
+    """Each as ``row:column``, so that a tick moved to another column makes a difference."""
     rows = [row for part in table.iter() for row in part.iter() if row.tag == "tr"]
     if not rows or all(cell.tag != "th" for cell in rows[0].iter()):
         return []
@@ -166,7 +181,8 @@ def _sources(*names: str) -> list[str]:
 
 def _embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
     for name in () if _is_pixel(attrs) else _sources(*attrs):
-        if value := attrs[name]:
+        value = attrs[name]
+        if value:
             yield MEDIA, document.locate(value) if _is_reference(name, value) else value
 
 

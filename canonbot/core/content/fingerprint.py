@@ -1,4 +1,4 @@
-"""The quick reading that every page gets: fingerprints of its content, and keys to find its kin.
+"""What every page gets: fingerprints of its content, and keys that similar pages share.
 
 It looks at the same values as ``blocks``, but leaves the walking to the parser and notes no places.
 """
@@ -21,7 +21,7 @@ _LITTLE_TEXT = 40
 _SKETCHED = 64
 _SKETCH_SIZE = 12
 _SPACES = re.compile("  +")
-_TELLING_META = re.compile(r"price|availability|^sku$|^og:image$")
+_CONTENT_META = re.compile(r"price|availability|^sku$|^og:image$")
 
 
 class Content(Struct, frozen=True, array_like=True):
@@ -32,7 +32,7 @@ class Content(Struct, frozen=True, array_like=True):
     empty: bool = False
     """Nothing was found that could tell this page from another. Such pages never match."""
     thin: bool = False
-    """Too little text to vouch for the page if its scripts differ."""
+    """It has so little text that its scripts count as content."""
     keys: tuple[str, ...] = ()
     """Pages that may be near-duplicates share one of these."""
     sketch: tuple[int, ...] = ()
@@ -86,7 +86,7 @@ class Body:
         if not self._whole:
             return []
         found = self.document.meta
-        meta = [(name, " ".join(found[name])) for name in found if _TELLING_META.search(name)]
+        meta = [(name, " ".join(found[name])) for name in found if _CONTENT_META.search(name)]
         if self.thin and (not self.heading or len(self.text) < _LITTLE_TEXT):
             meta.append(("title", self.document.title))
         return meta

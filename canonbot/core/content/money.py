@@ -25,7 +25,11 @@ _REACH = 40
 
 
 def holds_money(text: str) -> bool:
-    """Only the surroundings of numbers are searched. Text with too many is taken for money."""
+    """Only the surroundings of numbers are searched. Text with too many is taken for money.
+
+    >>> holds_money("Now €5"), holds_money("19.99"), holds_money("Read 5 times")
+    (True, True, False)
+    """
     return any(
         count > _MAX_NUMBERS or any(_amounts_near(text, *number.span()))
         for count, number in enumerate(_NUMBER.finditer(text))
@@ -33,7 +37,11 @@ def holds_money(text: str) -> bool:
 
 
 def is_money_at(text: str, start: int, end: int) -> bool:
-    """Whether the number at ``text[start:end]`` is an amount."""
+    """Whether the number at ``text[start:end]`` is an amount.
+
+    >>> is_money_at("3 for $10", 0, 1), is_money_at("3 for $10", 7, 9)
+    (False, True)
+    """
     if any(
         found.start() < end and found.end() > start for found in _amounts_near(text, start, end)
     ):

@@ -36,7 +36,7 @@ def check_markup(html: bytes) -> None:
     """Raise PastLimit if this markup is unsafe to parse."""
     if len(html) < _SIZE_WITHOUT_RISK:
         return
-    if _has_endless_tag(html):
+    if _has_too_many_attributes(html):
         raise PastLimit(limits.TOO_WIDE)
     likely_tags, likely_formatting = _estimate(html)
     if likely_tags > _TAGS_WITHOUT_RISK * 0.8:
@@ -55,13 +55,13 @@ def check_markup(html: bytes) -> None:
 
 def _estimate(html: bytes) -> tuple[float, float]:
     """About how many tags there are, and how many of them start a formatting element."""
-    period = random.choice(_PERIODS)  # no page can be written to slip between all of these
+    period = random.choice(_PERIODS)  # random, so that no markup always avoids the sample
     starts = range(random.randrange(period), len(html), period)
     sample, scale = b"".join([html[at : at + _WINDOW] for at in starts]), period / _WINDOW
     return sample.count(b"<") * scale, len(_FORMATTING_START.findall(sample)) * scale
 
 
-def _has_endless_tag(html: bytes) -> bool:
+def _has_too_many_attributes(html: bytes) -> bool:
     """The parser checks each attribute against all before it. Only a long tag can have many."""
     for start in range(0, len(html), _LONG_TAG):
         opening = html.rfind(b"<", start, start + _LONG_TAG)
@@ -76,7 +76,7 @@ def _has_endless_tag(html: bytes) -> bool:
 
 
 def _in_script(html: bytes, position: int) -> bool:
-    """There a ``<`` is a comparison."""
+    """Inside a script, ``<`` is an operator and starts no tag."""
     before = html[: position + len(b"<script")].lower()
     return before.rfind(b"<script") > before.rfind(b"</script")
 

@@ -46,14 +46,22 @@ def pieces_of(code: str) -> list[str]:
 
 
 def facts_in(code: str) -> list[str]:
-    """What describes the thing on the page: its price, its name, the recording that it plays."""
+    """The prices, names and media files in code. A difference in these is never excused.
+
+    >>> facts_in("track({visit: 81, price: 9.50})")
+    ['price: 9.50']
+    """
     ends = (found.end() for found in _RECORDING.finditer(code))
     names = (_FILE_NAME.search(code, max(0, end - 80), end) for end in ends)
     return [*_FACT.findall(code), *(name[0] for name in names if name)]
 
 
 def leaves_of(data: str) -> Iterator[tuple[str, str]]:
-    """Yield (path, value) for each value in JSON, but for breadcrumbs; other text as it is."""
+    """Yield (path, value) for each value in JSON, but for breadcrumbs; other text as it is.
+
+    >>> list(leaves_of('{"offer": {"price": 9.50}}'))
+    [('.offer.price', 'price: 9.50')]
+    """
     try:
         # Numbers stay as written: as floats, two long ones could become equal.
         root = json.loads(data, strict=False, parse_float=str, parse_int=str)

@@ -21,7 +21,8 @@ def prices_of_cards(block_list: BlockList, noise: set[int]) -> Iterator[int]:
     blocks = block_list.blocks
     alike: dict[tuple[Place | None, str], dict[Place, list[int]]] = defaultdict(dict)
     for link in (blocks[index] for index in noise if index < len(blocks)):
-        if link.kind == LINK and (card := _card_round(link.place, block_list, noise)):
+        card = _enclosing_card(link.place, block_list, noise) if link.kind == LINK else None
+        if card:
             place, prices = card
             if place is link.place:
                 yield from prices
@@ -32,7 +33,7 @@ def prices_of_cards(block_list: BlockList, noise: set[int]) -> Iterator[int]:
             yield from (index for prices in cards.values() for index in prices)
 
 
-def _card_round(
+def _enclosing_card(
     link: Place, block_list: BlockList, noise: set[int]
 ) -> tuple[Place, list[int]] | None:
     blocks = block_list.blocks

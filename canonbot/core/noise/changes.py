@@ -32,13 +32,13 @@ class Change(Struct, frozen=True):
     rule: NoiseRule
     new: str
     context: str = ""
-    """Set if the rule is wider than this page shows to be safe: the holder that would be."""
+    """For a rule on an inner element: the outer one. It must be seen in two different ones."""
     refutes: bool = False
     """It shows that the rule would hide steady text."""
 
 
 class NoiseEvidence(Struct):
-    """What has been seen of one rule. A product sells out once; noise keeps changing."""
+    """What has been seen of one rule. A single change, such as selling out, never confirms it."""
 
     urls: list[str] = []
     outcomes: list[str] = []
@@ -57,7 +57,7 @@ class NoiseEvidence(Struct):
         self.most = max(self.most, change.rule.most)
 
     def confirm(self, rule: NoiseRule, can_fetch: bool) -> bool:
-        """An archive may hold no third capture; there the two URLs must not change alike."""
+        """Whether two URLs kept changing; with no fetching, two different new values will do."""
         unalike = not can_fetch and len(self.outcomes) > 1
         keeps_changing = self.repeated or rule.form == TIME or unalike
         in_scope = self.contexts == [""] or len(self.contexts) > 1
@@ -125,13 +125,13 @@ class _Fetch:
         return [self.blocks[index].value for index in indexes]
 
     def label(self, index: int) -> list[str]:
-        """The words of a link. One that changes together with them is another link altogether."""
+        """The words of a link. If they change with its target, the whole link counts as new."""
         link = self.blocks[index]
         inside = self.blocks[index : link.place.end] if link.kind == LINK else ()
         return [blank(b.value, slots_of(b.value)) for b in inside if b.kind == TEXT]
 
     def masked(self, indexes: Iterable[int]) -> list[str]:
-        return [value for index in indexes if (value := self.masks[index]) is not None]
+        return [value for value in (self.masks[i] for i in indexes) if value is not None]
 
     def slot_changes(self) -> Iterator[Change]:
         all_changed: dict[NoiseRule, bool] = {}
@@ -188,7 +188,7 @@ def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> It
     """The rule for all its occurrences if they rotate; else one for each position that changed."""
     a = [index for index, _ in before.places.occurrences(rule)]
     b = [index for index, _ in after.places.occurrences(rule)]
-    if b and _has_wanderer(before.values(a), after.values(b), after.blocks[b[0]]):
+    if b and _one_text_moved(before.values(a), after.values(b), after.blocks[b[0]]):
         places = [None, *((position, len(b)) for position in range(len(b))[:_MAX_POSITIONS])]
         yield from (Change(structs.replace(rule, position=p), "", context, True) for p in places)
         return
@@ -206,8 +206,11 @@ def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> It
             yield Change(structs.replace(rule, position=(position, len(b))), new, context)
 
 
-def _has_wanderer(old: list[str], new: list[str], block: Block) -> bool:
-    """Whether one changing text moved among steady ones, as an advert between paragraphs does."""
+def _one_text_moved(old: list[str], new: list[str], block: Block) -> bool:
+    """Whether one changing text moved among steady ones, as an advert between paragraphs does.
+
+    A rule for such a place would also hide the paragraphs, so it is refuted.
+    """
     if block.kind != TEXT or block.place.in_link:
         return False
     steady = set(old) & set(new)

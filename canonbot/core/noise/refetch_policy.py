@@ -65,7 +65,7 @@ def plan_refetch(diff: PageDiff) -> RefetchPlan:
 
 
 def spots_in(block_list: BlockList) -> set[str]:
-    """What a fetch that changed nothing shows to be stable. A slow clock may yet tick."""
+    """The spots that an unchanged fetch shows to be stable. Not times: they may change later."""
 
     def names() -> Iterator[str]:
         blocks = block_list.with_scripts

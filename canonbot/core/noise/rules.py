@@ -113,8 +113,8 @@ class Places:
             return [
                 (index, slot)
                 for index in indexes
-                if rule.before in (value := blocks[index].value) and rule.after in value
-                for slot in slots_of(value)
+                if rule.before in blocks[index].value and rule.after in blocks[index].value
+                for slot in slots_of(blocks[index].value)
                 if slot_rule(blocks, index, slot) == rule
             ]
         indexes = [i for i in indexes if blocks[i].place.selector == rule.place]
@@ -142,7 +142,8 @@ def mask(
 ) -> list[str | None]:
     """Each block's value with its noise blanked out; None for a block that is all noise."""
     values: list[str | None] = [block.value for block in blocks]
-    if not (rules := list(rules)):
+    rules = list(rules)
+    if not rules:
         return values
     places = Places(blocks)
     slots: dict[int, set[Slot]] = {}
@@ -157,7 +158,7 @@ def mask(
                 slots.setdefault(index, set()).add(slot)
     for index, found in slots.items():
         values[index] = blank(blocks[index].value, list(found))
-    # What is an advert on one template can be the content on another.
+    # Rules that would hide most of the text were learned on another template, so they are skipped.
     hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
     if hidden <= block_list.text_size * _MAX_MASKED_SHARE:
         for index in (*whole, *prices_of_cards(block_list, whole)):

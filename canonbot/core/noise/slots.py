@@ -45,6 +45,11 @@ class Slot(NamedTuple):
 
 
 def slots_of(value: str) -> list[Slot]:
+    """Each time, number and random token in a value.
+
+    >>> slots_of("Read 52 times")
+    [Slot(form='number', before='Read ', after=' times', start=5, end=7)]
+    """
     spans: list[tuple[str, int, int]] = []
     for found in _SLOT.finditer(value):
         word = found[0]
@@ -75,7 +80,13 @@ def blank(value: str, slots: list[Slot]) -> str:
 
 
 def changed_slots(old: str, new: str) -> list[tuple[Slot, Slot]] | None:
-    """The slots whose values differ; None if anything else does."""
+    """The slots whose values differ; None if anything else does.
+
+    >>> [old.form for old, new in changed_slots("5 views at 12:30", "5 views at 12:31")]
+    ['time']
+    >>> changed_slots("5 views", "5 likes") is None
+    True
+    """
     old_slots, new_slots = slots_of(old), slots_of(new)
     if blank(old, old_slots) != blank(new, new_slots):
         return None
@@ -84,7 +95,11 @@ def changed_slots(old: str, new: str) -> list[tuple[Slot, Slot]] | None:
 
 
 def advanced_by(old: str, new: str, seconds: float) -> bool:
-    """Whether two values differ only in a time of day that moved as far as the real clock did."""
+    """Whether two values differ only in a time of day that moved as far as the real clock did.
+
+    >>> [advanced_by("At 12:30:00", "At 12:30:10", seconds) for seconds in (10, 60)]
+    [True, False]
+    """
     changed = changed_slots(old, new)
     for a, b in changed or ():
         then = _TIME_OF_DAY.search(old, a.start, a.end)

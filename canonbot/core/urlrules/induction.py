@@ -25,7 +25,7 @@ _WINDOW = 20_000
 _MEMBERS = 6
 _MAX_PARAMS = 8
 _MAX_SEGMENTS = 12
-_ENOUGH = 50
+_MAX_EVIDENCE = 50
 
 
 @dataclass
@@ -51,8 +51,8 @@ class RuleEvidence:
         contents, values = ({use[i] for use in self.uses} for i in (0, 1))
         if not any_value:
             return len(contents) >= MIN_VARIETY
-        # One value for each content and one content for each value is how an identifier behaves:
-        # a revision number is harmless until it names an old revision.
+        # If values and contents pair off one to one, the parameter may select the content, as a
+        # revision number does. So some values or contents must recur.
         repeats = len(self.uses) - min(len(contents), len(values))
         return len(values) >= MIN_VALUES and repeats >= MIN_VALUES
 
@@ -88,7 +88,7 @@ class Induction:
         self._tallies: LRUCache[Rule, RuleEvidence] = LRUCache(5_000)
         self._joined: LRUCache[str, str] = LRUCache(_WINDOW)
         self.settled: set[Rule] = set()
-        """Rules that need no more evidence, for better or worse."""
+        """Rules that were accepted or refuted, and so need no more evidence."""
 
     def content_of(self, group: str) -> str:
         while (joined := self._joined.get(group)) is not None:
@@ -135,16 +135,17 @@ class Induction:
         tally = self._tallies[proposal.rule] = self._tallies.get(proposal.rule) or RuleEvidence()
         tally.items_agreed |= both_read
         is_counted = {key, other} in tally.presumed
-        if not both_read and len(tally.presumed) < _ENOUGH:
+        if not both_read and len(tally.presumed) < _MAX_EVIDENCE:
             tally.presumed.append({key, other})
-        if len(tally.pairs) < _ENOUGH and not is_counted:
+        if len(tally.pairs) < _MAX_EVIDENCE and not is_counted:
             tally.pairs.add(key)
         if len(tally.examples) < 3 and not is_counted:
             tally.examples.append((key, other))
         for name, value in proposal.open.items():
-            if len(values := tally.open.setdefault(name, set())) < _ENOUGH:
+            values = tally.open.setdefault(name, set())
+            if len(values) < _MAX_EVIDENCE:
                 values.add(value)
-        if len(tally.uses) < _ENOUGH * 4:
+        if len(tally.uses) < _MAX_EVIDENCE * 4:
             tally.uses.add((self.content_of(group), proposal.removed))
         return tally.suffices(proposal.any_value)
 
@@ -171,7 +172,11 @@ class Induction:
 
 
 def proposals(key: str, other: str) -> Iterator[Proposal]:
-    """Every rule that would equate two addresses which differ in one way."""
+    """Every rule that would equate two addresses which differ in one way.
+
+    >>> [str(found.rule) for found in proposals("http://h/print/7", "http://h/doc/7")]
+    ['h/print/{x} is /doc/{x}']
+    """
     a, b = Address.of(key), Address.of(other)
     if a.origin != b.origin or a.route != b.route or ANY in key + other:
         return
@@ -202,7 +207,11 @@ def _idle_params(site: str, a: Address, b: Address) -> Iterator[Proposal]:
 
 
 def _scopes(path: str) -> list[str]:
-    """The path itself; with its numbered segments left open; and with its last one open too."""
+    """The path patterns that a rule may have, the narrowest first.
+
+    >>> _scopes("/shop/7/reviews")
+    ['/shop/7/reviews', '/shop/*/reviews', '/shop/*/*']
+    """
     numbered = [ANY if has_digit(segment) else segment for segment in path.split("/")]
     last = max((index for index, segment in enumerate(numbered) if segment), default=0)
     wider = [ANY if index == last > 0 else segment for index, segment in enumerate(numbered)]

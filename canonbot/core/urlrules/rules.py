@@ -38,10 +38,15 @@ class Rule(Struct, frozen=True):
         return short_digest(spelled)[:12]
 
     def apply(self, address: Address) -> Address | None:
-        """The address rewritten, or None if the rule does not cover it."""
+        """The address rewritten, or None if the rule does not cover it.
+
+        >>> str(Rule("h", "/print/{x}", same_as="/doc/{x}").apply(Address.of("http://h/print/7")))
+        'http://h/doc/7'
+        """
         if len(address.params) < len(self.idle):
             return None
-        if (found := _pattern(self.path).fullmatch(address.path)) is None:
+        found = _pattern(self.path).fullmatch(address.path)
+        if found is None:
             return None
         names = [name for name, _ in self.idle]
         if not _fit(tuple(param for param in address.params if param[0] in names), self.idle):
@@ -64,7 +69,8 @@ class Rule(Struct, frozen=True):
             return 'it needs "idle" or "same_as"'
         if len(set(variables)) < len(variables) or not all(map(str.isidentifier, variables)):
             return 'each variable in "path" needs a name of its own, such as {x}'
-        if unknown := set(_VARIABLE.findall(self.same_as)) - set(variables):
+        unknown = set(_VARIABLE.findall(self.same_as)) - set(variables)
+        if unknown:
             return f'"same_as" uses {{{min(unknown)}}}, which "path" does not have'
         return ""
 
@@ -78,7 +84,8 @@ class Rule(Struct, frozen=True):
 @lru_cache(maxsize=4096)
 def _pattern(path: str) -> re.Pattern[str]:
     def translate(part: str) -> str:
-        if variable := _VARIABLE.fullmatch(part):
+        variable = _VARIABLE.fullmatch(part)
+        if variable:
             return f"(?P<{variable[1]}>[^/]+)"
         return {"**": ".*", ANY: "[^/]+"}.get(part) or re.escape(part)
 
@@ -100,11 +107,8 @@ def user_rules(key: str, ignored: Ignored) -> list[Rule]:
     """The user's ignore settings as rules for one address, so that each can be revoked by site."""
     address, site = Address.of(key), site_of(key)
     rules = [Rule(site, "/**", ((n, ANY),)) for n, _ in address.params if ignored.ignores(n)]
-    if (
-        ignored.trailing_slash
-        and (depth := address.path.count("/") - 1)
-        and address.path[-1] == "/"
-    ):
+    depth = address.path.count("/") - 1
+    if ignored.trailing_slash and depth and address.path[-1] == "/":
         path = "".join(f"/{{x{index}}}" for index in range(depth))
         rules.append(Rule(site, f"{path}/", same_as=path))
     return rules
@@ -112,13 +116,18 @@ def user_rules(key: str, ignored: Ignored) -> list[Rule]:
 
 @lru_cache(maxsize=1024)
 def normal_form(key: str, rules: tuple[Rule, ...]) -> tuple[str, tuple[Rule, ...]]:
-    """What the rules make of an address, and those that had a part in it."""
+    """The address after all rewriting, and the rules that changed it.
+
+    >>> normal_form("http://h/a?id=1&ref=x", (Rule("h", "/**", (("ref", ANY),)),))[0]
+    'http://h/a?id=1'
+    """
     ordered = sorted(rules, key=lambda rule: -len(rule.idle))  # aliases of paths come last
     address = Address.of(key)
     used: list[Rule] = []
     for _ in range(_MAX_REWRITES):
         for rule in ordered:
-            if (rewritten := rule.apply(address)) is not None and rewritten != address:
+            rewritten = rule.apply(address)
+            if rewritten is not None and rewritten != address:
                 address = rewritten
                 used.append(rule)
                 break

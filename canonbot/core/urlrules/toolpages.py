@@ -1,7 +1,7 @@
 """Evidence for URL rules from pages such as a login form, which says where it was opened from.
 
 Two such pages are distinct contents and never merge. But when both are noindex, and all that sets
-them apart is already on the pages they were opened from, downloading the second brings nothing.
+them apart is already on the pages they were opened from, the second need not be downloaded.
 """
 
 from collections.abc import Collection, Sequence
@@ -12,13 +12,13 @@ from canonbot.core.content.elements import FIELD, LINK, TEXT
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.urls import Address
 
-_MAX_BORROWED_TEXT = 200
+_MAX_LABEL_TEXT = 200
 
 
 def unexplained(
     this: BlockList, other: BlockList, names: Collection[str], noise: Sequence[NoiseRule]
 ) -> tuple[list[Block], list[Block]]:
-    """The blocks of each page that differ other than by handing on the parameters ``names``."""
+    """The blocks of each page that differ other than by repeating the parameters ``names``."""
     diff = PageDiff(this, other, noise, Tie.ADDRESS, excuse_scripts=True)
     sides = [
         [block for block in blocks if block and not _is_field(block, names)]
@@ -32,15 +32,15 @@ def unexplained(
 
 def may_be_borrowed(blocks: Sequence[Block]) -> bool:
     """Whether these are no more than a few labels."""
-    return sum(len(block.value) for block in blocks) <= _MAX_BORROWED_TEXT and all(
+    return sum(len(block.value) for block in blocks) <= _MAX_LABEL_TEXT and all(
         block.kind == TEXT and not block.place.in_heading for block in blocks
     )
 
 
 def are_borrowed(blocks: Sequence[Block], lenders: Sequence[BlockList]) -> bool:
-    """Whether each block stands, at the same place, on one of the other pages."""
-    lent = {(b.place.selector, b.value) for lender in lenders for b in lender.blocks}
-    return all((block.place.selector, block.value) in lent for block in blocks)
+    """Whether each block stands, at the same place, on a page that this was opened from."""
+    known = {(b.place.selector, b.value) for page in lenders for b in page.blocks}
+    return all((block.place.selector, block.value) in known for block in blocks)
 
 
 def _is_field(block: Block, names: Collection[str]) -> bool:
