@@ -1,9 +1,8 @@
 """What must hold for any text at all. The fuzzer and ``test_invariants`` both run these."""
 
-from contextlib import suppress
-
 from msgspec import msgpack
 
+from canonbot.core import limits
 from canonbot.core.compare.pagediff import Tie
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.limits import PastLimit
@@ -46,11 +45,30 @@ def pages(text):
         contrast(a, b, noise=[change.rule for change in changes]).evidence("url")
 
 
-def screening(text):
-    """Short markup is not screened, so the text is repeated until it would be."""
+def parse_guard(text):
+    """Short markup is not checked, so the text is repeated until it would be."""
     markup = text.encode("utf-8", "replace")
-    with suppress(PastLimit):
-        check_markup(markup * (100_000 // (len(markup) + 1) + 1))
+    markup *= 100_000 // (len(markup) + 1) + 1
+    tags = markup.count(b"<")
+    could_exceed = {
+        limits.TOO_MANY: tags > limits.MAX_TAGS,
+        limits.TOO_DEEP: tags > limits.MAX_DEPTH,
+        limits.TOO_OPEN: tags * tags > limits.MAX_REOPENED,
+        limits.TOO_WIDE: tags > 0,
+    }
+    refusal = _refusal(markup)
+    assert refusal is None or could_exceed[refusal]
+    # Nothing that comes before a tag with too many attributes hides it, once scripts are closed.
+    wide_tag = b"<p" + b" attribute" * (limits.MAX_ATTRIBUTES + 1) + b">"
+    assert _refusal(markup + b"</script>" + wide_tag) == limits.TOO_WIDE
 
 
-CHECKS = (link_header, url, rules, pages, screening)
+def _refusal(markup):
+    try:
+        check_markup(markup)
+    except PastLimit as limit:
+        return str(limit)
+    return None
+
+
+CHECKS = (link_header, url, rules, pages, parse_guard)

@@ -14,7 +14,7 @@ PIECES = {
         "| <h1> </h1> <p> <main> <nav> <aside> <form> <textarea> <script> </script> <pre> <svg> "
         "<table> <td> <template> <a\thref=/a> <img\tsrc=b> <div\tclass=c> 12:30 $5 7 word { } \0"
     ),
-    invariants.screening: '< > / /> </ <b <B </b> <i <p> <div> </div> <svg> <script> a=1 = "',
+    invariants.parse_guard: '< > / /> </ <b <B </b> <i <p> <div> </div> <svg> <script> a=1 = "',
 }
 
 
