@@ -34,6 +34,11 @@ class Visit:
     repeat: int
     """How many this address had before."""
     headers: dict[str, str]
+    seed: int
+
+    def chance(self) -> random.Random:
+        """Random numbers fixed by the site's seed and this visit, in any order of requests."""
+        return random.Random(f"{self.seed} {self.path} {self.repeat}")
 
 
 Handler = Callable[[Visit], str | Answer]
@@ -54,6 +59,8 @@ class Site:
     secure_origin: str = ""
     """Set by the server, if the site needs it."""
     origin: str = ""
+    seed: int = 0
+    """Fixes the random noise on its pages. Clocks still show the real time."""
     _requests: int = 0
 
     def add(
@@ -66,12 +73,13 @@ class Site:
             self.linked.append(path)
 
     def shuffle(self, seed: int) -> "Site":
+        self.seed = seed
         random.Random(seed).shuffle(self.linked)
         return self
 
     def answer(self, path: str, origin: str, headers: dict[str, str]) -> Answer:
         self._requests += 1
-        visit = Visit(path, origin, self._requests, self.hits[path], headers)
+        visit = Visit(path, origin, self._requests, self.hits[path], headers, self.seed)
         self.hits[path] += 1
         handler = self.routes.get(path) or (self._index if path == "/" else self.fallback)
         answer = handler(visit) if handler else Answer(html("<h1>Not found</h1>"), 404)

@@ -1,9 +1,8 @@
 """The half of the hard site that must merge."""
 
 import json
-import random
-import secrets
 import time
+from base64 import urlsafe_b64encode
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import quote
@@ -132,14 +131,14 @@ def view_counter(visit: Visit) -> str:
 
 
 def _advert(visit: Visit) -> str:
-    slogan = prose(("advert", secrets.token_hex()), 1)
+    slogan = prose(("advert", visit.chance().random()), 1)
     name = slogan.split()[0].lower()
     banner = f'<img src="/{visit.number}.png">{slogan}'
     return f'<div class="sponsor"><a href="mailto:{name}{visit.number}">{banner}</a></div>'
 
 
 def _recommendations(visit: Visit) -> str:
-    picks = random.sample(range(10_000), 3)
+    picks = visit.chance().sample(range(10_000), 3)
     items = "".join(f'<li><a href="#pick-{pick}">{prose(pick, 1)[:40]}</a></li>' for pick in picks)
     return f'<div class="more"><h2>You may also like</h2><ul>{items}</ul></div>'
 
@@ -149,15 +148,18 @@ def _minute_clock(visit: Visit) -> str:
 
 
 def _plain_markup(topic: str, path: str, visit: Visit) -> str:
-    cells = (f"<b>{topic}</b>", prose(topic), f"{time.time():.6f}", secrets.token_hex(16))
+    token = visit.chance().randbytes(16).hex()
+    cells = (f"<b>{topic}</b>", prose(topic), f"{time.time():.6f}", token)
     return html(
         f"<table>{''.join(f'<tr><td>{cell}</td></tr>' for cell in cells)}</table>", title=topic
     )
 
 
 def _with_nonce(topic: str, path: str, visit: Visit) -> str:
-    script = f'<script>var trace = "{secrets.token_hex(12)}"; start(trace)</script>'
-    token = f'<form><input type="hidden" name="csrf" value="{secrets.token_urlsafe()}"></form>'
+    chance = visit.chance()
+    trace, csrf = chance.randbytes(12).hex(), urlsafe_b64encode(chance.randbytes(33)).decode()
+    script = f'<script>var trace = "{trace}"; start(trace)</script>'
+    token = f'<form><input type="hidden" name="csrf" value="{csrf}"></form>'
     return page(article(topic, token), head=script)
 
 
