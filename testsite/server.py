@@ -49,9 +49,10 @@ class _Resource(resource.Resource):
         }
         origin = f"http{'s' * request.isSecure()}://{headers.get('host', HOST)}"
         answer = self._site.answer(request.uri.decode("latin-1"), origin, headers)
+        delay = answer.delay + self._site.latency
         if answer.raw is not None:
             answer.raw(request.transport)
-        elif delay := answer.delay + self._site.latency:
+        elif delay:
             call = self._reactor.callLater(delay, _finish, request, answer)
             request.notifyFinish().addErrback(lambda _: call.active() and call.cancel())
         else:

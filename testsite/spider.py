@@ -28,7 +28,7 @@ _SHOWN = {
 
 
 class TestsiteSpider(Spider):
-    """Arguments: ``site``; ``seed`` to shuffle the links; ``port`` to keep URLs across runs."""
+    """Arguments: ``site``; ``seed`` for link order and noise; ``port`` for stable URLs."""
 
     name = "testsite"
     allowed_domains = [HOST]
@@ -90,9 +90,10 @@ class TestsiteSpider(Spider):
         print("Declarations:", ", ".join(f"{n} {source}" for source, n in sources.most_common()))
         print(f"Extra fetches: {extra}")
         for code, label in _SHOWN.items():
-            if found := sorted(
+            found = sorted(
                 (r["url"], r["finding_details"][code]) for r in rows if code in r["findings"]
-            ):
+            )
+            if found:
                 url, detail = found[0]
                 print(
                     f"{label}: {detail if detail.startswith(url) else f'{url} declares {detail}'}"

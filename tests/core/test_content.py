@@ -83,7 +83,7 @@ def test_changing_a_content_block_never_merges(blocks, data, values, tie):
 
 
 @pytest.mark.parametrize("markup", BOILERPLATE)
-def test_furniture_is_left_out(markup):
+def test_boilerplate_is_left_out(markup):
     a, b = (html(f"{markup % word}<div>{article('Tea')}</div>") for word in ("one", "two"))
     assert fingerprint(a) == fingerprint(b)
     assert contrast(a, b).same
@@ -109,7 +109,7 @@ def test_furniture_is_left_out(markup):
         '<a href="/">Home</a> » <a href="/c/1">Tea</a> » %s',
     ],
 )
-def test_what_only_looks_like_furniture_is_content(markup):
+def test_what_only_looks_like_boilerplate_is_content(markup):
     a, b = (html(f"{markup % word}<p>{prose(1)}</p>") for word in ("one", "two"))
     assert fingerprint(a) != fingerprint(b)
 

@@ -36,7 +36,8 @@ def test_a_shuffled_list_is_known_by_its_entries(web):
     def markup(topic, variant, visit):
         return entries(random.Random(visit.number).sample(range(variant * 6, variant * 6 + 6), 6))
 
-    result = web.crawl(site := site_of_variants(markup), **IN_ORDER)
+    site = site_of_variants(markup)
+    result = web.crawl(site, **IN_ORDER)
     assert result.contents == every_content(site)
 
 
@@ -95,7 +96,8 @@ def test_a_recommended_products_price_is_noise_and_the_pages_own_is_not(web, car
         cards = "".join(card.format(pick, prose(pick, 1)[:30]) for pick in picks)
         return f'<b>${20 + variant}</b><ul class="related">{cards}</ul>'
 
-    result = web.crawl(site := site_of_variants(markup), **IN_ORDER)
+    site = site_of_variants(markup)
+    result = web.crawl(site, **IN_ORDER)
     assert result.contents == every_content(site)
 
 
@@ -104,5 +106,6 @@ def test_a_price_in_one_box_with_an_advert_is_the_pages_own(web):
         advert = f'<a class="ad" href="#{visit.number}">{prose(visit.number, 1)}</a>'
         return f'<div class="box"><b>${20 + variant}</b>{advert}</div>'
 
-    result = web.crawl(site := site_of_variants(markup), **IN_ORDER)
+    site = site_of_variants(markup)
+    result = web.crawl(site, **IN_ORDER)
     assert result.contents == every_content(site)
