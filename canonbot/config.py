@@ -27,7 +27,8 @@ _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no"
 
 
 def _flag(value: object) -> bool:
-    if (flag := _FLAGS.get(str(value).strip().lower())) is None:
+    flag = _FLAGS.get(str(value).strip().lower())
+    if flag is None:
         raise ValueError(f"expected true or false, not {value!r}")
     return flag
 
@@ -43,13 +44,15 @@ def _number(value: object) -> float:
 
 
 def _whole(value: object) -> int:
-    if not (number := _number(value)).is_integer():
+    number = _number(value)
+    if not number.is_integer():
         raise ValueError(f"expected a whole number, not {value!r}")
     return int(number)
 
 
 def _positive(value: object) -> float:
-    if not (number := _number(value)):
+    number = _number(value)
+    if not number:
         raise ValueError("expected a number above 0")
     return number
 

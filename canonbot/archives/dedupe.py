@@ -78,7 +78,9 @@ class ArchiveRun:
         original = original or await self._pages.find(url_key(url), rendered=False)
         if original is None or not original.ok:
             self._workers.count("revisits/unresolved")
-        elif (body := await self._pages.body_of(original)) is not None:
+            return
+        body = await self._pages.body_of(original)
+        if body is not None:
             # Read anew, since relative links and declarations depend on the address.
             await self._pages.add(structs.replace(reply, body=body, encoding=original.encoding))
         else:
@@ -87,7 +89,8 @@ class ArchiveRun:
 
     async def _learn(self, first: Page, reply: Reply) -> None:
         last, changing = self._changing.get(first.key, (first, set()))
-        if (block_list := await self._pages.block_list(last)) is None:
+        block_list = await self._pages.block_list(last)
+        if block_list is None:
             return
         series = FetchSeries(last, block_list, changing)
         noise = await self._measurer.noise_of(first.site)

@@ -40,7 +40,8 @@ SETTINGS = {
 
 def crawl(args: Namespace) -> int:
     written = args.url.strip()
-    url = resolve(start := written if "://" in written else f"https://{written}", start)
+    start = written if "://" in written else f"https://{written}"
+    url = resolve(start, start)
     if url is None or not is_web(url):
         raise CanonbotError(f"{written} is not an http or https URL.")
     settings = Settings(SETTINGS)

@@ -86,7 +86,8 @@ def _last_stats(folder: Path) -> dict[str, Any]:
 def _state_of(folder: Path, stats: dict[str, Any]) -> str:
     """The state in the folder, which may have been moved; or else the one that its stats name."""
     own = sorted((folder / "state").glob("*.sqlite3"), key=lambda path: path.stat().st_mtime)
-    if not (location := stats.get("state") or (own and own[-1])):
+    location = stats.get("state") or (own and own[-1])
+    if not location:
         raise CanonbotError(
             f"{folder} holds no state and no stats.json; --state can name the state."
         )
@@ -95,7 +96,8 @@ def _state_of(folder: Path, stats: dict[str, Any]) -> str:
 
 async def _find_run(store: Store, name: str | None) -> State:
     runs = (await runs_in(store).everything()).values()
-    if not (wanted := [run for run in runs if name in (None, run.name)]):
+    wanted = [run for run in runs if name in (None, run.name)]
+    if not wanted:
         known = ", ".join(sorted({run.name for run in runs})) or "none"
         raise CanonbotError(f"{store.location} has no run {name or ''}. Its runs: {known}.")
     return State(store, max(wanted, key=lambda run: run.started_at))

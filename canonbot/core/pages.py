@@ -118,7 +118,8 @@ class Reader:
         if not reply.encoding or _is_binary(reply):
             self._declare(page, reply, None)
             return Content(page.body, empty=not reply.body)
-        check_markup(html := _markup(reply.body, reply.encoding, reply.xhtml, trusting=True))
+        html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
+        check_markup(html)
         document = Document(page.key, html, reply.encoding)
         self._declare(page, reply, document)
         page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
@@ -133,7 +134,8 @@ class Reader:
         page.declarations = found[: limits.MAX_DECLARATIONS]
         if len(found) > limits.MAX_DECLARATIONS:
             raise PastLimit(f"more than {limits.MAX_DECLARATIONS} declarations")
-        if declaration := choose(found, self.sources):
+        declaration = choose(found, self.sources)
+        if declaration:
             page.declaration = declaration
             page.target = page.key if declaration.url == page.url else url_key(declaration.url)
 

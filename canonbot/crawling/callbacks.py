@@ -145,7 +145,8 @@ class CallbackKeys:
         if not isinstance(spider, CrawlSpider):
             return request.callback or spider.parse, request.cb_kwargs
         meta.pop("rule", None)
-        if (rule := compat.rule_of(spider, request)) is not None:
+        rule = compat.rule_of(spider, request)
+        if rule is not None:
             return rule.callback, {**rule.cb_kwargs, **request.cb_kwargs}
         return request.callback or spider.parse_start_url, request.cb_kwargs
 

@@ -120,7 +120,8 @@ class TargetFetcher:
             for name in set(headers) - set(_HARMLESS_HEADERS):
                 del headers[name]
         meta = {key: model.meta[key] for key in keys if key in model.meta}
-        if methods := browser.pop("playwright_page_methods", None):
+        methods = browser.pop("playwright_page_methods", None)
+        if methods:
             meta["playwright_page_methods"] = _fresh(methods)
         crawl_limit = self._crawler.settings.getint("DOWNLOAD_MAXSIZE") or MAX_BODY_SIZE
         meta |= browser | {

@@ -36,7 +36,8 @@ def reply_of(response: Response, request: Request, links: LinkHeaders | None = N
         # Guessing an encoding reads the whole body, and one this large will not be parsed.
         encoding = response.encoding if len(response.body) <= MAX_BODY_SIZE else "utf-8"
     fetched_at = time.time()
-    if age := headers.get(b"Age"):  # a proxy's copy is as old as it says
+    age = headers.get(b"Age")
+    if age:  # a proxy's copy is as old as it says
         with suppress(ValueError):
             fetched_at -= min(int(age), 2**31)
     return Reply(
@@ -80,6 +81,7 @@ def status_of(response: Response, request: Request, for_spider: bool) -> Page:
     """The record of a reply that is not 2xx."""
     url, rendered = request.url, is_rendered(request)
     page = Page(url, url_key(url), response.status, time.time(), rendered, for_spider=for_spider)
-    if response.status in REDIRECTS and (location := response.headers.get(b"Location")):
+    location = response.headers.get(b"Location")
+    if response.status in REDIRECTS and location:
         page.location = resolve(url, location.decode("utf-8", "replace")) or ""
     return page

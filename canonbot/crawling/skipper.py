@@ -66,12 +66,14 @@ class Skipper:
         """None to download the request; or one to send back to the scheduler in its place."""
         meta = request.meta
         self.done_with(request)
-        if entry := meta.pop(SKIPPED, None) or meta.pop(RESTORED, None):
+        entry = meta.pop(SKIPPED, None) or meta.pop(RESTORED, None)
+        if entry:
             # Restored; or it never passes the scheduler, because someone awaits its response.
             request.dont_filter = False
             await self._skips.delete(entry)
             return None
-        if deferred := meta.pop(DEFERRED, False):
+        deferred = meta.pop(DEFERRED, False)
+        if deferred:
             request.dont_filter = False
         key = url_key(request.url)
         retried = "redirect_urls" in meta or "retry_times" in meta
@@ -112,13 +114,15 @@ class Skipper:
 
     def done_with(self, request: Request) -> None:
         """Let the requests that wait for this one's outcome go on."""
-        if leader := self._leaders.pop(request.meta.pop(LEADS, ""), None):
+        leader = self._leaders.pop(request.meta.pop(LEADS, ""), None)
+        if leader:
             leader[0].set()
 
     async def _skip(
         self, request: Request, page: Page, why: RuleMatch, form: str
     ) -> Request | None:
-        if (stored := self._serialise(request)) is None:
+        stored = self._serialise(request)
+        if stored is None:
             return None
         entry, skip = f"{form} {request.url}", Skip(request.url, [r.id for r in why.rules], stored)
         await self._rules.note_use(why.rules)

@@ -27,7 +27,8 @@ def plain_errors() -> Iterator[None]:
 
 
 def _shorten(record: logging.LogRecord) -> bool:
-    if record.exc_info and isinstance(error := record.exc_info[1], CanonbotError):
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, CanonbotError):
         record.name, record.msg, record.args, record.exc_info = "canonbot", "%s", (error,), None
     return record.getMessage().strip() != "Unhandled error in Deferred:"
 

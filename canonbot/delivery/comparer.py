@@ -89,7 +89,8 @@ class ItemComparer:
     async def _read_closely(self, other: Page) -> CloseReading | None:
         pages, page = self._pages, self._origin.page
         this, that = await pages.block_list(page), await pages.block_list(other)
-        if this is None or that is None or (body := await pages.body_of(other)) is None:
+        body = await pages.body_of(other)
+        if this is None or that is None or body is None:
             return None
         pairs = excused_pairs(this, that, await self._noise.noise_of(page.site))
         if pages.reader.selectors:

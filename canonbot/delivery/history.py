@@ -61,7 +61,8 @@ class History:
         state, page, canonical = self._state, judgement.case.page, judgement.canonical
         entry = Delivered(page, state.run.signature, fields, workers, items, state.id, time.time())
         entry.canonical = canonical.key
-        entries = {(key := _key(page, callback_key)): entry}
+        key = _key(page, callback_key)
+        entries = {key: entry}
         if canonical.key != page.key:
             entries[_alias_key(canonical, callback_key)] = structs.replace(entry, target=canonical)
         await state.delivered.put_many(entries)

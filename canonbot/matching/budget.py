@@ -28,7 +28,8 @@ class Budget:
         self._accounts: LRUCache[str, _Account] = LRUCache(50_000)
 
     def _of(self, site: str) -> _Account:
-        if (account := self._accounts.get(site)) is None:
+        account = self._accounts.get(site)
+        if account is None:
             account = self._accounts[site] = _Account()
         return account
 

@@ -94,11 +94,13 @@ class Matcher:
         """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
         scope = self._scope(page)
         identity = identity_of(page, scope)
-        if (match := await self._state.matches.get(identity)) is not None:
+        match = await self._state.matches.get(identity)
+        if match is not None:
             return match
         claimed = await self._claims.take(f"site {scope}")
         try:
-            if (match := await self._state.matches.get(identity)) is None:
+            match = await self._state.matches.get(identity)
+            if match is None:
                 match = Match(identity, page)
                 entries = (
                     await self._search(match, scope, targets, fetcher) if page.comparable else {}
@@ -130,8 +132,8 @@ class Matcher:
             return entries
 
         candidates = [_Candidate(p, m.group, Tie.DECLARES) for p, m in targets if p.comparable]
-        kin = [hit for hit, _ in Counter(filter(None, (*hits, declarer))).most_common()]
-        found = await self._candidates(page, kin)
+        likely = [hit for hit, _ in Counter(filter(None, (*hits, declarer))).most_common()]
+        found = await self._candidates(page, likely)
         found = {key: c for key, c in found.items() if _resemble(page, c.page)}
         candidates += found.values()
         if candidates:
@@ -187,7 +189,8 @@ class Matcher:
             version = (candidate.page.key, candidate.page.body)
             if version in diffs:
                 continue
-            if (other := await self._pages.block_list(candidate.page)) is None:
+            other = await self._pages.block_list(candidate.page)
+            if other is None:
                 if _join_unread(match, [candidate]):
                     return None
                 continue
@@ -259,7 +262,8 @@ class Matcher:
         first: dict[str, tuple[str, Match]] = {}
         for identity in (root, *family.members):
             member = await self._state.matches.get(identity)
-            if member is None or (read := await self._pages.block_list(member.page)) is None:
+            read = await self._pages.block_list(member.page) if member else None
+            if member is None or read is None:
                 continue
             keys = self._masked_keys(member.page, read, noise)
             if keys[0] in first:

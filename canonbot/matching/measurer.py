@@ -97,7 +97,8 @@ class NoiseMeasurer:
                 self._budget.refund(site, 1)
             else:
                 owed += 1
-            if outcome is FetchOutcome.UNUSABLE or (explained := is_explained(noise)):
+            explained = outcome is not FetchOutcome.UNUSABLE and is_explained(noise)
+            if explained or outcome is FetchOutcome.UNUSABLE:
                 break
             if outcome is FetchOutcome.UNCHANGED:
                 quiet += 1
@@ -146,7 +147,8 @@ class NoiseMeasurer:
         series.page, series.block_list = page, new
         if last.cached or abs(page.fetched_at - last.fetched_at) > MAX_GAP:
             return FetchOutcome.FIRST
-        if not (changes := changes_between(old, new, noise)):
+        changes = changes_between(old, new, noise)
+        if not changes:
             return FetchOutcome.UNCHANGED
         await self._witness(series, changes, noise, can_fetch)
         return FetchOutcome.CHANGED
@@ -160,7 +162,8 @@ class NoiseMeasurer:
         witnesses = {key: seen or NoiseEvidence() for key, seen in zip(keys, found, strict=True)}
         confirmed = []
         for change, seen in zip(changes, witnesses.values(), strict=True):
-            if repeated := change.rule.id in series.changing:
+            repeated = change.rule.id in series.changing
+            if repeated:
                 series.repeated.append(change.rule)
             seen.add(series.page.key, change, repeated)
             if seen.confirm(change.rule, can_fetch):

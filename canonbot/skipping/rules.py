@@ -126,7 +126,8 @@ class UrlRules:
         """Count a match of these rules, and say whether it should be fetched as a check."""
         for rule in rules:  # a new rule starts half way to its first check
             self._unchecked[rule] = self._unchecked.get(rule, SAMPLE_ONE_IN // 2) + 1
-        if wanted := any(self._unchecked[rule] >= SAMPLE_ONE_IN for rule in rules):
+        wanted = any(self._unchecked[rule] >= SAMPLE_ONE_IN for rule in rules)
+        if wanted:
             self._unchecked |= dict.fromkeys(rules, 0)
         return wanted
 

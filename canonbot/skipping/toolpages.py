@@ -8,7 +8,7 @@ from cachetools import LRUCache
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.pages import Page
 from canonbot.core.urlrules.induction import Induction
-from canonbot.core.urlrules.toolpages import are_borrowed, may_be_borrowed, unexplained
+from canonbot.core.urlrules.toolpages import are_labels, stand_on, unexplained
 from canonbot.core.urls import Address, url_key
 from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import PageItems
@@ -67,7 +67,8 @@ class ToolPages:
         other = await self._pages.find(url_key(fetched.url), page.rendered)
         if other is None or not (page.noindex and other.noindex):
             return True
-        if agree := await self._agree(page, other):
+        agree = await self._agree(page, other)
+        if agree:
             self._induction.join(group, fetched.group)
         return agree is False
 
@@ -80,14 +81,14 @@ class ToolPages:
         if this is None or that is None or this.heading != that.heading:
             return False
         sides = unexplained(this, that, names, await self._measurer.noise_of(page.site))
-        if not all(map(may_be_borrowed, sides)):
+        if not all(map(are_labels, sides)):
             return False
         for own, address, blocks in zip((page, other), (a, b), sides, strict=True):
             if blocks:
                 named = await self._named_pages(own, address, names)
                 if not named:
                     return None if named is None else False
-                if not are_borrowed(blocks, named):
+                if not stand_on(blocks, named):
                     return False
         return True
 

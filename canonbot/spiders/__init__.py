@@ -1,4 +1,4 @@
-"""A spider for any one site."""
+"""A spider for any one site. It requests nothing on another."""
 
 from canonbot.spiders.site import SiteSpider
 

@@ -24,10 +24,12 @@ class Claims:
 
     async def take(self, name: str) -> bool:
         """Wait for the claim. Return whether it was had, and so must be released."""
-        if (queue := self._queues.get(name)) is None:
+        queue = self._queues.get(name)
+        if queue is None:
             self._queues[name] = deque()
         else:
-            queue.append(turn := Event())
+            turn = Event()
+            queue.append(turn)
             if not await turn.wait(PATIENCE):
                 queue.remove(turn)
                 return False
@@ -60,7 +62,8 @@ class Claims:
             self._hand_on(name)
 
     def _hand_on(self, name: str) -> None:
-        if queue := self._queues[name]:
+        queue = self._queues[name]
+        if queue:
             queue.popleft().set()
         else:
             del self._queues[name]

@@ -73,7 +73,8 @@ class RedisStore:
         except RedisError as error:
             raise StoreError(f"Cannot use Redis at {self.location}: {error}") from None
         self.format = int(version) if version.isdecimal() else 0
-        if problem := format_problem(self.format):
+        problem = format_problem(self.format)
+        if problem:
             raise StoreError(f"The state in {self.location} {problem}. It was left as it was.")
 
     async def _call(self, command: Callable[..., Any], *args: object) -> Any:

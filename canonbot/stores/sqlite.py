@@ -58,10 +58,10 @@ class SqliteStore:
             if not db.execute("PRAGMA application_id").fetchone()[0]:
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {FORMAT}")
-            elif problem := format_problem(db.execute("PRAGMA user_version").fetchone()[0]):
-                raise self._refusal(problem)
-            elif (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise self._refusal(f"is damaged ({verdict.splitlines()[-1]})")
+            problem = format_problem(db.execute("PRAGMA user_version").fetchone()[0])
+            check = "ok" if problem else db.execute("PRAGMA quick_check(1)").fetchone()[0]
+            if problem or check != "ok":
+                raise self._refusal(problem or f"is damaged ({check.splitlines()[-1]})")
             db.execute("COMMIT")
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
@@ -132,7 +132,8 @@ class SqliteStore:
         self.format = version
 
     async def get(self, table: str, key: str) -> bytes | None:
-        if (value := self._pending.get(table, _NOTHING).get(key)) is not None:
+        value = self._pending.get(table, _NOTHING).get(key)
+        if value is not None:
             return value
         if table not in self._inherited and not self._written[hash(key) % _MARKS]:
             return None

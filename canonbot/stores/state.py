@@ -94,7 +94,7 @@ class State:
         """From a key to the URL that was fetched, where the two differ."""
         self.matches = self._own("matches", Match)
         self.index = self._own("index", str)
-        """From what a page may have in common with its kin to a key in ``matches``."""
+        """From what a page may have in common with its near-duplicates to a key in ``matches``."""
         self.regrouped = self._own("regrouped", str)
         self.witnesses = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)

@@ -60,7 +60,8 @@ class WorkerRegistry:
         state = self._state
         await migrate(state.store)
         self.began_in_format_1 = await began_in_format_1(state.store)
-        if (run := await state.runs.get(state.id)) is not None:
+        run = await state.runs.get(state.id)
+        if run is not None:
             state.run.started_at = run.started_at
         self._known = await state.workers.everything()
         await self.save()
@@ -83,7 +84,8 @@ class WorkerRegistry:
             return True
         worker = self._known.get(worker_id)
         if worker is None or not (worker.ended or self.is_running(worker)):
-            if (worker := await self._state.workers.get(worker_id)) is None:
+            worker = await self._state.workers.get(worker_id)
+            if worker is None:
                 return False
             self._known[worker_id] = worker
         return worker.clean or (worker.run == self.me.run and self.is_running(worker))

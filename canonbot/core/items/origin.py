@@ -86,7 +86,8 @@ class Origin:
             return True
         if not self.page.encoding or not text:
             return False
-        if is_made_of(letters := letters_of(text), self._pieces):
+        letters = letters_of(text)
+        if is_made_of(letters, self._pieces):
             return True
         if is_made_of(letters, (Piece(letters_of(block), True) for block in content)):
             return True

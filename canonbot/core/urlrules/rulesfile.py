@@ -59,7 +59,8 @@ def parse_rules(data: bytes, path: str) -> list[RuleRecord]:
         raise SettingError(f"CANONBOT_RULES: {path} is not JSON: {error}.") from None
     if not isinstance(document, dict) or not isinstance(document.get("rules"), list):
         raise SettingError(f'CANONBOT_RULES: {path} must be an object with a list of "rules".')
-    if (version := document.get("version", VERSION)) != VERSION:
+    version = document.get("version", VERSION)
+    if version != VERSION:
         raise SettingError(
             f"CANONBOT_RULES: {path} has version {version!r}; this canonbot reads {VERSION}."
         )
@@ -77,7 +78,8 @@ def _record(entry: _RuleEntry) -> RuleRecord:
     beside = None if entry.beside is None else tuple(entry.beside.items())
     site = entry.site.lower().removeprefix("www.")
     rule = Rule(site, entry.path, tuple(entry.idle.items()), beside, entry.same_as)
-    if problem := rule.problem():
+    problem = rule.problem()
+    if problem:
         raise ValueError(problem)
     seen = entry.evidence or _EvidenceEntry()
     status = entry.status or "active"

@@ -30,16 +30,16 @@ def unexplained(
     return mine, theirs
 
 
-def may_be_borrowed(blocks: Sequence[Block]) -> bool:
+def are_labels(blocks: Sequence[Block]) -> bool:
     """Whether these are no more than a few labels."""
     return sum(len(block.value) for block in blocks) <= _MAX_LABEL_TEXT and all(
         block.kind == TEXT and not block.place.in_heading for block in blocks
     )
 
 
-def are_borrowed(blocks: Sequence[Block], lenders: Sequence[BlockList]) -> bool:
+def stand_on(blocks: Sequence[Block], pages: Sequence[BlockList]) -> bool:
     """Whether each block stands, at the same place, on a page that this was opened from."""
-    known = {(b.place.selector, b.value) for page in lenders for b in page.blocks}
+    known = {(b.place.selector, b.value) for page in pages for b in page.blocks}
     return all((block.place.selector, block.value) in known for block in blocks)
 
 
