@@ -11,6 +11,8 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.http import HtmlResponse, Response
 from scrapy.linkextractors import LinkExtractor
 
+from benchmarks.processes import peak_mb
+
 STOCK: dict[str, Any] = {}
 CANONBOT = {"ADDONS": {"canonbot.Addon": 100}}
 SKIPPING = {**CANONBOT, "CANONBOT_SKIP_DOWNLOADS": True}
@@ -29,6 +31,7 @@ class Measured(NamedTuple):
     requests: int
     items: list[dict[str, Any]]
     state_size: int
+    peak_mb: float
 
 
 class TitleSpider(Spider):
@@ -83,4 +86,4 @@ def crawl(spider: type[Spider], urls: Sequence[str], settings: Mapping[str, Any]
     (cpu_then, then), (cpu_now, now) = moments
     assert crawler.stats is not None
     requests = crawler.stats.get_value("downloader/request_count")
-    return Measured(cpu_now - cpu_then, now - then, requests, items, state_size)
+    return Measured(cpu_now - cpu_then, now - then, requests, items, state_size, peak_mb())

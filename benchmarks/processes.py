@@ -2,10 +2,13 @@
 
 import multiprocessing
 import os
+import resource
 import signal
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -44,3 +47,12 @@ def in_turns(*calls: Callable[[], T]) -> list[T]:
 def _send(pid: int, number: signal.Signals) -> None:
     with suppress(ProcessLookupError):  # its future says why it died
         os.kill(pid, number)
+
+
+def peak_mb() -> float:
+    """On Linux, less the libraries: a long run gives their pages back, which would hide growth."""
+    if sys.platform != "linux":  # on Linux, getrusage would count the parent's peak too
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    status = Path("/proc/self/status").read_text()
+    peak, libraries = (int(status.split(name)[1].split()[0]) for name in ("VmHWM:", "RssFile:"))
+    return (peak - libraries) * 1024 / 1e6

@@ -1,16 +1,14 @@
 """Many pages through the core and the store, with no network, result files included."""
 
 import asyncio
-import resource
-import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from benchmarks.processes import peak_mb
 from canonbot.config import Config
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Reply
@@ -18,6 +16,7 @@ from canonbot.crawling.startup import open_run
 from canonbot.delivery.decisions import CallbackKey, Delivery
 from canonbot.delivery.receipts import ItemDecision
 from canonbot.matching.cases import judge
+from canonbot.matching.repository import Arrival
 from canonbot.reports import write_results
 from canonbot.stores.state import State
 from canonbot.wiring import RunParts
@@ -58,14 +57,14 @@ def repeat(shape: str, pages: int, times: int = 1) -> list[Scaled]:
 
 
 def measure(shape: str, pages: int) -> Scaled:
-    before, start = _peak_mb(), time.process_time()
+    before, start = peak_mb(), time.process_time()
     with TemporaryDirectory() as output, ExitStack() as cleanup:
         config = Config(output=output)
         state, folder = open_run(config, "scale", None, cleanup)
         asyncio.run(_judge_all(state, config, SHAPES[shape], pages))
         stats = asyncio.run(write_results(state, folder))
         cpu = time.process_time() - start
-    return Scaled(cpu / pages, _peak_mb() - before, stats["contents"])
+    return Scaled(cpu / pages, peak_mb() - before, stats["contents"])
 
 
 async def _judge_all(
@@ -76,7 +75,7 @@ async def _judge_all(
     await parts.workers.join()
     for number in range(pages):
         path, body = make(number)
-        read = await parts.pages.add(Reply(_ORIGIN + path, 200, body.encode(), "utf-8"))
+        read = await parts.pages.read(Arrival(Reply(_ORIGIN + path, 200, body.encode(), "utf-8")))
         chains = await parts.cases.follow_chain(read, config.max_hops, None)
         judgement = judge(parts.strategy, await parts.cases.compare(read, chains, None))
         origin = partial(Origin, read, body.encode(), body, time.time(), [read.url], {})
@@ -86,12 +85,3 @@ async def _judge_all(
         await delivery.finish(succeeded=True, scraped=True)
         await parts.learner.learn(judgement, delivery)
     await parts.workers.leave("finished", clean=True)
-
-
-def _peak_mb() -> float:
-    """On Linux, less the libraries: a long run gives their pages back, which would hide growth."""
-    if sys.platform != "linux":  # on Linux, getrusage would count the parent's peak too
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    status = Path("/proc/self/status").read_text()
-    peak, libraries = (int(status.split(name)[1].split()[0]) for name in ("VmHWM:", "RssFile:"))
-    return (peak - libraries) * 1024 / 1e6

@@ -3,10 +3,13 @@
 import argparse
 import gc
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import mean, median
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from scrapy import Request
 from scrapy.http import HtmlResponse
@@ -18,11 +21,14 @@ from benchmarks.processes import in_new_process, in_turns
 from benchmarks.serving import serving
 from canonbot.core.pages import Reader
 from canonbot.crawling.replies import reply_of
-from testsite.site import Answer, Site
+from testsite.site import Answer, Site, Visit, prose
+from testsite.sites.hard_aliases import view_counter
 from testsite.sites.shops import shop
+from testsite.sites.template import article, page
 
 Line = tuple[str, str]
 
+_ONLY_NEW = {**CANONBOT, "CANONBOT_ONLY_NEW": True}
 _SMALL_PAGES = 5_000
 _PAGES_PER_TURN = 20
 
@@ -59,26 +65,98 @@ def _site_of(pages: Sequence[bytes]) -> Site:
     return site
 
 
-def _crawl_of(pages: Sequence[bytes], rounds: int) -> list[list[Measured]]:
-    with serving(_site_of, pages) as origin:
-        urls = [f"{origin}/page/{number}" for number in range(len(pages))]
-        sides = [partial(crawl, TitleSpider, urls, settings) for settings in (STOCK, CANONBOT)]
-        runs = [in_turns(*sides) for _ in range(rounds)]
-    if (fewest := min(len(side.items) for run in runs for side in run)) < len(pages) * 0.9:
-        raise SystemExit(f"A crawl of {len(pages):,} distinct pages gave only {fewest:,} items.")
+def _in_turns(
+    site: Callable[[], Site], contents: int, rounds: int, *modes: Mapping[str, Any]
+) -> list[list[Measured]]:
+    """For each round, a stock crawl of every address of a site, and then one in each mode."""
+    runs = []
+    with serving(site) as origin:
+        urls = [origin + path for path in site().linked]
+        for _ in range(rounds):
+            with TemporaryDirectory() as folder:
+                state = {"CANONBOT_STATE": f"{folder}/state"}
+                sides = [{**m, **state} if "CANONBOT_ONLY_NEW" in m else m for m in (STOCK, *modes)]
+                runs.append(in_turns(*(partial(crawl, TitleSpider, urls, s) for s in sides)))
+    for side in (side for run in runs for side in run[1:]):
+        if not 0.9 <= len(side.items) / contents <= 1.1:
+            raise SystemExit(f"A crawl of {contents:,} contents gave {len(side.items):,} items.")
     return runs
+
+
+def _cpu(runs: list[list[Measured]], mode: int = 1) -> str:
+    return _spread([run[mode].cpu / run[0].cpu for run in runs])
 
 
 def large(args: argparse.Namespace) -> Iterator[Line]:
     pages = large_pages(args.pages)
-    runs = _crawl_of(pages, args.rounds)
-    yield "CPU of a crawl of large pages", _spread([ours.cpu / stock.cpu for stock, ours in runs])
+    runs = _in_turns(partial(_site_of, pages), len(pages), args.rounds, CANONBOT, _ONLY_NEW)
+    yield "CPU of a crawl of large pages", _cpu(runs)
+    yield "The same under only-new", _cpu(runs, 2)
     yield "Lasting state per large page", f"{runs[0][1].state_size / len(pages) / 1000:.1f} KB"
 
 
 def small(args: argparse.Namespace) -> Iterator[Line]:
-    runs = _crawl_of([small_page(n, f"/page/{n}") for n in range(_SMALL_PAGES)], args.rounds)
-    yield "CPU of a crawl of 2 KB pages", _spread([ours.cpu / stock.cpu for stock, ours in runs])
+    pages = [small_page(n, f"/page/{n}") for n in range(_SMALL_PAGES)]
+    runs = _in_turns(partial(_site_of, pages), len(pages), args.rounds, CANONBOT, _ONLY_NEW)
+    yield "CPU of a crawl of 2 KB pages", _cpu(runs)
+    yield "The same under only-new", _cpu(runs, 2)
+
+
+def heading(args: argparse.Namespace) -> Iterator[Line]:
+    pages = [
+        small_page(n, f"/page/{n}").replace(b">Story %d<" % n, b">Story<")
+        for n in range(_SMALL_PAGES)
+    ]
+    runs = _in_turns(partial(_site_of, pages), len(pages), args.rounds, CANONBOT)
+    yield "CPU of a crawl of 2 KB pages that share one heading", _cpu(runs)
+
+
+def _noisy_page(number: int, visit: Visit) -> str:
+    advert = f'<div class="promo"><a href="/ad/{visit.number}">{prose(visit.number, 1)}</a></div>'
+    noise = f"<p>Served at {time.time():.3f}</p>{view_counter(visit)}{advert}"
+    return page(article(f"Story {number}", noise), f"/story/{number}")
+
+
+def _noisy_site(contents: int, addresses: int) -> Site:
+    site = Site()
+    for number, alias in product(range(contents), range(addresses)):
+        query = f"?from={alias}" if alias else ""
+        site.add(f"/story/{number}{query}", partial(_noisy_page, number))
+    return site
+
+
+def noisy(args: argparse.Namespace) -> Iterator[Line]:
+    runs = _in_turns(partial(_noisy_site, 300, 4), 300, args.rounds, CANONBOT)
+    yield "CPU of a crawl of 300 noisy pages at four addresses each", _cpu(runs)
+
+
+def memory(args: argparse.Namespace) -> Iterator[Line]:
+    stock, ours = _in_turns(partial(_noisy_site, 1, 5_000), 1, 1, CANONBOT)[0]
+    yield (
+        "Memory added by 5,000 noisy aliases of one page",
+        f"{ours.peak_mb - stock.peak_mb:.0f} MB",
+    )
+
+
+def _near_duplicates() -> Site:
+    """Each pair differs at a place of its own, so the whole budget of second fetches is spent."""
+    site = Site(latency=0.6)
+    for number, size in product(range(300), (1, 2)):
+        place = "".join(chr(ord("a") + int(digit)) for digit in str(number))
+        content = article(f"Part {number}", f'<b class="{place}">Size {size}</b>')
+        site.add(f"/{number}/{size}", page(content))
+    return site
+
+
+def waiting(args: argparse.Namespace) -> Iterator[Line]:
+    at_once = {"CONCURRENT_REQUESTS": 32, "CONCURRENT_REQUESTS_PER_DOMAIN": 32}
+    with serving(_near_duplicates) as origin:
+        urls = [origin + path for path in _near_duplicates().linked]
+        run = partial(in_new_process, crawl, TitleSpider, urls)
+        ratios = [
+            run(CANONBOT | at_once).seconds / run(at_once).seconds for _ in range(args.rounds)
+        ]
+    yield "Time to crawl 600 near-duplicates, at 600 ms and 32 at once", _spread(ratios)
 
 
 def _slow_shop() -> Site:
@@ -111,7 +189,10 @@ def _spread(ratios: list[float]) -> str:
     return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
-MEASURES = {measure.__name__: measure for measure in (reading, large, small, skipping, scaling)}
+MEASURES = {
+    measure.__name__: measure
+    for measure in (reading, large, small, heading, noisy, memory, waiting, skipping, scaling)
+}
 
 
 def main() -> None:

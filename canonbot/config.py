@@ -23,6 +23,7 @@ from canonbot.errors import SettingError
 PREFIX = "CANONBOT_"
 ALL_FIELDS = "*"
 
+_NEED_NO_FINGERPRINT = [STRATEGIES[name] for name in ("auto", "none", "url", "canonical", "bytes")]
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -55,6 +56,10 @@ def _positive(value: object) -> float:
     if not number:
         raise ValueError("expected a number above 0")
     return number
+
+
+def _count(value: object) -> int:
+    return _whole(_positive(value))
 
 
 def _text(value: object) -> str:
@@ -139,6 +144,7 @@ class Config:
     drop: bool = _setting(True, _flag)
     item_field: str = _setting("", _text)
     output: str | None = _setting(None, _text)
+    dropped_runs: int | None = _setting(None, _count)
     noise_budget: int = _setting(10, _whole)
     noise_share: float = _setting(0.05, _number)
     fetch_timeout: float = _setting(30.0, _positive)
@@ -190,6 +196,12 @@ class Config:
         urls = f"params={self.ignore_params!r}, trailing_slash={self.ignore_trailing_slash}"
         grouping = f"{self.strategy!r}, {self.sources!r}, Ignored({urls}), {self.cross_site}"
         return short_digest(self.reading_signature, f"(({grouping}), {self.compare_fields!r})")
+
+    @property
+    def may_defer_reading(self) -> bool:
+        """A later run or a strategy may need every fingerprint; a selector may hide a heading."""
+        needs_content = type(load_strategy(self.strategy)) not in _NEED_NO_FINGERPRINT
+        return not (self.state or self.run or self.reader.selectors or needs_content)
 
     @property
     def compares_whole_items(self) -> bool:

@@ -1,12 +1,13 @@
 """The folder of results. Files are replaced whole, and one run holds the folder at a time."""
 
+import json
 import os
 import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from filelock import FileLock, Timeout
 
@@ -15,6 +16,15 @@ from canonbot.errors import SettingError
 
 def safe_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name).strip(".") or "_"
+
+
+def last_stats(folder: Path) -> dict[str, Any]:
+    """What ``stats.json`` holds; nothing if it is missing or damaged."""
+    try:
+        stats = json.loads((folder / "stats.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return stats if isinstance(stats, dict) else {}
 
 
 class Output:

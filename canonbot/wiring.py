@@ -5,6 +5,7 @@ Only the hooks and the commands import this module.
 
 import time
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from scrapy.crawler import Crawler
@@ -30,6 +31,7 @@ from canonbot.delivery.history import History
 from canonbot.delivery.samples import FieldSamples
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
+from canonbot.matching.deferral import Deferral
 from canonbot.matching.matcher import Matcher
 from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import Count
@@ -56,9 +58,11 @@ class RunParts:
         self.faults = Faults(count)
         self.claims = Claims(state.store, state.id, self.workers.me.id)
 
-        self.pages = PageRepository(state, config.reader)
+        is_lazy = has_items and not state.run.resumable and config.may_defer_reading
+        deferral = Deferral(state.unread, state.store.spool_cap) if is_lazy else None
+        self.pages = PageRepository(state, config.reader, deferral)
         self.budget = Budget(config.noise_budget, config.noise_share)
-        self.measurer = NoiseMeasurer(state, self.pages, self.budget, count)
+        self.measurer = NoiseMeasurer(state, self.pages, self.budget, self.claims, count)
         matcher = Matcher(state, self.pages, self.measurer, self.claims, config.ignored)
         self.cases = CaseBuilder(self.pages, matcher, self.budget, self.strategy)
 
@@ -91,12 +95,12 @@ class CrawlParts(RunParts):
         count, faults, pages, rules = self.workers.count, self.faults, self.pages, self.rules
 
         self.callback_keys = CallbackKeys(crawler, config.ignore_meta, self.workers)
-        self.downloads = SharedDownloads(state.store, config.fetch_timeout * 2, count)
+        self.downloads = SharedDownloads(pages, config.fetch_timeout * 2, count)
         sparing = rules if state.run.skipping else None
         self.fetcher = TargetFetcher(
             crawler, config.fetch_timeout, pages, self.downloads, self.budget, sparing, count
         )
-        backlog = Backlog()
+        backlog = Backlog(partial(compat.add_to_scraper_size, crawler))
         self.skipper = None
         if state.run.skipping:
             keys = self.callback_keys

@@ -1,7 +1,6 @@
 """The commands that use no network: ``dedupe``, ``explain`` and ``report``."""
 
 import asyncio
-import json
 import sys
 from argparse import Namespace
 from contextlib import ExitStack, closing
@@ -14,7 +13,7 @@ from canonbot.cli.terminal import EXIT_ERROR, Progress, conclude
 from canonbot.config import Config
 from canonbot.crawling.startup import open_run
 from canonbot.errors import ArchiveError, CanonbotError
-from canonbot.output import Output
+from canonbot.output import Output, last_stats
 from canonbot.reports import explain as explaining
 from canonbot.reports import write_results
 from canonbot.reports.text import printable
@@ -65,7 +64,7 @@ def dedupe(args: Namespace) -> int:
 
 
 def report(args: Namespace) -> int:
-    last = {} if args.state else _last_stats(args.output)
+    last = {} if args.state else last_stats(args.output)
     location = args.state or _state_of(args.output, last)
     if not is_redis(location) and not Path(location).expanduser().is_file():
         raise CanonbotError(f"There is no state at {location}; --state can name it.")
@@ -73,14 +72,6 @@ def report(args: Namespace) -> int:
         state = asyncio.run(_find_run(store, args.run or last.get("run")))
         with closing(Output(args.output, state.run.name)) as output:
             return conclude(asyncio.run(write_results(state, output.folder)), None)
-
-
-def _last_stats(folder: Path) -> dict[str, Any]:
-    try:
-        stats = json.loads((folder / "stats.json").read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return stats if isinstance(stats, dict) else {}
 
 
 def _state_of(folder: Path, stats: dict[str, Any]) -> str:

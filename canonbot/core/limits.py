@@ -6,6 +6,9 @@ MAX_DEPTH = 1_000
 MAX_ATTRIBUTES = 2_000
 MAX_REOPENED = 2_000_000
 """Formatting elements left open, times the tags in the page."""
+MAX_NAMES = 20_000
+MAX_STRAY_TEXT = 200_000_000
+"""The pieces of text in a table and outside its cells, times their length together."""
 MAX_STACKED = 32
 """Nesting among the elements whose whole text is read, each time over again."""
 MAX_DECLARATIONS = 50
@@ -16,6 +19,8 @@ TOO_MANY = f"more than {MAX_TAGS:,} elements"
 TOO_DEEP = f"elements nested deeper than {MAX_DEPTH:,}"
 TOO_WIDE = f"a tag with more than {MAX_ATTRIBUTES:,} attributes"
 TOO_OPEN = "too many formatting elements left open"
+TOO_VARIED = f"more than {MAX_NAMES:,} different names of tags and attributes"
+TOO_STRAY = "too much text in a table outside its cells"
 TOO_STACKED = f"headings, boilerplate, options or code nested deeper than {MAX_STACKED}"
 
 

@@ -2,19 +2,23 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from canonbot.core import limits
 from canonbot.core.content.blocks import BlockList
+from canonbot.core.content.body import Body, SelectedTexts, selected_texts
 from canonbot.core.content.document import Document, Selectors
-from canonbot.core.content.fingerprint import Body, Content, SelectedTexts, selected_texts
+from canonbot.core.content.fingerprint import Content, fingerprint_of
+from canonbot.core.content.glance import glance_at, heading_keys
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
-from canonbot.core.digests import digest_bytes
+from canonbot.core.digests import digest, digest_bytes
 from canonbot.core.limits import PastLimit
 from canonbot.core.urls import site_of, url_key
 
@@ -23,6 +27,7 @@ INCOMPLETE = "an incomplete body"
 _MAX_TITLE = 200
 _SNIFFED = 1024
 _NO_LINKS = LinkHeaders()
+_MAX_HEADINGS = 8
 _TINY = 256
 # In XHTML these may close themselves; an HTML parser would let them swallow the rest of the page.
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|noscript)\b([^<>]*)/>")
@@ -62,6 +67,10 @@ class Page(Struct, omit_defaults=True):
     spooled: str = ""
     tiny: bool = False
     """A short body with no heading, such as ``{"in_stock": true}``: an answer to its address."""
+    unread: bool = False
+    """It has had no candidate so far, so ``content`` stands only for its URL and its bytes."""
+    headings: tuple[str, ...] = ()
+    """Keys for its title and headings."""
 
     @property
     def ok(self) -> bool:
@@ -94,39 +103,76 @@ class Reply(Struct):
     xhtml: bool = False
 
 
+class Reading(NamedTuple):
+    page: Page
+    body: Body | None = None
+    """Set if the page was parsed. It holds the whole tree, so do not keep it long."""
+
+
 @dataclass(frozen=True)
 class Reader:
     selectors: Selectors = field(default_factory=Selectors)
     sources: Sequence[str] = SOURCES
 
     def read(self, reply: Reply) -> Page:
+        return self.reading(reply).page
+
+    def reading(self, reply: Reply, may_defer: bool = False) -> Reading:
+        """With ``may_defer``, a plain page gets only a glance, and ``complete`` does the rest."""
         page = Page(reply.url, url_key(reply.url), reply.status, reply.fetched_at)
         page.rendered, page.cached, page.xhtml = reply.rendered, reply.cached, reply.xhtml
         if not page.ok:
-            return page
+            return Reading(page)
         page.noindex = b"noindex" in reply.robots.lower()
         page.body, page.tiny = digest_bytes(reply.body), len(reply.body) <= _TINY
-        try:
-            page.content = self._content(page, reply)
-        except PastLimit as limit:
-            page.limit, page.content, page.encoding = str(limit), Content(page.body, empty=True), ""
-        return page
+        with _within_limits(page):
+            _check_size(reply)
+            if not reply.encoding or _is_binary(reply):
+                self._declare(page, reply, None)
+                page.content = Content(page.body, empty=not reply.body)
+                return Reading(page)
+            html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
+            check_markup(html)
+            if not (may_defer and not page.tiny and self._glance(page, reply, html)):
+                document = Document(page.key, html, reply.encoding)
+                self._read_head(page, reply, document)
+                page.tiny &= not document.tags("h1")
+                return Reading(page, self._read_body(page, document, reply.body))
+        return Reading(page)
 
-    def _content(self, page: Page, reply: Reply) -> Content:
-        """The rest of the page is filled in on the way."""
-        _check_size(reply)
-        if not reply.encoding or _is_binary(reply):
-            self._declare(page, reply, None)
-            return Content(page.body, empty=not reply.body)
-        html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
-        check_markup(html)
-        document = Document(page.key, html, reply.encoding)
+    def complete(self, page: Page, data: bytes) -> Body | None:
+        """Read a page that has had only a glance."""
+        page.unread = False
+        with _within_limits(page):
+            html = _markup(data, page.encoding, page.xhtml, trusting=True)
+            return self._read_body(page, Document(page.key, html, page.encoding), data)
+        return None
+
+    def _glance(self, page: Page, reply: Reply, html: bytes) -> bool:
+        glance = glance_at(html)
+        head = glance and Document(page.key, glance.head, reply.encoding)
+        # A head with no title may have been cut short, at a "<body" inside a script.
+        if not glance or not head or not head.title or "\ufffd" in head.title:
+            return False
+        self._read_head(page, reply, head)
+        page.unread, page.headings = True, heading_keys(head.title, glance.headings)
+        page.content = Content(digest(page.body, page.key), format=2)
+        return True
+
+    def _read_head(self, page: Page, reply: Reply, document: Document) -> None:
         self._declare(page, reply, document)
         page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
         page.noindex |= "noindex" in "".join(document.meta.get("robots", ())).lower()
-        page.tiny &= not document.tags("h1")
+
+    def _read_body(self, page: Page, document: Document, data: bytes) -> Body:
         body = Body(document, self.selectors)
-        return (self._body(page, reply.body) if body.is_garbled() else body).summarise()
+        if body.is_garbled():
+            body = self.body(page, data)
+        page.content = fingerprint_of(body)
+        # A print view may show in another element what its original has in a heading.
+        headings = body.headings if body.heading else body.text.split("\0", 3)[:3]
+        page.headings = page.headings or heading_keys(document.title, headings[:_MAX_HEADINGS])
+        return body
 
     def _declare(self, page: Page, reply: Reply, document: Document | None) -> None:
         everywhere = chain(from_html(document) if document else (), reply.links.declarations)
@@ -140,13 +186,21 @@ class Reader:
             page.target = page.key if declaration.url == page.url else url_key(declaration.url)
 
     def block_list(self, page: Page, body: bytes) -> BlockList:
-        return BlockList(self._body(page, body))
+        return BlockList(self.body(page, body))
 
     def selected_texts(self, page: Page, body: bytes) -> SelectedTexts:
         return selected_texts(_document(page, body), self.selectors)
 
-    def _body(self, page: Page, body: bytes) -> Body:
+    def body(self, page: Page, body: bytes) -> Body:
         return Body(_document(page, body), self.selectors)
+
+
+@contextmanager
+def _within_limits(page: Page) -> Iterator[None]:
+    try:
+        yield
+    except PastLimit as limit:
+        page.limit, page.content, page.encoding = str(limit), Content(page.body, empty=True), ""
 
 
 def _document(page: Page, body: bytes) -> Document:

@@ -29,6 +29,22 @@ def rule_of(spider: CrawlSpider, request: Request) -> Rule | None:
     return spider._rules[index] if is_by_rule else None  # type: ignore[index]
 
 
+def add_to_scraper_size(crawler: Crawler, size: int) -> None:
+    """Count more bytes toward ``SCRAPER_SLOT_MAX_ACTIVE_SIZE``."""
+    assert crawler.engine is not None and crawler.engine.scraper.slot is not None
+    crawler.engine.scraper.slot.active_size += size
+
+
+def move_to_front(crawler: Crawler, request: Request) -> None:
+    """Let a request that waits in a download slot be the next to go. The slot's delay holds."""
+    assert crawler.engine is not None
+    slot = crawler.engine.downloader.slots.get(request.meta.get("download_slot", ""))
+    for entry in [entry for entry in slot.queue if entry[0] is request] if slot else ():
+        assert slot is not None
+        slot.queue.remove(entry)
+        slot.queue.appendleft(entry)
+
+
 def watch_closing(crawler: Crawler, on_failure: Callable[[str], None]) -> None:
     """Report a pipeline or a feed that fails to close. Scrapy tells only the log."""
     assert crawler.engine is not None and crawler.extensions is not None

@@ -17,8 +17,7 @@ from canonbot.core.digests import digest
 from canonbot.core.urls import url_key
 from canonbot.crawling.replies import is_rendered
 from canonbot.matching.ports import Count
-from canonbot.matching.repository import page_id
-from canonbot.stores import Store
+from canonbot.matching.repository import PageRepository, page_id
 from canonbot.waiting import Event
 
 REPLAYED = "canonbot-replayed"
@@ -40,8 +39,8 @@ class _KeptResponse(NamedTuple):
 
 
 class SharedDownloads:
-    def __init__(self, store: Store, patience: float, count: Count) -> None:
-        self._store = store
+    def __init__(self, pages: PageRepository, patience: float, count: Count) -> None:
+        self._pages = pages
         self._patience = patience
         self._count = count
         self._under_way: dict[str, Download] = {}
@@ -65,7 +64,7 @@ class SharedDownloads:
         """Hold a response of canonbot's own, as it came off the wire, for the spider."""
         headers = response.headers.copy()
         headers.pop(b"Set-Cookie", None)  # they are in the jar already, and may be stale by then
-        ticket = await self._store.spool(response.body) if response.body else ""
+        ticket = await self._pages.spool(response.body) if response.body else ""
         if ticket or not response.body:
             latency = request.meta.get("download_latency", 0.0)
             self._kept[_id_of(request)] = _KeptResponse(
@@ -83,7 +82,7 @@ class SharedDownloads:
         kept = self._kept.pop(_id_of(request), None)
         if kept is None or kept.terms != _terms(request):
             return None
-        body = await self._store.unspool(kept.ticket) if kept.ticket else b""
+        body = await self._pages.unspool(kept.ticket) if kept.ticket else b""
         if body is None:
             return None
         self._count("fetches/replayed")

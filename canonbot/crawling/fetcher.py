@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
+from scrapy.utils.asyncio import call_later
 from scrapy.utils.url import url_is_from_any_domain
 
 from canonbot.core import chains
@@ -39,7 +40,7 @@ _HARMLESS_HEADERS = (b"Accept", b"Accept-Language", b"User-Agent", b"Proxy-Autho
 _STALE_HEADERS = (b"Referer", b"Host", b"Range", b"If-None-Match", b"If-Modified-Since")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class TargetFetcher:
     """Fetches for a page in the way that the page's own request, the ``model``, was made."""
 
@@ -51,6 +52,14 @@ class TargetFetcher:
     _rules: UrlRules | None
     """Given if they may spare a fetch."""
     _count: Count
+
+    def __post_init__(self) -> None:
+        self._crawler.signals.connect(self._reached_downloader, signals.request_reached_downloader)
+
+    def _reached_downloader(self, request: Request) -> None:
+        """Pages wait for our requests. Under a delay, the queue before one could take minutes."""
+        if OWN in request.meta:
+            call_later(0, compat.move_to_front, self._crawler, request)
 
     def for_page(self, model: Request, page: Page) -> Fetcher:
         return _ForPage(self, model, page)

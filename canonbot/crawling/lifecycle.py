@@ -16,6 +16,7 @@ from canonbot.crawling.faults import Faults
 from canonbot.matching.repository import PageRepository
 from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
+from canonbot.stores.housekeeping import compact_spool
 from canonbot.stores.records import Worker
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
@@ -110,3 +111,5 @@ class RunLifecycle:
             logger.warning("%s failed, so what this crawl delivered will come again.", failure)
         with self.faults.guard("closing the state"), self.cleanup:
             await self.workers.leave(self._close_reason or "stopped", clean=not failure)
+            if self._close_reason == "finished" or not self.state.run.resumable:
+                await compact_spool(self.state, self.workers)

@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 
 from canonbot.config import Config
 from canonbot.errors import CanonbotError, SettingError
-from canonbot.output import Output, replacing, safe_name
+from canonbot.output import Output, last_stats, replacing, safe_name
 from canonbot.stores import is_redis, open_store
+from canonbot.stores.housekeeping import prune_dropped, prune_states
 from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
 from canonbot.stores.workers import describe_run, new_name
@@ -57,7 +58,13 @@ def open_run(
         location = str(Path(location).expanduser().absolute())
     store = open_store(location, config.spool_mb)
     cleanup.callback(store.close)
-    return State(store, describe_run(name, spider, config, resumable=bool(jobdir))), folder
+    if folder and not (config.state or jobdir):
+        prune_states(Path(location), Path(last_stats(folder).get("state") or "").name)
+    if folder and config.dropped_runs:
+        cleanup.callback(prune_dropped, folder / "dropped", config.dropped_runs)
+    state = State(store, describe_run(name, spider, config, resumable=bool(jobdir)))
+    store.spool_tag = state.id[:8]
+    return state, folder
 
 
 def _name_in(jobdir: Path) -> str:

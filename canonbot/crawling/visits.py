@@ -21,6 +21,9 @@ from canonbot.delivery.receipts import ItemDecision
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import Arrival
 
+_HELD_BY_A_PAGE = 30_000
+"""Bytes: the request, the tasks and frames that wait, and the page's record."""
+
 
 @dataclass(eq=False)
 class Visit:
@@ -53,15 +56,23 @@ class BoundItem(NamedTuple):
 
 
 class Backlog:
-    """Counts the pages that are being matched. Enter it for each."""
+    """Counts the pages that are being matched. Enter it for each.
 
-    pages = 0
+    Scrapy stops downloading while too many bytes of responses are in the scraper. A page that waits
+    holds far more than its body, so that is added.
+    """
+
+    def __init__(self, add_to_scraper_size: Callable[[int], None]) -> None:
+        self._add_size = add_to_scraper_size
+        self.pages = 0
 
     def __enter__(self) -> None:
         self.pages += 1
+        self._add_size(_HELD_BY_A_PAGE)
 
     def __exit__(self, *error: object) -> None:
         self.pages -= 1
+        self._add_size(-_HELD_BY_A_PAGE)
 
 
 class Visits:

@@ -114,7 +114,10 @@ class Delivery:
             self._receipts = GroupReceipts(
                 table, context.workers, self._claims, content, recalled, self._comparer
             )
-        if not self._claimed and decision.key in self._receipts.loaded:
+        # A copy looks for a receipt before it queues for the claim, since there usually is one.
+        match = self.judgement.case.match
+        is_copy = match.merged is not None or match.page is not self._page
+        if not self._claimed and (is_copy or decision.key in self._receipts.loaded):
             decision.receipt = await self._receipts.find(decision, position, may_write=False)
         if decision.receipt is None:
             if not self._claimed:

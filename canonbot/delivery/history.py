@@ -20,7 +20,7 @@ from canonbot.core.pages import INCOMPLETE, Page
 from canonbot.core.strategies import Case
 from canonbot.core.urls import Ignored
 from canonbot.matching.cases import Judgement
-from canonbot.matching.measurer import FetchSeries, NoiseMeasurer
+from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.records import Delivered
@@ -141,7 +141,10 @@ class History:
         tie = Tie.ADDRESS if same_url else tie_between(page, old, ignored)
         if not same_url and not (page.comparable and may_match(page, old, tie)):
             return False
-        if (page.content.digest, page.content.scripts) == (old.content.digest, old.content.scripts):
+        same_scripts = page.content.scripts == old.content.scripts
+        if (same_url and page.body == old.body) or (
+            same_scripts and await self._pages.has_fingerprint_of(page, old)
+        ):
             return page.limit != INCOMPLETE
         excused = excuses_scripts(page, old, tie)
         now, then = await self._pages.block_list(page), await self._pages.block_list(old)
@@ -158,11 +161,20 @@ class History:
             left = diff(noise)
             return left.same or (same_url and only_clocks_differ(left, elapsed))
 
-        noise = await self._measurer.noise_of(page.site)
-        if is_explained(noise) or fetcher is None:
-            return is_explained(noise)
-        await self._measurer.measure(diff(noise), [series], fetcher, is_explained)
-        return is_explained(await self._measurer.noise_of(page.site))
+        for _ in range(MAX_WAITS):
+            noise = await self._measurer.noise_of(page.site)
+            explained = is_explained(noise)
+            if explained or fetcher is None:
+                return explained
+            plan = await self._measurer.plan(diff(noise), [page])
+            if isinstance(plan, Measurement):
+                await self._measurer.run(plan, [series], fetcher, is_explained)
+                fetcher = None
+            elif plan is None:
+                break
+            else:
+                await plan.wait()
+        return False
 
 
 def _key(page: Page, callback_key: str) -> str:
@@ -176,7 +188,7 @@ def _alias_key(canonical: Page, callback_key: str) -> str:
 
 def _content_keys(case: Case, callback_key: str) -> list[str]:
     content = case.page.content
-    if content is None or content.empty or case.page.tiny:
+    if content is None or content.empty or case.page.tiny or case.page.unread:
         return []
     return [
         digest(case.scope, callback_key, key)[:16] for key in (content.digest, *content.keys[:1])

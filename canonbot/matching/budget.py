@@ -43,12 +43,16 @@ class Budget:
         account.targets += 1
         return True
 
-    def allows(self, site: str, likely: bool) -> bool:
-        """Long shots get only half, so that they cannot starve what does look like noise."""
+    def allows(self, site: str, likely: bool, reserved: int = 0) -> bool:
+        """Fetches that are not ``likely`` to find noise may use only half of the budget.
+
+        ``reserved`` fetches count as spent; a negative number counts some as given back.
+        """
         account = self._of(site)
         ceiling = self._at_first and self._at_first + self._share * account.pages
         usable = ceiling if likely else ceiling * _LONG_SHOT_SHARE
-        return account.fruitless + 1 <= usable and account.fetched_again < ceiling * _HARD_CAP
+        is_within = account.fruitless + reserved + 1 <= usable
+        return is_within and account.fetched_again < ceiling * _HARD_CAP
 
     def spend(self, site: str) -> None:
         account = self._of(site)

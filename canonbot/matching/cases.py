@@ -56,7 +56,8 @@ class CaseBuilder:
         fetcher = fetcher if self._measures_noise else None
         matched: list[tuple[Page, Match]] = []
         for step in (*reversed(found[0].steps), page):
-            matched.insert(0, (step, await self._matcher.match(step, matched, fetcher)))
+            match = await self._matcher.match(step, matched, fetcher, is_target=step is not page)
+            matched.insert(0, (step, match))
         return [
             self._matcher.case(step, chain, match)
             for (step, match), chain in zip(matched, found, strict=True)

@@ -2,12 +2,13 @@
 
 An exact fingerprint finds most. Otherwise a few candidates come from the page's chain and from an
 index, and only then is anything read closely. One page of a site is matched at a time, so that two
-copies which arrive together cannot miss each other.
+copies which arrive together cannot miss each other. That claim is never held across a fetch.
 """
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from cachetools import LRUCache
 
@@ -21,9 +22,9 @@ from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Case, Match
 from canonbot.core.urls import Ignored, site_of
-from canonbot.matching.measurer import FetchSeries, NoiseMeasurer
+from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
-from canonbot.matching.repository import PageRepository
+from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
 
@@ -52,10 +53,30 @@ class _Candidate:
     tie: Tie
     same_but_for_noise: bool = False
 
+    @property
+    def version(self) -> tuple[str, str]:
+        return self.page.key, self.page.body
+
     def diff(
         self, page: Page, this: BlockList, other: BlockList, noise: Sequence[NoiseRule]
     ) -> PageDiff:
         return PageDiff(this, other, noise, self.tie, excuses_scripts(page, self.page, self.tie))
+
+
+@dataclass
+class _Search:
+    """One page's way to its match. It starts again after each measurement and each wait."""
+
+    page: Page
+    identity: str
+    group: str
+    """The group that the page begins, if it joins none."""
+    targets: Sequence[tuple[Page, Match]]
+    fetcher: Fetcher | None
+    rounds_left: int = _MAX_ROUNDS
+    waits_left: int = MAX_WAITS
+    slow_clock: tuple[str, Comparison, bool] | None = None
+    """The group to join, the evidence, and whether the other page is the target."""
 
 
 @dataclass
@@ -81,6 +102,7 @@ class Matcher:
         self._claims = claims
         self._ignored = ignored
         self._families: LRUCache[str, _Family] = LRUCache(_FAMILIES)
+        pages.on_needed = self._read_and_match
 
     def _scope(self, page: Page) -> str:
         return scope_of(page, self._state.run.cross_site)
@@ -89,56 +111,95 @@ class Matcher:
         return Case(page, chain, match, self._ignored, self._scope(page))
 
     async def match(
-        self, page: Page, targets: Sequence[tuple[Page, Match]], fetcher: Fetcher | None
-    ) -> Match:
-        """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
-        scope = self._scope(page)
-        identity = identity_of(page, scope)
-        match = await self._state.matches.get(identity)
-        if match is not None:
-            return match
-        claimed = await self._claims.take(f"site {scope}")
-        try:
-            match = await self._state.matches.get(identity)
-            if match is None:
-                match = Match(identity, page)
-                entries = (
-                    await self._search(match, scope, targets, fetcher) if page.comparable else {}
-                )
-                await self._state.matches.put(identity, match)
-                await self._state.index.put_many(dict.fromkeys(entries, identity))
-        finally:
-            if claimed:
-                await self._claims.release(f"site {scope}")
-        return match
-
-    async def _search(
         self,
-        match: Match,
-        scope: str,
+        page: Page,
         targets: Sequence[tuple[Page, Match]],
         fetcher: Fetcher | None,
-    ) -> list[str]:
-        """Fill in the match, and return the keys under which later pages should find it."""
-        page = match.page
-        assert page.content is not None
-        keys = [short_digest(scope, key) for key in dict.fromkeys(page.content.keys)]
-        keys = [] if page.tiny else keys
+        is_target: bool = False,
+    ) -> Match:
+        """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
+        scope, deferral = self._scope(page), self._pages.deferral
+        if deferral is not None:
+            keys = [scope + key for key in page.headings]
+            keys += [_awaiting(page.target, page)] * _declares_another_site(page, targets)
+            is_alone = page.unread and not (targets or is_target)
+            own_id, wanted = page_id(page.key, page.rendered), _awaiting(page.key, page)
+            met = await deferral.add(own_id, keys, wanted, is_alone, bool(targets))
+            for other in filter(None, met):
+                await self._pages.read_if_unread(other)
+            if is_alone and not met:
+                return Match(identity_of(page, scope), page)
+        return await self._read_and_match(page, targets, fetcher)
+
+    async def _read_and_match(
+        self, page: Page, targets: Sequence[tuple[Page, Match]] = (), fetcher: Fetcher | None = None
+    ) -> Match:
+        scope = self._scope(page)
+        identity = group = identity_of(page, scope)
+        if page.unread:  # it keeps the group under which its items may have been delivered
+            await self._pages.complete(page)
+            identity = identity_of(page, scope)
+        match = await self._state.matches.get(identity)
+        search = _Search(page, identity, group, targets, fetcher)
+        while match is None:
+            async with self._claims.holding(f"site {scope}"):
+                step = await self._state.matches.get(identity) or await self._search(search)
+            if isinstance(step, Match):
+                match = step
+            else:
+                await step()
+        return match
+
+    async def _search(self, search: _Search) -> Match | Callable[[], Awaitable[object]]:
+        """Store the page's match; or return what must be waited for before the next search."""
+        page, match = search.page, Match(search.group, search.page)
+        candidates, root, entries = await self._find_candidates(page, search.targets)
+        block_list = await self._pages.block_list(page) if candidates else None
+        if block_list is None:
+            await self._join_by_fingerprint(match, candidates)
+        else:
+            noise = await self._measurer.noise_of(page.site)
+            await self._reindex(root, block_list, page, noise)
+            closest = await self._diff(match, block_list, candidates, noise)
+            keys = self._masked_keys(page, block_list, noise)
+            hits = await self._state.index.get_many(keys)
+            if match.merged is None and any(hits):
+                twins = await self._candidates(page, [hit for hit in dict.fromkeys(hits) if hit])
+                if hits[0] in twins:
+                    twins[hits[0]].same_but_for_noise = True
+                closest = await self._diff(match, block_list, list(twins.values()), noise, closest)
+            if closest is not None and search.slow_clock is not None:
+                match.group, match.merged, is_target = search.slow_clock
+                match.near, match.refused = None, None if is_target else match.refused
+            elif closest is not None:
+                step = await self._next_step(search, *closest)
+                if step is not None:
+                    return step
+            entries += [key for key, hit in zip(keys, hits, strict=True) if hit is None]
+            if root:
+                self._families[root].members.append(search.identity)
+        await self._state.matches.put(search.identity, match)
+        await self._state.index.put_many(dict.fromkeys(entries, search.identity))
+        return match
+
+    async def _find_candidates(
+        self, page: Page, targets: Sequence[tuple[Page, Match]]
+    ) -> tuple[list[_Candidate], str, list[str]]:
+        """Also the identity of the likeliest from the index, and the page's own new index keys."""
+        if page.content is None or not page.comparable:
+            return [], "", []
+        own_keys = () if page.tiny else dict.fromkeys(page.content.keys)
+        keys = [short_digest(self._scope(page), key) for key in own_keys]
         *hits, declarer = await self._state.index.get_many([*keys, _awaiting(page.key, page)])
         entries = [key for key, hit in zip(keys, hits, strict=True) if hit is None]
-        if page.target and not targets and site_of(page.target) != page.site:
-            entries.append(_awaiting(page.target, page))
+        entries += [_awaiting(page.target, page)] * _declares_another_site(page, targets)
         if not (targets or declarer or any(hits)):
-            return entries
-
+            return [], "", entries
         candidates = [_Candidate(p, m.group, Tie.DECLARES) for p, m in targets if p.comparable]
         likely = [hit for hit, _ in Counter(filter(None, (*hits, declarer))).most_common()]
         found = await self._candidates(page, likely)
         found = {key: c for key, c in found.items() if _resemble(page, c.page)}
-        candidates += found.values()
-        if candidates:
-            entries += await self._compare(match, candidates, next(iter(found), ""), fetcher)
-        return entries
+        return [*candidates, *found.values()], next(iter(found), ""), entries
 
     async def _candidates(self, page: Page, identities: list[str]) -> dict[str, _Candidate]:
         matches = await self._state.matches.get_many(identities)
@@ -149,96 +210,98 @@ class Matcher:
         }
         return {identity: c for identity, c in found.items() if may_match(page, c.page, c.tie)}
 
-    async def _compare(
-        self, match: Match, candidates: list[_Candidate], root: str, fetcher: Fetcher | None
-    ) -> list[str]:
-        page, identity = match.page, match.group
-        block_list = await self._pages.block_list(page)
-        if block_list is None:
-            _join_unread(match, candidates)
-            return []
-        for _ in range(_MAX_ROUNDS):
-            noise = await self._measurer.noise_of(page.site)
-            await self._reindex(root, block_list, page, noise)
-            keys = self._masked_keys(page, block_list, noise)
-            hits = await self._state.index.get_many(keys)
-            twins = await self._candidates(page, [hit for hit in dict.fromkeys(hits) if hit])
-            if hits[0] in twins:
-                twins[hits[0]].same_but_for_noise = True
-            closest = await self._diff(match, block_list, [*candidates, *twins.values()], noise)
-            if closest is None or fetcher is None:
-                break
-            if not await self._measure(match, block_list, *closest, fetcher) or match.merged:
-                break
-        if root:
-            self._families[root].members.append(identity)
-        return [key for key, hit in zip(keys, hits, strict=True) if hit is None]
-
     async def _diff(
         self,
         match: Match,
         block_list: BlockList,
         candidates: list[_Candidate],
         noise: list[NoiseRule],
+        closest: tuple[_Candidate, PageDiff] | None = None,
     ) -> tuple[_Candidate, PageDiff] | None:
-        """Join the first candidate that is the same; failing that, return the closest."""
-        page = match.page
-        match.refused = match.near = None
-        diffs: dict[tuple[str, str], tuple[_Candidate, PageDiff]] = {}
+        """Join the first candidate that is the same; failing that, return the closest so far."""
+        seen = {closest[0].version} if closest else set()
+        before = closest
         for candidate in candidates:
-            version = (candidate.page.key, candidate.page.body)
-            if version in diffs:
+            if candidate.version in seen:
                 continue
             other = await self._pages.block_list(candidate.page)
             if other is None:
-                if _join_unread(match, [candidate]):
+                if await self._join_by_fingerprint(match, [candidate]):
+                    match.near = None
                     return None
                 continue
-            diff = candidate.diff(page, block_list, other, noise)
+            seen.add(candidate.version)
+            diff = candidate.diff(match.page, block_list, other, noise)
             if diff.same:
                 match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
+                match.near = None
                 return None
             if candidate.tie is Tie.DECLARES and match.refused is None:
                 match.refused = diff.evidence(candidate.page.url)
-            diffs[version] = (candidate, diff)
-        if not diffs:
-            return None
-        candidate, diff = min(diffs.values(), key=lambda found: len(found[1].pairs))
-        if match.refused is not None and match.refused.url == candidate.page.url:
+            if closest is None or len(diff.pairs) < len(closest[1].pairs):
+                closest = (candidate, diff)
+        if closest is not None and closest is not before:
+            candidate, diff = closest
             near = match.refused
-        else:
-            near = diff.evidence(candidate.page.url)
-        match.near = near if near.relation != DIFFERENT else None
-        return candidate, diff
+            if near is None or near.url != candidate.page.url:
+                near = diff.evidence(candidate.page.url)
+            match.near = near if near.relation != DIFFERENT else None
+        return closest
+
+    async def _next_step(
+        self, search: _Search, candidate: _Candidate, diff: PageDiff
+    ) -> Callable[[], Awaitable[object]] | None:
+        """A measurement of the pair, or a wait for one. It runs while the site's claim is free."""
+        if search.fetcher is None or not search.rounds_left or not search.waits_left:
+            return None
+        pages = sorted((candidate.page, search.page), key=lambda page: page.fetched_at)
+        if search.page.site != candidate.page.site:  # noise is learned for the site that shows it
+            pages = [search.page]
+        plan = await self._measurer.plan(diff, pages)
+        if isinstance(plan, Measurement):
+            return partial(self._measure, search, plan, candidate, diff, pages)
+        search.waits_left -= 1
+        return plan.wait if plan else None
 
     async def _measure(
         self,
-        match: Match,
-        block_list: BlockList,
+        search: _Search,
+        measurement: Measurement,
         candidate: _Candidate,
         diff: PageDiff,
-        fetcher: Fetcher,
-    ) -> bool:
-        page, other = match.page, diff.other.block_list
-        mine, theirs = FetchSeries(page, block_list), FetchSeries(candidate.page, other)
+        pages: list[Page],
+    ) -> None:
+        page, this, other = search.page, diff.this.block_list, diff.other.block_list
+        mine, theirs = FetchSeries(page, this), FetchSeries(candidate.page, other)
 
         def is_explained(noise: list[NoiseRule]) -> bool:
-            left = candidate.diff(page, block_list, other, noise)
+            left = candidate.diff(page, this, other, noise)
             if left.same or not only_clocks_differ(left):
                 return left.same
             # A slow clock: fetched again, the two pages agree. That merges this pair only.
-            if not candidate.diff(page, mine.block_list, theirs.block_list, noise).same:
-                return False
-            match.group, match.merged = candidate.group, left.excused_as_clocks(candidate.page.url)
-            match.near = None
-            if candidate.tie is Tie.DECLARES:
-                match.refused = None
-            return True
+            if candidate.diff(page, mine.block_list, theirs.block_list, noise).same:
+                evidence = left.excused_as_clocks(candidate.page.url)
+                search.slow_clock = (candidate.group, evidence, candidate.tie is Tie.DECLARES)
+            return search.slow_clock is not None
 
-        series = sorted((theirs, mine), key=lambda one: one.page.fetched_at)
-        if page.site != candidate.page.site:  # noise is learned for the site that shows it
-            series = [mine]
-        return await self._measurer.measure(diff, series, fetcher, is_explained)
+        assert search.fetcher is not None
+        series = [mine if one is page else theirs for one in pages]
+        has_helped = await self._measurer.run(measurement, series, search.fetcher, is_explained)
+        search.rounds_left = search.rounds_left - 1 if has_helped else 0
+
+    async def _join_by_fingerprint(self, match: Match, candidates: list[_Candidate]) -> bool:
+        """For bodies that are not HTML, or that the spool no longer has."""
+        page = match.page
+        for candidate in candidates:
+            other = candidate.page
+            assert page.content is not None and other.content is not None
+            same_scripts = page.content.scripts == other.content.scripts
+            if (same_scripts or excuses_scripts(page, other, candidate.tie)) and (
+                candidate.same_but_for_noise or await self._pages.has_fingerprint_of(page, other)
+            ):
+                match.group, match.merged = candidate.group, Comparison(other.url, SAME)
+                return True
+        return False
 
     def _masked_keys(self, page: Page, block_list: BlockList, noise: list[NoiseRule]) -> list[str]:
         thin = page.content is not None and page.content.thin
@@ -282,7 +345,7 @@ class Matcher:
     ) -> None:
         old = member.group
         tie = tie_between(member.page, twin.page, self._ignored)
-        if old == identity != twin.group and may_match(member.page, twin.page, tie):
+        if member.merged is None and old != twin.group and may_match(member.page, twin.page, tie):
             trial = Match(old, member.page)
             await self._diff(trial, block_list, [_Candidate(twin.page, twin.group, tie)], noise)
             if trial.merged is not None:
@@ -303,16 +366,5 @@ def _resemble(page: Page, other: Page) -> bool:
     )
 
 
-def _join_unread(match: Match, candidates: list[_Candidate]) -> bool:
-    """Match on fingerprints alone: for bodies that are not HTML, or that the spool has let go."""
-    page = match.page
-    for candidate in candidates:
-        mine, theirs = page.content, candidate.page.content
-        assert mine is not None and theirs is not None
-        scripts = mine.scripts == theirs.scripts or excuses_scripts(
-            page, candidate.page, candidate.tie
-        )
-        if scripts and (mine.digest == theirs.digest or candidate.same_but_for_noise):
-            match.group, match.merged = candidate.group, Comparison(candidate.page.url, SAME)
-            return True
-    return False
+def _declares_another_site(page: Page, targets: Sequence[object]) -> bool:
+    return bool(page.target) and not targets and site_of(page.target) != page.site

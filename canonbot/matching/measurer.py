@@ -22,12 +22,18 @@ from canonbot.core.pages import Page, Reply
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
+from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
+from canonbot.waiting import Event
 
 MAX_GAP = 600.0
 """Seconds between two fetches, beyond which a change may be a real one."""
 
+MAX_WAITS = 20
+"""How often one page may wait for the measurements of others."""
+
 _MAX_FETCHES = 8
+_RESERVED = 2  # fetches of the budget, for each measurement under way
 # An advert that is drawn from a few often comes up again.
 _QUIET_AFTER_A_CHANGE = 4
 _RETRIES = frozenset(4**power for power in range(1, 16))
@@ -53,60 +59,110 @@ class FetchSeries:
     """The rules that it suggested twice."""
 
 
+@dataclass(eq=False)
+class Measurement:
+    """The second fetches for one pair of pages. Others that differ there wait for its end."""
+
+    site: str
+    spots: list[Spot]
+    likely: bool
+    done: Event = field(default_factory=Event)
+    owed: int = 0
+    """The fetches that the budget gets back if it succeeds."""
+
+
 class NoiseMeasurer:
-    def __init__(self, state: State, pages: PageRepository, budget: Budget, count: Count) -> None:
+    def __init__(
+        self, state: State, pages: PageRepository, budget: Budget, claims: Claims, count: Count
+    ) -> None:
         self._state = state
         self._pages = pages
         self._budget = budget
+        self._claims = claims
         self._count = count
         self._refusals: LRUCache[tuple[str, str], int] = LRUCache(10_000)
+        self._running: list[Measurement] = []
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
         return await self._state.noise.get(site) or []
 
-    async def measure(
+    async def plan(self, diff: PageDiff, pages: Sequence[Page]) -> Measurement | Event | None:
+        """A measurement, which the caller must ``run``; or an event after which to ask again."""
+        site = pages[0].site
+        if not self._budget.allows(site, True, -self._owed(site)):
+            return None
+        spots, likely = plan_refetch(diff)
+        likely &= not all(page.noindex for page in pages)
+        is_wanted = self._budget.allows(site, likely, -self._owed(site))
+        is_wanted = is_wanted and await self._is_due(site, spots)
+        running = [other for other in self._running if other.site == site]
+        for other in running:
+            if not set(spots).isdisjoint(other.spots):
+                return other.done
+        if not is_wanted:
+            return None
+        if not self._budget.allows(site, likely, _RESERVED * len(running)):
+            return running[0].done if running else None
+        self._running.append(Measurement(site, spots, likely))
+        return self._running[-1]
+
+    def _owed(self, site: str) -> int:
+        return sum(other.owed for other in self._running if other.site == site)
+
+    async def run(
         self,
-        diff: PageDiff,
+        measurement: Measurement,
         series: Sequence[FetchSeries],
         fetcher: Fetcher,
         is_explained: Callable[[list[NoiseRule]], bool],
     ) -> bool:
-        """Fetch the pages in turn until the diff is explained, or nothing more changes.
+        """Fetch the pages in turn until their difference is explained, or nothing more changes.
 
         Return whether anything came of it.
         """
-        site = series[0].page.site
-        if not self._budget.allows(site, likely=True):
-            return False
-        spots, likely = plan_refetch(diff)
-        likely &= not all(one.page.noindex for one in series)
-        if not self._budget.allows(site, likely) or not await self._is_due(site, spots):
-            return False
+        try:
+            return await self._run(measurement, series, fetcher, is_explained)
+        finally:
+            self._running.remove(measurement)
+            measurement.done.set()
+
+    async def _run(
+        self,
+        measurement: Measurement,
+        series: Sequence[FetchSeries],
+        fetcher: Fetcher,
+        is_explained: Callable[[list[NoiseRule]], bool],
+    ) -> bool:
+        site, spots = measurement.site, measurement.spots
         stable = {spot.name for spot in spots}
         noise = await self.noise_of(site)
-        known, owed, quiet, explained = len(noise), 0, 0, False
-        patience = 2 if likely and all(spot.tries > 2 for spot in spots) else 1
+        learned = explained = False
+        quiet, patience = 0, 2 if measurement.likely and all(s.tries > 2 for s in spots) else 1
         for one in islice(cycle(series), _MAX_FETCHES):
-            if not self._budget.allows(site, likely=True):
+            # Once a page has changed, what other measurements have spent does not cut this one off.
+            others = self._owed(site) - measurement.owed if patience == _QUIET_AFTER_A_CHANGE else 0
+            if not self._budget.allows(site, True, -others):
                 break
             self._budget.spend(site)
+            measurement.owed += 1
             had_changed, reply = bool(one.changing), await fetcher.again(one.page)
+            noise = await self.noise_of(site)
+            known = len(noise)
             outcome = await self.advance(one, reply, noise) if reply else FetchOutcome.UNUSABLE
+            learned |= len(noise) > known
             if outcome is FetchOutcome.CHANGED and not had_changed:
                 # A rule takes three fetches, and a spent budget comes back one at a time.
                 self._budget.refund(site, 1)
-            else:
-                owed += 1
+                measurement.owed -= 1
+                patience = _QUIET_AFTER_A_CHANGE
             explained = outcome is not FetchOutcome.UNUSABLE and is_explained(noise)
-            if explained or outcome is FetchOutcome.UNUSABLE:
-                break
             if outcome is FetchOutcome.UNCHANGED:
                 quiet += 1
                 stable |= spots_in(one.block_list)
-            if quiet >= (_QUIET_AFTER_A_CHANGE if any(s.changing for s in series) else patience):
+            if explained or outcome is FetchOutcome.UNUSABLE or quiet >= patience:
                 break
-        if explained or len(noise) > known:
-            self._budget.refund(site, owed)
+        if explained or learned:
+            self._budget.refund(site, measurement.owed)
             return True
         await self._note_stable(site, stable)
         return False
@@ -138,10 +194,10 @@ class NoiseMeasurer:
         self, series: FetchSeries, reply: Reply, noise: list[NoiseRule], can_fetch: bool = True
     ) -> FetchOutcome:
         """Take in a later fetch, and add to ``noise`` the rules that it confirms."""
-        last, page = series.page, self._pages.reader.read(reply)
-        if not page.encoding or page.limit or page.cached or page.target != last.target:
+        last, (page, body) = series.page, self._pages.reader.reading(reply)
+        if body is None or page.cached or page.target != last.target:
             return FetchOutcome.UNUSABLE
-        old, new = series.block_list, self._pages.reader.block_list(page, reply.body)
+        old, new = series.block_list, BlockList(body)
         if not is_same_page(old, new):
             return FetchOutcome.UNUSABLE
         series.page, series.block_list = page, new
@@ -150,7 +206,9 @@ class NoiseMeasurer:
         changes = changes_between(old, new, noise)
         if not changes:
             return FetchOutcome.UNCHANGED
-        await self._witness(series, changes, noise, can_fetch)
+        async with self._claims.holding(f"noise {page.site}"):
+            noise[:] = await self.noise_of(page.site)  # another measurement may have added to it
+            await self._witness(series, changes, noise, can_fetch)
         return FetchOutcome.CHANGED
 
     async def _witness(

@@ -1,14 +1,20 @@
 """The pages of a run: recording them, finding them by URL, and reading them closely."""
 
+from collections.abc import Awaitable, Callable
+
 from cachetools import LRUCache
 from msgspec import Struct, structs
 
 from canonbot.core.content.blocks import BlockList
+from canonbot.core.content.body import Body
+from canonbot.core.content.format1 import digest_in_format_1
 from canonbot.core.digests import digest_bytes
 from canonbot.core.pages import Page, Reader, Reply
 from canonbot.core.urls import url_key
+from canonbot.matching.deferral import Deferral
 from canonbot.stores.state import State
 
+_RENDERED = "rendered "
 _RECENT_PAGES = 2_000
 _MAX_BLOCKS_HELD = 100_000
 _MAX_LISTS_HELD = 64
@@ -16,7 +22,7 @@ _MAX_LISTS_HELD = 64
 
 def page_id(url: str, rendered: bool) -> str:
     """A rendered page is never the same page as an unrendered one."""
-    return f"rendered {url}" if rendered else url
+    return _RENDERED + url if rendered else url
 
 
 class Arrival(Struct):
@@ -29,21 +35,25 @@ class Arrival(Struct):
 
 
 class PageRepository:
-    def __init__(self, state: State, reader: Reader) -> None:
+    def __init__(self, state: State, reader: Reader, deferral: Deferral | None = None) -> None:
         self._state = state
         self.reader = reader
-        self._unread: dict[str, Arrival] = {}
+        self.deferral = deferral
+        self.on_needed: Callable[[Page], Awaitable[object]] | None = None
+        """Reads and indexes an unread page. It is called before its record or its body goes."""
+        self._arrivals: dict[str, Arrival] = {}
+        self._last_read: tuple[Page, Body] | None = None
         self._recent: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         self._block_lists: LRUCache[tuple[str, str], BlockList] = LRUCache(_MAX_BLOCKS_HELD, _size)
 
     def expect(self, arrival: Arrival) -> None:
         """From now on ``find`` knows the reply, so that nobody fetches its URL as a target."""
-        self._unread[page_id(url_key(arrival.reply.url), arrival.reply.rendered)] = arrival
+        self._arrivals[page_id(url_key(arrival.reply.url), arrival.reply.rendered)] = arrival
 
     async def read(self, arrival: Arrival) -> Page:
         reply, key = arrival.reply, url_key(arrival.reply.url)
-        if self._unread.get(page_id(key, reply.rendered)) is arrival:
-            del self._unread[page_id(key, reply.rendered)]
+        if self._arrivals.get(page_id(key, reply.rendered)) is arrival:
+            del self._arrivals[page_id(key, reply.rendered)]
         known = await self.find(key, reply.rendered) if arrival.replayed else None
         if arrival.page is not None:
             return arrival.page
@@ -51,26 +61,64 @@ class PageRepository:
             arrival.page = structs.replace(known, for_spider=True)
             await self.record(arrival.page)
         else:
-            arrival.page = self.reader.read(reply)
+            may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
+            arrival.page = self._read(reply, may_defer)
             await self.record(arrival.page, reply.body)
         return arrival.page
 
     async def read_the_rest(self) -> None:
         """For replies that never reach the spider middleware, as when a callback raises."""
-        for arrival in list(self._unread.values()):
+        for arrival in list(self._arrivals.values()):
             await self.read(arrival)
 
     async def add(self, reply: Reply, for_spider: bool = True) -> Page:
-        page = self.reader.read(reply)
+        page = self._read(reply, may_defer=False)
         page.for_spider = for_spider
         await self.record(page, reply.body)
         return page
 
+    def _read(self, reply: Reply, may_defer: bool) -> Page:
+        page, body = self.reader.reading(reply, may_defer)
+        self._last_read = (page, body) if body else self._last_read
+        return page
+
+    async def complete(self, page: Page) -> None:
+        """Read a page that has had only a glance."""
+        data = await self.body_of(page)
+        if data is None:  # the spool could not be written
+            page.unread = False
+        else:
+            body = self.reader.complete(page, data)
+            self._last_read = (page, body) if body else None
+        await self._put(page)
+        if self.deferral is not None:
+            self.deferral.was_read(len(data or b""))
+
+    async def spool(self, body: bytes) -> str:
+        if self.deferral is not None:
+            self.deferral.spooled(len(body))
+            while (due := await self.deferral.next_due()) is not None:
+                await self.read_if_unread(due)
+        return await self._state.store.spool(body)
+
+    async def unspool(self, ticket: str) -> bytes | None:
+        return await self._state.store.unspool(ticket)
+
+    async def read_if_unread(self, wanted: str) -> None:
+        page = await self._stored(wanted)
+        if page is not None and page.unread and self.on_needed is not None:
+            await self.on_needed(page)
+
     async def record(self, page: Page, body: bytes = b"") -> None:
+        if self.deferral is not None:
+            await self.read_if_unread(page_id(page.key, page.rendered))
         # This comes before any wait, or another task could fetch the URL meanwhile.
         self._recent[page_id(page.key, page.rendered)] = page
         if body and page.encoding and not page.limit:
-            page.spooled = await self._state.store.spool(body)
+            page.spooled = await self.spool(body)
+        await self._put(page)
+
+    async def _put(self, page: Page) -> None:
         await self._state.pages.put(page_id(page.url, page.rendered), page)
         if page.key != page.url:
             await self._state.spellings.put(page_id(page.key, page.rendered), page.url)
@@ -81,15 +129,27 @@ class PageRepository:
 
     async def find(self, key: str, rendered: bool) -> Page | None:
         wanted = page_id(key, rendered)
-        if wanted in self._unread:
-            return await self.read(self._unread[wanted])
-        page = self._recent.get(wanted) or await self._state.pages.get(wanted)
-        if page is None:
-            url = await self._state.spellings.get(wanted)
-            page = await self._state.pages.get(page_id(url, rendered)) if url else None
-        if page is None and wanted in self._unread:  # it arrived during the waits above
-            return await self.read(self._unread[wanted])
+        page = None if wanted in self._arrivals else await self._stored(wanted)
+        if wanted in self._arrivals:  # it may also have arrived during that wait
+            return await self.read(self._arrivals[wanted])
         return page or self._recent.get(wanted)
+
+    async def _stored(self, wanted: str) -> Page | None:
+        page = self._recent.get(wanted) or await self._state.pages.get(wanted)
+        url = None if page else await self._state.spellings.get(wanted)
+        if url:
+            return await self._state.pages.get(page_id(url, wanted.startswith(_RENDERED)))
+        return page
+
+    async def has_fingerprint_of(self, page: Page, other: Page) -> bool:
+        """Whether the digests of two pages' contents are equal. Either may be of format 1."""
+        if page.content is None or other.content is None:
+            return False
+        if page.content.format <= other.content.format or not page.encoding:
+            return page.content.digest == other.content.digest
+        data = await self.body_of(page)
+        digest = data and digest_in_format_1(self.reader.body(page, data))
+        return digest == other.content.digest
 
     async def body_of(self, page: Page) -> bytes | None:
         body = await self._state.store.unspool(page.spooled) if page.spooled else None
@@ -98,11 +158,16 @@ class PageRepository:
     async def block_list(self, page: Page) -> BlockList | None:
         """None if the page is not HTML, or the spool no longer has its body."""
         block_list = self._block_lists.get((page.key, page.body))
-        if block_list is None:
-            body = await self.body_of(page)
-            if body is None:
+        if block_list is not None:
+            return block_list
+        if self._last_read is not None and self._last_read[0] is page and page.spooled:
+            body = self._last_read[1]
+        else:
+            data = await self.body_of(page)
+            if data is None:
                 return None
-            block_list = self._block_lists[page.key, page.body] = self.reader.block_list(page, body)
+            body = self.reader.body(page, data)
+        block_list = self._block_lists[page.key, page.body] = BlockList(body)
         return block_list
 
 

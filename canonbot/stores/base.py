@@ -20,6 +20,9 @@ class Store(Protocol):
     shared: bool
     """Whether other workers may be using it at the same time."""
 
+    spool_cap: int
+    spool_tag: str
+    """Marks the bodies that are spooled from now on."""
     format: int
     """As it was stored; ``migrations.migrate`` brings it up to ``FORMAT``."""
 
@@ -52,6 +55,12 @@ class Store(Protocol):
         ...
 
     async def unspool(self, ticket: str) -> bytes | None: ...
+
+    async def has_other_bodies(self) -> bool:
+        """Whether the spool holds bodies that were written under another ``spool_tag``."""
+        ...
+
+    async def discard_other_bodies(self) -> None: ...
 
     async def flush(self) -> None:
         """Make what was written survive the end of this process."""

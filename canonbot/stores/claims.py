@@ -2,6 +2,8 @@
 
 import time
 from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from canonbot.errors import StoreError
 from canonbot.stores.base import Store
@@ -42,6 +44,15 @@ class Claims:
             raise
         self._hand_on(name)
         return False
+
+    @asynccontextmanager
+    async def holding(self, name: str) -> AsyncIterator[None]:
+        is_held = await self.take(name)
+        try:
+            yield
+        finally:
+            if is_held:
+                await self.release(name)
 
     async def _poll(self, name: str) -> bool:
         deadline, pause = time.monotonic() + PATIENCE, _FIRST_POLL

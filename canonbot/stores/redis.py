@@ -43,6 +43,16 @@ while size > tonumber(ARGV[3]) do
     redis.call('HDEL', KEYS[1], oldest)
 end
 """
+_DISCARD = """
+for _ = 1, tonumber(ARGV[2]) do
+    local oldest = redis.call('LINDEX', KEYS[2], 0)
+    if not oldest or string.sub(oldest, 1, #ARGV[1]) == ARGV[1] then return 0 end
+    redis.call('LPOP', KEYS[2])
+    redis.call('DECRBY', KEYS[3], redis.call('HSTRLEN', KEYS[1], oldest))
+    redis.call('HDEL', KEYS[1], oldest)
+end
+return 1
+"""
 
 
 class RedisStore:
@@ -50,7 +60,8 @@ class RedisStore:
 
     def __init__(self, url: str, spool_mb: int | None = None) -> None:
         self.location = re.sub(r"//.*@", "//", url).partition("?")[0]
-        self._spool_cap = (DEFAULT_SPOOL_MB if spool_mb is None else spool_mb) << 20
+        self.spool_cap = (DEFAULT_SPOOL_MB if spool_mb is None else spool_mb) << 20
+        self.spool_tag = ""
         self._redis: Any
         self._failure = ""
         self._retry_at = 0.0
@@ -128,11 +139,11 @@ class RedisStore:
         await self._call(self._redis.eval, _RELEASE, 1, f"{_PREFIX}claim:{name}", owner)
 
     async def spool(self, data: bytes) -> str:
-        ticket = secrets.token_hex(8)
+        ticket = self.spool_tag + secrets.token_hex(8)
 
         def write() -> None:
             packed = zlib.compress(data, 1)
-            self._redis.eval(_SPOOL, 3, *_SPOOL_KEYS, ticket, packed, self._spool_cap)
+            self._redis.eval(_SPOOL, 3, *_SPOOL_KEYS, ticket, packed, self.spool_cap)
 
         await self._call(write)
         return ticket
@@ -143,6 +154,14 @@ class RedisStore:
             return zlib.decompress(packed) if packed else None
         except zlib.error:
             return None
+
+    async def has_other_bodies(self) -> bool:
+        oldest = await self._call(self._redis.lindex, _SPOOL_KEYS[1], 0)
+        return oldest is not None and not oldest.startswith(self.spool_tag.encode())
+
+    async def discard_other_bodies(self) -> None:
+        while await self._call(self._redis.eval, _DISCARD, 3, *_SPOOL_KEYS, self.spool_tag, BATCH):
+            pass
 
     async def flush(self) -> None:
         """Redis has it all already; but one that was restarted may have lost our mark."""

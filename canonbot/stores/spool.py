@@ -22,7 +22,7 @@ class FileSpool:
         self._name = ""
         self._written = 0
 
-    def write(self, data: bytes) -> str:
+    def write(self, data: bytes, tag: str) -> str:
         if len(data) > self._cap / 2:
             return ""
         if self._file is not None and self._written + len(data) > self._cap / _SEGMENTS:
@@ -33,7 +33,7 @@ class FileSpool:
             self._full_size -= size
         if self._file is None:
             self._folder.mkdir(exist_ok=True)
-            self._name = secrets.token_hex(6)
+            self._name = tag + secrets.token_hex(4)
             self._file = BufferedWriter(FileIO(self._path(self._name), "x"), _BUFFER)
         start = self._written
         try:
@@ -54,6 +54,16 @@ class FileSpool:
         except (OSError, ValueError):
             return None
         return data if len(data) == int(length) else None
+
+    def files_without(self, tag: str) -> list[Path]:
+        return [path for path, _ in self._full if not path.name.startswith(tag)]
+
+    def discard(self, paths: list[Path]) -> None:
+        for path in paths:
+            with suppress(OSError):
+                path.unlink()
+        self._full = deque(entry for entry in self._full if entry[0] not in paths)
+        self._full_size = sum(size for _, size in self._full)
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.bodies"

@@ -30,6 +30,8 @@ class SqliteStore:
 
     def __init__(self, path: Path, spool_mb: int | None = None) -> None:
         self.location = str(path)
+        self.spool_cap = (DEFAULT_SPOOL_MB if spool_mb is None else spool_mb) << 20
+        self.spool_tag = ""
         self._claims: dict[str, str] = {}
         self._pending: dict[str, dict[str, bytes]] = {}
         self._uncommitted = 0
@@ -42,8 +44,7 @@ class SqliteStore:
             self.format: int = self._db.execute("PRAGMA user_version").fetchone()[0]
             self._tables = self._existing_tables()
             self._inherited = frozenset(self._tables)
-            cap = DEFAULT_SPOOL_MB if spool_mb is None else spool_mb
-            self._spool = FileSpool(spool_of(path), cap << 20)
+            self._spool = FileSpool(spool_of(path), self.spool_cap)
         except (OSError, sqlite3.Error) as error:
             raise self._refusal(_explain(error)) from None
 
@@ -180,12 +181,18 @@ class SqliteStore:
 
     async def spool(self, data: bytes) -> str:
         try:
-            return self._spool.write(data)
+            return self._spool.write(data, self.spool_tag)
         except OSError as error:
             raise StoreError(f"The spool beside {self.location} cannot be used: {error}") from error
 
     async def unspool(self, ticket: str) -> bytes | None:
         return self._spool.read(ticket)
+
+    async def has_other_bodies(self) -> bool:
+        return bool(self._spool.files_without(self.spool_tag))
+
+    async def discard_other_bodies(self) -> None:
+        self._spool.discard(self._spool.files_without(self.spool_tag))
 
     async def flush(self) -> None:
         self._commit()

@@ -95,6 +95,8 @@ class State:
         self.matches = self._own("matches", Match)
         self.index = self._own("index", str)
         """From what a page may have in common with its near-duplicates to a key in ``matches``."""
+        self.unread = self._own("unread", str)
+        """From the key of a heading to the page that has it, while that page is unread."""
         self.regrouped = self._own("regrouped", str)
         self.witnesses = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)

@@ -90,6 +90,19 @@ class WorkerRegistry:
             self._known[worker_id] = worker
         return worker.clean or (worker.run == self.me.run and self.is_running(worker))
 
+    async def other_runs_are_open(self) -> bool:
+        """Whether another worker is running, or another run is paused."""
+        workers = (await self._state.workers.everything()).values()
+        last = {worker.run: worker for worker in sorted(workers, key=lambda w: w.seen_at)}
+        runs = await self._state.runs.everything()
+        return any(self.is_running(w) for w in workers if w.id != self.me.id) or any(
+            run.resumable
+            and key != self._state.id
+            and key in last
+            and last[key].ended != "finished"
+            for key, run in runs.items()
+        )
+
     async def _forget_old_runs(self) -> None:
         state = self._state
         last = {w.run: w for w in sorted(self._known.values(), key=lambda w: w.seen_at)}

@@ -1,6 +1,6 @@
 """Reading the content of one page, less its boilerplate.
 
-Every page gets a ``fingerprint``; only one that is to be compared is split into ``blocks``. Both
-read the same values, so a change to what counts as content belongs in both. Markup that exceeds a
-limit raises ``PastLimit``.
+``body`` defines content once, as a list of values. A ``fingerprint`` is a digest of that list, and
+``blocks`` gives each value its place, so equal fingerprints mean equal blocks. A ``glance`` finds
+keys without parsing the body. Markup that exceeds a limit raises ``PastLimit``.
 """

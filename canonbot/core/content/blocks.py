@@ -8,8 +8,8 @@ from itertools import accumulate, islice
 from msgspec import Struct
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.content.elements import DATA, LINK, META, SCRIPT, TEXT, hidden_data_of, values_of
-from canonbot.core.content.fingerprint import Body
+from canonbot.core.content.body import Body
+from canonbot.core.content.elements import DATA, LINK, MEDIA, META, SCRIPT, TEXT
 from canonbot.core.content.money import has_digit, holds_money, is_currency, names_a_price
 from canonbot.core.content.scripts import leaves_of, pieces_of
 
@@ -63,36 +63,33 @@ class BlockList:
         self.heading = body.heading
         self.code = body.code
         self.blocks: list[Block] = []
-        for root in body.roots:
-            self._walk(root, body)
+        self._place_values(body)
         for data in body.data:
             self.blocks += (Block(DATA, v, Place(f"json{path}")) for path, v in leaves_of(data))
         self.blocks += (Block(META, value, Place(name)) for name, value in body.meta)
         self.weight = len(self.blocks) + len(self.code) // 40
         """Roughly how many blocks it takes up in memory."""
 
-    def _walk(self, root: LexborNode, body: Body) -> None:
-        blocks, document = self.blocks, body.document
-        stack: list[tuple[int, Place]] = []
-        for node in root.traverse(include_text=True, skip_empty=True):
-            parent = node.parent
-            while len(stack) > 1 and parent is not None and stack[-1][0] != parent.mem_id:
-                stack.pop()[1].end = len(blocks)
-            if node.is_text_node:
-                text = " ".join((node.text_content or "").split())
-                if text:
-                    blocks.append(Block(TEXT, text, stack[-1][1]))
-            elif node.is_element_node:
-                place = Place(_step(node), stack[-1][1] if stack else None, len(blocks))
-                stack.append((node.mem_id, place))
-                for kind, value in values_of(node, document):
-                    written = node.attrs.sget("href" if kind == LINK else "src")
-                    is_its_own = written != value and document.locate(written) == value
-                    blocks.append(Block(kind, value, place, written if is_its_own else ""))
-                if body.thin:
-                    blocks += (Block(kind, value, place) for kind, value in hidden_data_of(node))
-        for _, place in stack:
+    def _place_values(self, body: Body) -> None:
+        blocks, found = self.blocks, body.found
+        places = {root.mem_id: Place(_step(root), None, -1) for root in body.roots}
+        for kind, value, node in zip(found.kinds, found.values, found.nodes, strict=True):
+            element, written = node.parent if kind is TEXT else node, ""
+            assert element is not None
+            place = places.get(element.mem_id) or _new_place(element, places, len(blocks))
+            if kind is LINK or kind is MEDIA:
+                written = node.attrs.sget("href" if kind is LINK else "src")
+                if written == value or body.document.locate(written) != value:
+                    written = ""
+            if place.start < 0:
+                place.start = len(blocks)
+            blocks.append(Block(kind, value, place, written))
             place.end = len(blocks)
+        for place in reversed(places.values()):  # each was made after its parent
+            parent = place.parent
+            if parent is not None:
+                parent.start = place.start if parent.start < 0 else min(parent.start, place.start)
+                parent.end = max(parent.end, place.end)
 
     @cached_property
     def with_scripts(self) -> list[Block]:
@@ -142,6 +139,19 @@ class BlockList:
         return block.kind in (DATA, META, SCRIPT) and (
             names_a_price(block.value.partition(":")[0]) or names_a_price(block.place.step)
         )
+
+
+def _new_place(element: LexborNode, places: dict[int, Place], start: int) -> Place:
+    """Make a place for an element, and for each ancestor that has none yet."""
+    missing: list[LexborNode] = []
+    while element.mem_id not in places:
+        missing.append(element)
+        assert element.parent is not None
+        element = element.parent
+    place = places[element.mem_id]
+    for element in reversed(missing):
+        place = places[element.mem_id] = Place(_step(element), place, start)
+    return place
 
 
 def _step(node: LexborNode) -> str:

@@ -1,7 +1,7 @@
 """What an element says apart from its text: sources, link targets, choices and data."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
@@ -18,15 +18,18 @@ SCRIPT = "script"
 
 Attributes = dict[str, str | None]
 
-_LINKS = ("a", "area")
-_EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
+LINKS = ("a", "area")
+EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
 _OTHERS = ("input", "pre", "time", "param", "form", "table")
-_READ_WHOLE = ("pre", "option")
-_VALUELESS = BUILT_IN_TAGS - tag_ids(*_LINKS, *_EMBEDS, *_OTHERS, "option", "h1").keys()
-_ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
-_RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
+_READ_WHOLE = tag_ids("pre", "option", "h1")
+[_ANCHOR] = tag_ids("a")
+_TEXT_NODE = 2  # the parser's number for text
+_VALUELESS = (
+    BUILT_IN_TAGS - tag_ids(*LINKS, *EMBEDS, *_OTHERS, "option", "h1").keys() - {_TEXT_NODE}
+)
+ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
-_RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
+RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
 _NOT_A_PATH = re.compile(r"[{\[]|(?:true|false)$")
 # Lazy loaders keep the real source in an attribute of their own naming.
 _SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy|file$")
@@ -39,14 +42,74 @@ _PROPERTY = re.compile(r":|video|src$")
 _PIXEL = ("0", "1", "2")
 
 
-def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]:
-    """Yield (kind, value) for one element."""
+class Values:
+    """Every value under some elements, in document order, each with its kind and its node."""
+
+    def __init__(
+        self,
+        roots: Sequence[LexborNode],
+        document: Document,
+        more_of: Callable[[LexborNode], Iterable[tuple[str, str]]] | None = None,
+    ) -> None:
+        """``more_of`` gives further values, and is asked about every element."""
+        self.kinds: list[str] = []
+        self.values: list[str] = []
+        self.nodes: list[LexborNode] = []
+        self.headings: list[LexborNode] = []
+        annotated = [node for root in roots for node in select(root, ANNOTATED)]
+        marked = {node.mem_id for node in annotated}
+        everything = (n for r in roots for n in r.traverse(include_text=True, skip_empty=True))
+        if more_of is None:  # most elements have no value, and one test passes over them
+            everything = (n for n in everything if n.tag_id not in _VALUELESS or n.mem_id in marked)
+        nodes = list(everything)
+        tags = [node.tag_id for node in nodes]
+        whole = [n for n, tag in zip(nodes, tags, strict=True) if tag in _READ_WHOLE]
+        whole = [node for node in whole if node.tag != "option" or "selected" in node.attrs]
+        refuse_stacked(whole + [node for node in annotated if "aria-checked" in node.attrs])
+
+        add_kind, add_value, add_node = self.kinds.append, self.values.append, self.nodes.append
+        for node, tag in zip(nodes, tags, strict=True):
+            if tag == _TEXT_NODE:
+                kind, value = TEXT, " ".join((node.text_content or "").split())
+            elif tag == _ANCHOR and more_of is None and node.mem_id not in marked:
+                kind, value = LINK, node.attrs.get("href") or ""
+                value = value and document.locate(value)
+            else:
+                self._add_element(node, document, node.mem_id in marked, more_of)
+                continue
+            if value:
+                add_kind(kind)
+                add_value(value)
+                add_node(node)
+
+    def _add_element(
+        self,
+        node: LexborNode,
+        document: Document,
+        is_annotated: bool,
+        more_of: Callable[[LexborNode], Iterable[tuple[str, str]]] | None,
+    ) -> None:
+        if not node.is_element_node:
+            return
+        if node.tag == "h1":
+            self.headings.append(node)
+        found = [*own_values_of(node, document)]
+        found += annotations_of(node, document) if is_annotated else ()
+        found += more_of(node) if more_of else ()
+        for kind, value in found:
+            self.kinds.append(kind)
+            self.values.append(value)
+            self.nodes.append(node)
+
+
+def own_values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]:
+    """Yield (kind, value) for what an element says by virtue of its tag."""
     tag, attrs = node.tag, node.attributes
-    if tag in _LINKS:
+    if tag in LINKS:
         href = attrs.get("href")
         if href:
             yield LINK, document.locate(href)
-    elif tag in _EMBEDS:
+    elif tag in EMBEDS:
         yield from _embedded(attrs, document)
     elif tag == "input":
         yield from _entered(attrs)
@@ -76,7 +139,6 @@ def values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]
             yield DATA, f"empty cells: {' '.join(gaps)}"
     elif tag is not None and "-" in tag:  # a custom element is told what to show by attributes
         yield from ((DATA, f"{k}: {v}") for k, v in attrs.items() if v and _PROPERTY.match(k))
-    yield from _annotations(node, attrs, document)
 
 
 def is_a_file(reference: str) -> bool:
@@ -88,10 +150,9 @@ def is_a_file(reference: str) -> bool:
     return _FILE.match(_ORIGIN.sub("", reference)) is not None
 
 
-def _annotations(
-    node: LexborNode, attrs: Attributes, document: Document
-) -> Iterator[tuple[str, str]]:
-    """The values of attributes that any element may have. ``_ANNOTATED`` selects these."""
+def annotations_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]:
+    """The values of attributes that any element may have. ``ANNOTATED`` selects these."""
+    attrs = node.attributes
     if attrs.get("aria-checked") == "true":
         texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
         label = attrs.get("aria-label") or next(filter(None, texts), "")
@@ -107,47 +168,6 @@ def _annotations(
     if style:
         for source in _BACKGROUND.findall(style):
             yield MEDIA, document.locate(source)
-
-
-def quick_values(
-    roots: Sequence[LexborNode], document: Document
-) -> tuple[list[str], list[LexborNode]]:
-    """Strings that are equal for two pages only if ``values_of`` is for all their elements.
-
-    Links and images are many, so they are taken in bulk. The ``h1`` elements are found on the way.
-    """
-    references: list[str | None] = []
-    lazy: list[str | None] = []
-    others, headings = [], []
-    for node in (n for root in roots for n in root.traverse() if n.tag_id not in _VALUELESS):
-        tag = node.tag or ""
-        if tag in _LINKS:
-            references.append(node.attrs.get("href"))
-        elif tag in _EMBEDS:
-            attrs = node.attributes
-            for name in () if _is_pixel(attrs) else _sources(*attrs):
-                (references if "src" in name or name == "data" else lazy).append(attrs[name])
-        elif tag == "h1":
-            headings.append(node)
-        elif tag in _OTHERS or "-" in tag or (tag == "option" and "selected" in node.attributes):
-            others.append(node)
-    annotated = [(node, node.attributes) for root in roots for node in select(root, _ANNOTATED)]
-    checked = [node for node, attrs in annotated if "aria-checked" in attrs]
-    refuse_stacked([*headings, *checked, *(node for node in others if node.tag in _READ_WHOLE)])
-    values = [value for node in others for _, value in values_of(node, document)]
-    for node, attrs in annotated:
-        values += [value for _, value in _annotations(node, attrs, document)]
-    return [*_located(references, lazy, document), *values], headings
-
-
-def _located(references: list[str | None], lazy: list[str | None], document: Document) -> list[str]:
-    lines, more = ("\n" + "\n".join(filter(None, side)) for side in (references, lazy))
-    # What relative references lead to is settled by the folder, or for a bare query by the path.
-    bases = {query or "./" for query in _RELATIVE.findall(lines)}
-    if _RELATIVE_FILE.search(more):
-        bases.add("./")
-    everything = (lines + more).replace(f"\n{document.origin}/", "\n/")
-    return [everything, *map(document.locate, sorted(bases))]
 
 
 def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:
@@ -170,8 +190,10 @@ def _empty_cells(table: LexborNode) -> list[str]:
     ]
 
 
-def _is_pixel(attrs: Attributes) -> bool:
-    return attrs.get("width") in _PIXEL and attrs.get("height") in _PIXEL
+def sources_of(attrs: Attributes) -> list[str]:
+    """The attributes of an embed that may name what it shows. A tracking pixel shows nothing."""
+    is_pixel = attrs.get("width") in _PIXEL and attrs.get("height") in _PIXEL
+    return [] if is_pixel else _sources(*attrs)
 
 
 @lru_cache(maxsize=1024)
@@ -180,7 +202,7 @@ def _sources(*names: str) -> list[str]:
 
 
 def _embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    for name in () if _is_pixel(attrs) else _sources(*attrs):
+    for name in sources_of(attrs):
         value = attrs[name]
         if value:
             yield MEDIA, document.locate(value) if _is_reference(name, value) else value
@@ -191,7 +213,7 @@ def _is_reference(name: str, value: str) -> bool:
         return True
     if "src" in name:
         return " " not in value and not _NOT_A_PATH.match(value)
-    return value.startswith(("http://", "https://")) or bool(_RELATIVE_FILE.match(f"\n{value}"))
+    return value.startswith(("http://", "https://")) or bool(RELATIVE_FILE.match(f"\n{value}"))
 
 
 def _entered(attrs: Attributes) -> Iterator[tuple[str, str]]:

@@ -1,12 +1,14 @@
 """Looking at markup before it is parsed, for the shapes that make an HTML5 parser slow or huge.
 
 A pass over every byte would cost a tenth of the reading, so a sample picks the pages that get one.
+The page's own hash places the sample, so one page always gets the same answer.
 """
 
-import random
 import re
 from collections import Counter, defaultdict
 from itertools import islice, takewhile
+
+from xxhash import xxh3_64_intdigest
 
 from canonbot.core import limits
 from canonbot.core.limits import PastLimit
@@ -20,6 +22,21 @@ _LONG_TAG = 2**14
 _WINDOW = 64
 _PERIODS = (1499, 1601, 1709, 1801, 1901, 2003)
 
+_SPARSER = 8
+_REPEATED_IN_SAMPLE = 4
+
+_TABLE = re.compile(rb"<[tT][aA][bB][lL][eE]")
+_TEXT_AFTER_TABLE_TAG = re.compile(rb"(?:--|</t[dhr]|<tr|<col|</script|</style)>\s*[^\s<]")
+_NAME = re.compile(rb"""([^\s<>=/"']+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]*))?""")
+_TOKEN = re.compile(
+    rb"(?:<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^<>]*>|\Z)|<(/?)([a-z][^\s<>/]*)([^<>]*)>)"
+    rb"([^<]*)",
+    re.DOTALL,
+)
+_CELLS = (b"td", b"th", b"caption")
+_TABLE_PARTS = (*_CELLS, b"tr", b"tbody", b"thead", b"tfoot")
+# These stay inside the table, so the text before and after one becomes a single node outside it.
+_BETWEEN_STRAYS = (*_TABLE_PARTS, b"table", b"col", b"colgroup", b"input", b"form", b"template")
 _ATTRIBUTE = re.compile(rb""">|[^\s>=]+(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]*))?""")
 _TAG = re.compile(rb"<(/?)([a-z][a-z0-9-]{0,40})([^<>]*)")
 _FORMATTING_NAME = rb"(?=[bcefinstu])(b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)"
@@ -38,7 +55,12 @@ def check_markup(html: bytes) -> None:
         return
     if _has_too_many_attributes(html):
         raise PastLimit(limits.TOO_WIDE)
-    likely_tags, likely_formatting = _estimate(html)
+    seed = xxh3_64_intdigest(html)
+    period = _PERIODS[seed % len(_PERIODS)]
+    points, scale = range(seed // 8 % period, len(html), period), period / _WINDOW
+    sample = b"".join([html[at : at + _WINDOW] for at in points]).lower()
+    likely_tags = sample.count(b"<") * scale
+    likely_formatting = len(_FORMATTING_START.findall(sample)) * scale
     if likely_tags > _TAGS_WITHOUT_RISK * 0.8:
         ends = html.count(b"</")
         starts = html.count(b"<") - ends
@@ -51,14 +73,54 @@ def check_markup(html: bytes) -> None:
         and _most_left_open(html) * html.count(b"<") > limits.MAX_REOPENED
     ):
         raise PastLimit(limits.TOO_OPEN)
+    likely_stray = len(_TEXT_AFTER_TABLE_TAG.findall(sample)) * scale
+    if (
+        (likely_stray * len(html) > limits.MAX_STRAY_TEXT / 2 and _TABLE.search(html))
+        or sample.count(b"<body") + sample.count(b"<html") > _REPEATED_IN_SAMPLE
+        or _likely_names(html, points[::_SPARSER]) > limits.MAX_NAMES / 4
+    ):
+        _check_tags(html.lower())
 
 
-def _estimate(html: bytes) -> tuple[float, float]:
-    """About how many tags there are, and how many of them start a formatting element."""
-    period = random.choice(_PERIODS)  # random, so that no markup always avoids the sample
-    starts = range(random.randrange(period), len(html), period)
-    sample, scale = b"".join([html[at : at + _WINDOW] for at in starts]), period / _WINDOW
-    return sample.count(b"<") * scale, len(_FORMATTING_START.findall(sample)) * scale
+def _likely_names(html: bytes, points: range) -> float:
+    """About how many different names of tags and attributes there are."""
+    if len(html) < limits.MAX_NAMES * 2:
+        return 0.0
+    seen: set[bytes] = set()
+    total = 0.0
+    for point in points:
+        start = html.rfind(b"<", max(0, point - _LONG_TAG), point + 1)
+        tag = _TAG.match(html[start : start + 256].lower()) if start >= 0 else None
+        if tag is not None:
+            names = {tag[2], *_NAME.findall(tag[3])} - seen
+            seen |= names
+            following = html.find(b"<", point + 1, point + _LONG_TAG)
+            span = len(tag[0]) if tag.end() == 256 else max(following, point + 1) - start
+            total += len(names) * points.step / span
+    return total if len(seen) > len(points) / 2 else 0.0
+
+
+def _check_tags(html: bytes) -> None:
+    """The parser looks each name up among all before it, and copies stray text for each piece."""
+    names: set[bytes] = set()
+    merged = pieces = stray = 0
+    in_cell: list[bool] = []  # for each open table
+    for _, closing, name, attributes, text in _TOKEN.findall(html):
+        found = _NAME.findall(attributes)
+        names.update(found, (name,))
+        merged += len(found) if name in (b"body", b"html") else 0
+        if name == b"table":
+            in_cell[-1:] = [] if closing else [*in_cell[-1:], False]
+        elif in_cell and name in _TABLE_PARTS:
+            in_cell[-1] = name in _CELLS and not closing
+        if in_cell and not in_cell[-1] and text.strip() and (not name or name in _BETWEEN_STRAYS):
+            pieces, stray = pieces + 1, stray + len(text)
+        if len(names) > limits.MAX_NAMES:
+            raise PastLimit(limits.TOO_VARIED)
+        if merged > limits.MAX_ATTRIBUTES:  # every <body> adds its attributes to the first
+            raise PastLimit(limits.TOO_WIDE)
+        if pieces * stray > limits.MAX_STRAY_TEXT:
+            raise PastLimit(limits.TOO_STRAY)
 
 
 def _has_too_many_attributes(html: bytes) -> bool:

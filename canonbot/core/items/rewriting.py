@@ -14,8 +14,8 @@ from typing import NamedTuple
 from canonbot.core.compare.diffs import hunks
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.content.body import SelectedTexts
 from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT
-from canonbot.core.content.fingerprint import SelectedTexts
 from canonbot.core.items.addresses import hashes_of, spellings_of
 from canonbot.core.noise.rules import NoiseRule, mask
 from canonbot.core.noise.slots import changed_slots

@@ -1,0 +1,99 @@
+"""What a page holds: one list of values, of which its fingerprint and its blocks are made."""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from canonbot.core.content.boilerplate import remove_boilerplate
+from canonbot.core.content.document import Document, Selectors, outermost
+from canonbot.core.content.elements import DATA, SCRIPT, TEXT, Values, hidden_data_of
+from canonbot.core.content.scripts import read_script
+
+LITTLE_TEXT = 40
+
+_REAL_TEXT = 400
+_REAL_TEXT_UNDER_A_HEADING = 120
+_CONTENT_META = re.compile(r"price|availability|^sku$|^og:image$")
+
+
+class Body:
+    """The part of a document that is compared. Making one prunes the document's tree."""
+
+    def __init__(self, document: Document, selectors: Selectors) -> None:
+        self.document = document
+        tree = document.tree
+        if selectors.ignore:
+            document.remove(selectors.ignore)
+        self.is_whole = not selectors.content
+        chosen = [] if self.is_whole else outermost(tree.css(selectors.content))
+        scripts = self._take_scripts(chosen)
+        self.scripts = [text for kind, text in scripts if kind == SCRIPT]
+        self.data = [text for kind, text in scripts if kind == DATA]
+        if self.is_whole:
+            remove_boilerplate(document)
+            chosen = [node for node in (tree.body or tree.root,) if node is not None]
+        self.roots = [node for node in chosen if node.tag not in ("script", "style")]
+        self.found = Values(self.roots, document)
+        pairs = zip(self.found.kinds, self.found.values, strict=True)
+        self.text = "\0".join([value for kind, value in pairs if kind is TEXT])
+        self.headings = [" ".join(node.text().split()) for node in self.found.headings]
+        self.heading = " ".join(filter(None, self.headings))
+        enough = _REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
+        self.thin = self.is_whole and len(self.text) < enough
+        if self.thin:
+            self.found = Values(self.roots, document, hidden_data_of)
+
+    def _take_scripts(self, chosen: list[LexborNode]) -> list[tuple[str, str]]:
+        tags = self.document.tags
+        nodes = [*tags("script"), *tags("noscript"), *tags("template")]
+        wanted = nodes if self.is_whole else [n for root in chosen for n in root.css("script")]
+        scripts = [read_script(node) for node in wanted]
+        for node in (*nodes, *tags("style")):
+            node.decompose(recursive=False)
+        return scripts
+
+    @property
+    def code(self) -> str:
+        return "\n".join(self.scripts)
+
+    @property
+    def meta(self) -> list[tuple[str, str]]:
+        """What the head says of the content. The title counts only where there is little else."""
+        if not self.is_whole:
+            return []
+        found = self.document.meta
+        meta = [(name, " ".join(found[name])) for name in found if _CONTENT_META.search(name)]
+        if self.thin and (not self.heading or len(self.text) < LITTLE_TEXT):
+            meta.append(("title", self.document.title))
+        return meta
+
+    def is_garbled(self) -> bool:
+        """Whether the parser replaced bytes that were not UTF-8, hiding how they differ."""
+        return any(
+            "\ufffd" in text for text in ("".join(self.found.values), *self.scripts, *self.data)
+        )
+
+
+SelectedTexts = list[tuple[str, bool]]
+"""The texts of a page in order, each with whether the user's selectors leave it out."""
+
+
+def selected_texts(document: Document, selectors: Selectors) -> SelectedTexts:
+    """The link targets and sources inside an ignored element count as its text."""
+
+    def inside(css: str) -> set[int]:
+        roots = outermost(document.tree.css(css)) if css else []
+        return {node.mem_id for root in roots for node in root.traverse(include_text=True)}
+
+    ignored, chosen = inside(selectors.ignore), inside(selectors.content)
+    unseen = inside("head,script,style")
+    texts: SelectedTexts = []
+    assert document.tree.root is not None
+    for node in document.tree.root.traverse(include_text=True, skip_empty=True):
+        key = node.mem_id
+        if node.is_text_node and (key in ignored or key not in unseen):
+            left_out = key in ignored or bool(selectors.content and key not in chosen)
+            texts.append((" ".join((node.text_content or "").split()), left_out))
+        elif key in ignored and node.is_element_node:
+            texts += ((url, True) for url in map(node.attrs.get, ("href", "src", "content")) if url)
+    return texts

@@ -1,0 +1,60 @@
+"""A page's digest as format 1 worked it out. It must not change.
+
+It serves only to recognise a page in an upgraded state whose old body has left the spool.
+"""
+
+import re
+
+from canonbot.core.content.body import Body
+from canonbot.core.content.document import Document, select
+from canonbot.core.content.elements import (
+    ANNOTATED,
+    EMBEDS,
+    LINKS,
+    RELATIVE_FILE,
+    annotations_of,
+    hidden_data_of,
+    own_values_of,
+    sources_of,
+)
+from canonbot.core.digests import digest_long
+
+_OTHERS = ("input", "pre", "time", "param", "form", "table")
+_RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
+
+
+def digest_in_format_1(body: Body) -> str:
+    document = body.document
+    elements = [node for root in body.roots for node in root.traverse() if node.is_element_node]
+    references: list[str | None] = []
+    lazy: list[str | None] = []
+    values: list[str] = []
+    for node in elements:
+        tag, attrs = node.tag or "", node.attributes
+        if tag in LINKS:
+            references.append(attrs.get("href"))
+        elif tag in EMBEDS:
+            for name in sources_of(attrs):
+                (references if "src" in name or name == "data" else lazy).append(attrs[name])
+        elif tag in _OTHERS or "-" in tag or (tag == "option" and "selected" in attrs):
+            found = (*own_values_of(node, document), *annotations_of(node, document))
+            values += (value for _, value in found)
+    for node in (node for root in body.roots for node in select(root, ANNOTATED)):
+        values += (value for _, value in annotations_of(node, document))
+    if body.thin:
+        values += (value for node in elements for _, value in hidden_data_of(node))
+    text = "\0".join(root.text(separator="\0", strip=True, skip_empty=True) for root in body.roots)
+    text = re.sub("[ \n\t\r\f\xa0]+", " ", text)
+    meta = [f"{name}={value}" for name, value in body.meta]
+    scripts = digest_long(body.scripts, b"\n") if body.thin else ""
+    located = _located(references, lazy, document)
+    return digest_long((text, *located, *values, *body.data, *meta, scripts))
+
+
+def _located(references: list[str | None], lazy: list[str | None], document: Document) -> list[str]:
+    lines, more = ("\n" + "\n".join(filter(None, side)) for side in (references, lazy))
+    bases = {query or "./" for query in _RELATIVE.findall(lines)}
+    if RELATIVE_FILE.search(more):
+        bases.add("./")
+    everything = (lines + more).replace(f"\n{document.origin}/", "\n/")
+    return [everything, *map(document.locate, sorted(bases))]

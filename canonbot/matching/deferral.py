@@ -1,0 +1,61 @@
+"""Putting off the reading of a page until another could be its duplicate.
+
+An unread page is listed under the keys of its headings, and its body waits in the spool. It is read
+when a later page shares a key or declares it, and at the latest before its body leaves the spool.
+This serves only a state that no other worker or later run uses, so nothing here has to wait.
+"""
+
+from collections.abc import AsyncIterator
+
+from canonbot.stores.state import Table
+
+# The spool drops its oldest eighth when it is full.
+_SAFE_SHARE = 0.75
+_LARGEST_SHARE = 1 / 16
+_RECENT_PAGES = 32
+
+
+class Deferral:
+    def __init__(self, table: Table[str], spool_cap: int) -> None:
+        self._table = table
+        self._room = spool_cap * _SAFE_SHARE
+        self._largest = spool_cap * _LARGEST_SHARE
+        self._shared_lately = 0.0
+        self._oldest: AsyncIterator[str] | None = None
+        self._owed = 0.0
+
+    def may_defer(self, size: int) -> bool:
+        """A glance is wasted on a page that is then read, as most are on some sites."""
+        return size < self._largest and size < self._room and self._shared_lately < 0.5
+
+    async def add(
+        self, page_id: str, keys: list[str], wanted: str, is_alone: bool, has_targets: bool
+    ) -> list[str]:
+        """List a page under ``keys``. Return the entries that it met under those and ``wanted``.
+
+        An entry is the id of an unread page, or empty for one that was read.
+        """
+        met = [entry for entry in await self._table.get_many([*keys, wanted]) if entry is not None]
+        await self._table.put_many(dict.fromkeys(keys, page_id if is_alone and not met else ""))
+        self._shared_lately += (bool(met or has_targets) - self._shared_lately) / _RECENT_PAGES
+        return [entry for entry in met if entry != page_id] or [""] * bool(met)
+
+    def spooled(self, size: int) -> None:
+        self._room -= size
+        self._owed = min(self._owed, 0.0) + size if self._room < 0 else 0.0
+
+    async def next_due(self) -> str | None:
+        """Once the spool is nearly full, the unread pages leave it as fast as new bodies come."""
+        if self._owed <= 0:
+            return None
+        self._oldest = self._oldest or self._entries()
+        return await anext(self._oldest, None)
+
+    def was_read(self, size: int) -> None:
+        self._owed -= size
+
+    async def _entries(self) -> AsyncIterator[str]:
+        async for batch in self._table.batches():
+            for _, entry in batch:
+                if entry:
+                    yield entry
