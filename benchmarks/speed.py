@@ -111,17 +111,19 @@ def heading(args: argparse.Namespace) -> Iterator[Line]:
     yield "CPU of a crawl of 2 KB pages that share one heading", _cpu(runs)
 
 
-def _noisy_page(number: int, visit: Visit) -> str:
+def _noisy_page(number: int, slow: float, visit: Visit) -> Answer:
     advert = f'<div class="promo"><a href="/ad/{visit.number}">{prose(visit.number, 1)}</a></div>'
     noise = f"<p>Served at {time.time():.3f}</p>{view_counter(visit)}{advert}"
-    return page(article(f"Story {number}", noise), f"/story/{number}")
+    body = page(article(f"Story {number}", noise), f"/story/{number}")
+    return Answer(body, delay=slow * bool(visit.repeat))
 
 
-def _noisy_site(contents: int, addresses: int) -> Site:
+def _noisy_site(contents: int, addresses: int, slow: float = 0.0) -> Site:
+    """A second fetch of an address takes ``slow`` seconds, and other pages arrive meanwhile."""
     site = Site()
     for number, alias in product(range(contents), range(addresses)):
         query = f"?from={alias}" if alias else ""
-        site.add(f"/story/{number}{query}", partial(_noisy_page, number))
+        site.add(f"/story/{number}{query}", partial(_noisy_page, number, slow))
     return site
 
 
@@ -131,10 +133,14 @@ def noisy(args: argparse.Namespace) -> Iterator[Line]:
 
 
 def memory(args: argparse.Namespace) -> Iterator[Line]:
-    stock, ours = _in_turns(partial(_noisy_site, 1, 5_000), 1, 1, CANONBOT)[0]
+    def peak(settings: Mapping[str, Any]) -> float:
+        with serving(_noisy_site, 1, 5_000, 2.0) as origin:
+            urls = [origin + path for path in _noisy_site(1, 5_000).linked]
+            return in_new_process(crawl, TitleSpider, urls, settings).peak_mb
+
     yield (
         "Memory added by 5,000 noisy aliases of one page",
-        f"{ours.peak_mb - stock.peak_mb:.0f} MB",
+        f"{peak(CANONBOT) - peak(STOCK):.0f} MB",
     )
 
 

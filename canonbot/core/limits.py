@@ -6,7 +6,7 @@ MAX_DEPTH = 1_000
 MAX_ATTRIBUTES = 2_000
 MAX_REOPENED = 2_000_000
 """Formatting elements left open, times the tags in the page."""
-MAX_NAMES = 20_000
+MAX_NAMES = 30_000
 MAX_STRAY_TEXT = 200_000_000
 """The pieces of text in a table and outside its cells, times their length together."""
 MAX_STACKED = 32

@@ -15,7 +15,7 @@ from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body, SelectedTexts, selected_texts
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Content, fingerprint_of
-from canonbot.core.content.glance import glance_at, heading_keys
+from canonbot.core.content.glance import MAX_HEADINGS, glance_at, heading_keys
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
 from canonbot.core.digests import digest, digest_bytes
@@ -27,7 +27,6 @@ INCOMPLETE = "an incomplete body"
 _MAX_TITLE = 200
 _SNIFFED = 1024
 _NO_LINKS = LinkHeaders()
-_MAX_HEADINGS = 8
 _TINY = 256
 # In XHTML these may close themselves; an HTML parser would let them swallow the rest of the page.
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|noscript)\b([^<>]*)/>")
@@ -151,7 +150,7 @@ class Reader:
     def _glance(self, page: Page, reply: Reply, html: bytes) -> bool:
         glance = glance_at(html)
         head = glance and Document(page.key, glance.head, reply.encoding)
-        # A head with no title may have been cut short, at a "<body" inside a script.
+        # A head with no title may have been cut short, at a "</title>" inside a script.
         if not glance or not head or not head.title or "\ufffd" in head.title:
             return False
         self._read_head(page, reply, head)
@@ -171,7 +170,7 @@ class Reader:
         page.content = fingerprint_of(body)
         # A print view may show in another element what its original has in a heading.
         headings = body.headings if body.heading else body.text.split("\0", 3)[:3]
-        page.headings = page.headings or heading_keys(document.title, headings[:_MAX_HEADINGS])
+        page.headings = page.headings or heading_keys(document.title, headings[:MAX_HEADINGS])
         return body
 
     def _declare(self, page: Page, reply: Reply, document: Document | None) -> None:

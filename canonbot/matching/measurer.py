@@ -33,6 +33,7 @@ MAX_WAITS = 20
 """How often one page may wait for the measurements of others."""
 
 _MAX_FETCHES = 8
+_FAILURES_IN_A_ROW = 6
 _RESERVED = 2  # fetches of the budget, for each measurement under way
 # An advert that is drawn from a few often comes up again.
 _QUIET_AFTER_A_CHANGE = 4
@@ -67,7 +68,7 @@ class Measurement:
     spots: list[Spot]
     likely: bool
     done: Event = field(default_factory=Event)
-    owed: int = 0
+    owed: int = 1
     """The fetches that the budget gets back if it succeeds."""
 
 
@@ -81,6 +82,7 @@ class NoiseMeasurer:
         self._claims = claims
         self._count = count
         self._refusals: LRUCache[tuple[str, str], int] = LRUCache(10_000)
+        self._failures: LRUCache[str, int] = LRUCache(10_000)
         self._running: list[Measurement] = []
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
@@ -89,21 +91,25 @@ class NoiseMeasurer:
     async def plan(self, diff: PageDiff, pages: Sequence[Page]) -> Measurement | Event | None:
         """A measurement, which the caller must ``run``; or an event after which to ask again."""
         site = pages[0].site
-        if not self._budget.allows(site, True, -self._owed(site)):
+        running = [other for other in self._running if other.site == site]
+        # Where measurements tend to succeed, the budget comes back, so it is worth waiting for.
+        is_hopeful = self._failures.get(site, 0) < _FAILURES_IN_A_ROW
+        expected = self._owed(site) if is_hopeful else 0
+        if not running and not self._budget.allows(site, likely=True):
             return None
         spots, likely = plan_refetch(diff)
         likely &= not all(page.noindex for page in pages)
-        is_wanted = self._budget.allows(site, likely, -self._owed(site))
-        is_wanted = is_wanted and await self._is_due(site, spots)
+        is_wanted = self._budget.allows(site, likely, -expected) and await self._is_due(site, spots)
         running = [other for other in self._running if other.site == site]
         for other in running:
             if not set(spots).isdisjoint(other.spots):
                 return other.done
         if not is_wanted:
             return None
-        if not self._budget.allows(site, likely, _RESERVED * len(running)):
+        if not self._budget.allows(site, likely, _RESERVED * len(running) * is_hopeful):
             return running[0].done if running else None
         self._running.append(Measurement(site, spots, likely))
+        self._budget.spend(site)  # at once, so that the next plan counts it
         return self._running[-1]
 
     def _owed(self, site: str) -> int:
@@ -121,7 +127,10 @@ class NoiseMeasurer:
         Return whether anything came of it.
         """
         try:
-            return await self._run(measurement, series, fetcher, is_explained)
+            has_helped = await self._run(measurement, series, fetcher, is_explained)
+            failures = 0 if has_helped else self._failures.get(measurement.site, 0) + 1
+            self._failures[measurement.site] = failures
+            return has_helped
         finally:
             self._running.remove(measurement)
             measurement.done.set()
@@ -138,13 +147,14 @@ class NoiseMeasurer:
         noise = await self.noise_of(site)
         learned = explained = False
         quiet, patience = 0, 2 if measurement.likely and all(s.tries > 2 for s in spots) else 1
-        for one in islice(cycle(series), _MAX_FETCHES):
+        for turn, one in enumerate(islice(cycle(series), _MAX_FETCHES)):
             # Once a page has changed, what other measurements have spent does not cut this one off.
             others = self._owed(site) - measurement.owed if patience == _QUIET_AFTER_A_CHANGE else 0
-            if not self._budget.allows(site, True, -others):
+            if turn and not self._budget.allows(site, True, -others):
                 break
-            self._budget.spend(site)
-            measurement.owed += 1
+            if turn:
+                self._budget.spend(site)
+                measurement.owed += 1
             had_changed, reply = bool(one.changing), await fetcher.again(one.page)
             noise = await self.noise_of(site)
             known = len(noise)

@@ -61,7 +61,7 @@ class Grouping:
         self._columns = {name: f"by_{index}" for index, name in enumerate(strategies)}
         self._db = sqlite3.connect("")  # a temporary file, deleted on close
         self._db.execute("PRAGMA journal_mode = OFF")
-        self._db.execute("PRAGMA cache_size = -16000")
+        self._db.execute("PRAGMA cache_size = -8000")
         self._db.execute("CREATE TABLE members (grp, url, is_page, target, vote, own, row)")
         self._db.execute(f"CREATE TABLE pages (url, rank, {', '.join(self._columns.values())})")
 

@@ -18,8 +18,8 @@ APPLICATION_ID = 0x434E4254  # "CNBT"
 DEFAULT_SPOOL_MB = 1024
 
 _WRITES_PER_COMMIT = 20_000
-_CACHE_KB = 32_000
-_MARKS = 2**24
+_CACHE_KB = 16_000
+_MARKS = 2**21  # bytes, each with eight marks
 _COLUMNS = "(key TEXT PRIMARY KEY, value)"
 _UPSERT = "ON CONFLICT (key) DO UPDATE SET value = excluded.value"
 _NOTHING: Mapping[str, bytes] = {}
@@ -136,7 +136,9 @@ class SqliteStore:
         value = self._pending.get(table, _NOTHING).get(key)
         if value is not None:
             return value
-        if table not in self._inherited and not self._written[hash(key) % _MARKS]:
+        mark = hash(key)
+        is_marked = self._written[mark % _MARKS] & 1 << (mark >> 40 & 7)
+        if not is_marked and table not in self._inherited:
             return None
         rows = self._query(table, f'SELECT value FROM "{table}" WHERE key = ?', (key,))
         return rows[0][0] if rows else None
@@ -146,8 +148,8 @@ class SqliteStore:
 
     async def put(self, table: str, entries: Mapping[str, bytes]) -> None:
         self._pending.setdefault(table, {}).update(entries)
-        for key in entries:
-            self._written[hash(key) % _MARKS] = 1
+        for mark in map(hash, entries):
+            self._written[mark % _MARKS] |= 1 << (mark >> 40 & 7)
         self._uncommitted += len(entries)
         if self._uncommitted >= _WRITES_PER_COMMIT:
             self._commit()

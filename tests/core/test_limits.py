@@ -21,6 +21,14 @@ UNSAFE_TO_PARSE = {
     "end tags alone": ("</br>" * 200_000, limits.TOO_MANY),
     "open formatting": (f"<p>{BOLD}" + "<p>x" * 9_000, limits.TOO_OPEN),
     "formatting closed late": (f"<p>{BOLD}" + "<P>x" * 9_000 + "</b>" * 900, limits.TOO_OPEN),
+    "names": ("".join(f"<p a{n}>" for n in range(100_000)), limits.TOO_VARIED),
+    "names in long tags": (
+        "".join(f"<p {' '.join(f'a{n}-{m}' for m in range(1000))}>" for n in range(100)),
+        limits.TOO_VARIED,
+    ),
+    "bodies": ("".join(f"<body a{n}>" for n in range(20_000)), limits.TOO_WIDE),
+    "text between rows": ("<table>" + "<tr><td>a</td>some text</tr>" * 20_000, limits.TOO_STRAY),
+    "text between comments": ("<TABLE>" + f"{'text ' * 40}<!---->" * 3_000, limits.TOO_STRAY),
     "attributes": (f"<p {' '.join(f'a{n}' for n in range(MANY))}>", limits.TOO_WIDE),
 }
 ORDINARY = {
@@ -32,20 +40,23 @@ ORDINARY = {
     "the same formatting left open": '<p><font color="red">x' * 9_000,
     "many code samples": "<section><pre> a</pre></section>" * 500,
     "many menus": "<nav><nav><a href='/a'>a</a></nav></nav>" * 500,
+    "comments in cells": "<table>" + "<tr><td>Price: <!-- -->5<!-- --> each</td></tr>" * 9_000,
     "a long script": f"<script>if (a<b {'&& c ' * MANY}) go()</script>",
 }
 
 
-@pytest.fixture(autouse=True)
-def seeded_sample():
-    random.seed(0)
+def test_the_guard_leaves_the_global_random_alone():
+    before = random.getstate()
+    check_markup(ORDINARY["a map"].encode())
+    assert random.getstate() == before
 
 
 @pytest.mark.parametrize("shape", UNSAFE_TO_PARSE)
 def test_it_is_refused_before_the_parser_sees_it(shape):
     markup, limit = UNSAFE_TO_PARSE[shape]
-    with pytest.raises(PastLimit, match=limit):
-        check_markup(markup.encode())
+    for padding in range(5):  # which moves the sample
+        with pytest.raises(PastLimit, match=limit):
+            check_markup(markup.encode() + b" " * padding)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from canonbot.core.urlrules.rules import Rule
 from canonbot.stores import open_store
 from canonbot.stores.base import FORMAT
 from testsite.site import Site
+from testsite.sites import template
 from testsite.sites.template import article, page
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -80,6 +81,13 @@ def test_only_new_delivers_only_what_changed_and_then_compares_items(web, state)
     assert crawl_shop(web, range(120), repriced=(7, 8), noted=(3, 4), **settings) == [3, 4]
     with closing(open_store(state)) as store:
         assert store.format == FORMAT
+
+
+def test_a_page_whose_old_body_is_gone_is_known_by_its_old_digest(web, state, monkeypatch):
+    restore("format-1-finished", state)
+    monkeypatch.setattr(template, "NAV", "<nav>Another menu</nav>")
+    settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True}
+    assert crawl_shop(web, range(20), repriced=[7], **settings) == [7]
 
 
 def test_a_paused_job_does_not_repeat_what_it_delivered(web, state, tmp_path):

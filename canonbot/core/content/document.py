@@ -1,8 +1,10 @@
 """A page's markup, parsed once, as a browser with scripts on would parse it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 
 from selectolax.lexbor import (
@@ -108,6 +110,8 @@ def _is_too_deep(node: LexborNode) -> bool:
 BUILT_IN_TAGS = frozenset(range(256))
 """The parser numbers the tags that it knows from 0, and any other by its address in memory."""
 
+_NEED_NO_BASE = ("/", "#", "http://", "https://", "javascript:", "data:", "mailto:", "tel:")
+_IN_THIS_FOLDER = re.compile(r"\w[\w-]*(?:[./][\w-]+)*/?(?:\?[\w=&%.,+-]+)?", re.ASCII)
 _STRETCH = limits.MAX_DEPTH // 2
 _ENGINE = LexborHTMLParser("").selector
 _SOUGHT = tag_ids(
@@ -122,6 +126,7 @@ class Document:
         self.url = url
         self.encoding = encoding
         self.origin = split(url)[0]
+        self._root = f"{self.origin}/"
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
         assert self.tree.root is not None
         self._tags = _survey(self.tree.root)
@@ -146,6 +151,10 @@ class Document:
                 node.decompose(recursive=False)
         self._tags = _survey(root)
 
+    @cached_property
+    def _folder(self) -> str:
+        return resolve(self.base, "./") or ""
+
     def _base(self) -> str:
         for node in self.tags("base"):
             if "href" in node.attrs:
@@ -169,8 +178,11 @@ class Document:
     def locate(self, reference: str) -> str:
         """Where a link leads, less the page's own origin. The common forms need no URL parser."""
         reference = reference.strip()
-        if not reference.startswith(("/", "#", "http://", "https://")):
-            reference = resolve(self.base, reference) or reference
-        if reference.startswith(self.origin + "/"):
+        if not reference.startswith(_NEED_NO_BASE):
+            if _IN_THIS_FOLDER.fullmatch(reference):
+                reference = self._folder + reference
+            else:
+                reference = resolve(self.base, reference) or reference
+        if reference.startswith(self._root):
             return reference[len(self.origin) :]
         return reference

@@ -24,9 +24,9 @@ _OTHERS = ("input", "pre", "time", "param", "form", "table")
 _READ_WHOLE = tag_ids("pre", "option", "h1")
 [_ANCHOR] = tag_ids("a")
 _TEXT_NODE = 2  # the parser's number for text
-_VALUELESS = (
-    BUILT_IN_TAGS - tag_ids(*LINKS, *EMBEDS, *_OTHERS, "option", "h1").keys() - {_TEXT_NODE}
-)
+_EMBED_IDS = tag_ids(*EMBEDS)
+_VALUED = tag_ids(*LINKS, *EMBEDS, *_OTHERS, "option")
+_VALUELESS = BUILT_IN_TAGS - _VALUED.keys() - _READ_WHOLE.keys() - {_TEXT_NODE}
 ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
 RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
@@ -58,22 +58,32 @@ class Values:
         self.headings: list[LexborNode] = []
         annotated = [node for root in roots for node in select(root, ANNOTATED)]
         marked = {node.mem_id for node in annotated}
-        everything = (n for r in roots for n in r.traverse(include_text=True, skip_empty=True))
-        if more_of is None:  # most elements have no value, and one test passes over them
-            everything = (n for n in everything if n.tag_id not in _VALUELESS or n.mem_id in marked)
-        nodes = list(everything)
-        tags = [node.tag_id for node in nodes]
-        whole = [n for n, tag in zip(nodes, tags, strict=True) if tag in _READ_WHOLE]
+        nodes = [
+            node
+            for root in roots
+            for node in root.traverse(include_text=True, skip_empty=True)
+            if node.tag_id not in _VALUELESS or more_of or (marked and node.mem_id in marked)
+        ]
+        whole = [node for node in nodes if node.tag_id in _READ_WHOLE]
         whole = [node for node in whole if node.tag != "option" or "selected" in node.attrs]
         refuse_stacked(whole + [node for node in annotated if "aria-checked" in node.attrs])
 
+        # Texts, links and images are nearly all the nodes, so they take the shortest way.
         add_kind, add_value, add_node = self.kinds.append, self.values.append, self.nodes.append
-        for node, tag in zip(nodes, tags, strict=True):
+        locate = document.locate
+        for node in nodes:
+            tag = node.tag_id
             if tag == _TEXT_NODE:
                 kind, value = TEXT, " ".join((node.text_content or "").split())
-            elif tag == _ANCHOR and more_of is None and node.mem_id not in marked:
+            elif tag == _ANCHOR and not (more_of or node.mem_id in marked):
                 kind, value = LINK, node.attrs.get("href") or ""
-                value = value and document.locate(value)
+                value = value and locate(value)
+            elif tag in _EMBED_IDS and not (more_of or node.mem_id in marked):
+                for kind, value in _embedded(node.attributes, document):
+                    add_kind(kind)
+                    add_value(value)
+                    add_node(node)
+                continue
             else:
                 self._add_element(node, document, node.mem_id in marked, more_of)
                 continue
@@ -89,11 +99,13 @@ class Values:
         is_annotated: bool,
         more_of: Callable[[LexborNode], Iterable[tuple[str, str]]] | None,
     ) -> None:
-        if not node.is_element_node:
+        tag = node.tag or "-"
+        if tag[0] == "-":  # a comment
             return
-        if node.tag == "h1":
+        if tag == "h1":
             self.headings.append(node)
-        found = [*own_values_of(node, document)]
+        has_own = node.tag_id in _VALUED or "-" in tag
+        found = [*own_values_of(node, document)] if has_own else []
         found += annotations_of(node, document) if is_annotated else ()
         found += more_of(node) if more_of else ()
         for kind, value in found:

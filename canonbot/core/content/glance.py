@@ -1,7 +1,7 @@
 """What can be told of a page without parsing its body: its head, and keys for its headings.
 
 Most pages have no duplicate, and share no key with another. Where the markup is not plain enough to
-be sure of the head or a heading, there is no glance, and the page is read in full.
+be sure of its headings, there is no glance, and the page is read in full.
 """
 
 import re
@@ -11,13 +11,16 @@ from typing import NamedTuple
 
 from canonbot.core.digests import short_digest
 
+MAX_HEADINGS = 30
+
 _MAX_HEADING = 4_000
-_MAX_HEADINGS = 8
+_MAX_TAG = 10_000
 _NOT_LETTERS = re.compile(r"[\W_]+")
-# This finds a few other tags too. It is written for speed, which a list of names would halve.
-_TAGS = re.compile(rb"<(?:[hH]1|[bB][oOaA][dDsS]|[lL][iI][nN][kK]|[mM][eE][tT][aA])")
-_BELONGS_IN_HEAD = re.compile(rb"canonical|og:url|robots|googlebot|&#", re.IGNORECASE)
-_ATTRIBUTES = rb"""(?:\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*)?/?>"""
+# Spelling out both cases is several times quicker than IGNORECASE.
+_TAGS = re.compile(rb"<(?:[hH](1)|[bB][aA][sS][eE]|[lL][iI][nN][kK]|[mM][eE][tT][aA])(?=[\s/>])")
+_TITLE_END = re.compile(rb"</[tT][iI][tT][lL][eE]\s*>")
+_BELONGS_IN_HEAD = re.compile(rb"<base|canonical|og:url|robots|googlebot|&#")
+_ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*)?/?>"""
 _TAG = re.compile(rb"</?[a-zA-Z][^\s<>/]*" + _ATTRIBUTES)
 _INLINE = rb"(?:a|b|br|cite|code|div|em|font|i|img|mark|p|small|span|strong|sub|sup|time|u|wbr)"
 _HEADING = re.compile(rb"<h1%s((?:[^<]|</?%s%s)*)</h1" % (_ATTRIBUTES, _INLINE, _ATTRIBUTES), re.I)
@@ -26,33 +29,37 @@ _BLOCK_TAG = re.compile(rb"<(/?)div", re.IGNORECASE)
 
 class Glance(NamedTuple):
     head: bytes
+    """The markup up to the title's end, or to the last tag that may declare something."""
     headings: list[str]
 
 
 def glance_at(html: bytes) -> Glance | None:
     """``html`` is in UTF-8.
 
-    >>> glance_at(b"<title>Shop</title><body><h1>Green <b>tea</b></h1>")
+    >>> glance_at(b"<title>Shop</title><style></style><h1>Green <b>tea</b></h1><p>")
     Glance(head=b'<title>Shop</title>', headings=['Green tea'])
-    >>> glance_at(b"<body><h1>Tea</h1><link rel=canonical href=/tea>") is None
-    True
     """
-    head_end = None
     headings: list[str] = []
+    others: list[int] = []
     for found in _TAGS.finditer(html):
-        name, start = found[0].lower(), found.start()
-        if head_end is None and name in (b"<bod", b"<h1"):
-            head_end = start
-        if name == b"<h1":
-            heading = _heading_at(html, start)
-            if heading is None or len(headings) == _MAX_HEADINGS:
-                return None
-            headings.append(heading)
-        elif head_end is not None and name != b"<bod":
-            tag = _TAG.match(html, start, start + _MAX_HEADING)
-            if name == b"<bas" or tag is None or _BELONGS_IN_HEAD.search(tag[0]):
-                return None
-    return Glance(html[:head_end], headings) if any(map(_letters, headings)) else None
+        if found.lastindex is None:
+            others.append(found.start())
+            continue
+        heading = _heading_at(html, found.start())
+        if heading is None or len(headings) == MAX_HEADINGS:
+            return None
+        headings.append(heading)
+    title = _TITLE_END.search(html)
+    if title is None or not any(map(_letters, headings)):
+        return None
+    tags = ((at, _end_of_tag(html, at)) for at in reversed(others) if at >= title.end())
+    ends = (end for start, end in tags if _BELONGS_IN_HEAD.search(html[start:end].lower()))
+    return Glance(html[: next(ends, title.end())], headings)
+
+
+def _end_of_tag(html: bytes, start: int) -> int:
+    tag = _TAG.match(html, start, start + _MAX_TAG)
+    return tag.end() if tag else start + _MAX_TAG
 
 
 def _heading_at(html: bytes, start: int) -> str | None:

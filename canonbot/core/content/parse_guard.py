@@ -25,7 +25,7 @@ _PERIODS = (1499, 1601, 1709, 1801, 1901, 2003)
 _SPARSER = 8
 _REPEATED_IN_SAMPLE = 4
 
-_TABLE = re.compile(rb"<[tT][aA][bB][lL][eE]")
+_TABLE = re.compile(rb"<(/?)[tT][aA][bB][lL][eE]")
 _TEXT_AFTER_TABLE_TAG = re.compile(rb"(?:--|</t[dhr]|<tr|<col|</script|</style)>\s*[^\s<]")
 _NAME = re.compile(rb"""([^\s<>=/"']+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]*))?""")
 _TOKEN = re.compile(
@@ -33,6 +33,7 @@ _TOKEN = re.compile(
     rb"([^<]*)",
     re.DOTALL,
 )
+_COMMON_NAMES = b"a class div href i id img li link meta name option p span src style td".split()
 _CELLS = (b"td", b"th", b"caption")
 _TABLE_PARTS = (*_CELLS, b"tr", b"tbody", b"thead", b"tfoot")
 # These stay inside the table, so the text before and after one becomes a single node outside it.
@@ -73,20 +74,30 @@ def check_markup(html: bytes) -> None:
         and _most_left_open(html) * html.count(b"<") > limits.MAX_REOPENED
     ):
         raise PastLimit(limits.TOO_OPEN)
-    likely_stray = len(_TEXT_AFTER_TABLE_TAG.findall(sample)) * scale
+    strays = [points[found.start() // _WINDOW] for found in _TEXT_AFTER_TABLE_TAG.finditer(sample)]
+    most_strays = limits.MAX_STRAY_TEXT / 2 / len(html) / scale
     if (
-        (likely_stray * len(html) > limits.MAX_STRAY_TEXT / 2 and _TABLE.search(html))
+        (len(strays) > most_strays and _count_in_tables(html, strays) > most_strays)
         or sample.count(b"<body") + sample.count(b"<html") > _REPEATED_IN_SAMPLE
-        or _likely_names(html, points[::_SPARSER]) > limits.MAX_NAMES / 4
+        or _likely_names(html, points[::_SPARSER]) > limits.MAX_NAMES * 0.6
     ):
         _check_tags(html.lower())
 
 
+def _count_in_tables(html: bytes, points: list[int]) -> int:
+    count = depth = since = 0
+    for point in points:
+        for closing in _TABLE.findall(html, since, point):
+            depth = max(0, depth - 1) if closing else depth + 1
+        count, since = count + bool(depth), point
+    return count
+
+
 def _likely_names(html: bytes, points: range) -> float:
     """About how many different names of tags and attributes there are."""
-    if len(html) < limits.MAX_NAMES * 2:
+    if len(html) < limits.MAX_NAMES * 12:  # a shorter page cannot hold enough of them to be slow
         return 0.0
-    seen: set[bytes] = set()
+    seen = set(_COMMON_NAMES)
     total = 0.0
     for point in points:
         start = html.rfind(b"<", max(0, point - _LONG_TAG), point + 1)
@@ -97,7 +108,7 @@ def _likely_names(html: bytes, points: range) -> float:
             following = html.find(b"<", point + 1, point + _LONG_TAG)
             span = len(tag[0]) if tag.end() == 256 else max(following, point + 1) - start
             total += len(names) * points.step / span
-    return total if len(seen) > len(points) / 2 else 0.0
+    return total
 
 
 def _check_tags(html: bytes) -> None:

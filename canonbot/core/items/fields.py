@@ -113,7 +113,7 @@ def flatten(item: object) -> dict[str, list[Value]]:
 def _add(
     fields: dict[str, list[Value]], name: str, position: str, value: object, around: tuple[int, ...]
 ) -> None:
-    if isinstance(value, _SCALARS) or _is_pydantic_url(value):
+    if type(value) is not dict and (isinstance(value, _SCALARS) or _is_pydantic_url(value)):
         kind = "str" if isinstance(value, str) else type(value).__name__
         fields.setdefault(name, []).append(Value(position, kind, text_of(value)))
         return
@@ -132,11 +132,11 @@ def _add(
 
 def _entries(value: object) -> list[tuple[str, str, object]] | None:
     """The name, the step in the position and the value of each entry; None for an unknown type."""
-    if isinstance(value, set | frozenset):
+    if isinstance(value, (set, frozenset)):
         value = sorted(value, key=repr)
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [("", str(index), inner) for index, inner in enumerate(value)]
-    if not isinstance(value, Mapping):
+    if not isinstance(value, (dict, Mapping)):
         if not ItemAdapter.is_item(value):
             return None
         value = {**ItemAdapter(value), **(getattr(value, "model_extra", None) or {})}

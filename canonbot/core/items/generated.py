@@ -19,7 +19,7 @@ _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"),
     *("%m-%d-%Y", "%a, %d %b %Y", "%d %b %Y", "%d %B %Y", "%B %d, %Y", "%b %d, %Y", "%a %b %d"),
 )
-_HINT = re.compile(r"\d(?:\d\d\d|:\d\d)|[0-9a-fA-F]{8}")
+_HINT = re.compile(r"20\d\d|\d:\d\d(?!\d)|[0-9a-fA-F]{8}")
 _TOKENS = (
     r"(?<![0-9a-f])(?P<uuid>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32})(?![0-9a-f])"
     r"|(?<!\d)(?:"

@@ -1,0 +1,101 @@
+"""A glance at a page agrees with reading it, and pages that would merge share a key."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from canonbot.core.pages import Reader, Reply
+from tests.pages import ORIGIN, contrast, read
+from testsite.site import prose
+
+PIECES = [
+    *[
+        "<h1>",
+        "</h1>",
+        "<H1>",
+        "</h2>",
+        "<h2>",
+        "<p>",
+        "<div>",
+        "</div>",
+        "<b>",
+        "</b>",
+        "<br>",
+        "<table>",
+        "<td>",
+        "<svg>",
+        "</svg>",
+    ],
+    *[
+        "<script>",
+        "</script>",
+        "<!--",
+        "-->",
+        "<template>",
+        "</template>",
+        "<noscript>",
+        "<nav>",
+        "</nav>",
+        "<body>",
+    ],
+    *[
+        "Tea",
+        "茶",
+        "&amp;",
+        "&eacute",
+        "é",
+        "<title>Shop</title>",
+        "</head>",
+        "<li>",
+        "<textarea>",
+        "<header>",
+    ],
+    *("<h1>Lamp</h1>", '<h1 title="a>b"><a href=/>Shop</a></h1>', "<img src=a>", "<a href=b>"),
+    *("<link rel=canonical href=/a>", "<LINK href='b' REL='Canonical'>", "<base href=/v2/>"),
+    *('<meta property="og:url" content="/c">', "<meta name=robots content=noindex>"),
+]
+markup = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+
+
+def glanced(text, encoding="utf-8"):
+    reply = Reply(f"{ORIGIN}/page", 200, text.encode(encoding), encoding)
+    return Reader().reading(reply, may_defer=True).page
+
+
+def whole(head, body, title="Tea"):
+    return f"<title>{title}</title>{head}<h1>Green 茶</h1><p>{prose(1)}</p>{body}"
+
+
+@given(markup, markup, st.sampled_from(["utf-8", "gb18030", "utf-16-le"]))
+def test_a_glance_finds_what_reading_finds(head, body, encoding):
+    text = whole(head, body)
+    quick, full = glanced(text, encoding), read(text, encoding=encoding)
+    for name in ("declarations", "declaration", "title", "noindex"):
+        assert getattr(quick, name) == getattr(full, name)
+    assert set(quick.headings) & set(full.headings)
+
+
+@given(markup, st.sampled_from(["h1", "h2", "div"]), st.sampled_from(["utf-8", "gb18030"]))
+def test_pages_with_one_fingerprint_share_a_key(body, tag, encoding):
+    original = whole("", body + prose(2))
+    copy = whole("", body + prose(2), title="Print").replace(
+        "h1>Green 茶</h1", f"{tag}>Green 茶</{tag}"
+    )
+    if read(original).content.digest == read(copy, encoding=encoding).content.digest:
+        assert set(glanced(original).headings) & set(glanced(copy, encoding).headings)
+
+
+@given(
+    st.lists(st.sampled_from(["Pool ", "Sauna ", "<li>", "<img src=a>", "<a href=b>"]), max_size=6),
+    st.data(),
+)
+def test_equal_fingerprints_imply_a_close_match(pieces, data):
+    a, b = (whole("", "".join(order)) for order in (pieces, data.draw(st.permutations(pieces))))
+    assert (read(a).content.digest == read(b).content.digest) == contrast(a, b).same
+
+
+def test_a_plain_page_is_not_parsed_until_it_is_completed():
+    text = whole("", "")
+    page = glanced(text)
+    assert page.unread and page.content != read(text).content
+    Reader().complete(page, text.encode())
+    assert not page.unread and page.content == read(text).content

@@ -1,0 +1,129 @@
+"""Pages are read when they have a candidate, and wait only for the fetches that they need."""
+
+import pytest
+
+from canonbot import Verdict
+from canonbot.core import pages
+from tests.harness import IN_ORDER, Follower, every_content
+from testsite.site import Answer, Site, prose
+from testsite.sites import hard
+from testsite.sites.hard_aliases import view_counter
+from testsite.sites.template import article, page
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The headings of the pages whose content has been read."""
+    headings, original = [], pages.fingerprint_of
+    monkeypatch.setattr(
+        pages, "fingerprint_of", lambda body: headings.append(body.heading) or original(body)
+    )
+    return headings
+
+
+def stories(count, copied, filler=""):
+    site = Site()
+    for prefix, numbers in (("", range(count)), ("/copy", copied)):
+        for n in numbers:
+            site.add(f"{prefix}/{n}", page(article(f"Story {n}") + filler), str(n))
+    return site
+
+
+def test_only_pages_with_a_candidate_are_read(web, parsed):
+    result = web.crawl(site := stories(30, [3]), **IN_ORDER)
+    assert result.contents == every_content(site)
+    assert parsed == ["Story 3"] * 2
+    assert result.pages["/3"]["group"] == result.pages["/copy/3"]["group"]
+
+
+def test_a_page_is_read_before_its_body_leaves_the_spool(web):
+    site = stories(120, range(0, 120, 7), filler=f"<!-- {prose(1) * 100} -->")
+    assert web.crawl(site, CANONBOT_SPOOL_MB=1, **IN_ORDER).contents == every_content(site)
+
+
+def test_a_url_that_changes_is_read_before_its_record_is_replaced(web):
+    class Twice(Follower):
+        def follow(self, response, href):
+            return response.follow(href, dont_filter=True)
+
+    site = Site()
+    site.add("/a", lambda visit: page(article("New" if visit.repeat else "Old")))
+    site.linked.append("/a")
+    site.add("/b", page(article("Old")))
+    assert web.crawl(site, Twice, **IN_ORDER).paths == ["/a", "/a"]
+
+
+class ByDigest:
+    def judge(self, case):
+        return Verdict(case.page.content.digest, "digest")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"CANONBOT_STRATEGY": f"{__name__}.ByDigest"},
+        {"CANONBOT_STRATEGY": "content"},
+        {"CANONBOT_IGNORE_SELECTOR": "h1 small"},
+        {"CANONBOT_STATE": "state"},
+        {"JOBDIR": "job"},
+    ],
+)
+def test_where_every_page_is_read(web, parsed, settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert web.crawl(site := stories(5, [3]), **settings).contents == every_content(site)
+    assert len(parsed) == 7
+
+
+def test_the_table_of_strategies_does_not_depend_on_it(web, tmp_path):
+    def table(**settings):
+        site = hard()
+        for path in [p for p in site.linked if p.split("/")[-2] in ("seconds", "minutes")]:
+            site.linked.remove(path)  # their clocks would make the two crawls differ
+        return web.crawl(site, **IN_ORDER, **settings).summary["strategies"]
+
+    assert table() == table(CANONBOT_STATE=str(tmp_path / "state"))
+
+
+def test_second_fetches_overlap_and_other_pages_do_not_wait_for_them(web):
+    site, order = Site(), []
+
+    def add(name, copy):
+        def answer(visit):
+            order.extend([name] * visit.repeat)
+            markup = page(article(name, f'<b class="{name}">{copy}</b>'))
+            return Answer(markup, delay=1.0 * visit.repeat)
+
+        site.add(f"/{name}/{copy}", answer)
+
+    for name in ("left", "right"):
+        add(name, 1)
+        add(name, 2)
+    for copy in range(2):
+        site.add(f"/late/{copy}", Answer(page(article("Late", f"${copy}.00")), delay=0.3))
+    web.crawl(site, on_item=lambda count, crawler: order.append(count))
+    assert set(order[: order.index(5)]) == {"left", "right", 1, 2, 3, 4}
+    assert order.index(5) > order.index(4) > max(order.index("left"), order.index("right"))
+
+
+def test_under_a_delay_a_second_fetch_goes_before_the_spiders_queue(web):
+    site, requests = Site(), []
+    for n in range(40):
+        site.add(
+            f"/{n}", lambda v: requests.append(v.repeat) or page(article("T", view_counter(v)))
+        )
+    web.crawl(site, DOWNLOAD_DELAY=0.05, CONCURRENT_REQUESTS=16)
+    assert sum(map(bool, requests[:20])) == 3
+
+
+def test_waiting_pages_stop_the_downloads(web):
+    site, seen = Site(), []
+
+    def answer(visit):
+        seen.append(visit.repeat)
+        return Answer(page(article("T", view_counter(visit))), delay=0.7 * bool(visit.repeat))
+
+    for n in range(400):
+        site.add(f"/{n}", answer, "T")
+    assert web.crawl(site, SCRAPER_SLOT_MAX_ACTIVE_SIZE=1_000_000).contents == ["T"]
+    last_second_fetch = max(index for index, repeat in enumerate(seen) if repeat)
+    assert last_second_fetch < 100

@@ -1,0 +1,42 @@
+"""Nightly runs do not fill the disk."""
+
+from pathlib import Path
+
+from redis import Redis
+
+from testsite.site import Site
+from testsite.sites import clean
+from testsite.sites.hard_aliases import view_counter
+from testsite.sites.template import article, page
+
+
+def test_old_default_states_go_and_dropped_items_stay_unless_asked(web, tmp_path):
+    site, out = clean(), tmp_path / "out"
+    (out / "state").mkdir(parents=True)
+    (out / "state" / "mine.sqlite3").write_text("the user's")
+    for night in range(6):
+        web.crawl(site, CANONBOT_OUTPUT=str(out), CANONBOT_RUN=f"night-{night}" * (night % 2))
+    assert len(list(out.glob("state/*.sqlite3"))) == 1 + 3
+    assert (out / "state" / "mine.sqlite3").exists()
+    assert len(list(out.glob("dropped/*"))) == 6
+    web.crawl(site, CANONBOT_OUTPUT=str(out), CANONBOT_RUN="last", CANONBOT_DROPPED_RUNS=2)
+    assert sorted(path.name[:4] for path in out.glob("dropped/*")) == ["last", "nigh"]
+
+
+def spool_size(state):
+    if state.startswith("redis"):
+        return Redis.from_url(state).hlen("canonbot:spool")
+    return sum(path.stat().st_size for path in Path(f"{state}-spool").iterdir())
+
+
+def test_a_kept_spool_holds_one_version_of_each_page_even_one_left_out(web, state):
+    site = Site()
+    for n in range(6):
+        site.add(f"/{n}", lambda visit: page(article(visit.path, view_counter(visit))))
+    sizes, delivered = [], []
+    for paths in (site.linked, *[site.linked[1:]] * 4, site.linked):
+        result = web.crawl(site, paths=paths, CANONBOT_STATE=state, CANONBOT_ONLY_NEW=True)
+        sizes.append(spool_size(state))
+        delivered.append(len(result.items))
+    assert delivered == [6, 0, 0, 0, 0, 0]
+    assert set(sizes) == {sizes[0]}
