@@ -13,6 +13,7 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
 from canonbot.core.content.document import Selectors, is_selector
+from canonbot.core.data.paths import clean_path
 from canonbot.core.declarations import SOURCES
 from canonbot.core.digests import short_digest
 from canonbot.core.pages import Reader
@@ -89,6 +90,10 @@ def _sources(value: object) -> tuple[str, ...]:
     return names
 
 
+def _json_paths(value: object) -> tuple[str, ...]:
+    return tuple(map(clean_path, _names(value)))
+
+
 def _selector(value: object) -> str:
     is_list = not isinstance(value, str) or re.match(r'\s*\[\s*["\]]', value)
     css = ", ".join(_names(value)) if is_list else _text(value)
@@ -137,6 +142,7 @@ class Config:
     ignore_trailing_slash: bool = _setting(False, _flag)
     content_selector: str = _setting("", _selector)
     ignore_selector: str = _setting("", _selector)
+    ignore_json: tuple[str, ...] = _setting((), _json_paths)
     compare_fields: tuple[str, ...] = _setting((), _names)
     ignore_fields: tuple[str, ...] = _setting((), _names)
     ignore_meta: tuple[str, ...] = _setting((), _names)
@@ -180,7 +186,8 @@ class Config:
 
     @property
     def reader(self) -> Reader:
-        return Reader(Selectors(self.content_selector, self.ignore_selector), self.sources)
+        selectors = Selectors(self.content_selector, self.ignore_selector, self.ignore_json)
+        return Reader(selectors, self.sources)
 
     @property
     def reading_signature(self) -> str:
@@ -195,7 +202,8 @@ class Config:
         """
         urls = f"params={self.ignore_params!r}, trailing_slash={self.ignore_trailing_slash}"
         grouping = f"{self.strategy!r}, {self.sources!r}, Ignored({urls}), {self.cross_site}"
-        return short_digest(self.reading_signature, f"(({grouping}), {self.compare_fields!r})")
+        decided_by = f"(({grouping}), {self.compare_fields!r})"
+        return short_digest(self.reading_signature, decided_by, *self.ignore_json)
 
     @property
     def may_defer_reading(self) -> bool:

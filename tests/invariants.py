@@ -3,8 +3,9 @@
 from msgspec import msgpack
 
 from canonbot.core import limits
-from canonbot.core.compare.pagediff import Tie
+from canonbot.core.compare.ties import Tie
 from canonbot.core.content.parse_guard import check_markup
+from canonbot.core.data.reading import values_in_json, values_in_scripts
 from canonbot.core.limits import PastLimit
 from canonbot.core.linkheader import parse_links
 from canonbot.core.noise.changes import changes_between
@@ -71,4 +72,16 @@ def _refusal(markup):
     return None
 
 
-CHECKS = (link_header, url, rules, pages, parse_guard)
+def script_data(text):
+    """Any text can be read and stored, and a comparison does not depend on which page is first."""
+    for data in (values_in_scripts(text.split("|")), values_in_json(text)):
+        msgpack.encode([(datum.keys, datum.text) for datum in data])
+        assert len(data) <= len(text) + 1
+    a, _, b = (f"<h1>Tea</h1><script>{part}</script>" for part in text.partition("|"))
+    if read(a).encoding and read(b).encoding:
+        assert contrast(a, a, ("/a", "/a")).same
+        there, back = (contrast(*pair, ("/a", "/a"), tie=Tie.SIBLINGS) for pair in ((a, b), (b, a)))
+        assert there.same == back.same
+
+
+CHECKS = (link_header, url, rules, pages, parse_guard, script_data)

@@ -1,6 +1,7 @@
 """Reading and comparing pages without a crawl."""
 
-from canonbot.core.compare.pagediff import PageDiff, Tie
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.compare.ties import Tie
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.pages import Reader, Reply
 

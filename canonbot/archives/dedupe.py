@@ -104,7 +104,7 @@ class ArchiveRun:
         page = await self._pages.find(url_key(reply.url), rendered=False)
         if page is None or not page.ok:
             return
-        is_its_body = page.encoding and page.body == digest_bytes(reply.body)
+        is_its_body = page.has_blocks and page.body == digest_bytes(reply.body)
         if is_its_body and await self._pages.body_of(page) is None:
             await self._pages.record(page, reply.body)  # the spool has moved on since
         chains = await self._cases.follow_chain(page, self._state.run.max_hops, None)

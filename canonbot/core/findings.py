@@ -25,6 +25,7 @@ class Kind(NamedTuple):
 
 KINDS = {
     "target-differs": Kind("error", "The target has different content."),
+    "target-unverified": Kind("info", "The target was not shown to be the same, nor to differ."),
     "target-superset": Kind("info", "The target holds this page and more."),
     "target-first-page": Kind("error", "A later page of a series declares page 1."),
     "target-home": Kind("error", "The target is the home page, which has different content."),
@@ -137,6 +138,8 @@ def _of_target(case: Case, agrees: bool) -> Iterator[Finding]:
 def _mismatch(case: Case, page: Address, target: Address) -> str:
     """The code for a target whose content is not the page's."""
     refused = case.match.refused
+    if refused is not None and refused.unverified and not position_beside(page, target):
+        return "target-unverified"
     if refused is not None and refused.relation == SUPERSET:
         return "target-superset"
     if position_beside(page, target):

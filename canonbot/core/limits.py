@@ -1,6 +1,8 @@
 """How much of a page is read. A page past a limit is kept, with a finding, and never merged."""
 
 MAX_BODY_SIZE = 16 * 2**20
+MAX_JSON_SIZE = 2 * 2**20
+"""A larger JSON reply is compared as bytes."""
 MAX_TAGS = 150_000
 MAX_DEPTH = 1_000
 MAX_ATTRIBUTES = 2_000

@@ -14,7 +14,7 @@ from canonbot.core import limits
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body, SelectedTexts, selected_texts
 from canonbot.core.content.document import Document, Selectors
-from canonbot.core.content.fingerprint import Content, fingerprint_of
+from canonbot.core.content.fingerprint import Content, fingerprint_of, fingerprint_of_json
 from canonbot.core.content.glance import MAX_HEADINGS, glance_at, heading_keys
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
@@ -28,8 +28,12 @@ _MAX_TITLE = 200
 _SNIFFED = 1024
 _NO_LINKS = LinkHeaders()
 _TINY = 256
-# In XHTML these may close themselves; an HTML parser would let them swallow the rest of the page.
-_SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|noscript)\b([^<>]*)/>")
+# In XHTML any element may close itself; an HTML parser would let it swallow the rest of the page.
+_SELF_CLOSED = re.compile(
+    rb"<(?!(?:br|hr|img|input|link|meta|col|source)[\s/])([a-zA-Z][\w:-]*)(\s[^<>]*|)/>"
+)
+_CDATA = re.compile(rb"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s{0,99}(?:\{\s*"|\[\s*[\[{"])')
 
 
 class Page(Struct, omit_defaults=True):
@@ -70,6 +74,8 @@ class Page(Struct, omit_defaults=True):
     """It has had no candidate so far, so ``content`` stands only for its URL and its bytes."""
     headings: tuple[str, ...] = ()
     """Keys for its title and headings."""
+    json: bool = False
+    """The body was read as JSON."""
 
     @property
     def ok(self) -> bool:
@@ -78,6 +84,11 @@ class Page(Struct, omit_defaults=True):
     @property
     def site(self) -> str:
         return site_of(self.key)
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether it can be compared value by value, and not only as bytes."""
+        return bool(self.encoding or self.json) and not self.limit
 
     @property
     def comparable(self) -> bool:
@@ -91,7 +102,7 @@ class Reply(Struct):
     status: int
     body: bytes
     encoding: str = ""
-    """Set for HTML; other bodies are compared as bytes."""
+    """Set for HTML; other bodies are compared as JSON or as bytes."""
     links: LinkHeaders = _NO_LINKS
     robots: bytes = b""
     """The ``X-Robots-Tag`` headers."""
@@ -128,7 +139,7 @@ class Reader:
             _check_size(reply)
             if not reply.encoding or _is_binary(reply):
                 self._declare(page, reply, None)
-                page.content = Content(page.body, empty=not reply.body)
+                self._read_data(page, reply.body)
                 return Reading(page)
             html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
             check_markup(html)
@@ -138,6 +149,16 @@ class Reader:
                 page.tiny &= not document.tags("h1")
                 return Reading(page, self._read_body(page, document, reply.body))
         return Reading(page)
+
+    def _read_data(self, page: Page, data: bytes) -> None:
+        page.json = len(data) <= limits.MAX_JSON_SIZE and _JSON_START.match(data) is not None
+        if not page.json:
+            page.content = Content(page.body, empty=not data)
+            return
+        if self.selectors.ignore_json:
+            blocks = self.block_list(page, data).blocks
+            data = " ".join(block.value for block in blocks if not block.is_ignored).encode()
+        page.content = fingerprint_of_json(page.body, data)
 
     def complete(self, page: Page, data: bytes) -> Body | None:
         """Read a page that has had only a glance."""
@@ -185,13 +206,16 @@ class Reader:
             page.target = page.key if declaration.url == page.url else url_key(declaration.url)
 
     def block_list(self, page: Page, body: bytes) -> BlockList:
-        return BlockList(self.body(page, body))
+        if page.json:
+            text = body.decode("utf-8-sig", "backslashreplace").strip()
+            return BlockList.of_json(page.key, text, self.selectors.ignore_json)
+        return BlockList.of_html(self.body(page, body))
 
     def selected_texts(self, page: Page, body: bytes) -> SelectedTexts:
         return selected_texts(_document(page, body), self.selectors)
 
-    def body(self, page: Page, body: bytes) -> Body:
-        return Body(_document(page, body), self.selectors)
+    def body(self, page: Page, body: bytes, streams: bool = True) -> Body:
+        return Body(_document(page, body), self.selectors, streams)
 
 
 @contextmanager
@@ -229,4 +253,7 @@ def _markup(body: bytes, encoding: str, xhtml: bool, trusting: bool = False) -> 
     if not (trusting and encoding == "utf-8"):
         body = body.decode(encoding, "backslashreplace").encode("utf-8", "backslashreplace")
     html = body.removeprefix(codecs.BOM_UTF8)
-    return _SELF_CLOSED.sub(rb"<\1\2></\1>", html) if xhtml else html
+    if xhtml:
+        html = _CDATA.sub(lambda text: text[1].replace(b"&", b"&amp;").replace(b"<", b"&lt;"), html)
+        html = _SELF_CLOSED.sub(rb"<\1\2></\1>", html)
+    return html

@@ -93,8 +93,9 @@ class ItemComparer:
         if this is None or that is None or body is None:
             return None
         pairs = excused_pairs(this, that, await self._noise.noise_of(page.site))
-        if pages.reader.selectors:
+        if pages.reader.selectors and not page.json:
             mine = pages.reader.selected_texts(page, self._origin.body)
             pairs += left_out_pairs(mine, pages.reader.selected_texts(other, body))
         content = [block.value for block in this.blocks if block.kind == TEXT]
-        return CloseReading(pairs, content, f"{other.url} {body.decode(other.encoding, 'replace')}")
+        text = body.decode(other.encoding or "utf-8", "replace")
+        return CloseReading(pairs, content, f"{other.url} {text}")

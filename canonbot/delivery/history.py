@@ -10,8 +10,14 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from canonbot.core.compare.pagediff import PageDiff, Tie
-from canonbot.core.compare.ties import excuses_scripts, may_match, tie_between
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.compare.ties import (
+    Tie,
+    agree_in_scripts_and_title,
+    excuses_scripts,
+    may_match,
+    tie_between,
+)
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import ItemDigests
 from canonbot.core.noise.refetch_policy import only_clocks_differ
@@ -141,9 +147,9 @@ class History:
         tie = Tie.ADDRESS if same_url else tie_between(page, old, ignored)
         if not same_url and not (page.comparable and may_match(page, old, tie)):
             return False
-        same_scripts = page.content.scripts == old.content.scripts
         if (same_url and page.body == old.body) or (
-            same_scripts and await self._pages.has_fingerprint_of(page, old)
+            agree_in_scripts_and_title(page, old, tie)
+            and await self._pages.has_fingerprint_of(page, old)
         ):
             return page.limit != INCOMPLETE
         excused = excuses_scripts(page, old, tie)
@@ -164,8 +170,10 @@ class History:
         for _ in range(MAX_WAITS):
             noise = await self._measurer.noise_of(page.site)
             explained = is_explained(noise)
-            if explained or fetcher is None:
-                return explained
+            if explained:
+                return True
+            if fetcher is None:
+                break
             plan = await self._measurer.plan(diff(noise), [page])
             if isinstance(plan, Measurement):
                 await self._measurer.run(plan, [series], fetcher, is_explained)
@@ -174,6 +182,9 @@ class History:
                 break
             else:
                 await plan.wait()
+        if same_url:
+            change = diff(noise).evidence(old.url)
+            await self._state.changed.put(page_id(page.url, page.rendered), change)
         return False
 
 

@@ -11,10 +11,18 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from cachetools import LRUCache
+from msgspec import structs
 
 from canonbot.core.chains import Chain
-from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, PageDiff, Side, Tie
-from canonbot.core.compare.ties import excuses_scripts, may_match, tie_between
+from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, PageDiff
+from canonbot.core.compare.sides import Side
+from canonbot.core.compare.ties import (
+    Tie,
+    agree_in_scripts_and_title,
+    excuses_scripts,
+    may_match,
+    tie_between,
+)
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.digests import digest, short_digest
 from canonbot.core.noise.refetch_policy import only_clocks_differ
@@ -43,7 +51,7 @@ def identity_of(page: Page, scope: str) -> str:
     content = page.content
     assert content is not None
     is_its_own = content.empty or page.tiny
-    return digest(scope, content.digest, content.scripts, page.key if is_its_own else "")
+    return digest(scope, content.digest, content.scripts + content.title, page.key * is_its_own)
 
 
 @dataclass
@@ -175,6 +183,7 @@ class Matcher:
                 step = await self._next_step(search, *closest)
                 if step is not None:
                     return step
+                await self._mark_unverified(match, *closest)
             entries += [key for key, hit in zip(keys, hits, strict=True) if hit is None]
             if root:
                 self._families[root].members.append(search.identity)
@@ -229,13 +238,18 @@ class Matcher:
                 if await self._join_by_fingerprint(match, [candidate]):
                     match.near = None
                     return None
+                if candidate.tie is Tie.DECLARES and match.refused is None:
+                    unverified = _resemble(match.page, candidate.page) and candidate.page.has_blocks
+                    match.refused = Comparison(candidate.page.url, DIFFERENT, unverified=unverified)
                 continue
             seen.add(candidate.version)
             diff = candidate.diff(match.page, block_list, other, noise)
-            if diff.same:
+            if diff.same and await self._is_no_choice(candidate.group, diff):
                 match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
                 match.near = None
                 return None
+            if diff.same:
+                continue
             if candidate.tie is Tie.DECLARES and match.refused is None:
                 match.refused = diff.evidence(candidate.page.url)
             if closest is None or len(diff.pairs) < len(closest[1].pairs):
@@ -248,13 +262,23 @@ class Matcher:
             match.near = near if near.relation != DIFFERENT else None
         return closest
 
+    async def _is_no_choice(self, group: str, diff: PageDiff) -> bool:
+        """With no tie, ``?rev=1`` and ``?rev=2`` must not both join the page without either."""
+        params = diff.addresses.relied_on
+        values = {short_digest("handed on", group, name): value for name, value in params}
+        known = await self._state.index.get_many(list(values)) if values else []
+        if any(seen not in (None, own) for seen, own in zip(known, values.values(), strict=True)):
+            return False
+        await self._state.index.put_many(values)
+        return True
+
     async def _next_step(
         self, search: _Search, candidate: _Candidate, diff: PageDiff
     ) -> Callable[[], Awaitable[object]] | None:
         """A measurement of the pair, or a wait for one. It runs while the site's claim is free."""
         if search.fetcher is None or not search.rounds_left or not search.waits_left:
             return None
-        pages = sorted((candidate.page, search.page), key=lambda page: page.fetched_at)
+        pages = self._measurer.in_order_of_use(diff, candidate.page, search.page)
         if search.page.site != candidate.page.site:  # noise is learned for the site that shows it
             pages = [search.page]
         plan = await self._measurer.plan(diff, pages)
@@ -262,6 +286,14 @@ class Matcher:
             return partial(self._measure, search, plan, candidate, diff, pages)
         search.waits_left -= 1
         return plan.wait if plan else None
+
+    async def _mark_unverified(self, match: Match, candidate: _Candidate, diff: PageDiff) -> None:
+        refused = match.refused
+        is_its_target = refused is not None and refused.url == candidate.page.url
+        if refused and is_its_target and await self._measurer.may_be_noise(match.page.site, diff):
+            is_near = match.near == refused
+            match.refused = structs.replace(refused, unverified=True)
+            match.near = match.refused if is_near else match.near
 
     async def _measure(
         self,
@@ -294,9 +326,7 @@ class Matcher:
         page = match.page
         for candidate in candidates:
             other = candidate.page
-            assert page.content is not None and other.content is not None
-            same_scripts = page.content.scripts == other.content.scripts
-            if (same_scripts or excuses_scripts(page, other, candidate.tie)) and (
+            if agree_in_scripts_and_title(page, other, candidate.tie) and (
                 candidate.same_but_for_noise or await self._pages.has_fingerprint_of(page, other)
             ):
                 match.group, match.merged = candidate.group, Comparison(other.url, SAME)

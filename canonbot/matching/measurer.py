@@ -16,7 +16,7 @@ from msgspec import structs
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.changes import Change, NoiseEvidence, changes_between, is_same_page
-from canonbot.core.noise.refetch_policy import Spot, plan_refetch, spots_in
+from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch, spots_in
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page, Reply
 from canonbot.matching.budget import Budget
@@ -33,7 +33,9 @@ MAX_WAITS = 20
 """How often one page may wait for the measurements of others."""
 
 _MAX_FETCHES = 8
+_MAX_EXAMINED = 40
 _FAILURES_IN_A_ROW = 6
+_LONGEST_PAUSE = 16
 _RESERVED = 2  # fetches of the budget, for each measurement under way
 # An advert that is drawn from a few often comes up again.
 _QUIET_AFTER_A_CHANGE = 4
@@ -84,6 +86,23 @@ class NoiseMeasurer:
         self._refusals: LRUCache[tuple[str, str], int] = LRUCache(10_000)
         self._failures: LRUCache[str, int] = LRUCache(10_000)
         self._running: list[Measurement] = []
+        self._fetched_again: LRUCache[str, int] = LRUCache(10_000)
+        self._unanswered: LRUCache[tuple[str, str], int] = LRUCache(10_000)
+        """How often a spot has come up since the fetches for it last failed to bring the page."""
+
+    def in_order_of_use(self, diff: PageDiff, *pages: Page) -> list[Page]:
+        """A URL that was not fetched again can teach more. A clock has moved most on the older."""
+        by_age = sorted(pages, key=lambda page: page.fetched_at)
+        if only_clocks_differ(diff):
+            return by_age
+        return sorted(by_age, key=lambda page: self._fetched_again.get(page.key, 0))
+
+    async def may_be_noise(self, site: str, diff: PageDiff) -> bool:
+        """Whether every difference looks like noise, and no fetch has shown one to be steady."""
+        spots, likely = plan_refetch(diff)
+        if not likely or any(diff.is_money(i, j) for i, j in diff.pairs[:_MAX_EXAMINED]):
+            return False
+        return not any(await self._state.stable.get_many([f"{site} {s.name}" for s in spots]))
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
         return await self._state.noise.get(site) or []
@@ -146,8 +165,11 @@ class NoiseMeasurer:
         stable = {spot.name for spot in spots}
         noise = await self.noise_of(site)
         learned = explained = False
+        unusable: set[str] = set()
         quiet, patience = 0, 2 if measurement.likely and all(s.tries > 2 for s in spots) else 1
         for turn, one in enumerate(islice(cycle(series), _MAX_FETCHES)):
+            if one.page.key in unusable:
+                continue
             # Once a page has changed, what other measurements have spent does not cut this one off.
             others = self._owed(site) - measurement.owed if patience == _QUIET_AFTER_A_CHANGE else 0
             if turn and not self._budget.allows(site, True, -others):
@@ -155,6 +177,7 @@ class NoiseMeasurer:
             if turn:
                 self._budget.spend(site)
                 measurement.owed += 1
+            self._fetched_again[one.page.key] = self._fetched_again.get(one.page.key, 0) + 1
             had_changed, reply = bool(one.changing), await fetcher.again(one.page)
             noise = await self.noise_of(site)
             known = len(noise)
@@ -169,12 +192,20 @@ class NoiseMeasurer:
             if outcome is FetchOutcome.UNCHANGED:
                 quiet += 1
                 stable |= spots_in(one.block_list)
-            if explained or outcome is FetchOutcome.UNUSABLE or quiet >= patience:
+            if outcome is FetchOutcome.UNUSABLE:
+                unusable.add(one.page.key)
+            if explained or quiet >= patience:
                 break
         if explained or learned:
+            self._unanswered.pop((site, spots[0].name), None)
             self._budget.refund(site, measurement.owed)
             return True
-        await self._note_stable(site, stable)
+        if unusable and not quiet:  # a failed fetch settles nothing, so it is tried again
+            self._budget.refund(site, measurement.owed)
+            self._unanswered.setdefault((site, spots[0].name), 0)
+        else:
+            self._unanswered.pop((site, spots[0].name), None)
+            await self._note_stable(site, stable)
         return False
 
     async def _note_stable(self, site: str, names: set[str]) -> None:
@@ -188,12 +219,17 @@ class NoiseMeasurer:
         """Whether a fetch could merge the pair, or could at least find a counter or a clock."""
         if not spots:
             return False
+        key = (site, spots[0].name)
+        if key in self._unanswered:  # a server that refuses is asked less and less often
+            self._unanswered[key] += 1
+            turn = self._unanswered[key]
+            if turn & (turn - 1) and turn % _LONGEST_PAUSE:
+                return False
         counts = await self._state.stable.get_many([f"{site} {spot.name}" for spot in spots])
         unproven = [spot for spot, n in zip(spots, counts, strict=True) if (n or 0) < spot.tries]
         if len(unproven) == len(spots) or any(spot.in_slot for spot in unproven):
             return True
         # Chance may have hidden the noise, so what keeps many pages apart is tried again, rarely.
-        key = (site, spots[0].name)
         self._refusals[key] = self._refusals.get(key, 0) + 1
         return (
             all(spot.tries > 1 or spot.in_slot for spot in spots)
@@ -205,9 +241,14 @@ class NoiseMeasurer:
     ) -> FetchOutcome:
         """Take in a later fetch, and add to ``noise`` the rules that it confirms."""
         last, (page, body) = series.page, self._pages.reader.reading(reply)
-        if body is None or page.cached or page.target != last.target:
+        if (
+            not page.has_blocks
+            or page.cached
+            or (page.target, page.json) != (last.target, last.json)
+        ):
             return FetchOutcome.UNUSABLE
-        old, new = series.block_list, BlockList(body)
+        old = series.block_list
+        new = BlockList.of_html(body) if body else self._pages.reader.block_list(page, reply.body)
         if not is_same_page(old, new):
             return FetchOutcome.UNUSABLE
         series.page, series.block_list = page, new

@@ -114,7 +114,7 @@ class PageRepository:
             await self.read_if_unread(page_id(page.key, page.rendered))
         # This comes before any wait, or another task could fetch the URL meanwhile.
         self._recent[page_id(page.key, page.rendered)] = page
-        if body and page.encoding and not page.limit:
+        if body and page.has_blocks:
             page.spooled = await self.spool(body)
         await self._put(page)
 
@@ -148,7 +148,7 @@ class PageRepository:
         if page.content.format <= other.content.format or not page.encoding:
             return page.content.digest == other.content.digest
         data = await self.body_of(page)
-        digest = data and digest_in_format_1(self.reader.body(page, data))
+        digest = data and digest_in_format_1(self.reader.body(page, data, streams=False))
         return digest == other.content.digest
 
     async def body_of(self, page: Page) -> bytes | None:
@@ -156,18 +156,18 @@ class PageRepository:
         return body if body is not None and digest_bytes(body) == page.body else None
 
     async def block_list(self, page: Page) -> BlockList | None:
-        """None if the page is not HTML, or the spool no longer has its body."""
+        """None if the page has no blocks, or the spool no longer has its body."""
         block_list = self._block_lists.get((page.key, page.body))
         if block_list is not None:
             return block_list
         if self._last_read is not None and self._last_read[0] is page and page.spooled:
-            body = self._last_read[1]
+            block_list = BlockList.of_html(self._last_read[1])
         else:
             data = await self.body_of(page)
             if data is None:
                 return None
-            body = self.reader.body(page, data)
-        block_list = self._block_lists[page.key, page.body] = BlockList(body)
+            block_list = self.reader.block_list(page, data)
+        self._block_lists[page.key, page.body] = block_list
         return block_list
 
 

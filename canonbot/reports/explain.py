@@ -20,7 +20,7 @@ REASONS = {
     "distinct": "It is the first page that was seen with this content.",
     "content": "Its content is the same as another page's.",
     "content-but-for-noise": "Its content is the same as another page's, but for measured noise.",
-    "declaration-refused": "Its target has different content, so the declaration was refused.",
+    "declaration-refused": "Its target does not match it, so the declaration was refused.",
     "near-duplicate": "It is close to another page but not the same, so both were kept.",
     "no-content": "It is empty, past a limit, or missed by the content selector, so it was kept.",
     "redirect": "It redirects.",
@@ -146,9 +146,12 @@ def _evidence(row: Row) -> Iterator[str]:
     if evidence.identical_to:
         yield f"  Identical in content to {evidence.identical_to}"
     yield from _comparison("Same content as", evidence.merged)
-    yield from _comparison("Differs from its target", evidence.refused)
+    is_unverified = evidence.refused is not None and evidence.refused.unverified
+    refusal = "Could not be verified against" if is_unverified else "Differs from"
+    yield from _comparison(f"{refusal} its target", evidence.refused)
     if evidence.near != evidence.refused:
         yield from _comparison("Close to", evidence.near)
+    yield from _comparison("Changed since the last delivery of", evidence.changed)
 
 
 def _comparison(heading: str, comparison: Comparison | None) -> Iterator[str]:
@@ -163,3 +166,5 @@ def _comparison(heading: str, comparison: Comparison | None) -> Iterator[str]:
         yield f"    and {plural(more, 'more difference')}"
     if comparison.selector:
         yield f"    CANONBOT_IGNORE_SELECTOR that would merge them: {comparison.selector}"
+    if comparison.json_paths:
+        yield f"    CANONBOT_IGNORE_JSON that would merge them: {','.join(comparison.json_paths)}"

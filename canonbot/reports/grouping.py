@@ -63,7 +63,9 @@ class Grouping:
         self._db.execute("PRAGMA journal_mode = OFF")
         self._db.execute("PRAGMA cache_size = -8000")
         self._db.execute("CREATE TABLE members (grp, url, is_page, target, vote, own, row)")
-        self._db.execute(f"CREATE TABLE pages (url, rank, {', '.join(self._columns.values())})")
+        self._db.execute(
+            f"CREATE TABLE pages (url, rank, unsure, {', '.join(self._columns.values())})"
+        )
 
     def add(self, entries: list[Entry]) -> None:
         members = [
@@ -72,11 +74,16 @@ class Grouping:
         ]
         self._db.executemany("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?)", members)
         pages = [
-            (e.row.url, not e.kept_on_trust, *map(_number, e.row.strategies.values()))
+            (
+                e.row.url,
+                not e.kept_on_trust,
+                _is_unsure(e.row),
+                *map(_number, e.row.strategies.values()),
+            )
             for e in entries
             if e.row.strategies
         ]
-        marks = ", ".join("?" * (len(self._columns) + 2))
+        marks = ", ".join("?" * (len(self._columns) + 3))
         self._db.executemany(f"INSERT INTO pages VALUES ({marks})", pages)
 
     def groups(self) -> Iterator[Group]:
@@ -103,13 +110,19 @@ class Grouping:
             url for (url,) in self._db.execute(f"{self._lost(strategy)} ORDER BY 1 LIMIT {most}")
         ]
 
-    def _lost(self, strategy: str) -> str:
-        """One URL for each content that is gone if one page is kept from each group."""
+    def unverified_by(self, strategy: str) -> int:
+        return self._one(f"SELECT count(*) FROM ({self._lost(strategy, unsure=True)})")
+
+    def _lost(self, strategy: str, unsure: bool = False) -> str:
+        """One URL for each content that is gone if one page is kept from each group.
+
+        With ``unsure``, for those instead that were not shown to differ from their target.
+        """
         column, auto = self._columns[strategy], self._columns["auto"]
         kept = f"SELECT {auto} AS content, min(rank || url) FROM pages GROUP BY {column}"
         return (
             f"SELECT min(url) FROM pages WHERE {auto} NOT IN (SELECT content FROM ({kept})) "
-            f"GROUP BY {auto}"
+            f"GROUP BY {auto} HAVING max(unsure) = {int(unsure)}"
         )
 
     def _one(self, sql: str) -> int:
@@ -117,6 +130,10 @@ class Grouping:
 
     def close(self) -> None:
         self._db.close()
+
+
+def _is_unsure(row: Row) -> bool:
+    return "target-unverified" in row.findings
 
 
 def _number(group: str) -> int:

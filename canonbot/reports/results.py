@@ -13,7 +13,7 @@ from canonbot.reports.files import RowFiles
 from canonbot.reports.grouping import Grouping
 from canonbot.reports.html import HtmlReport
 from canonbot.reports.rows import Rows
-from canonbot.reports.tally import Tally
+from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR, Tally
 from canonbot.stores.state import State
 
 _LOST_PAGES_LISTED = 1_000
@@ -71,6 +71,7 @@ async def _stats(
     last = max(workers, key=lambda worker: worker.seen_at, default=None)
     reached_end = last is not None and (last.drained or last.ended == "finished")
     lost = strategies["canonical"]["would_lose"]
+    unsure = tally.findings["target-unverified"]
     noise = await state.noise.everything()
     return {
         "run": run.name,
@@ -90,10 +91,12 @@ async def _stats(
         "lost_on_trust": {
             "count": lost,
             "pages": grouping.lost_by("canonical", _LOST_PAGES_LISTED) if lost else [],
+            "unverified": grouping.unverified_by("canonical") if unsure else 0,
         },
         "declarations": dict(sorted(tally.declarations.items())),
         "findings": dict(tally.findings.most_common()),
         "counts": dict(sorted(counts.items())),
-        "suggestions": tally.suggestions(run.ignore_selector),
+        "suggestions": tally.suggestions(IGNORE_SELECTOR, run.ignore_selector),
+        "json_suggestions": tally.suggestions(IGNORE_JSON, ", ".join(run.ignore_json)),
         "noise": {site: list(dict.fromkeys(map(str, noise[site]))) for site in sorted(noise)},
     }

@@ -31,6 +31,8 @@ class Evidence(Struct, omit_defaults=True):
     merged: Comparison | None = None
     refused: Comparison | None = None
     near: Comparison | None = None
+    changed: Comparison | None = None
+    """With the version of this URL that an earlier run delivered."""
 
 
 class Row(Struct, kw_only=True):
@@ -91,13 +93,15 @@ class Rows:
             read = {key: page for key, page in batch if page.content is not None}
             found = await state.matches.get_many([self._identity(page) for page in read.values()])
             matches = dict(zip(read, found, strict=True))
-            drops = await state.drops.get_many([key for key, _ in batch])
-            kept = await state.kept.get_many([key for key, _ in batch])
+            keys = [key for key, _ in batch]
+            notes = [
+                await table.get_many(keys) for table in (state.drops, state.kept, state.changed)
+            ]
             yield [
-                await self._of_page(page, matches[key], drop, its_kept)
+                await self._of_page(page, matches[key], *its_notes)
                 if key in read
                 else await self._of_other(page)
-                for (key, page), drop, its_kept in zip(batch, drops, kept, strict=True)
+                for (key, page), *its_notes in zip(batch, *notes, strict=True)
             ]
 
     def _identity(self, page: Page) -> str:
@@ -130,7 +134,12 @@ class Rows:
         return short_digest(_judge(strategy, case).group)
 
     async def _of_page(
-        self, page: Page, match: Match | None, drop: Drop | None, kept: Kept | None
+        self,
+        page: Page,
+        match: Match | None,
+        drop: Drop | None,
+        kept: Kept | None,
+        changed: Comparison | None,
     ) -> Entry:
         case = await self._case(page, match)
         verdicts = {name: _judge(strategy, case) for name, strategy in self.strategies.items()}
@@ -153,7 +162,7 @@ class Rows:
             rendered=page.rendered,
             dropped=drop,
             kept=kept,
-            evidence=_evidence(page, case.match),
+            evidence=_evidence(page, case.match, changed),
             strategies=groups,
         )
         vote = next((step.url for step, group, _ in steps[::-1] if group == row.group), "")
@@ -188,9 +197,9 @@ def _judge(strategy: Strategy, case: Case) -> Verdict:
     return verdict if isinstance(verdict, Verdict) else Verdict(f"error {case.page.url}", "error")
 
 
-def _evidence(page: Page, match: Match) -> Evidence | None:
+def _evidence(page: Page, match: Match, changed: Comparison | None) -> Evidence | None:
     first = match.page.url if match.page.url != page.url else ""
     refused = match.refused if match.page.target == page.target else None
-    if not (first or match.merged or refused or match.near):
+    if not (first or match.merged or refused or match.near or changed):
         return None
-    return Evidence(first, match.merged, refused, match.near)
+    return Evidence(first, match.merged, refused, match.near, changed)

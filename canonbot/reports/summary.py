@@ -8,6 +8,7 @@ from typing import Any
 from canonbot.core.findings import KINDS, SEVERITIES
 from canonbot.core.items.differences import CLASS
 from canonbot.delivery.samples import KEPT_FOR_FIELD
+from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR
 from canonbot.reports.text import plural, printable
 
 _MANY = 5
@@ -38,9 +39,11 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         earlier = counts["items/dropped/earlier-run"]
         note = f" ({earlier:,} delivered by an earlier run)" if earlier else ""
         yield f"Items: {counts['items/kept']:,} kept, {counts['items/dropped']:,} dropped{note}."
-    lost = stats["lost_on_trust"]["count"]
+    lost, unverified = stats["lost_on_trust"]["count"], stats["lost_on_trust"]["unverified"]
     if lost:
         yield f"Trusting the declarations would have lost {plural(lost, 'page')}."
+    if unverified:
+        yield f"Kept {plural(unverified, 'page')} whose declaration could not be verified."
     totals = by_severity(stats["findings"])
     found = ", ".join(f"{totals[name]:,} {name}" for name in SEVERITIES[::-1] if totals[name])
     yield f"Findings: {found or 'none'}."
@@ -62,12 +65,8 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
             f"{plural(stats['uncompared'], 'page')} had nothing to compare. Check any "
             "CANONBOT_CONTENT_SELECTOR; a site that is built by scripts needs a browser."
         )
-    for suggestion in stats["suggestions"]:
-        sample, selector = suggestion["sample"], suggestion["selector"]
-        pages = plural(suggestion["pages"], "page")
-        yield f"{pages} differ from another at one place only, such as {sample['url']}:"
-        yield f"  {quoted(sample['this'])} against {quoted(sample['other'])}"
-        yield f"  If that is not content: -s CANONBOT_IGNORE_SELECTOR={shlex.quote(selector)}"
+    yield from _suggested(IGNORE_SELECTOR, stats["suggestions"])
+    yield from _suggested(IGNORE_JSON, stats["json_suggestions"])
     for name, count in counts.most_common():
         if name.startswith("kept_for/") and count >= _MANY:
             yield (
@@ -80,6 +79,15 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         yield f"{plural(errors, 'error')} (see the log): those pages were kept, but not counted."
     if counts["resumed_after_crash"]:
         yield "This JOBDIR was resumed after a crash, so pages may be missing: see the warning."
+
+
+def _suggested(setting: str, suggestions: list[dict[str, Any]]) -> Iterator[str]:
+    for suggestion in suggestions:
+        sample, pages = suggestion["sample"], plural(suggestion["pages"], "page")
+        other = "their last delivery" if sample["url"] == sample["other_url"] else "another"
+        yield f"{pages} differ from {other} at one place only, such as {sample['url']}:"
+        yield f"  {quoted(sample['this'])} against {quoted(sample['other'])}"
+        yield f"  If that is not content: -s {setting}={shlex.quote(suggestion['selector'])}"
 
 
 def _fields_that_keep(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:

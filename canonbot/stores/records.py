@@ -24,6 +24,7 @@ class Run(Struct):
     resumable: bool = False
     """It has a JOBDIR, so it may go on after it has stopped."""
     ignore_fields: tuple[str, ...] = ()
+    ignore_json: tuple[str, ...] = ()
 
 
 class Worker(Struct):

@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from msgspec import DecodeError, msgpack
 
+from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.changes import NoiseEvidence
 from canonbot.core.noise.rules import NoiseRule
@@ -105,6 +106,8 @@ class State:
         self.carried = self._own("carried", dict[str, str])
         self.drops = self._own("drops", Drop)
         self.kept = self._own("kept", Kept)
+        self.changed = self._own("changed", Comparison)
+        """How each page differs from the version that an earlier run delivered."""
         self.fetched = self._own("twins", FetchedPage)
         self.skips = self._own("skips", Skip)
         self.payloads = self._own("payloads", Page)

@@ -34,6 +34,7 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
         config.skip_downloads and config.drop,
         resumable,
         config.ignore_fields,
+        config.ignore_json,
     )
 
 

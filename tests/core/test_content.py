@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from canonbot.core.compare.diffs import hunks
-from canonbot.core.compare.pagediff import Tie
+from canonbot.core.compare.ties import Tie
 from canonbot.core.content.document import Selectors
 from canonbot.core.content.money import holds_money
 from canonbot.core.pages import Reader
@@ -41,6 +41,12 @@ CONTENT = [
     '<form action="/files/%s.zip"><button>Download</button></form>',
     """<button onclick="location.href='/get/%s'">Download</button>""",
     '<button aria-checked="true" aria-label="%s"></button>',
+    "<script>start({store: {phone: '%s'}})</script>",
+    "<script>$(function () { draw('%s') })</script>",
+    '<script>feed.push([1, "4:{\\"town\\":\\"%s\\"}\\n"])</script>',
+    '<script type="application/json">{"%s": {"price": 5}}</script>',
+    "<noscript>%s</noscript>",
+    '<amp-img src="/%s.jpg"></amp-img>',
     '<script>play("/shows/%s.m3u8?token=1")</script>',
     f"<noscript><p>{prose(1, 6)} %s</p></noscript>",
 ]
@@ -205,7 +211,9 @@ def test_a_relative_link_in_another_folder_needs_a_declaration(markup, same):
     body, paths = page(article("Tea", markup)), ("/one/doc", "/two/doc")
     assert read(body, paths[0]).content != read(body, paths[1]).content
     assert not contrast(body, body, paths).same
-    assert contrast(body, body, paths, tie=Tie.DECLARES).same is same
+    assert contrast(body, body, paths, tie=Tie.DECLARES).same
+    assert contrast(body, body, paths, tie=Tie.SIBLINGS).same is same
+    assert contrast(body, body, ("/one/doc", "/"), tie=Tie.DECLARES).same is same
 
 
 def test_a_return_address_in_base64_is_an_echo():
@@ -224,7 +232,8 @@ def test_a_return_address_in_base64_is_an_echo():
         ('{"query": {"v": "2"}}', Tie.DECLARES, True),
         ('{"query": {"v": "2"}}', Tie.NONE, False),
         ('{"query": {"v": "3"}}', Tie.DECLARES, False),
-        ('{"product": {"v": "2"}}', Tie.DECLARES, False),
+        ('{"product": {"price": "2"}}', Tie.DECLARES, False),
+        ('{"@type": "Product", "size": "2"}', Tie.DECLARES, False),
     ],
 )
 def test_a_query_that_is_repeated_in_json(data, tie, same):

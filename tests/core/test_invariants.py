@@ -14,6 +14,10 @@ PIECES = {
         "| <h1> </h1> <p> <main> <nav> <aside> <form> <textarea> <script> </script> <pre> <svg> "
         "<table> <td> <template> <a\thref=/a> <img\tsrc=b> <div\tclass=c> 12:30 $5 7 word { } \0"
     ),
+    invariants.script_data: (
+        '| { } [ ] ( ) , ; : = => " \' ` \\ \\" \\ud800 \n / function f( a key 1 -2 9.50 null '
+        '0:[" "$L1" {"_1":2} [{"a":1},2,3] /a x.js'
+    ),
     invariants.parse_guard: '< > / /> </ <b <B </b> <i <p> <div> </div> <svg> <script> a=1 = "',
 }
 

@@ -62,8 +62,8 @@ def _anchors(
     return run[::-1]
 
 
-def common_start(a: str, b: str) -> int:
-    """How many characters two strings begin with alike."""
+def common_start(a: Sequence[str], b: Sequence[str]) -> int:
+    """How many characters or words two sequences begin with alike."""
     return next(
         (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
     )

@@ -1,4 +1,4 @@
-"""Echoes: places where a page repeats the address it was asked for.
+"""Echoes: places where a page repeats the address it was asked for, or the visitor's session.
 
 Echoes are excused in link targets, fields and data. Text that names the address is content.
 """
@@ -6,22 +6,28 @@ Echoes are excused in link targets, fields and data. Text that names the address
 import re
 from base64 import urlsafe_b64encode
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import unquote
 
-from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import FIELD, LINK, MEDIA, TEXT
+from canonbot.core.content.blocks import Block
+from canonbot.core.content.elements import LINK, MEDIA, TEXT
 from canonbot.core.content.money import has_digit
-from canonbot.core.urls import Address, Param, split
+from canonbot.core.urls import Address, Param
 
 _SELF = "\0self"
 _BEFORE = re.compile(r"[\w/.%-]")
 _AFTER = re.compile(r"[\w/.%?;-]")
 _SESSION = re.compile(r"sess|^;?sid$", re.IGNORECASE)
-_QUERY = re.compile(r"query|param", re.IGNORECASE)
+_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.!%+-]{16,}")
+_NAMED_SESSION = re.compile(
+    r";jsessionid=[\w.!%+-]+|(?<=[?&;])(?:\w{0,20}sess(?:ion)?_?id|sid)=(?=[^&#]{0,40}\d)\w{16,}",
+    re.IGNORECASE,
+)
+_LOOSE_SEPARATORS = re.compile(r"(?<=[?&])&+|[?&;]+(?=#|$)")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _MIN_CARRYING_LINKS = 4
+_MAX_PARAMS = 50
 _MAX_NOTICE = 120
 _MAX_LABEL = 40
 
@@ -29,74 +35,123 @@ _MAX_LABEL = 40
 class Echoes:
     """The ways in which one page may repeat its own address."""
 
-    def __init__(self, block_list: BlockList) -> None:
-        self._block_list = block_list
-        self.address = Address.of(block_list.url.partition("#")[0])
-        origin, path, query, _ = split(block_list.url)
-        path, full = _decoded(path), _decoded(f"{path}?{query}" if query else path)
-        self._origin, self._full = origin, full
-        self._encoded = urlsafe_b64encode(block_list.url.encode()).decode().rstrip("=")
-        self._forms = list(dict.fromkeys((origin + full, full, origin + path, path)))
+    def __init__(self, url: str, blocks: Sequence[Block] = ()) -> None:
+        self._blocks = blocks
+        self._url = url.partition("#")[0]
+        self.address = Address.of(self._url)
+        self.path = decoded(self.address.path)
+        self.params = [(decoded(name), decoded(value)) for name, value in self.address.params]
+        self.segments = [segment for segment in self.path.split("/") if segment]
 
     def mask(self, block: Block, value: str, *, self_links: bool = True) -> str:
-        """The value with the page's own address replaced by a mark."""
+        """The value without any session id, and with a mark for the page's own address.
+
+        >>> link, echoes = Block(LINK, "", None), Echoes("http://h/p?a=1&b=x+y")
+        >>> echoes.mask(link, "/share?u=http://h/p%3Fb%3Dx%2520y%26a%3D1")
+        '/share?u=\\x00self'
+        """
         if block.kind == TEXT:
             return value
-        if block.kind in (LINK, MEDIA, FIELD):
-            value = self._without_session(value)
-        text = _decoded(value)
-        if self._encoded in text:  # a return address, in base64
+        value = self.without_session(value)
+        text = decoded(value)
+        if self._encoded in value or self._encoded in text:  # a return address, in base64
             text = re.sub(rf"{self._encoded}(?![\w-])[=,~]*", _SELF, text)
-        for form in self._forms:
-            if form in text and (block.kind != MEDIA or form.startswith(self._origin)):
-                text = _replace_whole(text, form, self_links or block.kind != LINK)
+        if self.path in text:
+            for start in (self.address.origin + self.path, self.path)[: 2 - (block.kind == MEDIA)]:
+                text = self._replace_whole(text, start, self_links or block.kind != LINK)
         return text if _SELF in text else value
 
     @cached_property
-    def _session(self) -> list[Param]:
-        """The parameters of the address that the page repeats in nearly all its links."""
-        links = {b.value for b in self._block_list.blocks if b.kind == LINK and b.value[:1] == "/"}
-        own = set(self.address.params)
-        carried = Counter(p for link in links if own for p in own & set(Address.of(link).params))
-        return [
-            param
-            for param in self.address.params
-            if carried[param] >= 0.9 * len(links)
-            and (len(links) >= _MIN_CARRYING_LINKS or _SESSION.search(param[0]))
-        ]
+    def _encoded(self) -> str:
+        return urlsafe_b64encode(self._url.encode()).decode().rstrip("=")
 
-    def _without_session(self, value: str) -> str:
-        carried = [name for name, token in self._session if f"{name}={token}" in value]
-        return str(Address.of(value).without(carried)) if carried else value
+    def _replace_whole(self, text: str, path: str, at_start: bool) -> str:
+        """Only where the address stands whole: ``/doc/1/download`` is no echo of ``/doc/1``."""
+        parts: list[str] = []
+        done = 0
+        start = text.find(path)
+        while start >= 0:
+            end = self._end_of_query(text, start + len(path))
+            before, after = text[start - 1 : start] if start else "", text[end : end + 1]
+            whole = not _BEFORE.match(before) and not _AFTER.match(after)
+            if whole and (start or (at_start and after != "&")):
+                parts += (text[done:start], _SELF)
+                done = end
+            start = text.find(path, end)
+        return "".join((*parts, text[done:]))
 
-    def extra_params(self, other: "Echoes") -> set[Param]:
-        """The parameters of this address that the other lacks altogether."""
-        names = {name for name, _ in other.address.params}
-        return {param for param in self.address.params if param[0] not in names}
+    def _end_of_query(self, text: str, start: int) -> int:
+        """Where the page's own parameters end, if all follow in some order; else ``start``."""
+        end, left = start, list(self._spelled_params)
+        while left and text[end : end + 1] in ("?", "&", ";"):
+            found = next((p for p in left for s in p if text.startswith(s, end + 1)), None)
+            if found is None:
+                break
+            left.remove(found)
+            end += 1 + next(len(s) for s in found if text.startswith(s, end + 1))
+        return start if left else end
 
-    def hands_on(self, link: str, plain_link: str, other: "Echoes") -> bool:
-        """Whether a link to this same path is ``plain_link`` plus some extra parameters."""
-        a, b = Address.of(link), Address.of(plain_link)
-        if not a.path == b.path == self.address.path or not set(b.params) <= set(a.params):
-            return False
-        return set(a.params) - set(b.params) <= self.extra_params(other)
+    @cached_property
+    def _spelled_params(self) -> list[tuple[str, ...]]:
+        """The longest first, so that ``a=1`` is not found in ``a=12``."""
+        bare = Address.of(self.without_session(self._url)).params[:_MAX_PARAMS]
+        pairs = [(decoded(name).removeprefix(";"), decoded(value)) for name, value in bare]
+        spelled = [(f"{name}={value}", *[name] * (not value)) for name, value in pairs]
+        return sorted(spelled, key=lambda spellings: -len(spellings[0]))
 
-    def is_returned(self, block: Block, other: "Echoes") -> bool:
-        """Whether a field or a datum only repeats the address, or an extra parameter."""
-        extra = {unquote_plus(name): unquote_plus(v) for name, v in self.extra_params(other)}
-        if block.kind != FIELD:
-            name, _, value = block.value.partition(": ")
-            return extra.get(name) == value and _QUERY.search(block.place.step) is not None
-        value = block.value.partition("=")[2]
-        return value in extra.values() or self.mask(block, value) == _SELF
+    @cached_property
+    def _links(self) -> set[str]:
+        return {b.value for b in self._blocks if b.kind == LINK and b.value[:1] == "/"}
+
+    @cached_property
+    def _carried(self) -> Counter[Param]:
+        links = (link for link in self._links if "=" in link)
+        return Counter(param for link in links for param in set(Address.of(link).params))
+
+    def links_with(self, param: Param) -> int:
+        """How many different links on the site carry a parameter of the address."""
+        return self._carried[self.address.params[self.params.index(param)]]
+
+    @cached_property
+    def _sessions(self) -> list[str]:
+        return [f"{name.removeprefix(';')}={value}" for name, value in self._session_params()]
+
+    def _session_params(self) -> Iterator[Param]:
+        """Those that nearly all links carry, if they come from the address or hold a token."""
+        has_many = len(self._links) >= _MIN_CARRYING_LINKS
+        for param, count in self._carried.items():
+            is_own = param in self.address.params
+            is_named = _SESSION.search(param[0]) is not None
+            is_token = _TOKEN.fullmatch(param[1]) is not None
+            is_session = (is_own and is_named) or (is_token and (has_many or is_named))
+            if is_session and count >= 0.9 * len(self._links):
+                yield param
+
+    def without_session(self, value: str) -> str:
+        if "=" not in value:
+            return value
+        bare = _NAMED_SESSION.sub("", value)
+        for session in self._sessions:
+            if session in bare:
+                bare = re.sub(rf"(?:;|(?<=[?&])){re.escape(session)}(?![\w.%-])", "", bare)
+        return value if bare == value else _LOOSE_SEPARATORS.sub("", bare)
+
+    def is_returned(self, field: Block, other: "Echoes") -> bool:
+        """Whether a hidden field repeats the address, or a parameter that the other page lacks."""
+        names = {name for name, _ in other.params}
+        value = field.value.partition("=")[2]
+        is_extra = any(decoded(value) == v for name, v in self.params if name not in names)
+        return is_extra or self.mask(field, value) == _SELF
 
     def is_linked_by(self, blocks: Sequence[Block]) -> bool:
         """Whether another page's blocks are just a link to this one, such as "Print" or "Back"."""
         if not blocks or blocks[0].kind != LINK or blocks[0].place.parent is None:
             return False
         link, *label = blocks
+        target = Address.of(decoded(link.value))
         return (
-            _decoded(link.value) == self._full
+            (target.origin, target.path, target.route) == ("", self.path, "")
+            and sorted(target.params) == sorted(self.params)
             and len(blocks) == link.place.end - link.place.start
             and sum(len(block.value) for block in label if block.kind == TEXT) <= _MAX_LABEL
             and not any(block.kind == TEXT and has_digit(block.value) for block in label)
@@ -117,25 +172,10 @@ class Echoes:
         )
 
 
-def _decoded(text: str) -> str:
-    return unquote(unquote(text)).replace("\\/", "/")
+def decoded(text: str) -> str:
+    """One spelling for an address, however it was escaped."""
+    return unquote(unquote(text)).replace("\\/", "/").replace("&amp;", "&").replace("+", " ")
 
 
 def _letters(text: str) -> str:
     return _NOT_LETTERS.sub("", unquote(text)).casefold()
-
-
-def _replace_whole(text: str, address: str, at_start: bool) -> str:
-    """Replace the address where it stands whole: ``/doc/1/download`` is no echo of ``/doc/1``."""
-    parts: list[str] = []
-    done = 0
-    start = text.find(address)
-    while start >= 0:
-        end = start + len(address)
-        before, after = text[start - 1 : start] if start else "", text[end : end + 1]
-        whole = not _BEFORE.match(before) and not _AFTER.match(after)
-        if whole and (start or (at_start and after != "&")):
-            parts += (text[done:start], _SELF)
-            done = end
-        start = text.find(address, end)
-    return "".join((*parts, text[done:]))

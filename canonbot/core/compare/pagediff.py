@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from enum import Enum
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from msgspec import Struct
 
+from canonbot.core.compare.addresses import AddressPair
+from canonbot.core.compare.datadiff import BOOKKEEPING, ECHO, DataDiff, Leniency
 from canonbot.core.compare.diffs import focus, hunks
-from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.pagination import are_different_parts
-from canonbot.core.content.blocks import Block, BlockList, Place
-from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
-from canonbot.core.content.scripts import facts_in
-from canonbot.core.digests import digest
-from canonbot.core.noise.rules import NoiseRule, mask
+from canonbot.core.compare.sides import Pair, Side
+from canonbot.core.compare.ties import Tie, is_vouched_for
+from canonbot.core.content.blocks import TITLE, Block, BlockList
+from canonbot.core.content.elements import FIELD, LINK, META, TEXT, is_a_file
+from canonbot.core.data.datum import LINKED_DATA, MINOR, is_prose
+from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.urls import Address
 
 SAME = "same"
@@ -24,22 +25,16 @@ SUBSET = "subset"
 DIFFERENT = "different"
 
 _MAX_SHOWN = 8
+_MAX_DATA_SHOWN = 40
+_MAX_PATHS = 2
 _NEAR_SHARE = 0.2
 _NEAR_BLOCKS = 2
 _FOLDER_ENDING = re.compile(r"/(?:index\.\w+)?$")
-
-
-class Tie(Enum):
-    """What claims that two pages are one. The weaker the claim, the stricter the match."""
-
-    NONE = "none"
-    ADDRESS = "address"
-    """Their URLs are equal, or the user's own rules say so."""
-    DECLARES = "declares"
-    """The first declares the second."""
-    DECLARED = "declared"
-    SIBLINGS = "siblings"
-    """Both declare one target, and it is not the home page."""
+_PRINT = re.compile(
+    r"\W{0,4}\b(?:print(?:able|er.friendly)?|druck(?:en|ansicht|version)?|imprimer|imprimir)\b"
+    r"(?: (?:view|version|page))?\W{0,4}",
+    re.IGNORECASE,
+)
 
 
 class Difference(Struct, frozen=True):
@@ -48,7 +43,7 @@ class Difference(Struct, frozen=True):
     this: str
     other: str
     why: str = ""
-    """For one that was ignored: noise, echo or script."""
+    """For one that was ignored: noise, echo, script or your setting."""
 
 
 class Comparison(Struct, frozen=True, omit_defaults=True):
@@ -63,25 +58,10 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
     ignored: tuple[Difference, ...] = ()
     selector: str = ""
     """A selector that holds every difference and little else."""
-
-
-class Side:
-    """One page, made ready for comparisons under a set of noise rules."""
-
-    def __init__(self, block_list: BlockList, noise: Sequence[NoiseRule], scripts: bool) -> None:
-        self.block_list = block_list
-        self.echoes = Echoes(block_list)
-        self.blocks = block_list.with_scripts if scripts else block_list.blocks
-        self.masks = mask(block_list, self.blocks, noise)
-
-    def fingerprints(self) -> list[str]:
-        """Fingerprints that aliases share despite noise: with link targets, and without."""
-        kept = [(b, v) for b, v in zip(self.blocks, self.masks, strict=True) if v is not None]
-        values = [(b.kind, self.echoes.mask(b, v, self_links=False)) for b, v in kept]
-        return [
-            digest(*(value for _, value in values)),
-            digest(*(value for kind, value in values if kind in (TEXT, MEDIA))),
-        ]
+    json_paths: tuple[str, ...] = ()
+    """The few paths in JSON that hold every difference."""
+    unverified: bool = False
+    """The pages are kept apart, but what differs may be noise or bookkeeping."""
 
 
 class PageDiff:
@@ -95,36 +75,48 @@ class PageDiff:
         tie: Tie = Tie.NONE,
         excuse_scripts: bool = False,
     ) -> None:
+        """With ``excuse_scripts``, a framework's bookkeeping in scripts is no difference."""
         scripts = this.code != other.code
         self._tie = tie
-        self._scripts_may_differ = excuse_scripts
-        self._scripts_excused = scripts and excuse_scripts
-        if self._scripts_excused and facts_in(this.code) == facts_in(other.code):
-            scripts = False
+        self._is_vouched = is_vouched_for(this.url, other.url, tie)
         if noise and are_different_parts(Address.of(this.url), Address.of(other.url)):
             # A list that is often updated looks like noise, yet is all that tells its pages apart.
             noise = [rule for rule in noise if not rule.hides_a_list]
         self.this, self.other = Side(this, noise, scripts), Side(other, noise, scripts)
-        self._echoed: list[tuple[int | None, int | None]] = []
+        self.addresses = AddressPair(
+            self.this.echoes, self.other.echoes, tie is not Tie.NONE, self._is_vouched
+        )
+        self._excused: list[tuple[Pair, str]] = []
         self.pairs = list(self._pairs())
         """Indexes of the blocks that differ, on this side and the other; None if one has none."""
+        if scripts or any(block.datum for side in (this, other) for block in side.blocks):
+            leniency = Leniency(excuse_scripts * (1 + (tie is Tie.ADDRESS)))
+            is_copy = self._is_vouched and _is_a_copy(this) != _is_a_copy(other)
+            data = DataDiff(self.this, self.other, self.addresses, leniency, is_copy)
+            self.pairs += data.pairs
+            self._excused += data.excused
 
     @property
     def same(self) -> bool:
         return not self.pairs
 
     def _compared(self, side: Side, opposite: Side) -> list[int]:
+        """The blocks that are compared in order: all but the data."""
         # A print view has a bare head: a meta element counts when both pages have it.
         shared = {block.place.step for block in opposite.block_list.blocks if block.kind == META}
+        if self._is_vouched and not (
+            side.block_list.needs_title and opposite.block_list.needs_title
+        ):
+            shared.discard(TITLE)
         return [
             index
-            for index, block in enumerate(side.blocks)
+            for index, block in enumerate(side.block_list.blocks)
             if side.masks[index] is not None
+            and block.datum is None
             and (block.kind != META or block.place.step in shared)
-            and (block.kind != SCRIPT or not self._scripts_excused or facts_in(block.value))
         ]
 
-    def _pairs(self) -> Iterator[tuple[int | None, int | None]]:
+    def _pairs(self) -> Iterator[Pair]:
         this, other = self.this, self.other
         a, b = self._compared(this, other), self._compared(other, this)
         for left, right in hunks([this.masks[i] for i in a], [other.masks[j] for j in b]):
@@ -132,11 +124,11 @@ class PageDiff:
             if len(mine) != len(theirs):
                 my_echoes, mine = self._split_echoes(mine, theirs, this, other)
                 their_echoes, theirs = self._split_echoes(theirs, mine, other, this)
-                self._echoed += ((i, None) for i in my_echoes)
-                self._echoed += ((None, j) for j in their_echoes)
+                self._excused += (((i, None), ECHO) for i in my_echoes)
+                self._excused += (((None, j), ECHO) for j in their_echoes)
             for i, j in zip_longest(mine, theirs):
                 if i is not None and j is not None and self._is_echo(i, j):
-                    self._echoed.append((i, j))
+                    self._excused.append(((i, j), ECHO))
                 else:
                     yield i, j
 
@@ -151,7 +143,8 @@ class PageDiff:
             or opposite.echoes.is_linked_by([side.blocks[index] for index in own])
         ):
             return own, []
-        echoes = {i for i in own if self._repeats_request(side.blocks[i], side, opposite)}
+        fields = (index for index in own if side.blocks[index].kind == FIELD)
+        echoes = {i for i in fields if side.echoes.is_returned(side.blocks[i], opposite.echoes)}
         return sorted(echoes), [index for index in own if index not in echoes]
 
     def _is_redirect_notice(self, own: list[int], side: Side, opposite: Side) -> bool:
@@ -163,32 +156,39 @@ class PageDiff:
             and not any(side.block_list.is_money(index, side.blocks[index]) for index in own)
         )
 
-    def _repeats_request(self, block: Block, side: Side, opposite: Side) -> bool:
-        """A hidden field may repeat the URL or a parameter; data only if scripts may differ."""
-        may_repeat = block.kind == FIELD or (block.kind == DATA and self._scripts_may_differ)
-        return may_repeat and side.echoes.is_returned(block, opposite.echoes)
-
     def _is_echo(self, i: int, j: int) -> bool:
         a, b = self.this.blocks[i], self.other.blocks[j]
-        mine, theirs = self.this.echoes, self.other.echoes
         if a.kind != b.kind or a.kind == TEXT:
             return False
-        if mine.mask(a, self.this.masks[i] or "") == theirs.mask(b, self.other.masks[j] or ""):
+        if self.this.unechoed(i) == self.other.unechoed(j):
             return True
-        tied = self._tie is not Tie.NONE
-        if a.written and a.written == b.written:  # a relative reference, seen from two addresses
-            folders = {_FOLDER_ENDING.sub("", side.address.path) for side in (mine, theirs)}
-            # From two folders, "a.pdf" is two files; "next.html" is excused between tied pages.
-            return len(folders) == 1 or (tied and a.kind == LINK and not is_a_file(a.written))
+        if a.kind == META and a.place.step == TITLE:
+            return _PRINT.sub("", a.value) == _PRINT.sub("", b.value)
+        if a.written and self._as_written(a, self.this) == self._as_written(b, self.other):
+            return self._excuses_relative(a)
+        if a.kind not in (LINK, FIELD):
+            return False
+        mine = self.this.echoes.without_session(self.this.masks[i] or "")
+        theirs = self.other.echoes.without_session(self.other.masks[j] or "")
+        return self.addresses.lead_to_one_place(mine, theirs)
+
+    @staticmethod
+    def _as_written(block: Block, side: Side) -> str:
+        return side.echoes.without_session(block.written)
+
+    def _excuses_relative(self, block: Block) -> bool:
+        """From two folders, ``a.pdf`` is two files, unless one of the pages declares the other."""
+        paths = (side.echoes.address.path for side in (self.this, self.other))
+        is_a_page = block.kind == LINK and not is_a_file(block.written)
         return (
-            tied
-            and a.kind == LINK
-            and (mine.hands_on(a.value, b.value, theirs) or theirs.hands_on(b.value, a.value, mine))
+            len({_FOLDER_ENDING.sub("", path) for path in paths}) == 1
+            or self._is_vouched
+            or (is_a_page and self._tie is not Tie.NONE)
         )
 
     def blocks(self) -> Iterator[tuple[Block | None, Block | None]]:
         for i, j in self.pairs:
-            yield _at(self.this, i), _at(self.other, j)
+            yield self.this.at(i), self.other.at(j)
 
     def is_money(self, i: int | None, j: int | None) -> bool:
         return any(
@@ -204,6 +204,9 @@ class PageDiff:
     def relation(self) -> str:
         if self.same:
             return SAME
+        if not self.this.block_list.text_size and not self.other.block_list.text_size:
+            values = max(len(self.this.blocks), len(self.other.blocks))
+            return NEAR if len(self.pairs) <= max(1, values * _NEAR_SHARE) else DIFFERENT
         texts = [(a, b) for a, b in self.blocks() if any(x and x.kind == TEXT for x in (a, b))]
         if self.text_share() <= _NEAR_SHARE:
             return NEAR
@@ -219,17 +222,30 @@ class PageDiff:
         clocks = (_describe(a, b, "noise") for a, b in self.blocks())
         return Comparison(url, SAME, ignored=(*clocks, *self._ignored())[:_MAX_SHOWN])
 
+    def is_telling(self) -> bool:
+        """Whether a difference is one that a visitor would see.
+
+        Where only a link to a page, a hidden field or a name in a script differs, both pages are
+        kept, but they were not shown to have different contents.
+        """
+        return any(_is_telling(block) for pair in self.blocks() for block in pair if block)
+
     def evidence(self, url: str) -> Comparison:
         relation = self.relation()
         # Text first: it is what a person looks for.
         ranked = sorted(self.blocks(), key=lambda pair: all(not b or b.kind != TEXT for b in pair))
+        data = [pair for pair in ranked[_MAX_SHOWN:] if any(b and b.datum for b in pair)]
+        shown = ranked[:_MAX_SHOWN] + data[: _MAX_DATA_SHOWN * (relation != DIFFERENT)]
+        is_close = relation not in (SAME, DIFFERENT)
         return Comparison(
             url,
             relation,
             len(self.pairs),
-            tuple(_describe(a, b) for a, b in ranked[:_MAX_SHOWN]),
-            tuple(self._ignored())[:_MAX_SHOWN] if relation != DIFFERENT else (),
-            self._selector() if relation not in (SAME, DIFFERENT) else "",
+            tuple(_describe(a, b) for a, b in shown),
+            tuple(self._ignored()) if relation != DIFFERENT else (),
+            self._selector() if is_close else "",
+            self._json_paths() if is_close else (),
+            unverified=not self.same and not self.is_telling(),
         )
 
     def _ignored(self) -> Iterator[Difference]:
@@ -238,44 +254,41 @@ class PageDiff:
             for s in (self.this, self.other)
         ]
         changed = [(a, b) for a, b in zip_longest(*noisy) if not (a and b and a.value == b.value)]
-        yield from (_describe(a, b, "noise") for a, b in changed[:_MAX_SHOWN])
-        for i, j in self._echoed[:_MAX_SHOWN]:
-            yield _describe(_at(self.this, i), _at(self.other, j), "echo")
-        if self._scripts_excused:
-            this, other = focus(self.this.block_list.code, self.other.block_list.code)
-            yield Difference(SCRIPT, SCRIPT, this, other, "script")
+        for a, b in changed[:_MAX_SHOWN]:
+            yield _describe(a, b, "your setting" if (a or b).is_ignored else "noise")
+        for reason, most in ((ECHO, _MAX_SHOWN), (BOOKKEEPING, _MAX_DATA_SHOWN)):
+            for i, j in islice((pair for pair, why in self._excused if why == reason), most):
+                yield _describe(self.this.at(i), self.other.at(j), reason)
 
     def _selector(self) -> str:
-        if any(self.is_money(i, j) for i, j in self.pairs):
-            return ""
         selectors = set()
         for side, indexes in zip(
             (self.this, self.other), zip(*self.pairs, strict=True), strict=True
         ):
             found = [index for index in indexes if index is not None]
             if found:
-                selectors.add(_holder(side, found))
+                selectors.add(side.holder_of(found))
         return selectors.pop() if len(selectors) == 1 else ""
 
+    def _json_paths(self) -> tuple[str, ...]:
+        paths = set()
+        for (i, j), (a, b) in zip(self.pairs, self.blocks(), strict=True):
+            block = a or b
+            if not block or not block.datum or not block.datum.keys or self.is_money(i, j):
+                return ()
+            paths.add(".".join(block.datum.keys))
+        return tuple(sorted(paths)) if len(paths) <= _MAX_PATHS else ()
 
-def _at(side: Side, index: int | None) -> Block | None:
-    return None if index is None else side.blocks[index]
+
+def _is_a_copy(block_list: BlockList) -> bool:
+    return block_list.is_amp or _PRINT.search(block_list.url.split("/", 3)[-1]) is not None
 
 
-def _holder(side: Side, indexes: list[int]) -> str:
-    """The innermost element round all these blocks, if a selector for it would hide little else."""
-    block_list = side.block_list
-    around: Iterator[Place] = side.blocks[indexes[0]].place.outward()
-    place = next((place for place in around if indexes[-1] < place.end), None)
-    if place is None or block_list.is_frame(place) or place.in_heading:
-        return ""
-    alike = {block.place for block in block_list.blocks if block.place.selector == place.selector}
-    differing = sum(len(side.blocks[i].value) for i in indexes if side.blocks[i].kind == TEXT)
-    hidden = sum(block_list.text_in(p) for p in alike | {place})
-    hides_little = (
-        hidden - differing <= block_list.text_size / 4 and hidden <= block_list.text_size * 0.6
-    )
-    return place.selector if hides_little else ""
+def _is_telling(block: Block) -> bool:
+    if block.datum is None:
+        return is_a_file(block.value) if block.kind == LINK else block.kind != FIELD
+    datum = block.datum
+    return datum.role == LINKED_DATA or (datum.role != MINOR and is_prose(datum.text))
 
 
 def _describe(a: Block | None, b: Block | None, why: str = "") -> Difference:

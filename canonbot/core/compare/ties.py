@@ -1,8 +1,22 @@
 """How strong the claim is that two pages are one, and what it excuses."""
 
-from canonbot.core.compare.pagediff import Tie
+from enum import Enum
+
 from canonbot.core.pages import Page
 from canonbot.core.urls import Address, Ignored, split
+
+
+class Tie(Enum):
+    """What claims that two pages are one. The weaker the claim, the stricter the match."""
+
+    NONE = "none"
+    ADDRESS = "address"
+    """Their URLs are equal, or the user's own rules say so."""
+    DECLARES = "declares"
+    """The first declares the second."""
+    DECLARED = "declared"
+    SIBLINGS = "siblings"
+    """Both declare one target, and it is not the home page."""
 
 
 def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
@@ -21,13 +35,26 @@ def may_match(page: Page, other: Page, tie: Tie) -> bool:
     return not (page.tiny or other.tiny) or tie in (Tie.DECLARES, Tie.DECLARED)
 
 
-def excuses_scripts(page: Page, other: Page, tie: Tie) -> bool:
-    """Executable scripts may differ only under a tie, between pages with real text.
+def is_vouched_for(url: str, other_url: str, tie: Tie) -> bool:
+    """Whether one page names the other, or the user equates them.
 
-    Declaring the home page from elsewhere is the commonest mistake, so it excuses no script.
+    Declaring the home page from elsewhere is the commonest mistake, so it vouches for nothing.
     """
-    if tie in (Tie.DECLARES, Tie.DECLARED):
-        source, target = (page, other) if tie is Tie.DECLARES else (other, page)
-        if Address.of(target.key).is_home and not Address(*split(source.key)[:2]).is_home:
-            return False
-    return tie is not Tie.NONE and all(p.content and not p.content.thin for p in (page, other))
+    if tie not in (Tie.DECLARES, Tie.DECLARED):
+        return tie is Tie.ADDRESS
+    source, target = (url, other_url) if tie is Tie.DECLARES else (other_url, url)
+    return not Address.of(target).is_home or Address(*split(source)[:2]).is_home
+
+
+def excuses_scripts(page: Page, other: Page, tie: Tie) -> bool:
+    """A framework's bookkeeping may differ only under a tie, between pages with real text."""
+    is_tied = tie is Tie.SIBLINGS or is_vouched_for(page.key, other.key, tie)
+    return is_tied and all(p.content and not p.content.thin and not p.json for p in (page, other))
+
+
+def agree_in_scripts_and_title(page: Page, other: Page, tie: Tie) -> bool:
+    """Whether the scripts and titles of two pages allow a match by fingerprint alone."""
+    assert page.content is not None and other.content is not None
+    titles = {page.content.title, other.content.title} - {""}
+    same_title = len(titles) < 2 or is_vouched_for(page.key, other.key, tie)
+    return same_title and page.content.scripts == other.content.scripts

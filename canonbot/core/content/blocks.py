@@ -1,7 +1,7 @@
 """A page's content as a list of values with places. Made only for pages that are compared."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, islice
 
@@ -11,13 +11,19 @@ from selectolax.lexbor import LexborNode
 from canonbot.core.content.body import Body
 from canonbot.core.content.elements import DATA, LINK, MEDIA, META, SCRIPT, TEXT
 from canonbot.core.content.money import has_digit, holds_money, is_currency, names_a_price
-from canonbot.core.content.scripts import leaves_of, pieces_of
+from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, pieces_of
+from canonbot.core.data.datum import Datum, Keys
+from canonbot.core.data.paths import is_ignored
+from canonbot.core.data.reading import values_in_json, values_in_scripts
 
 # A name with a digit tends to be made per page or per build, so it cannot scope anything.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_-]*")
 _LINK = re.compile(r"a(?:$|[.#])")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
+_UNITS_PER_SCRIPT = 2**32
+
+TITLE = "title"
 
 
 class Place:
@@ -53,22 +59,63 @@ class Block(Struct, frozen=True):
     place: Place
     written: str = ""
     """A relative reference as it stands in the markup."""
+    datum: Datum | None = None
+    """Set for a value in JSON or in a script."""
+    is_ignored: bool = False
+    """The user named its path."""
 
 
 class BlockList:
     """The blocks of one version of a page, in document order."""
 
-    def __init__(self, body: Body) -> None:
-        self.url = body.document.url
-        self.heading = body.heading
-        self.code = body.code
+    def __init__(self, url: str, ignored_paths: Sequence[str] = ()) -> None:
+        self.url = url
         self.blocks: list[Block] = []
+        self.heading = self.title = self.code = ""
+        self.boilerplate = ""
+        """The markup that was left out, if a script may repeat it."""
+        self.is_amp = False
+        self.needs_title = False
+        """It has so little else that its title counts under any declaration."""
+        self._ignored_paths = ignored_paths
+        self._scripts: Sequence[Script] = ()
+
+    @classmethod
+    def of_html(cls, body: Body) -> "BlockList":
+        self = cls(body.document.url, body.ignored_paths)
+        self.heading, self.title, self.code = body.heading, body.document.title, body.code
+        self.is_amp = body.document.is_amp
+        self._scripts = [script for script in body.all_scripts if script.kind in (CODE, NOTE)]
         self._place_values(body)
-        for data in body.data:
-            self.blocks += (Block(DATA, v, Place(f"json{path}")) for path, v in leaves_of(data))
-        self.blocks += (Block(META, value, Place(name)) for name, value in body.meta)
-        self.weight = len(self.blocks) + len(self.code) // 40
+        for number, (kind, text) in enumerate(body.all_scripts):
+            if kind == JSON:
+                self._add_json(text, number)
+            elif kind == MARKUP:
+                self.blocks += (Block(DATA, piece, Place(JSON)) for piece in pieces_of(text))
+        meta = dict(body.meta)
+        self.needs_title = TITLE in meta
+        if self.title and body.is_whole:
+            meta[TITLE] = self.title
+        self.blocks += (Block(META, value, Place(name)) for name, value in meta.items())
+        if any(kind in (CODE, JSON) for kind, _ in body.all_scripts):
+            self.boilerplate = "".join(node.html or "" for node in body.boilerplate)
+        return self
+
+    @classmethod
+    def of_json(cls, url: str, text: str, ignored_paths: Sequence[str]) -> "BlockList":
+        self = cls(url, ignored_paths)
+        self._add_json(text, 0)
+        return self
+
+    @property
+    def weight(self) -> int:
         """Roughly how many blocks it takes up in memory."""
+        return len(self.blocks) + len(self.code) // 20 + len(self.boilerplate) // 300
+
+    def _add_json(self, text: str, number: int) -> None:
+        first = number * _UNITS_PER_SCRIPT
+        data = (datum._replace(unit=first + datum.unit) for datum in values_in_json(text))
+        self.blocks += self._blocks_of(DATA, JSON, data)
 
     def _place_values(self, body: Body) -> None:
         blocks, found = self.blocks, body.found
@@ -93,8 +140,19 @@ class BlockList:
 
     @cached_property
     def with_scripts(self) -> list[Block]:
-        place = Place(SCRIPT)
-        return self.blocks + [Block(SCRIPT, piece, place) for piece in pieces_of(self.code)]
+        code = values_in_scripts([text for kind, text in self._scripts if kind == CODE])
+        notes = (Datum((), text) for kind, text in self._scripts if kind == NOTE and text)
+        return [*self.blocks, *self._blocks_of(SCRIPT, SCRIPT, (*notes, *code))]
+
+    def _blocks_of(self, kind: str, root: str, data: Iterable[Datum]) -> Iterator[Block]:
+        places: dict[Keys, Place] = {}
+        for datum in data:
+            place = places.get(datum.keys)
+            if place is None:
+                place = places[datum.keys] = Place(".".join((root, *datum.keys)))
+            value = f"{datum.key}: {datum.text}" if datum.keys else datum.text
+            ignored = bool(self._ignored_paths) and is_ignored(datum.keys, self._ignored_paths)
+            yield Block(kind, value, place, "", datum, ignored)
 
     @cached_property
     def _text_before(self) -> list[int]:

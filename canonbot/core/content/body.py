@@ -6,8 +6,9 @@ from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.boilerplate import remove_boilerplate
 from canonbot.core.content.document import Document, Selectors, outermost
-from canonbot.core.content.elements import DATA, SCRIPT, TEXT, Values, hidden_data_of
-from canonbot.core.content.scripts import read_script
+from canonbot.core.content.elements import TEXT, Values, hidden_data_of
+from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, read_script
+from canonbot.core.content.streaming import move_streamed_content
 
 LITTLE_TEXT = 40
 
@@ -19,18 +20,26 @@ _CONTENT_META = re.compile(r"price|availability|^sku$|^og:image$")
 class Body:
     """The part of a document that is compared. Making one prunes the document's tree."""
 
-    def __init__(self, document: Document, selectors: Selectors) -> None:
+    def __init__(self, document: Document, selectors: Selectors, streams: bool = True) -> None:
+        """Without ``streams``, streamed content is read where it stands, as in format 1."""
         self.document = document
+        self.ignored_paths = selectors.ignore_json
         tree = document.tree
+        if streams:
+            move_streamed_content(document)
+            for title in document.titles():
+                if not document.in_head(title):
+                    title.decompose(recursive=False)
         if selectors.ignore:
             document.remove(selectors.ignore)
         self.is_whole = not selectors.content
         chosen = [] if self.is_whole else outermost(tree.css(selectors.content))
-        scripts = self._take_scripts(chosen)
-        self.scripts = [text for kind, text in scripts if kind == SCRIPT]
-        self.data = [text for kind, text in scripts if kind == DATA]
+        self.all_scripts = self._take_scripts(chosen)
+        self.scripts = [text for kind, text in self.all_scripts if kind in (CODE, NOTE)]
+        self.data = [text for kind, text in self.all_scripts if kind in (JSON, MARKUP)]
+        self.boilerplate: list[LexborNode] = []
         if self.is_whole:
-            remove_boilerplate(document)
+            self.boilerplate = remove_boilerplate(document, streams)
             chosen = [node for node in (tree.body or tree.root,) if node is not None]
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
         self.found = Values(self.roots, document)
@@ -43,7 +52,7 @@ class Body:
         if self.thin:
             self.found = Values(self.roots, document, hidden_data_of)
 
-    def _take_scripts(self, chosen: list[LexborNode]) -> list[tuple[str, str]]:
+    def _take_scripts(self, chosen: list[LexborNode]) -> list[Script]:
         tags = self.document.tags
         nodes = [*tags("script"), *tags("noscript"), *tags("template")]
         wanted = nodes if self.is_whole else [n for root in chosen for n in root.css("script")]

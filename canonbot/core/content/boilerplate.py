@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import Document, refuse_stacked, select
 from canonbot.core.content.money import has_digit, holds_money
+from canonbot.core.content.streaming import is_streamed
 
 _BOILERPLATE_TAGS = ("nav", "header", "footer", "aside")
 _READ_WHOLE = (*_BOILERPLATE_TAGS, "trail", "h1")
@@ -39,7 +40,8 @@ _MAX_FORM_TEXT = 600
 _MAX_DRAFT_TEXT = 40
 
 
-def remove_boilerplate(document: Document) -> None:
+def remove_boilerplate(document: Document, streams: bool = True) -> list[LexborNode]:
+    """Return what was removed. With ``streams``, a hidden part of the body may hold content."""
     found: dict[str, list[LexborNode]] = defaultdict(list)
     body = document.tree.body
     for node in select(body, _NAMED) if body else ():
@@ -50,8 +52,11 @@ def remove_boilerplate(document: Document) -> None:
     boilerplate = [node for node in found["trail"] if _is_trail(node)]
     for link in found["home"]:
         boilerplate += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
-    holders = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
+    roles = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
+    parts = body.iter() if body and streams else ()
+    streamed = {node.mem_id for node in parts if is_streamed(node)}
     for part in _BOILERPLATE_TAGS:
+        holders = roles if part == "nav" else roles | streamed
         tagged = [node for node in document.tags(part) if _is_outside_content(part, node, holders)]
         boilerplate += tagged if mains else _boilerplate_without_main(part, tagged, document)
         boilerplate += [node for node in found[part] if _is_outside_content(part, node, holders)]
@@ -60,14 +65,16 @@ def remove_boilerplate(document: Document) -> None:
     refuse_stacked(forms)
     for form in forms:
         boilerplate += _comment_form(form)
-    if boilerplate:
-        headings = document.tags("h1")
-        if len(headings) > 1:
-            headings = [node for node in headings if not _is_logo(node)] or headings
-        protected = _with_ancestors([*mains, *headings])
-        for node in {node.mem_id: node for node in boilerplate}.values():
-            if node.mem_id not in protected:
-                node.decompose(recursive=False)
+    if not boilerplate:
+        return []
+    headings = document.tags("h1")
+    if len(headings) > 1:
+        headings = [node for node in headings if not _is_logo(node)] or headings
+    protected = _with_ancestors([*mains, *headings])
+    removed = {node.mem_id: node for node in boilerplate if node.mem_id not in protected}
+    for node in removed.values():
+        node.decompose(recursive=False)
+    return list(removed.values())
 
 
 def _boilerplate_without_main(
@@ -120,7 +127,7 @@ def _crumbs_after(home: LexborNode) -> Iterator[LexborNode]:
 
 
 def _is_outside_content(part: str, node: LexborNode, holders: set[int]) -> bool:
-    """``holders`` are the elements whose role says that they hold content."""
+    """``holders`` are the elements other than ``article`` and ``main`` that hold content."""
     if part == "nav" and "breadcrumb" in (node.attributes.get("aria-label") or "").lower():
         return True
     ancestor = node.parent

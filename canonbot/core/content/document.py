@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -25,6 +25,8 @@ class Selectors:
 
     content: str = ""
     ignore: str = ""
+    ignore_json: tuple[str, ...] = ()
+    """Paths in JSON and scripts that are never compared."""
 
     def __bool__(self) -> bool:
         return bool(self.content or self.ignore)
@@ -107,6 +109,10 @@ def _is_too_deep(node: LexborNode) -> bool:
     return ancestor is not None
 
 
+def _is_in_a_drawing(title: LexborNode) -> bool:
+    return title.parent is None or title.parent.tag not in ("head", "body", "div", "main")
+
+
 BUILT_IN_TAGS = frozenset(range(256))
 """The parser numbers the tags that it knows from 0, and any other by its address in memory."""
 
@@ -128,12 +134,25 @@ class Document:
         self.origin = split(url)[0]
         self._root = f"{self.origin}/"
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
-        assert self.tree.root is not None
-        self._tags = _survey(self.tree.root)
+        self.survey()
         self.base = self._base()
         self.meta = self._meta()
-        title = next(filter(self.in_head, self.tags("title")), None)
+        title = next(self.titles(), None)
         self.title = " ".join(title.text().split()) if title else ""
+
+    def survey(self) -> None:
+        """Find the elements sought, as the tree is now."""
+        assert self.tree.root is not None
+        self._tags = _survey(self.tree.root)
+
+    def titles(self) -> Iterator[LexborNode]:
+        """The document's own ``title`` elements. A page that is streamed may send one late."""
+        return (node for node in self.tags("title") if not _is_in_a_drawing(node))
+
+    @property
+    def is_amp(self) -> bool:
+        assert self.tree.root is not None
+        return not {"amp", "⚡"}.isdisjoint(self.tree.root.attributes)
 
     def tags(self, name: str) -> Sequence[LexborNode]:
         """The elements with one of the names sought, as they were before any pruning."""
@@ -149,7 +168,7 @@ class Document:
         for node in self.tree.css(css):
             if node.mem_id != root.mem_id:
                 node.decompose(recursive=False)
-        self._tags = _survey(root)
+        self.survey()
 
     @cached_property
     def _folder(self) -> str:

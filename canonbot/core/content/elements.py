@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
@@ -28,6 +29,14 @@ _EMBED_IDS = tag_ids(*EMBEDS)
 _VALUED = tag_ids(*LINKS, *EMBEDS, *_OTHERS, "option")
 _VALUELESS = BUILT_IN_TAGS - _VALUED.keys() - _READ_WHOLE.keys() - {_TEXT_NODE}
 ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
+_SWITCHED = (
+    f"{ANNOTATED},[disabled],[hidden],[aria-disabled=true],[aria-selected=true],"
+    '[aria-pressed=true],[style*=":none"],[style*=": none"]'
+)
+_STATES = ("aria-disabled", "aria-selected", "aria-pressed")
+_NOT_DISPLAYED = re.compile(r"display: ?none")
+_AMP_EMBEDS = frozenset(("amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe"))
+_NODES_SEARCHED = 30
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
 RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
 _NOT_A_PATH = re.compile(r"[{\[]|(?:true|false)$")
@@ -56,7 +65,7 @@ class Values:
         self.values: list[str] = []
         self.nodes: list[LexborNode] = []
         self.headings: list[LexborNode] = []
-        annotated = [node for root in roots for node in select(root, ANNOTATED)]
+        annotated = [node for root in roots for node in select(root, _SWITCHED)]
         marked = {node.mem_id for node in annotated}
         nodes = [
             node
@@ -104,9 +113,13 @@ class Values:
             return
         if tag == "h1":
             self.headings.append(node)
-        has_own = node.tag_id in _VALUED or "-" in tag
-        found = [*own_values_of(node, document)] if has_own else []
-        found += annotations_of(node, document) if is_annotated else ()
+        found: list[tuple[str, str]] = []
+        if tag in _AMP_EMBEDS:
+            found += _embedded(node.attributes, document)
+        elif node.tag_id in _VALUED or "-" in tag:
+            found += own_values_of(node, document)
+        if is_annotated:
+            found += (*annotations_of(node, document), *_states_of(node))
         found += more_of(node) if more_of else ()
         for kind, value in found:
             self.kinds.append(kind)
@@ -180,6 +193,18 @@ def annotations_of(node: LexborNode, document: Document) -> Iterator[tuple[str, 
     if style:
         for source in _BACKGROUND.findall(style):
             yield MEDIA, document.locate(source)
+
+
+def _states_of(node: LexborNode) -> Iterator[tuple[str, str]]:
+    """Whether a control is disabled or picked, and whether a text is hidden."""
+    attrs = node.attributes
+    if "disabled" in attrs:
+        yield DATA, "state: disabled"
+    yield from ((DATA, f"state: {name[5:]}") for name in _STATES if attrs.get(name) == "true")
+    if "hidden" in attrs or _NOT_DISPLAYED.search(attrs.get("style") or ""):
+        inside = islice(node.traverse(include_text=True, skip_empty=True), _NODES_SEARCHED)
+        if any(inner.is_text_node for inner in inside):
+            yield DATA, "state: hidden"
 
 
 def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:

@@ -3,16 +3,19 @@
 Pages with equal fingerprints have equal blocks, since both are made of the same values.
 """
 
+import re
 from zlib import crc32
 
 from msgspec import Struct
 
 from canonbot.core.content.body import LITTLE_TEXT, Body
-from canonbot.core.content.scripts import facts_in
+from canonbot.core.content.scripts import names_a_record
 from canonbot.core.digests import digest_long, short_digest
 
 _SKETCHED = 64
 _SKETCH_SIZE = 12
+_WORD = re.compile(rb"[\w\x80-\xff+/=-]+")
+_DIGIT = re.compile(rb"\d")
 
 
 class Content(Struct, frozen=True, array_like=True):
@@ -29,6 +32,8 @@ class Content(Struct, frozen=True, array_like=True):
     sketch: tuple[int, ...] = ()
     format: int = 1
     """The format of the state in which ``digest`` was worked out this way."""
+    title: str = ""
+    """Digest of the title, which counts unless a declaration excuses it."""
 
     def resembles(self, other: "Content") -> bool:
         """A rough test that spares a close comparison of pages that share only a template."""
@@ -51,7 +56,18 @@ def fingerprint_of(body: Body) -> Content:
         keys=tuple([short_digest(body.heading or title, str(k)) for k in (title, *marks[:2])]),
         sketch=tuple(sorted(set(marks))[:_SKETCH_SIZE]),
         format=2,
+        title=short_digest(title) if title and body.is_whole else "",
     )
+
+
+def fingerprint_of_json(digest: str, text: bytes) -> Content:
+    """``digest`` is that of the bytes. The keys leave out any word with a digit, such as an id."""
+    words = {word for word in set(_WORD.findall(text)) if not _DIGIT.search(word)}
+    marks = sorted(map(crc32, words))
+    # One word that changes, such as a server's name, spoils only one of the halves.
+    halves = (str([mark for mark in marks if mark % 2 == half]) for half in (0, 1))
+    keys = tuple(short_digest("json", half) for half in halves)
+    return Content(digest, keys=keys, sketch=tuple(marks[:_SKETCH_SIZE]))
 
 
 def _is_empty(body: Body) -> bool:
@@ -60,4 +76,4 @@ def _is_empty(body: Body) -> bool:
     if body.text and (len(body.text) >= LITTLE_TEXT or not body.code):
         return False
     # A word or two beside a script is a shell that says "Loading", unless its data came too.
-    return not (body.data or facts_in(body.code))
+    return not (body.data or names_a_record(body.code))

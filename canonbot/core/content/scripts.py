@@ -1,85 +1,67 @@
-"""The content of scripts: JSON is data, and code may hold facts."""
+"""What a ``script``, ``noscript`` or ``template`` element holds."""
 
-import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.content.elements import DATA, SCRIPT
+CODE = "code"
+NOTE = "note"
+"""The source of an external script, or a short ``noscript``."""
+JSON = "json"
+MARKUP = "markup"
+"""A template, or a ``noscript`` that is long enough to be the page itself."""
 
 _TAG = re.compile(r"<[^<>]*>")
 _SOURCE = re.compile(r"""\bsrc\s*=\s*["']?([^\s"'>]+)""", re.IGNORECASE)
 _PIECE = re.compile(r"[^;,\n]+")
+_EMPTY_TEMPLATE = re.compile(r"<template[^<>]*> ?</template>")
 _ASSIGNED = r"""\w{0,20}\\?["']?\s?[:=]\s*\\?"""
 _FACT = re.compile(
     r"(?=[adghnpstv])(?:"  # the first letters of the words below, for speed
     rf"(?:price|sku|gtin|stock|availab|\b(?:name|title|headline|description)\b){_ASSIGNED}"
-    r"""(?:"[^"]{0,300}|'[^']{0,300}|[\d.]+|true|false)"""
-    rf"""|(?:value|total|amount){_ASSIGNED}["']?\d+\.\d\d(?!\d))""",
+    r"""(?:["'\d.]|true|false)"""
+    rf"""|(?:value|total|amount){_ASSIGNED}["']?\d+\.\d\d(?!\d))"""
+    r"|\.(?:m3u8|mpd|mp[34]|webm)\b",
     re.IGNORECASE,
 )
-_RECORDING = re.compile(r"\.(?:m3u8|mpd|mp[34]|webm)\b")
-_FILE_NAME = re.compile(r"[\w%/\\.-]*$")
 _MAX_NOTICE = 300
 
 
-def read_script(node: LexborNode) -> tuple[str, str]:
-    """The kind and text of a ``script``, ``noscript`` or ``template`` element."""
+class Script(NamedTuple):
+    kind: str
+    text: str
+
+
+def read_script(node: LexborNode) -> Script:
     if node.tag == "template":
-        return DATA, " ".join((node.html or "").split())
+        return Script(MARKUP, " ".join((node.html or "").split()))
     text = node.text(deep=False).strip()
     if node.tag == "noscript":  # unparsed markup, since the parser has scripts on
         words = " ".join(_TAG.sub(" ", text).split())
-        kind = DATA if len(words) > _MAX_NOTICE else SCRIPT  # some sites put the whole page there
-        return kind, " ".join([words, *_SOURCE.findall(text)]).strip()
+        kind = MARKUP if len(words) > _MAX_NOTICE else NOTE
+        return Script(kind, " ".join([words, *_SOURCE.findall(text)]).strip())
     attrs = node.attributes
-    if text and "json" in (attrs.get("type") or "").lower():
-        return DATA, text
-    return SCRIPT, text or attrs.get("src") or ""
+    if not text:
+        return Script(NOTE, attrs.get("src") or "")
+    return Script(JSON if "json" in (attrs.get("type") or "").lower() else CODE, text)
 
 
-def pieces_of(code: str) -> list[str]:
-    """Code cut small enough that a difference can be shown, and masked narrowly."""
-    return [piece for found in _PIECE.findall(code) if (piece := found.strip())]
+def pieces_of(markup: str) -> list[str]:
+    """Markup cut small enough that a difference can be shown, and masked narrowly.
 
-
-def facts_in(code: str) -> list[str]:
-    """The prices, names and media files in code. A difference in these is never excused.
-
-    >>> facts_in("track({visit: 81, price: 9.50})")
-    ['price: 9.50']
+    >>> pieces_of("<template>Oak, elm</template>"), pieces_of('<template id="B:0"></template>')
+    (['<template>Oak', 'elm</template>'], [])
     """
-    ends = (found.end() for found in _RECORDING.finditer(code))
-    names = (_FILE_NAME.search(code, max(0, end - 80), end) for end in ends)
-    return [*_FACT.findall(code), *(name[0] for name in names if name)]
+    if _EMPTY_TEMPLATE.fullmatch(markup):
+        return []
+    return [piece for found in _PIECE.findall(markup) if (piece := found.strip())]
 
 
-def leaves_of(data: str) -> Iterator[tuple[str, str]]:
-    """Yield (path, value) for each value in JSON, but for breadcrumbs; other text as it is.
+def names_a_record(code: str) -> bool:
+    """Whether code holds a price, a name or a recording, and so is more than an empty shell.
 
-    >>> list(leaves_of('{"offer": {"price": 9.50}}'))
-    [('.offer.price', 'price: 9.50')]
+    >>> names_a_record("show({price: 9.50})"), names_a_record("start({locale: 'en'})")
+    (True, False)
     """
-    try:
-        # Numbers stay as written: as floats, two long ones could become equal.
-        root = json.loads(data, strict=False, parse_float=str, parse_int=str)
-    except (ValueError, RecursionError):
-        yield from (("", piece) for piece in pieces_of(data))
-        return
-    pending: list[tuple[str, Any]] = [("", root)]
-    while pending:
-        path, value = pending.pop()
-        if isinstance(value, dict):
-            if value.get("@type") != "BreadcrumbList":
-                pending += ((f"{path[-80:]}.{key}", value[key]) for key in sorted(value)[::-1])
-        elif isinstance(value, list):
-            pending += ((path, item) for item in reversed(value))
-        else:
-            yield _printable(path), _printable(f"{path.rpartition('.')[2]}: {value}")
-
-
-def _printable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no file format will take."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+    return _FACT.search(code) is not None

@@ -12,12 +12,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from canonbot.core.compare.diffs import hunks
-from canonbot.core.compare.echoes import Echoes
-from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.compare.sides import Side
+from canonbot.core.content.blocks import TITLE, BlockList
 from canonbot.core.content.body import SelectedTexts
-from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, SCRIPT, TEXT
+from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, TEXT, is_a_file
 from canonbot.core.items.addresses import hashes_of, spellings_of
-from canonbot.core.noise.rules import NoiseRule, mask
+from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.noise.slots import changed_slots
 
 _SPACES = dict.fromkeys(map(ord, " \t\n\r\f\v"))
@@ -104,29 +104,41 @@ def squeezed(text: str) -> str:
 
 
 def excused_pairs(this: BlockList, other: BlockList, noise: Sequence[NoiseRule]) -> list[Pair]:
-    """What differs between two pages of one content, less the data in their scripts.
+    """What differs between two pages of one content as noise, as an echo or by the user's word.
 
-    The pages are one content, so whatever differs in their blocks was excused as noise or an echo.
+    The pages are one content, so whatever differs in their markup was excused. In their data, and
+    in a file that is named from two folders, more is excused than an item may rely on.
     """
     pairs: list[Pair] = []
     for kind in (TEXT, LINK, MEDIA, FIELD, DATA, META):
-        mine, theirs = ([b.value for b in side.blocks if b.kind == kind] for side in (this, other))
+        mine, theirs = (_values_in_markup(side, kind) for side in (this, other))
         if kind != META or len(mine) == len(theirs):  # a meta element on one side is not compared
             pairs += pairs_between(mine, theirs, labelled=kind in (FIELD, DATA))
-    if this.code != other.code:
-        scripts = zip(_script_pieces(this, noise), _script_pieces(other, noise), strict=False)
-        for (a, masked_a), (b, masked_b) in scripts:
-            if a.value != b.value and masked_a == masked_b:
-                pairs += _with_parts(a.value, b.value, labelled=False)
+    sides = [Side(side, noise, this.code != other.code) for side in (this, other)]
+    places, other_places = map(_data_by_place, sides)
+    for place, indexes in places.items():
+        for i, j in zip(indexes, other_places.get(place, ()), strict=False):
+            a, b = sides[0].blocks[i], sides[1].blocks[j]
+            if a.value != b.value and sides[0].unechoed(i) == sides[1].unechoed(j):
+                pairs += _with_parts(a.value, b.value, labelled=bool(a.datum and a.datum.keys))
     return pairs[:_MAX_PAIRS]
 
 
-def _script_pieces(
-    block_list: BlockList, noise: Sequence[NoiseRule]
-) -> list[tuple[Block, str | None]]:
-    blocks, echoes = block_list.with_scripts, Echoes(block_list)
-    masked = zip(blocks, mask(block_list, blocks, noise), strict=True)
-    return [(b, value and echoes.mask(b, value)) for b, value in masked if b.kind == SCRIPT]
+def _values_in_markup(block_list: BlockList, kind: str) -> list[str]:
+    return [
+        block.written if block.written and is_a_file(block.written) else block.value
+        for block in block_list.blocks
+        if block.kind == kind and block.datum is None
+        if kind != META or block.place.step != TITLE or block_list.needs_title
+    ]
+
+
+def _data_by_place(side: Side) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for index, block in enumerate(side.blocks):
+        if block.datum is not None:
+            places.setdefault(block.place.step, []).append(index)
+    return places
 
 
 def left_out_pairs(mine: SelectedTexts, theirs: SelectedTexts) -> list[Pair]:

@@ -6,6 +6,7 @@ from itertools import accumulate, chain, islice
 from msgspec import Struct, structs
 
 from canonbot.core.compare.diffs import hunks
+from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, TEXT
 from canonbot.core.noise.rules import (
@@ -19,7 +20,7 @@ from canonbot.core.noise.rules import (
     neighbours,
     slot_rule,
 )
-from canonbot.core.noise.slots import TIME, blank, changed_slots, slots_of
+from canonbot.core.noise.slots import TIME, Slot, blank, changed_slots, changed_words, slots_of
 
 _MAX_STEADY_TEXT = 120  # in an element that still counts as all noise: its heading, its labels
 _MAX_POSITIONS = 12
@@ -67,6 +68,8 @@ class NoiseEvidence(Struct):
 def is_same_page(old: BlockList, new: BlockList) -> bool:
     """False for a reply that lost its heading or much of its text, as a rate-limit notice does."""
     kept = new.text_size + _TEXT_SLACK >= old.text_size * _MIN_TEXT_KEPT
+    if not old.text_size:  # JSON, or a shell
+        kept = len(new.blocks) >= len(old.blocks) * _MIN_TEXT_KEPT
     return kept and old.heading == new.heading
 
 
@@ -96,14 +99,23 @@ def changes_between(old: BlockList, new: BlockList, known: Iterable[NoiseRule]) 
                 continue
             before.changed.add(i)
             after.changed.add(j)
-            found = changed_slots(before.blocks[i].value, after.blocks[j].value)
-            if found is None or before.label(i) != after.label(j):
+            slots = _changed_parts(before.blocks[i], after.blocks[j])
+            if not slots or before.label(i) != after.label(j):
                 regions.append(spot)
                 continue
-            after.changed_slots |= {(j, slot): None for _, slot in found}
+            after.changed_slots |= {(j, slot): None for slot in slots}
     wholes = (c for spot in dict.fromkeys(regions) for c in _region_changes(spot, before, after))
     changes = islice(chain(after.slot_changes(), shuffles, wholes), _MAX_RULES)
     return list({change.rule.id: change for change in changes}.values())
+
+
+def _changed_parts(old: Block, new: Block) -> list[Slot]:
+    """Empty if the value changed as a whole."""
+    found = changed_slots(old.value, new.value)
+    if found is not None:
+        return [slot for _, slot in found]
+    words = None if new.place.in_link and new.kind == TEXT else changed_words(old.value, new.value)
+    return [words] if words else []
 
 
 class _Fetch:
@@ -112,7 +124,10 @@ class _Fetch:
         self.blocks: Sequence[Block] = (
             block_list.with_scripts if with_scripts else block_list.blocks
         )
-        self.masks = mask(block_list, self.blocks, known)
+        echoes = Echoes(block_list.url, block_list.blocks)
+        masks = zip(self.blocks, mask(block_list, self.blocks, known), strict=True)
+        # A new session id is no noise, or it would be learned once for each place that has a link.
+        self.masks = [v if b.kind == TEXT else v and echoes.without_session(v) for b, v in masks]
         self.places = Places(self.blocks)
         self.spots: dict[tuple[str, str], list[int]] = {}
         for index, block in enumerate(self.blocks):
@@ -145,6 +160,8 @@ class _Fetch:
                 all_changed[rule] = all(occurrence in self.changed_slots for occurrence in found)
             if all_changed[rule]:
                 rule = structs.replace(rule, most=_allowance(len(found)))
+            elif (index, slot) not in found:  # its words stand twice in the value
+                continue
             else:
                 rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))
             yield Change(rule, block.value)

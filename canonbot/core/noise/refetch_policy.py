@@ -79,9 +79,7 @@ def spots_in(block_list: BlockList) -> set[str]:
 
 def _name(blocks: Sequence[Block], index: int) -> str:
     block = blocks[index]
-    if block.kind == SCRIPT:
-        return short_digest(SCRIPT, block.value.replace("=", ":").partition(":")[0][:40])
-    around = "" if block.place.named else neighbours(blocks, [index])
+    around = "" if block.place.named or block.datum else neighbours(blocks, [index])
     return short_digest(block.kind, block.place.selector, around)
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import SCRIPT, TEXT
+from canonbot.core.content.blocks import TITLE, Block, BlockList
+from canonbot.core.content.elements import META, SCRIPT, TEXT
 from canonbot.core.content.money import is_money_at
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.cards import prices_of_cards
-from canonbot.core.noise.slots import NUMBER, Slot, blank, slots_of
+from canonbot.core.noise.slots import NUMBER, WORDS, Slot, blank, slots_of, words_between
 
 ANYTHING = "anything"
 ORDER = "order"
@@ -30,7 +30,7 @@ class NoiseRule(Struct, frozen=True):
     kind: str
     place: str
     form: str
-    """``time`` or ``number`` for a slot in a block; ``anything`` or ``order`` for whole blocks."""
+    """``time``, ``number`` or ``words`` for a slot; ``anything`` or ``order`` for whole blocks."""
     before: str = ""
     after: str = ""
     """The words round a slot."""
@@ -109,6 +109,9 @@ class Places:
     def _find(self, rule: NoiseRule) -> list[Occurrence]:
         blocks = self.blocks
         indexes = self._at.get((rule.kind, rule.place), [])
+        if rule.form == WORDS:
+            spans = ((i, words_between(blocks[i].value, rule.before, rule.after)) for i in indexes)
+            return [(index, slot) for index, slot in spans if slot]
         if rule.form not in (ANYTHING, ORDER):
             return [
                 (index, slot)
@@ -141,7 +144,7 @@ def mask(
     block_list: BlockList, blocks: Sequence[Block], rules: Iterable[NoiseRule]
 ) -> list[str | None]:
     """Each block's value with its noise blanked out; None for a block that is all noise."""
-    values: list[str | None] = [block.value for block in blocks]
+    values = [None if block.is_ignored else block.value for block in blocks]
     rules = list(rules)
     if not rules:
         return values
@@ -157,7 +160,7 @@ def mask(
             else:
                 slots.setdefault(index, set()).add(slot)
     for index, found in slots.items():
-        values[index] = blank(blocks[index].value, list(found))
+        values[index] = values[index] and blank(blocks[index].value, list(found))
     # Rules that would hide most of the text were learned on another template, so they are skipped.
     hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
     if hidden <= block_list.text_size * _MAX_MASKED_SHARE:
@@ -173,8 +176,9 @@ def mask(
 def may_mask(block_list: BlockList, block: Block, index: int, slot: Slot | None) -> bool:
     if block.place.in_heading:
         return False
-    if slot is None:
-        return not block_list.is_money(index, block)
+    if slot is None or slot.form == WORDS:
+        is_title = block.kind == META and block.place.step == TITLE
+        return not is_title and not block_list.is_money(index, block)
     if is_money_at(block.value, slot.start, slot.end):
         return False
     return slot.form != NUMBER or not block_list.stands_for_money(index, slot.worded)

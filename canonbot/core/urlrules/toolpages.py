@@ -6,7 +6,8 @@ them apart is already on the pages they were opened from, the second need not be
 
 from collections.abc import Collection, Sequence
 
-from canonbot.core.compare.pagediff import PageDiff, Tie
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import FIELD, LINK, TEXT
 from canonbot.core.noise.rules import NoiseRule

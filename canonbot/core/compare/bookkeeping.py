@@ -1,0 +1,93 @@
+"""The values in a script that are a framework's own affair, and say nothing of the content.
+
+Whatever is not named here counts. A missing reason leaves a duplicate; it never loses a page.
+"""
+
+import re
+
+from canonbot.core.compare.addresses import words_in
+from canonbot.core.compare.echoes import decoded
+from canonbot.core.content.money import names_a_price
+from canonbot.core.data.datum import MINOR, REFERENCE, Datum, Keys, is_prose
+
+_BLANK = frozenset(("null", "undefined", "", "{}", "[]"))
+_ROUTE_PATTERN = re.compile(
+    r"/\S*(?:\[{1,2}\.{0,3}\w+(?:=\w+)?\]|(?<=/):[a-z]|\{\w+\}|\$[a-z])\S*|routes/\S+"
+)
+_ASSET = re.compile(r"(?=.*[/\d])\S+\.(?:m?js|css|woff2?)(?:\?\S*)?")  # "Node.js" is a name
+_ASSET_KEY = re.compile(r"(?:chunks?|modules?|node|build|deployment)_?(?:ids?)?$|manifest", re.I)
+_INTERNAL = re.compile(r"[A-Z]:[0-9a-f]{1,4}|[./]+")
+_ROUTING_KEY = re.compile(r"quer(?:y|ies)|param|rout(?:e|ing)|page$|path|url|slug|segment", re.I)
+_ROUTER_KEY = re.compile(r"params$|router_?key$", re.I)  # these hold the names of a route's parts
+_VISIT_KEY = re.compile(r"nonce|token|[cx]srf|trace|session|request_?id|correlation|visitor", re.I)
+_TRIAL_OR_TIMING = re.compile(r"bucket$|^ab_?test|(?:response|render|server|cpu|wall)_?time", re.I)
+_OPAQUE = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])\S{8,}|\S{20,}")
+_STAMP = re.compile(r"1[6-9]\d{8}(?:\d{3})?|(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
+_RUNS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
+_MIXED_CASE = re.compile(r"(?=.*[a-z])(?=.*[A-Z].*[A-Z])[\w$-]{10,}")
+_DUNDER = re.compile(r"__[A-Z]+__")
+_MAX_ECHO = 500
+
+
+def is_blank(datum: Datum) -> bool:
+    return datum.text in _BLANK
+
+
+def is_bookkeeping(datum: Datum) -> bool:
+    """Whether it is a route pattern, an asset's name, an internal reference or a visit's token.
+
+    >>> [is_bookkeeping(Datum(("page",), text)) for text in ("/p/[id]", "/p/12", "a1.js")]
+    [True, False, True]
+    """
+    text, key = datum.text, datum.key
+    if datum.role == REFERENCE or _TRIAL_OR_TIMING.search(key):
+        return True
+    if is_prose(text) or len(text) > _MAX_ECHO:
+        return False
+    return bool(
+        _INTERNAL.fullmatch(text)
+        or _ROUTE_PATTERN.fullmatch(text)
+        or _ASSET.fullmatch(text)
+        or _ASSET_KEY.search(key)
+        or any("manifest" in outer.lower() for outer in datum.keys[:1])
+        or (_VISIT_KEY.search(key) and _OPAQUE.fullmatch(text))
+        or (_ROUTER_KEY.search(key) and text.isidentifier())
+    )
+
+
+def is_stamp(datum: Datum) -> bool:
+    """A build's id or a cache's time, which change at one URL though no second fetch shows it."""
+    return _STAMP.fullmatch(datum.text) is not None and not names_a_price(datum.key)
+
+
+def is_about_routing(datum: Datum) -> bool:
+    """Whether the keys say that the value describes the request. ``pageProps`` does not."""
+    return datum.role == MINOR or any(map(_ROUTING_KEY.search, datum.keys[-2:]))
+
+
+def is_made_of(text: str, words: set[str]) -> bool:
+    """
+    >>> is_made_of('__PAGE__?{"ref":"home"}', {"ref", "home"}), is_made_of("ref 7", {"ref"})
+    (True, False)
+    """
+    found = words_in(_DUNDER.sub("", decoded(text))) if len(text) <= _MAX_ECHO else {""}
+    return found <= words and bool(found or _DUNDER.match(text))
+
+
+def steady_keys(keys: Keys, words: set[str]) -> Keys:
+    """A path with a mark for each key that was generated, or made from the route.
+
+    >>> steady_keys(("cache", "$f45QxVteEmhm401c", "/p/12", "priceWithoutTaxes"), {"p", "12"})
+    ('cache', '*', '*', 'priceWithoutTaxes')
+    """
+    return tuple("*" if _is_generated(key) or _is_route(key, words) else key for key in keys)
+
+
+def _is_generated(key: str) -> bool:
+    runs = _RUNS.findall(key)
+    is_choppy = len(runs) >= 5 and any(run.isdigit() for run in runs[:-1])
+    return bool(_MIXED_CASE.fullmatch(key)) and (is_choppy or 16 <= len(key) <= len(runs) * 3)
+
+
+def _is_route(key: str, words: set[str]) -> bool:
+    return bool(_ROUTE_PATTERN.fullmatch(key)) or ("/" in key and is_made_of(key, words))

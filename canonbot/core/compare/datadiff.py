@@ -1,0 +1,229 @@
+"""Comparing the data of two pages: every value under its keys, with counts, in any order of keys.
+
+Values are paired off in stages, from the strictest. What is left differs, unless it has a reason.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
+from enum import IntEnum
+from itertools import zip_longest
+
+from canonbot.core.compare import bookkeeping
+from canonbot.core.compare.addresses import AddressPair
+from canonbot.core.compare.sides import Pair, Side
+from canonbot.core.content.elements import SCRIPT
+from canonbot.core.content.money import names_a_price
+from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum, Keys
+
+ECHO = "echo"
+BOOKKEEPING = "script"
+
+_MAX_EXAMINED = 3_000
+_MAX_SEARCHED = 100
+_MAX_MOVES_TRIED = 20
+
+
+class Leniency(IntEnum):
+    NONE = 0
+    TIED = 1
+    """A framework's bookkeeping is excused."""
+    SAME_URL = 2
+    """So are build ids and time stamps."""
+
+
+class _Data:
+    """The values of one side, and those of them that are not yet accounted for."""
+
+    def __init__(self, side: Side, words: set[str]) -> None:
+        self.side = side
+        self.words = words
+        self.values = {
+            index: block.datum
+            for index, block in enumerate(side.blocks)
+            if block.datum is not None and side.masks[index] is not None
+        }
+        self.left = list(self.values)
+
+    def place(self, index: int) -> str:
+        return self.side.blocks[index].place.step
+
+    def text(self, index: int) -> str:
+        """The value without its key, its noise and the page's address."""
+        return self.side.unechoed(index).removeprefix(f"{self.values[index].key}: ")
+
+    def keys(self, index: int) -> Keys:
+        return bookkeeping.steady_keys(self.values[index].keys, self.words)
+
+
+class DataDiff:
+    def __init__(
+        self, this: Side, other: Side, addresses: AddressPair, leniency: Leniency, is_copy: bool
+    ) -> None:
+        """With ``is_copy``, one page is an AMP or print copy, which has scripts of its own."""
+        self._addresses = addresses
+        self._leniency = leniency
+        self._is_copy = is_copy
+        self._sides = [
+            _Data(s, addresses.words_of(s.echoes, bool(leniency))) for s in (this, other)
+        ]
+        self.excused: list[tuple[Pair, str]] = []
+        """What differs for a reason, with the reason."""
+        equal = self._pair_off(lambda data, i: (data.place(i), data.side.masks[i]))
+        if sum(len(data.left) for data in self._sides) <= _MAX_EXAMINED:
+            self._excuse()
+        self.pairs = [*self._facing(*(data.left for data in self._sides)), *self._swapped(equal)]
+
+    def _pair_off(self, key_of: Callable[[_Data, int], Hashable]) -> list[tuple[int, int]]:
+        this, other = self._sides
+        if not this.left or not other.left:
+            return []
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for j in other.left:
+            waiting[key_of(other, j)].append(j)
+        queues = ((i, waiting.get(key_of(this, i))) for i in this.left)
+        pairs = [(i, queue.popleft()) for i, queue in queues if queue]
+        self._account_for({i for i, _ in pairs}, {j for _, j in pairs})
+        return pairs
+
+    def _account_for(self, *indexes: set[int]) -> None:
+        for data, done in zip(self._sides, indexes, strict=True):
+            data.left = [index for index in data.left if index not in done]
+
+    def _excuse(self) -> None:
+        echoed = self._pair_off(lambda data, i: (data.place(i), data.text(i)))
+        self.excused += ((pair, ECHO) for pair in echoed)
+        if self._leniency:
+            renamed = self._pair_off(lambda data, i: (data.keys(i), data.text(i)))
+            self.excused += ((pair, BOOKKEEPING) for pair in (*renamed, *self._moved()))
+        self._excuse_each(self._echoes, ECHO)
+        if self._leniency or self.excused:
+            self._excuse_each(self._blanks, ECHO)
+        if self._leniency:
+            self._excuse_each(self._bookkeeping, BOOKKEEPING)
+            self._excuse_each(self._unopposed, BOOKKEEPING)
+
+    def _excuse_each(self, find: Callable[[_Data, _Data], Iterator[int]], why: str) -> None:
+        this, other = self._sides
+        mine, theirs = sorted(set(find(this, other))), sorted(set(find(other, this)))
+        self.excused += ((pair, why) for pair in self._facing(mine, theirs))
+        self._account_for(set(mine), set(theirs))
+
+    def _moved(self) -> list[tuple[int, int]]:
+        """Equal values of which one stands deeper: a payload may hold a part or point at it."""
+        this, other = self._sides
+        waiting: dict[str, list[int]] = defaultdict(list)
+        for j in other.left:
+            waiting[other.text(j)].append(j)
+        pairs = []
+        for i in this.left:
+            candidates = waiting[this.text(i)]
+            for j in candidates[:_MAX_MOVES_TRIED]:
+                if _is_nested_copy(this.values[i], other.values[j]):
+                    pairs.append((i, j))
+                    candidates.remove(j)
+                    break
+        self._account_for({i for i, _ in pairs}, {j for _, j in pairs})
+        return pairs
+
+    def _echoes(self, data: _Data, opposite: _Data) -> Iterator[int]:
+        """Words of the page's own address, and the name of a route's part that stands by one."""
+        anywhere = self._leniency and not self._addresses.is_choice
+        records = set()
+        for index in data.left:
+            datum = data.values[index]
+            is_fact = datum.role == LINKED_DATA or names_a_price(datum.key)
+            may_echo = not is_fact and (anywhere or bookkeeping.is_about_routing(datum))
+            if may_echo and data.words and bookkeeping.is_made_of(datum.text, data.words):
+                records.add((datum.unit, datum.record))
+                yield index
+        for index in data.left:
+            datum = data.values[index]
+            is_name = datum.role == MINOR and datum.text.isidentifier()
+            if is_name and self._leniency and (datum.unit, datum.record) in records:
+                yield index
+
+    def _blanks(self, data: _Data, opposite: _Data) -> Iterator[int]:
+        """What an echo stands in place of: ``null``, or an empty query."""
+        return (index for index in data.left if bookkeeping.is_blank(data.values[index]))
+
+    def _bookkeeping(self, data: _Data, opposite: _Data) -> Iterator[int]:
+        for number, index in enumerate(data.left):
+            datum = data.values[index]
+            is_stamp = self._leniency is Leniency.SAME_URL and bookkeeping.is_stamp(datum)
+            if datum.role != LINKED_DATA and (
+                bookkeeping.is_bookkeeping(datum)
+                or (is_stamp and data.side.blocks[index].kind == SCRIPT)
+                or (number < _MAX_SEARCHED and _repeats_boilerplate(datum, data, opposite))
+            ):
+                yield index
+
+    def _unopposed(self, data: _Data, opposite: _Data) -> Iterator[int]:
+        """Program code that only one page has, as when one was streamed and the other was not."""
+        opposed = {opposite.place(index) for index in opposite.left}
+        for index in data.left:
+            datum = data.values[index]
+            is_minor = datum.role == MINOR or (self._is_copy and datum.role != LINKED_DATA)
+            if is_minor and data.place(index) not in opposed:
+                yield index
+
+    def _facing(self, mine: list[int], theirs: list[int]) -> Iterator[Pair]:
+        places: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for number, indexes in enumerate((mine, theirs)):
+            for index in indexes:
+                places[self._sides[number].place(index)][number].append(index)
+        for at_place in places.values():
+            yield from zip_longest(*at_place)
+
+    def _swapped(self, equal: list[tuple[int, int]]) -> Iterator[Pair]:
+        """Values that both pages have, but in another order under one path.
+
+        Two prices that change places leave the counts as they were. Whole scripts and the rows of
+        a payload may come in any order.
+        """
+        this, other = self._sides
+        mine, theirs = (
+            _units(this, [i for i, _ in equal]),
+            _units(other, sorted(j for _, j in equal)),
+        )
+        for shape, units in mine.items():
+            if len(units) == len(theirs.get(shape, ())):
+                for a, b in zip(units, theirs[shape], strict=True):
+                    pairs = zip(a, b, strict=True)
+                    yield from (
+                        (i, j) for i, j in pairs if this.side.masks[i] != other.side.masks[j]
+                    )
+
+
+def _units(data: _Data, indexes: list[int]) -> dict[tuple[str, ...], list[list[int]]]:
+    """The values of each unit in the order of their paths; the units by shape, then by value."""
+    units: dict[int, list[int]] = defaultdict(list)
+    for index in indexes:
+        datum = data.values[index]
+        if datum.role not in (MINOR, REFERENCE):
+            units[datum.unit].append(index)
+    shapes: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
+    for unit in units.values():
+        unit.sort(key=data.place)
+        shapes[tuple(map(data.place, unit))].append(unit)
+    for alike in shapes.values():
+        alike.sort(key=lambda unit: [data.side.masks[index] for index in unit])
+    return shapes
+
+
+def _is_nested_copy(a: Datum, b: Datum) -> bool:
+    """Whether two paths start and end alike, and one has further keys between."""
+    short, long = sorted((a.keys, b.keys), key=len)
+    if not a.in_row or not b.in_row or len(short) == len(long):
+        return False
+    return long[len(long) - len(short) + 1 :] == short[1:]
+
+
+def _repeats_boilerplate(datum: Datum, data: _Data, opposite: _Data) -> bool:
+    """Whether it is a text or a link target by which the pages' breadcrumbs or menus differ."""
+    if not datum.text or datum.text[0].isdigit() or names_a_price(datum.key):
+        return False
+    mine, theirs = (
+        sum(map(side.side.block_list.boilerplate.count, (f">{datum.text}<", f'="{datum.text}"')))
+        for side in (data, opposite)
+    )
+    return mine > theirs

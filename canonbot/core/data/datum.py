@@ -1,0 +1,65 @@
+"""One value of a script or of a JSON document."""
+
+import re
+from typing import NamedTuple
+
+from canonbot.core.digests import short_digest
+
+Keys = tuple[str, ...]
+
+MINOR = "minor"
+"""Part of a program, or a short value that nothing names."""
+ARGUMENT = "argument"
+"""A string that is passed to a function. It may be one chunk of a longer payload."""
+REFERENCE = "reference"
+"""It points at another part of its payload."""
+LINKED_DATA = "linked data"
+
+_MAX_KEYS = 16
+_MAX_KEY = 80
+_PROSE = re.compile(r"\w[,.:;!?]? +\w|[^\0-\x7f]|^\d+[.,]\d+$")
+
+
+class Datum(NamedTuple):
+    keys: Keys
+    text: str
+    role: str = ""
+    record: int = 0
+    """Equal for the values that stand directly in one object or array."""
+    unit: int = 0
+    """Equal for the values of one script, or of one row of a payload."""
+    in_row: bool = False
+    """It stands in a payload of numbered rows, which point at each other."""
+
+    @property
+    def key(self) -> str:
+        return self.keys[-1] if self.keys else ""
+
+
+def below(keys: Keys, key: str) -> Keys:
+    """The path one key further down. A key that repeats, as in a tree, stands once.
+
+    >>> below(("menu", "children"), "children"), below(("menu",), "name")
+    (('menu', 'children'), ('menu', 'name'))
+    """
+    if len(key) > _MAX_KEY:
+        key = key[:_MAX_KEY] + short_digest(key)
+    if not key or (keys and keys[-1] == key):
+        return keys
+    if len(keys) == _MAX_KEYS:
+        keys = (short_digest(*keys[:2]), *keys[2:])
+    return (*keys, printable(key))
+
+
+def is_prose(text: str) -> bool:
+    """Whether a value reads as words or an amount, and not as a name in a program.
+
+    >>> is_prose("Sold out"), is_prose("9.50"), is_prose("default")
+    (True, True, False)
+    """
+    return _PROSE.search(text) is not None
+
+
+def printable(text: str) -> str:
+    """An escape can spell half a surrogate pair, which no file format will take."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

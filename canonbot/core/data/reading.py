@@ -1,0 +1,105 @@
+"""All the values of a page's scripts, with the data that their strings carry."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+from cachetools import LRUCache, cached
+
+from canonbot.core.data.code import values_in_code
+from canonbot.core.data.datum import ARGUMENT, MINOR, REFERENCE, Datum, Keys, below, is_prose
+from canonbot.core.data.jsontext import leading_json
+
+_MAX_NESTING = 3
+_CACHED_VALUES = 50_000
+_ROW = re.compile(r"^[0-9a-f]{0,4}:(?=\S)", re.MULTILINE)
+_STRUCTURED = re.compile(r'(?:[0-9a-f]{0,4}:[A-Z]{0,2})?[\[{]{1,9}\s*"|[0-9a-f]{1,4}:.*\n')
+_POINTER = re.compile(r"\$(?!\$|D\d|n\d)\S*")
+
+
+def values_in_json(text: str) -> list[Datum]:
+    """Text that is not JSON is read as code.
+
+    >>> [(d.keys, d.text) for d in values_in_json('{"state": "{\\\\"stock\\\\": 4}"}')]
+    [(('state', 'stock'), '4')]
+    """
+    return list(_with_nested(_read(text), count(1), _MAX_NESTING))
+
+
+def values_in_scripts(scripts: Sequence[str]) -> list[Datum]:
+    """A payload that was cut into the arguments of several calls is read as one."""
+    units = count(1)
+    data = [
+        Datum(keys, text, role, record, unit)
+        for script, unit in zip(scripts, units, strict=False)
+        for keys, text, role, record, _, _ in _values_in_script(script)
+    ]
+    payloads: dict[Keys, list[str]] = {
+        datum.keys: [] for datum in data if datum.role == ARGUMENT and _STRUCTURED.match(datum.text)
+    }
+    rest = []
+    for datum in data:
+        if datum.keys not in payloads:
+            rest.append(datum)
+        elif datum.role == ARGUMENT:
+            payloads[datum.keys].append(datum.text)
+        else:  # such as the number that says what kind of chunk follows
+            rest.append(datum._replace(role=datum.role or MINOR))
+    found = list(_with_nested(rest, units, _MAX_NESTING))
+    for keys, chunks in payloads.items():
+        found += _inside(keys, "".join(chunks), units, _MAX_NESTING)
+    return found
+
+
+def _weight(data: list[Datum]) -> int:
+    return 20 + sum(1 + len(datum.text) // 100 for datum in data)
+
+
+@cached(LRUCache(_CACHED_VALUES, _weight))
+def _values_in_script(script: str) -> list[Datum]:
+    """Most scripts stand on every page of a site."""
+    return list(values_in_code(script))
+
+
+def _read(text: str) -> list[Datum]:
+    data, rest = leading_json(text)
+    return [*data, *values_in_code(rest)] if rest else data
+
+
+def _with_nested(data: Iterable[Datum], units: Iterator[int], depth: int) -> Iterator[Datum]:
+    for datum in data:
+        if depth and _STRUCTURED.match(datum.text):
+            yield from _inside(datum.keys, datum.text, units, depth, datum.unit)
+        else:
+            yield datum
+
+
+def _inside(
+    keys: Keys, text: str, units: Iterator[int], depth: int, unit: int | None = None
+) -> Iterator[Datum]:
+    """The values in a string. Its rows, as in ``1f:["$","p"]``, are numbered by chance."""
+    has_rows = _ROW.match(text) is not None
+    paths: dict[Keys, Keys] = {}
+    for row in _ROW.split(text) if has_rows else (text,):
+        own_unit = next(units) if has_rows or unit is None else unit
+        found = []
+        for datum in _read(row.strip()):
+            if datum.keys not in paths:
+                paths[datum.keys] = _joined(keys, datum.keys)
+            role = _role_in_row(datum) if has_rows else datum.role
+            role = "" if role == MINOR and is_prose(datum.text) else role
+            path = paths[datum.keys]
+            found.append(Datum(path, datum.text, role, datum.record, own_unit, has_rows))
+        yield from _with_nested(found, units, depth - 1)
+
+
+def _joined(keys: Keys, more: Keys) -> Keys:
+    for key in more:
+        keys = below(keys, key)
+    return keys
+
+
+def _role_in_row(datum: Datum) -> str:
+    if _POINTER.fullmatch(datum.text):
+        return REFERENCE
+    return MINOR if len(datum.key) <= 2 or datum.key == "children" else datum.role

@@ -1,0 +1,210 @@
+import json
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from canonbot.core.compare.ties import Tie
+from canonbot.core.data.reading import values_in_json, values_in_scripts
+from tests.pages import contrast
+from testsite.sites.template import article, page
+
+keys = st.text("mnopqr", min_size=3, max_size=5)
+scalars = (
+    st.integers(-99, 999)
+    | st.booleans()
+    | st.text("mno '\"\\/茶é,:;(){}", max_size=8).map(lambda text: f"v{text}")
+)
+trees = st.recursive(
+    scalars,
+    lambda inner: (
+        st.lists(inner, min_size=1, max_size=3)
+        | st.dictionaries(keys, inner, min_size=1, max_size=3)
+    ),
+    max_leaves=12,
+)
+records = st.dictionaries(keys, trees, min_size=1, max_size=3)
+
+
+def leaves(tree, path=()):
+    if isinstance(tree, dict):
+        for key, value in tree.items():
+            yield from leaves(value, path if path[-1:] == (key,) else (*path, key))
+    elif isinstance(tree, list):
+        for value in tree:
+            yield from leaves(value, path)
+    else:
+        yield path, tree if isinstance(tree, str) else json.dumps(tree)
+
+
+def as_code(tree):
+    if isinstance(tree, dict):
+        return "{" + ", ".join(f"{key}: {as_code(value)}" for key, value in tree.items()) + "}"
+    if isinstance(tree, list):
+        return f"[{','.join(map(as_code, tree))}]"
+    return repr(tree) if isinstance(tree, str) else json.dumps(tree)
+
+
+def flattened(tree):
+    table = []
+
+    def add(value):
+        index = len(table)
+        table.append(value)
+        if isinstance(value, dict):
+            table[index] = {key: add(inner) for key, inner in value.items()}
+        elif isinstance(value, list):
+            table[index] = [add(inner) for inner in value]
+        return index
+
+    add(tree)
+    return json.dumps(table)
+
+
+def streamed(rows, size=10_000):
+    text = "".join(f"{number:x}:{json.dumps(row)}\n" for number, row in rows)
+    chunks = (text[start : start + size] for start in range(0, len(text), size))
+    return [f"feed.push([1,{json.dumps(chunk)}])" for chunk in chunks]
+
+
+def found(data, skipped=0):
+    return sorted((datum.keys[skipped:], datum.text) for datum in data if datum.keys[skipped:])
+
+
+@given(records, st.integers(8, 40))
+def test_one_record_reads_alike_in_every_syntax(record, size):
+    record = {"first": "one", **record}
+    expected, text = sorted(leaves(record)), json.dumps(record)
+    assert found(values_in_json(text)) == expected
+    assert found(values_in_json(flattened(record))) == expected
+    for scripts in (
+        [f"state = {text}"],
+        [f"start({as_code(record)});"],
+        [f"JSON.parse({json.dumps(text)})"],
+        streamed([(26, record)], size),
+    ):
+        assert found(values_in_scripts(scripts), 1) == expected
+
+
+def with_scripts(*scripts):
+    return page(article("Tea"), head="".join(f"<script>{text}</script>" for text in scripts))
+
+
+def with_json(data):
+    return page(article("Tea"), head=f'<script type="application/json">{data}</script>')
+
+
+WRITERS = [
+    lambda record: with_json(json.dumps(record)),
+    lambda record: with_json(flattened(record)),
+    lambda record: with_scripts(f"start({as_code(record)})"),
+    lambda record: with_scripts(f"ready(function () {{ show({as_code(record)}) }})"),
+    lambda record: with_scripts(*streamed([(1, record)], 20)),
+]
+
+
+@given(records, records, st.sampled_from(WRITERS), st.sampled_from(list(Tie)))
+def test_records_match_only_if_they_have_the_same_values(a, b, write, tie):
+    a, b = ({"first": "one", **record} for record in (a, b))
+    assert contrast(write(a), write(dict(reversed(a.items()))), tie=tie).same
+    if sorted(leaves(a)) != sorted(leaves(b)):
+        assert not contrast(write(a), write(b), tie=tie).same
+
+
+@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ({"buy": {"price": 5}}, {"rent": {"price": 5}}),
+        ({"seats": ["free", "free"]}, {"seats": ["free"]}),
+        ({"rows": [{"cost": 5}, {"cost": 6}]}, {"rows": [{"cost": 6}, {"cost": 5}]}),
+        ({"lamp": {"name": "Lamp"}}, {"lamp": {"name": "Lamp", "soldOut": True}}),
+        ({"priceWithTaxes": 5, "tax": 1}, {"priceWithoutTaxes": 5, "tax": 1}),
+        ({"tool": "Node.js", "stars": 1}, {"tool": "Vue.js", "stars": 1}),
+        ({"video": "dQw4w9WgXcQ7abcd1", "at": 1}, {"video": "x7Gh2LkP0aZ9efgh2", "at": 1}),
+    ],
+)
+def test_data_that_a_false_declaration_does_not_excuse(write, a, b):
+    assert not contrast(write(a), write(b), ("/map?x=7", "/map"), tie=Tie.DECLARES).same
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("showSoldOut()", "showInStock()"),
+        ("start(); showSoldOut()", "start()"),
+        ("on(() => { level(5) })", "on(() => { level(6) })"),
+        ('s.replace(/"/g, ""); call("Bath")', 's.replace(/"/g, ""); call("York")'),
+        ("var stock = NONE", "var stock = SOME"),
+    ],
+)
+def test_code_that_a_false_declaration_does_not_excuse(a, b):
+    assert not contrast(with_scripts(a), with_scripts(b), tie=Tie.DECLARES).same
+
+
+@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ({"page": "/[shelf]/item/[name]"}, {"page": "/item/[name]"}),
+        ({"query": {"shelf": "garden", "name": "rake"}}, {"query": {"name": "rake"}}),
+        ({"shelf": "garden"}, {"shelf": None}),
+        ({"$f9kQ2mXv7LpRa4Tz": {"stock": 4}}, {"$fB3nW8cYh1sKd6Ju": {"stock": 4}}),
+        ({"load": ["/js/a81.js", "/js/b2.js"]}, {"load": ["/js/c77.js"]}),
+        ({"nonce": "a8F3kd92LmQ0"}, {"nonce": "Zp01xxT7aa9B"}),
+    ],
+)
+def test_bookkeeping_is_excused_only_under_a_tie(write, a, b):
+    pages = [write({"title": "Rake", **record}) for record in (a, b)]
+    paths = ("/garden/item/rake", "/item/rake")
+    assert contrast(*pages, paths, tie=Tie.DECLARES).same
+    assert not contrast(*pages, paths).same
+
+
+def test_an_id_from_the_address_is_data_when_it_is_all_that_chooses_the_page():
+    a, b = (with_scripts(f"play({{film: {number}}})") for number in (11, 12))
+    assert not contrast(a, b, ("/watch/11", "/watch/12"), tie=Tie.DECLARES).same
+    assert not contrast(a, b, ("/watch?id=11", "/watch?id=12"), tie=Tie.SIBLINGS).same
+
+
+def test_the_rows_of_a_payload_may_be_numbered_cut_and_ordered_in_any_way():
+    store, map_ = {"town": "Bath", "next": "$L7"}, {"zoom": 3}
+    mover = 'move=function(a,b){if(8===a.type)b.data="$";a.length=0};move("B:0","S:0")'
+    a = with_scripts(*streamed([(4, store), (7, map_)], 9), mover)
+    b = with_scripts(*streamed([(2, map_), (31, store | {"next": "$L2"})]))
+    assert contrast(a, b, tie=Tie.DECLARES).same
+
+
+def test_every_differing_value_of_a_script_is_in_the_evidence():
+    a, b = (with_scripts(f"show({as_code({f'key{k}': n for k in range(20)})})") for n in (1, 2))
+    evidence = contrast(a, b, tie=Tie.DECLARES).evidence("url")
+    assert {d.this for d in evidence.differences} == {f"key{k}: 1" for k in range(20)}
+
+
+def steps_to_read(text):
+    steps = 0
+
+    def count(frame, event, argument):
+        nonlocal steps
+        steps += 1
+
+    sys.setprofile(count)
+    try:
+        values_in_scripts([text])
+        values_in_json(text)
+    finally:
+        sys.setprofile(None)
+    return steps
+
+
+@pytest.mark.parametrize(
+    "piece", ["{a:", "[", '"\\', "a.b=", "(/", 'f("1:[\\"a\\"]\\n");', "`", "1,"]
+)
+def test_the_steps_grow_in_line_with_the_text(piece):
+    assert steps_to_read(piece * 8_000) < 4.5 * steps_to_read(piece * 2_000)
+
+
+def test_shared_entries_of_a_flattened_array_are_not_multiplied():
+    table = [{"left": n + 1, "right": n + 1} for n in range(200)] + ["end"]
+    assert len(values_in_json(json.dumps(table))) == 201
