@@ -168,6 +168,13 @@ def test_an_id_from_the_address_is_data_when_it_is_all_that_chooses_the_page():
     assert not contrast(a, b, ("/watch?id=11", "/watch?id=12"), tie=Tie.SIBLINGS).same
 
 
+def test_a_page_may_say_in_its_data_where_it_was_redirected_from_and_to():
+    a, b = (
+        with_scripts(f"info = {{id: 4{more}}}") for more in (', from: "Old_name", to: "/w/Tea"', "")
+    )
+    assert contrast(a, b, ("/w/Old_name", "/w/Tea"), tie=Tie.DECLARES).same
+
+
 def test_the_rows_of_a_payload_may_be_numbered_cut_and_ordered_in_any_way():
     store, map_ = {"town": "Bath", "next": "$L7"}, {"zoom": 3}
     mover = 'move=function(a,b){if(8===a.type)b.data="$";a.length=0};move("B:0","S:0")'

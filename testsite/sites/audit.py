@@ -32,6 +32,7 @@ def audit() -> Site:
     )
     add("/original", "/original", article("Original"))
     add("/target-differs", "/original")
+    add("/target-unverified", "/original", article("Original"), "<script>mode = 'b'</script>")
     add("/whole", None, article("Parts", f"<p>{prose('more', 12)}</p>"))
     add("/target-superset", "/whole", article("Parts"))
     add("/target-first-page", None)

@@ -20,7 +20,10 @@ _INTERNAL = re.compile(r"[A-Z]:[0-9a-f]{1,4}|[./]+")
 _ROUTING_KEY = re.compile(r"quer(?:y|ies)|param|rout(?:e|ing)|page$|path|url|slug|segment", re.I)
 _ROUTER_KEY = re.compile(r"params$|router_?key$", re.I)  # these hold the names of a route's parts
 _VISIT_KEY = re.compile(r"nonce|token|[cx]srf|trace|session|request_?id|correlation|visitor", re.I)
-_TRIAL_OR_TIMING = re.compile(r"bucket$|^ab_?test|(?:response|render|server|cpu|wall)_?time", re.I)
+_TRIAL_OR_TIMING = re.compile(
+    r"(?:bucket|\bab_?test\w*|(?:response|render|server|cpu|wall|cache\w*\.)_?time\w*)$",
+    re.IGNORECASE,
+)
 _OPAQUE = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])\S{8,}|\S{20,}")
 _STAMP = re.compile(r"1[6-9]\d{8}(?:\d{3})?|(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
 _RUNS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
@@ -40,7 +43,7 @@ def is_bookkeeping(datum: Datum) -> bool:
     [True, False, True]
     """
     text, key = datum.text, datum.key
-    if datum.role == REFERENCE or _TRIAL_OR_TIMING.search(key):
+    if datum.role == REFERENCE or _TRIAL_OR_TIMING.search(".".join(datum.keys[-2:])):
         return True
     if is_prose(text) or len(text) > _MAX_ECHO:
         return False

@@ -126,15 +126,20 @@ class DataDiff:
         return pairs
 
     def _echoes(self, data: _Data, opposite: _Data) -> Iterator[int]:
-        """Words of the page's own address, and the name of a route's part that stands by one."""
-        anywhere = self._leniency and not self._addresses.is_choice
+        """Words of the page's address, the names of a route's parts, and the other's address."""
+        # Where the addresses are a choice, a word that faces another may be what was chosen.
+        opposed = set(map(opposite.place, opposite.left)) if self._addresses.is_choice else set()
         records = set()
         for index in data.left:
             datum = data.values[index]
             is_fact = datum.role == LINKED_DATA or names_a_price(datum.key)
-            may_echo = not is_fact and (anywhere or bookkeeping.is_about_routing(datum))
-            if may_echo and data.words and bookkeeping.is_made_of(datum.text, data.words):
+            is_free = self._leniency and data.place(index) not in opposed
+            if is_fact or not (is_free or bookkeeping.is_about_routing(datum)):
+                continue
+            if data.words and bookkeeping.is_made_of(datum.text, data.words):
                 records.add((datum.unit, datum.record))
+                yield index
+            elif is_free and opposite.side.echoes.is_address(data.side.blocks[index], datum.text):
                 yield index
         for index in data.left:
             datum = data.values[index]

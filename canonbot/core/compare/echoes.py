@@ -141,7 +141,10 @@ class Echoes:
         names = {name for name, _ in other.params}
         value = field.value.partition("=")[2]
         is_extra = any(decoded(value) == v for name, v in self.params if name not in names)
-        return is_extra or self.mask(field, value) == _SELF
+        return is_extra or self.is_address(field, value)
+
+    def is_address(self, block: Block, value: str) -> bool:
+        return self.mask(block, value) == _SELF
 
     def is_linked_by(self, blocks: Sequence[Block]) -> bool:
         """Whether another page's blocks are just a link to this one, such as "Print" or "Back"."""
