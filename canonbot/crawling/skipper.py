@@ -1,7 +1,8 @@
 """Not downloading what the rules show to be a duplicate, in a way that can be undone.
 
 A request is skipped only once it is safely stored, and is crawled after all if a rule that
-skipped it is revoked. The last request that each rule skipped is fetched as a final check.
+skipped it is revoked, or if the page that stood in for it turns out to be a notice. The last
+request that each rule skipped is fetched as a final check.
 """
 
 import json
@@ -54,6 +55,9 @@ class Skipper:
 
     def __post_init__(self) -> None:
         self._rules.on_revoked = self._restore
+        self._rules.on_notice = self._restore_for_notice
+        self._stood_in_for: LRUCache[str, list[str]] = LRUCache(10_000)
+        """For each group, the entries of the skips that it stood in for."""
         self._leaders: LRUCache[str, tuple[Event, float]] = LRUCache(10_000)
         """For each normal form, the first request for it that is being downloaded."""
         self._last_skipped: dict[Rule, tuple[str, Skip]] = {}
@@ -95,7 +99,7 @@ class Skipper:
             self._leaders[meta.setdefault(LEADS, form)] = (Event(), time.monotonic())
 
         match = await self._rules.match(key, form)
-        if match is None:
+        if match is None or self._rules.notices.is_notice(match.fetched.group):
             return None
         self.done_with(request)
         if self._downloads.has_kept(request):
@@ -130,11 +134,13 @@ class Skipper:
         if await self._pages.find(page.key, page.rendered) is None:
             page.skipped_by, page.location = tuple(map(str, why.rules)), why.fetched.url
             await self._pages.record(page)
-        if not all(map(self._rules.is_active, why.rules)):  # revoked while it was being stored
+        still_holds = all(map(self._rules.is_active, why.rules))  # it may have changed meanwhile
+        if not still_holds or self._rules.notices.is_notice(why.fetched.group):
             if await self._skips.delete(entry):
                 return None
         else:
             self._last_skipped.update(dict.fromkeys(why.rules, (entry, skip)))
+            self._stood_in_for.setdefault(why.fetched.group, []).append(entry)
         self._count("downloads/skipped")
         return request.replace(meta={**request.meta, SKIPPED: entry})
 
@@ -176,12 +182,23 @@ class Skipper:
         self._last_skipped.pop(rule, None)
         async for batch in self._skips.batches():
             for entry, skip in batch:
-                # Of several workers, only one succeeds in deleting the entry.
-                is_ours = rule.id in skip.rules and await self._skips.delete(entry)
-                if is_ours and entry not in self._probed:
-                    self._count("downloads/restored")
-                    self._crawl(entry, skip)
-                    await self._forget_row(skip)
+                if rule.id in skip.rules:
+                    await self._undo(entry, skip)
+
+    async def _restore_for_notice(self, content: str) -> None:
+        groups = [g for g in self._stood_in_for if self._rules.notices.content_of(g) == content]
+        for entry in [entry for group in groups for entry in self._stood_in_for.pop(group)]:
+            skip = await self._skips.get(entry)
+            if skip is not None:
+                await self._undo(entry, skip)
+
+    async def _undo(self, entry: str, skip: Skip) -> None:
+        # Of several workers, only one succeeds in deleting the entry.
+        if await self._skips.delete(entry) and entry not in self._probed:
+            self._count("downloads/restored")
+            self._last_skipped = {r: s for r, s in self._last_skipped.items() if s[0] != entry}
+            self._crawl(entry, skip)
+            await self._forget_row(skip)
 
     async def _forget_row(self, skip: Skip) -> None:
         page = await self._pages.find(url_key(skip.url), rendered=False)

@@ -24,7 +24,7 @@ class RuleLearner:
     ) -> None:
         self._rules = rules
         self._compares_items = compares_items
-        self._induction = Induction()
+        self._induction = Induction(rules.notices.content_of)
         self._induction.settled = rules.known
         self._tool_pages = ToolPages(pages, noise, self._induction)
         self._firsts: LRUCache[tuple[str, str], list[Page]] = LRUCache(_GROUPS)
@@ -44,6 +44,7 @@ class RuleLearner:
     ) -> None:
         if not page.comparable:
             return
+        self._rules.notices.name_content(page, group)
         partners = await self._tool_pages.agreeing_with(page, group, items) if page.noindex else ()
         if partners is None:
             return
@@ -54,7 +55,7 @@ class RuleLearner:
             item_class, was_read = ItemClass(), True
         for found in self._induction.observe(page.key, group, item_class, partners, was_read):
             if found.counter_example is None:
-                pairs, examples = len(found.tally.pairs), found.tally.examples
+                pairs, examples = found.tally.pairs, found.tally.examples
                 await self._rules.add(RuleRecord(found.rule, ACTIVE, "learned", pairs, examples))
 
     async def _class_of(self, page: Page, group: str, items: PageItems | None) -> ItemClass | None:

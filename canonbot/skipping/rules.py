@@ -1,15 +1,16 @@
 """The URL rules in force, and the fetched pages that they equate other addresses with."""
 
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from canonbot.core.digests import digest
 from canonbot.core.pages import Page
+from canonbot.core.urlrules.notices import MIN_ADDRESSES, Notices
 from canonbot.core.urlrules.records import ACTIVE, REVOKED, RuleRecord
-from canonbot.core.urlrules.rules import Rule, normal_form, user_rules
+from canonbot.core.urlrules.rules import ANY, Rule, normal_form, user_rules
 from canonbot.core.urlrules.rulesfile import parse_rules
 from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import SettingError
@@ -56,6 +57,9 @@ class UrlRules:
         self._active: dict[str, list[Rule]] = {}
         self._lately: deque[_Recent] = deque(maxlen=_RECENT_PAGES)
         self._unchecked: dict[Rule, int] = {}
+        self.notices = Notices()
+        self.on_notice: Callable[[str], Awaitable[None]] | None = None
+        """Called with a content that has turned out to be a notice."""
         self.on_revoked: Callable[[Rule], Awaitable[None]] | None = None
 
     async def load(self, records: Iterable[RuleRecord]) -> None:
@@ -86,12 +90,30 @@ class UrlRules:
                 changed.add(rule.site)
         if changed:
             recent = [page for page in reversed(self._lately) if site_of(page.key) in changed]
+            self._recount_notices(recent)
             await self._state.fetched.put_many(
                 {self.form_of(p.key, p.callback_key, p.rendered): p.fetched for p in recent}
             )
         for record in records:
             if record.status == REVOKED and self.on_revoked is not None:
                 await self.on_revoked(record.rule)
+
+    def _recount_notices(self, pages: list[_Recent]) -> None:
+        """Other rules keep other addresses apart."""
+        sizes = Counter(self.notices.content_of(page.fetched.group) for page in pages)
+        for page in pages:
+            self.notices.forget(page.fetched.group)
+        for page in pages:
+            group = page.fetched.group
+            if sizes[self.notices.content_of(group)] >= MIN_ADDRESSES:
+                self._shows_a_notice(page.key, group)
+
+    def _shows_a_notice(self, key: str, group: str) -> bool:
+        rules = self.rules_for(key)
+        idle = {
+            name for rule in rules for name, value in rule.idle if value == ANY and not rule.beside
+        }
+        return self.notices.add(group, normal_form(key, rules)[0], idle)
 
     def rules_for(self, key: str) -> tuple[Rule, ...]:
         rules = self._active.get(site_of(key), []) if self._active else []
@@ -143,6 +165,8 @@ class UrlRules:
         self._lately.append(_Recent(page.key, fetched, callback, page.rendered))
         if not self.covers(page.key):
             return None
+        if self._shows_a_notice(page.key, fetched.group) and self.on_notice is not None:
+            await self.on_notice(self.notices.content_of(fetched.group))
         form = self.form_of(page.key, callback, page.rendered)
         match = await self.match(page.key, form)
         if match is None:

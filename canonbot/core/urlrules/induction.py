@@ -1,60 +1,25 @@
 """Proposing URL rules from pairs of addresses with one content, and deciding when to trust them.
 
-A rule needs enough pairs, variety in everything it leaves open, and no counter-example among the
-pages seen lately.
+A rule needs enough ``evidence``, and no counter-example among the pages seen lately.
 """
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from canonbot.core.content.money import has_digit
+from canonbot.core.urlrules.evidence import Pair, RuleEvidence
 from canonbot.core.urlrules.rules import ANY, Rule
 from canonbot.core.urls import Address, Param, site_of
-
-MIN_PAIRS = 8
-MIN_VARIETY = 4
-"""Different values for each ``*`` in a rule's scope; different contents for a fixed value."""
-MIN_VALUES = 3
 
 _WINDOW = 20_000
 _MEMBERS = 6
 _MAX_PARAMS = 8
 _MAX_SEGMENTS = 12
-_MAX_EVIDENCE = 50
-
-
-@dataclass
-class RuleEvidence:
-    """The evidence for one proposed rule."""
-
-    pairs: set[str] = field(default_factory=set)
-    examples: list[tuple[str, str]] = field(default_factory=list)
-    open: dict[str, set[str]] = field(default_factory=dict)
-    """The values seen for each ``*`` in the scope."""
-    uses: set[tuple[str, str]] = field(default_factory=set)
-    """Each (content, value of what the rule removes)."""
-    presumed: list[set[str]] = field(default_factory=list)
-    """The pairs with a page that the spider had not read, which count once if it then does."""
-    items_agreed: bool = False
-    """In at least one pair, the spider read both pages."""
-
-    def suffices(self, any_value: bool) -> bool:
-        if not self.items_agreed:
-            return False
-        if len(self.pairs) < MIN_PAIRS or any(len(v) < MIN_VARIETY for v in self.open.values()):
-            return False
-        contents, values = ({use[i] for use in self.uses} for i in (0, 1))
-        if not any_value:
-            return len(contents) >= MIN_VARIETY
-        # If values and contents pair off one to one, the parameter may select the content, as a
-        # revision number does. So some values or contents must recur.
-        repeats = len(self.uses) - min(len(contents), len(values))
-        return len(values) >= MIN_VALUES and repeats >= MIN_VALUES
 
 
 @dataclass(frozen=True)
@@ -81,12 +46,17 @@ class ItemClass(NamedTuple):
 
 
 class Induction:
-    def __init__(self) -> None:
+    def __init__(self, content_name: Callable[[str], str]) -> None:
+        self._content_name = content_name
+        """Names the content of a group. Groups with one name count once as evidence."""
         self.window: deque[tuple[str, str, ItemClass | None]] = deque(maxlen=_WINDOW)
         self._members: LRUCache[tuple[str, ItemClass | None], dict[str, bool]] = LRUCache(_WINDOW)
         """A few pages of each group and class, with whether the spider read them."""
         self._tallies: LRUCache[Rule, RuleEvidence] = LRUCache(5_000)
         self._joined: LRUCache[str, str] = LRUCache(_WINDOW)
+        self._seen: LRUCache[str, bool] = LRUCache(_WINDOW)
+        self._served: LRUCache[tuple[str, str], int] = LRUCache(_WINDOW)
+        """For each origin and path, how many new contents it has served."""
         self.settled: set[Rule] = set()
         """Rules that were accepted or refuted, and so need no more evidence."""
 
@@ -120,34 +90,34 @@ class Induction:
         members.pop(key, None)
         self.window.append((key, group, items if was_read else None))
         self._members[group, items] = dict([*members.items()][: _MEMBERS - 1], **{key: was_read})
+        tool_moment = self._tool_moment(key, group, is_tool=bool(partners))
         if items is None:
             return []
+        content = self._content_name(self.content_of(group))
         outcomes = []
         for other in dict.fromkeys((*members, *partners)):
             both_read = was_read and members.get(other, True)
             for proposal in proposals(key, other):
-                is_open = proposal.rule not in self.settled
-                if is_open and self._count(proposal, key, other, group, both_read):
+                if proposal.rule in self.settled:
+                    continue
+                pair = Pair(
+                    key, content, tuple(proposal.open.values()), proposal.removed, both_read
+                )
+                tally = self._tallies.setdefault(proposal.rule, RuleEvidence(proposal.any_value))
+                if tally.add(pair, other, tool_moment):
                     outcomes.append(self._settle(proposal.rule))
         return outcomes
 
-    def _count(self, proposal: Proposal, key: str, other: str, group: str, both_read: bool) -> bool:
-        tally = self._tallies[proposal.rule] = self._tallies.get(proposal.rule) or RuleEvidence()
-        tally.items_agreed |= both_read
-        is_counted = {key, other} in tally.presumed
-        if not both_read and len(tally.presumed) < _MAX_EVIDENCE:
-            tally.presumed.append({key, other})
-        if len(tally.pairs) < _MAX_EVIDENCE and not is_counted:
-            tally.pairs.add(key)
-        if len(tally.examples) < 3 and not is_counted:
-            tally.examples.append((key, other))
-        for name, value in proposal.open.items():
-            values = tally.open.setdefault(name, set())
-            if len(values) < _MAX_EVIDENCE:
-                values.add(value)
-        if len(tally.uses) < _MAX_EVIDENCE * 4:
-            tally.uses.add((self.content_of(group), proposal.removed))
-        return tally.suffices(proposal.any_value)
+    def _tool_moment(self, key: str, group: str, is_tool: bool) -> int | None:
+        """For a tool page, how many contents its path has served. Any other page adds its own."""
+        address = Address.of(key)
+        path, content = (address.origin, address.path), self._content_name(group)
+        if is_tool:
+            return self._served.get(path, 0)
+        if address.params and content not in self._seen:
+            self._seen[content] = True
+            self._served[path] = self._served.get(path, 0) + 1
+        return None
 
     def _settle(self, rule: Rule) -> SettledRule:
         self.settled.add(rule)
