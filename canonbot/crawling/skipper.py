@@ -7,7 +7,7 @@ request that each rule skipped is fetched as a final check.
 
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from cachetools import LRUCache
@@ -25,6 +25,7 @@ from canonbot.crawling.replies import is_rendered
 from canonbot.crawling.visits import Backlog
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
+from canonbot.skipping.batches import BATCH, BATCHED, shape_of
 from canonbot.skipping.rules import RuleMatch, UrlRules
 from canonbot.stores.records import Skip
 from canonbot.stores.state import Table
@@ -34,12 +35,36 @@ SKIPPED = "canonbot_skipped"
 DEFERRED = "canonbot_deferred"
 RESTORED = "canonbot_restored"
 LEADS = "canonbot_leads"
+IN_BATCH = "canonbot_in_batch"
 
+_WAIT_FOR_BATCH = 3.0
 _WAIT_FOR_LEADER = 3.0
 _LEADER_GIVEN_UP = 60.0
 _PAUSE = 0.02
 _MAX_PAUSES = 100
 _PRIVATE = (b"Authorization", b"Proxy-Authorization", b"Cookie", "http_pass", "proxy")
+
+
+@dataclass(eq=False)
+class _Batches:
+    """The first requests for one shape of URL."""
+
+    sent: int = 0
+    finished: int = 0
+    progress: Event = field(default_factory=Event)
+
+    async def join(self) -> bool:
+        """Wait until the earlier batches are judged. False if the batches are over."""
+        while self.sent < BATCHED and self.finished < self.sent - self.sent % BATCH:
+            if not await self.progress.wait(_WAIT_FOR_BATCH):
+                self.sent = BATCHED  # the end of a request whose callback raised is never heard of
+        self.sent += 1
+        return self.sent <= BATCHED
+
+    def finish_one(self) -> None:
+        self.finished += 1
+        self.progress.set()
+        self.progress = Event()
 
 
 @dataclass(eq=False)
@@ -60,6 +85,7 @@ class Skipper:
         """For each group, the entries of the skips that it stood in for."""
         self._leaders: LRUCache[str, tuple[Event, float]] = LRUCache(10_000)
         """For each normal form, the first request for it that is being downloaded."""
+        self._batches: LRUCache[str, _Batches] = LRUCache(10_000)
         self._last_skipped: dict[Rule, tuple[str, Skip]] = {}
         self._max_backlog = self._crawler.settings.getint("CONCURRENT_REQUESTS") // 2 + 1
         self._probed: set[str] = set()
@@ -83,6 +109,9 @@ class Skipper:
         retried = "redirect_urls" in meta or "retry_times" in meta
         if request.dont_filter or retried:
             return None
+        shape = shape_of(key)
+        if not deferred and await self._batches.setdefault(shape, _Batches()).join():
+            meta[IN_BATCH] = shape
         await self._let_judging_catch_up()
         if not self._rules.covers(key):
             return None
@@ -92,6 +121,7 @@ class Skipper:
         finished, since = self._leaders.get(form, (None, 0.0))
         if finished is not None and time.monotonic() - since < _LEADER_GIVEN_UP:
             if not deferred:  # waiting here would hold a place in the downloader
+                self.done_with(request)
                 marked = {**meta, DEFERRED: True}
                 return request.replace(meta=marked, dont_filter=True, priority=request.priority - 1)
             await finished.wait(_WAIT_FOR_LEADER)
@@ -121,6 +151,9 @@ class Skipper:
         leader = self._leaders.pop(request.meta.pop(LEADS, ""), None)
         if leader:
             leader[0].set()
+        batches = self._batches.get(request.meta.pop(IN_BATCH, ""))
+        if batches:
+            batches.finish_one()
 
     async def _skip(
         self, request: Request, page: Page, why: RuleMatch, form: str
@@ -147,7 +180,7 @@ class Skipper:
     def _request_scheduled(self, request: Request) -> None:
         if SKIPPED in request.meta:
             raise IgnoreRequest  # from here, unlike from a downloader hook, it calls no errback
-        if LEADS in request.meta:  # a redirect or a retry
+        if LEADS in request.meta or IN_BATCH in request.meta:  # a redirect or a retry
             self.done_with(request)
 
     def _serialise(self, request: Request) -> str | None:

@@ -10,6 +10,7 @@ from canonbot.matching.cases import Judgement
 from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import PageItems
 from canonbot.matching.repository import PageRepository
+from canonbot.skipping.estimate import SavingEstimate
 from canonbot.skipping.rules import UrlRules
 from canonbot.skipping.toolpages import ToolPages
 from canonbot.stores.records import FetchedPage
@@ -20,18 +21,28 @@ _ITEM_CLASSES = 4
 
 class RuleLearner:
     def __init__(
-        self, rules: UrlRules, pages: PageRepository, noise: NoiseMeasurer, compares_items: bool
+        self,
+        rules: UrlRules,
+        pages: PageRepository,
+        noise: NoiseMeasurer,
+        compares_items: bool,
+        concurrency: int = 16,
     ) -> None:
         self._rules = rules
         self._compares_items = compares_items
         self._induction = Induction(rules.notices.content_of)
         self._induction.settled = rules.known
         self._tool_pages = ToolPages(pages, noise, self._induction)
+        self._estimate = None if rules.skipping else SavingEstimate(rules, rules.count, concurrency)
         self._firsts: LRUCache[tuple[str, str], list[Page]] = LRUCache(_GROUPS)
 
     async def learn(self, judgement: Judgement, items: PageItems | None) -> None:
         """Learn from a judged page. With its items, it may stand in for others from now on."""
         page, group = judgement.case.page, judgement.case.match.group
+        if self._estimate is not None:
+            self._estimate.note_page(
+                page, (t.page for t in judgement.targets if not t.page.for_spider)
+            )
         item_class = await self._class_of(page, group, items)
         for target in judgement.targets:
             if not target.page.for_spider:
@@ -56,6 +67,8 @@ class RuleLearner:
         for found in self._induction.observe(page.key, group, item_class, partners, was_read):
             if found.counter_example is None:
                 pairs, examples = found.tally.pairs, found.tally.examples
+                if self._estimate is not None:
+                    self._estimate.note_rule(found.rule)
                 await self._rules.add(RuleRecord(found.rule, ACTIVE, "learned", pairs, examples))
 
     async def _class_of(self, page: Page, group: str, items: PageItems | None) -> ItemClass | None:
@@ -80,8 +93,8 @@ class RuleLearner:
             return
         if await self._differs(page, own, items, match.fetched):
             await self._rules.revoke(match.rules, (match.fetched.url, page.url))
-        else:
-            self._rules.count_avoidable(match.rules)
+        elif self._estimate is not None:
+            self._estimate.note_match(page, match)
 
     async def _differs(
         self, page: Page, own: FetchedPage, items: PageItems, other: FetchedPage

@@ -50,7 +50,8 @@ class UrlRules:
     def __init__(self, state: State, ignored: Ignored, count: Count) -> None:
         self._state = state
         self._ignored = ignored
-        self._count = count
+        self.count = count
+        self.skipping = state.run.skipping
         self.known: set[Rule] = set()
         """Rules that need no more evidence, whether they hold or not."""
         self._records: dict[Rule, RuleRecord] = {}
@@ -153,11 +154,6 @@ class UrlRules:
             self._unchecked |= dict.fromkeys(rules, 0)
         return wanted
 
-    def count_avoidable(self, rules: list[Rule]) -> None:
-        """With skipping off, count a download that these rules would have spared."""
-        if not self._state.run.skipping and not self.wants_sample(rules):
-            self._count("downloads/avoidable")
-
     async def note_fetched(
         self, page: Page, fetched: FetchedPage, callback: str
     ) -> RuleMatch | None:
@@ -174,7 +170,7 @@ class UrlRules:
         return match
 
     async def add(self, record: RuleRecord) -> None:
-        self._count("rules/learned")
+        self.count("rules/learned")
         logger.debug("Learned a rule: %s", record.rule)
         await self._publish([record])
 
@@ -185,7 +181,7 @@ class UrlRules:
             records.append(
                 RuleRecord(rule, REVOKED, was.origin, was.pairs, was.examples, counter_example)
             )
-            self._count("rules/revoked")
+            self.count("rules/revoked")
             logger.info("Revoked the rule that %s: %s and %s differ.", rule, *counter_example)
         await self._publish(records)
 

@@ -51,6 +51,54 @@ def test_skipping_is_off_by_default_and_the_saving_is_estimated(web):
     assert 150 < result.summary["counts"]["downloads/avoidable"] <= 240
 
 
+def runs_of_aliases():
+    """Each kind of alias comes in one short run, so most are asked for before their rule."""
+    site = Site()
+    for query in ("?ref=home", "?from=mail&day=1", "?via=blog", ""):
+        for number in range(24):
+            path = f"/a/{number}"
+            site.add(path + query, page(article(f"T{number}"), path), f"T{number}")
+    return site
+
+
+@pytest.mark.parametrize("order", [{}, BREADTH_FIRST])
+@pytest.mark.parametrize("make", [lambda: shop(60), blog, runs_of_aliases])
+def test_the_estimate_is_within_a_factor_of_two_of_the_saving(web, make, order):
+    plain, skipping = web.crawl(make(), **order), web.crawl(make(), **SKIP, **order)
+    saved = plain.requests - skipping.requests
+    assert saved / 2 <= plain.stats["canonbot/downloads/avoidable"] <= saved * 2
+
+
+def test_a_callback_that_raises_does_not_hold_up_the_next_batch(web):
+    class Failing(Follower):
+        def parse(self, response):
+            if response.url.endswith("/a/3"):
+                raise ValueError("broken")
+            return list(super().parse(response))
+
+    web.expects_errors = True
+    result = web.crawl(aliased("/a/{n}"), Failing, **SKIP, **BREADTH_FIRST)
+    assert len(result.contents) == 39
+
+
+@pytest.mark.parametrize("declares", [False, True])
+def test_a_session_in_the_path_of_every_link(web, declares):
+    """The index is entered without a session several times, and hands out a new one each time."""
+
+    def answer(visit):
+        path, _, session = visit.path.partition(";jsessionid=")
+        if path.startswith("/door/"):
+            return page(links(f"/cat/{n};jsessionid=S{visit.number}" for n in range(30)))
+        onward = links([f"/cat/0;jsessionid={session or 'S0'}"])
+        return page(article(path), path if declares else None, around=f"<nav>{onward}</nav>")
+
+    site = Site(fallback=answer, linked=[f"/door/{n}" for n in range(6)])
+    result = web.crawl(site, **SKIP, **BREADTH_FIRST)
+    assert ";jsessionid=* is idle on /cat/*" in active(result)
+    assert len({path.partition(";")[0] for path in result.paths if "/cat/" in path}) == 30
+    assert result.stats["canonbot/downloads/skipped"] >= 40
+
+
 def test_a_blog_with_reply_links(web):
     site = blog()
     site.latency = LATENCY * 3  # as several pages are fetched at once

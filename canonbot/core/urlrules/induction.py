@@ -169,24 +169,24 @@ def _idle_params(site: str, a: Address, b: Address) -> Iterator[Proposal]:
     idles = [(tuple((name, ANY) for name, _ in removed), True)]
     if not all(own):
         idles.append((removed, False))
-    for (idle, any_value), path, beside in product(idles, _scopes(a.path), _contexts(rest)):
+    for (idle, any_value), path, beside in product(idles, scopes(a.path), _contexts(rest)):
         left_open = {name: dict(rest)[name] for name, value in beside if value == ANY}
         if path != a.path:
             left_open["/"] = _wild_segments(path, a.path)
         yield Proposal(Rule(site, path, idle, beside), left_open, repr(removed), any_value)
 
 
-def _scopes(path: str) -> list[str]:
+def scopes(path: str) -> list[str]:
     """The path patterns that a rule may have, the narrowest first.
 
-    >>> _scopes("/shop/7/reviews")
+    >>> scopes("/shop/7/reviews")
     ['/shop/7/reviews', '/shop/*/reviews', '/shop/*/*']
     """
     numbered = [ANY if has_digit(segment) else segment for segment in path.split("/")]
     last = max((index for index, segment in enumerate(numbered) if segment), default=0)
     wider = [ANY if index == last > 0 else segment for index, segment in enumerate(numbered)]
-    scopes = [path, "/".join(numbered), "/".join(wider)]
-    return list(dict.fromkeys(scopes))
+    patterns = [path, "/".join(numbered), "/".join(wider)]
+    return list(dict.fromkeys(patterns))
 
 
 def _wild_segments(pattern: str, path: str) -> str:

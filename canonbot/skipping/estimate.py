@@ -1,0 +1,67 @@
+"""With skipping off, counting the downloads that it would have spared.
+
+A request that was sent before its rule was learned is not spared. A crawl without skipping runs far
+ahead of its verdicts, so its own clock is no guide. Time is counted in judged pages instead.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from canonbot.core.pages import Page
+from canonbot.core.urlrules.rules import Rule
+from canonbot.matching.ports import Count
+from canonbot.skipping.batches import BATCH, BATCHED, shape_of
+from canonbot.skipping.rules import RuleMatch, UrlRules
+
+_REMEMBERED = 20_000
+
+
+class _Batches(NamedTuple):
+    judged: int = 0
+    last_ended: int = 0
+    """The moment at which the shape's latest batch had been judged."""
+
+
+class SavingEstimate:
+    def __init__(self, rules: UrlRules, count: Count, concurrency: int) -> None:
+        self._rules = rules
+        self._count = count
+        self._ahead = 2 * concurrency
+        """How many requests a crawl with skipping has in the downloader or is still judging."""
+        self._now = 0
+        self._sent_at = 0
+        """When the latest page would have been asked for."""
+        self._learned_at: dict[Rule, int] = {}
+        self._used: set[Rule] = set()
+        self._shapes: LRUCache[str, _Batches] = LRUCache(_REMEMBERED)
+        self._targets: LRUCache[str, bool] = LRUCache(_REMEMBERED)
+        """The targets that would have been downloaded before the spider asked for them."""
+
+    def note_page(self, page: Page, fetched_targets: Iterable[Page]) -> None:
+        self._now += 1
+        shape = shape_of(page.key)
+        judged, last_ended = self._shapes.get(shape, _Batches())
+        if judged < BATCHED:
+            ends_batch = (judged + 1) % BATCH == 0
+            self._shapes[shape] = _Batches(judged + 1, self._now if ends_batch else last_ended)
+        self._sent_at = max(self._now - self._ahead, last_ended, 0)
+        for target in fetched_targets:
+            if not self._rules.equates(page.key, target.key):
+                self._targets[target.key] = True
+
+    def note_rule(self, rule: Rule) -> None:
+        self._learned_at[rule] = self._now
+
+    def note_match(self, page: Page, match: RuleMatch) -> None:
+        """The latest page has the content that the rules said it would have."""
+        if page.key in self._targets or self._rules.notices.is_notice(match.fetched.group):
+            return
+        if any(self._learned_at.get(rule, 0) > self._sent_at for rule in match.rules):
+            return
+        if self._rules.wants_sample(match.rules):
+            return
+        if self._used.issuperset(match.rules):
+            self._count("downloads/avoidable")
+        self._used.update(match.rules)  # one skip of each rule is fetched as its final check
