@@ -17,5 +17,7 @@ def shape_of(key: str) -> str:
     'http://h/product/*?ref=mail&reply=*'
     """
     address = Address.of(key)
-    query = "&".join(f"{name}={ANY if has_digit(value) else value}" for name, value in address.params)
+    query = "&".join(
+        f"{name}={ANY if has_digit(value) else value}" for name, value in address.params
+    )
     return f"{address.origin}{scopes(address.path)[-1]}?{query}"

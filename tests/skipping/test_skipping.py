@@ -111,6 +111,7 @@ def test_a_blog_with_reply_links(web):
     ("spellings", "rule"),
     [
         (("/a/{n}", "/a/{n}?from={token}"), "from=* is idle on /a/*"),
+        (("/{n}/page-2/", "/{n}/page-2/?to={token}"), "to=* is idle on /*/page-2/"),
         (("/w?id={n}", "/w?id={n}&do="), "do= is idle on /w beside id=*"),
         (("/a/{n}", "/a/{n}?x=1&y=2"), "x=1&y=2 is idle on /a/*"),
         (("/a/{n}", "/a/{n};jsessionid={token}"), ";jsessionid=* is idle on /a/*"),

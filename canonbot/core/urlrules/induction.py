@@ -181,11 +181,16 @@ def scopes(path: str) -> list[str]:
 
     >>> scopes("/shop/7/reviews")
     ['/shop/7/reviews', '/shop/*/reviews', '/shop/*/*']
+    >>> scopes("/kettle/page-2")
+    ['/kettle/page-2', '/*/page-2', '/kettle/*']
     """
-    numbered = [ANY if has_digit(segment) else segment for segment in path.split("/")]
+    segments = path.split("/")
+    numbered = [ANY if has_digit(segment) else segment for segment in segments]
     last = max((index for index, segment in enumerate(numbered) if segment), default=0)
     wider = [ANY if index == last > 0 else segment for index, segment in enumerate(numbered)]
     patterns = [path, "/".join(numbered), "/".join(wider)]
+    if last > 1 and not segments[last].isdigit():  # the same ending below many pages
+        patterns.insert(1, "/".join([*numbered[: last - 1], ANY, *segments[last:]]))
     return list(dict.fromkeys(patterns))
 
 
