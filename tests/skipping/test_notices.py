@@ -14,6 +14,7 @@ NOINDEX = '<meta name="robots" content="noindex">'
 NOTICES = {
     "bare": lambda path: html("<p>Try again later</p>"),
     "in the template": lambda path: page(BUSY),
+    "titled by its path": lambda path: html(BUSY, title=path.partition("?")[0]),
     "noindex": lambda path: page(f'{BUSY}<a href="{path}">Retry</a>', head=NOINDEX),
     "declares the home page": lambda path: page(BUSY, "/"),
     "declares its path": lambda path: page(BUSY, path.partition("?")[0]),
