@@ -48,7 +48,12 @@ class RunParts:
     """What every run has: a crawl, an archive or a benchmark."""
 
     def __init__(
-        self, state: State, config: Config, on_count: Count | None = None, has_items: bool = True
+        self,
+        state: State,
+        config: Config,
+        on_count: Count | None = None,
+        has_items: bool = True,
+        concurrency: int = 16,
     ) -> None:
         self.state = state
         self.config = config
@@ -78,7 +83,9 @@ class RunParts:
 
         self.rules = UrlRules(state, config.ignored, count)
         compares_items = has_items and bool(self.fields or config.compare_fields)
-        self.learner = RuleLearner(self.rules, self.pages, self.measurer, compares_items)
+        self.learner = RuleLearner(
+            self.rules, self.pages, self.measurer, compares_items, concurrency
+        )
 
 
 class CrawlParts(RunParts):
@@ -90,8 +97,11 @@ class CrawlParts(RunParts):
         state, self.folder = open_run(
             config, crawler.spider.name, crawler.settings["JOBDIR"], cleanup
         )
+        concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or 16
         inc_value = crawler.stats.inc_value  # the collector's attributes are slow to get
-        super().__init__(state, config, lambda name: inc_value(f"canonbot/{name}"))
+        super().__init__(
+            state, config, lambda name: inc_value(f"canonbot/{name}"), concurrency=concurrency
+        )
         count, faults, pages, rules = self.workers.count, self.faults, self.pages, self.rules
 
         self.callback_keys = CallbackKeys(crawler, config.ignore_meta, self.workers)

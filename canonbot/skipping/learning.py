@@ -26,7 +26,7 @@ class RuleLearner:
         pages: PageRepository,
         noise: NoiseMeasurer,
         compares_items: bool,
-        concurrency: int = 16,
+        concurrency: int,
     ) -> None:
         self._rules = rules
         self._compares_items = compares_items

@@ -81,7 +81,8 @@ def test_items_that_differ_where_pages_are_not_compared_all_arrive(web, state, m
     site = variants(markup, [1, 2, 2, 3, 1])
     result = web.crawl(site, css(selector), CANONBOT_STATE=state)
     assert len(set(values(result))) == len(result.items) == 3
-    assert len({result.pages[path]["group"] for path in site.routes}) == 1
+    groups = {result.pages[path]["group"] for path in site.routes}
+    assert len(groups) == (3 if "script" in markup else 1)
 
 
 def test_a_title_that_differs_is_explained_and_the_summary_gives_the_setting(web, capsys):

@@ -1,15 +1,18 @@
 """The one case in which money is not compared: the price on a rotating card for another page."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from canonbot.core.content.blocks import BlockList, Place
+from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.elements import LINK, TEXT
-from canonbot.core.content.money import is_currency
+from canonbot.core.content.money import is_currency, names_a_price
+from canonbot.core.data.datum import Keys
 
 _MAX_CARD_TEXT = 300
 _MAX_CARD_DEPTH = 4
+_NAME = re.compile(r"name|title|slug|handle|label", re.IGNORECASE)
 
 
 def prices_of_cards(block_list: BlockList, noise: set[int]) -> Iterator[int]:
@@ -31,6 +34,24 @@ def prices_of_cards(block_list: BlockList, noise: set[int]) -> Iterator[int]:
     for cards in alike.values():
         if len(cards) > 1:
             yield from (index for prices in cards.values() for index in prices)
+
+
+def prices_of_records(blocks: Sequence[Block], noise: set[int]) -> Iterator[int]:
+    """The same cards in a page's data: a list in which the name of every record is in ``noise``."""
+    rotating: dict[Keys, set[tuple[int, int]]] = defaultdict(set)
+    for datum in (blocks[index].datum for index in noise):
+        if datum is not None and len(datum.keys) > 1 and _NAME.search(datum.key):
+            rotating[datum.keys[:-1]].add((datum.unit, datum.record))
+    data = [(index, b.datum) for index, b in enumerate(blocks) if b.datum] if rotating else []
+    for keys, records in rotating.items():
+        named = {(d.unit, d.record) for _, d in data if d.keys[:-1] == keys and _NAME.search(d.key)}
+        if len(records) > 1 and named == records:
+            yield from (
+                index
+                for index, datum in data
+                if datum.keys[: len(keys)] == keys
+                if any(map(names_a_price, datum.keys[len(keys) :]))
+            )
 
 
 def _enclosing_card(

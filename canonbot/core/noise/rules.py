@@ -12,7 +12,7 @@ from canonbot.core.content.blocks import TITLE, Block, BlockList
 from canonbot.core.content.elements import META, SCRIPT, TEXT
 from canonbot.core.content.money import is_money_at
 from canonbot.core.digests import short_digest
-from canonbot.core.noise.cards import prices_of_cards
+from canonbot.core.noise.cards import prices_of_cards, prices_of_records
 from canonbot.core.noise.slots import NUMBER, WORDS, Slot, blank, slots_of, words_between
 
 ANYTHING = "anything"
@@ -164,7 +164,11 @@ def mask(
     # Rules that would hide most of the text were learned on another template, so they are skipped.
     hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
     if hidden <= block_list.text_size * _MAX_MASKED_SHARE:
-        for index in (*whole, *prices_of_cards(block_list, whole)):
+        for index in (
+            *whole,
+            *prices_of_cards(block_list, whole),
+            *prices_of_records(blocks, whole),
+        ):
             values[index] = None
     for rule in (rule for rule in rules if rule.form == ORDER):
         shuffled = [index for index, _ in places.occurrences(rule) if values[index] is not None]

@@ -9,7 +9,9 @@ from collections.abc import Collection, Sequence
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import FIELD, LINK, TEXT
+from canonbot.core.content.elements import FIELD, LINK, SCRIPT, TEXT
+from canonbot.core.content.scripts import names_a_record
+from canonbot.core.data.datum import is_prose
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.urls import Address
 
@@ -22,7 +24,7 @@ def unexplained(
     """The blocks of each page that differ other than by repeating the parameters ``names``."""
     diff = PageDiff(this, other, noise, Tie.ADDRESS, excuse_scripts=True)
     sides = [
-        [block for block in blocks if block and not _is_field(block, names)]
+        [block for block in blocks if block and not (_is_field(block, names) or _is_setting(block))]
         for blocks in zip(*diff.blocks(), strict=True)
     ] or [[], []]
     links = [{_link(block, names) for block in side} - {None} for side in sides]
@@ -46,6 +48,14 @@ def stand_on(blocks: Sequence[Block], pages: Sequence[BlockList]) -> bool:
 
 def _is_field(block: Block, names: Collection[str]) -> bool:
     return block.kind == FIELD and block.value.partition("=")[0] in names
+
+
+def _is_setting(block: Block) -> bool:
+    """A tool's script is told the name of the page that it was opened from."""
+    datum = block.datum
+    if block.kind != SCRIPT or datum is None:
+        return False
+    return not is_prose(datum.text) and not names_a_record(block.value)
 
 
 def _link(block: Block, names: Collection[str]) -> Address | None:
