@@ -120,7 +120,7 @@ class BlockList:
     def _place_values(self, body: Body) -> None:
         blocks, found = self.blocks, body.found
         places = {root.mem_id: Place(_step(root), None, -1) for root in body.roots}
-        for kind, value, node in zip(found.kinds, found.values, found.nodes, strict=True):
+        for node, kind, value in zip(found.nodes(), found.kinds, found.values, strict=True):
             element, written = node.parent if kind is TEXT else node, ""
             assert element is not None
             place = places.get(element.mem_id) or _new_place(element, places, len(blocks))

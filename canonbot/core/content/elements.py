@@ -1,13 +1,15 @@
 """What an element says apart from its text: sources, link targets, choices and data."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import BUILT_IN_TAGS, Document, refuse_stacked, select, tag_ids
+from canonbot.core.limits import MAX_STACKED
 
 TEXT = "text"
 MEDIA = "media"
@@ -31,12 +33,14 @@ _VALUELESS = BUILT_IN_TAGS - _VALUED.keys() - _READ_WHOLE.keys() - {_TEXT_NODE}
 ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 _SWITCHED = (
     f"{ANNOTATED},[disabled],[hidden],[aria-disabled=true],[aria-selected=true],"
-    '[aria-pressed=true],[style*=":none"],[style*=": none"]'
+    '[aria-pressed=true],[style*="display:none"],[style*="display: none"]'
 )
 _STATES = ("aria-disabled", "aria-selected", "aria-pressed")
+_STATEFUL = frozenset((*_STATES, "disabled", "hidden", "style"))
 _NOT_DISPLAYED = re.compile(r"display: ?none")
 _AMP_EMBEDS = frozenset(("amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe"))
 _NODES_SEARCHED = 30
+_NODES_KEPT = 100
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
 RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
 _NOT_A_PATH = re.compile(r"[{\[]|(?:true|false)$")
@@ -61,75 +65,92 @@ class Values:
         more_of: Callable[[LexborNode], Iterable[tuple[str, str]]] | None = None,
     ) -> None:
         """``more_of`` gives further values, and is asked about every element."""
+        self._roots, self._document, self._more_of = roots, document, more_of
         self.kinds: list[str] = []
         self.values: list[str] = []
-        self.nodes: list[LexborNode] = []
         self.headings: list[LexborNode] = []
-        annotated = [node for root in roots for node in select(root, _SWITCHED)]
-        marked = {node.mem_id for node in annotated}
-        nodes = [
-            node
-            for root in roots
-            for node in root.traverse(include_text=True, skip_empty=True)
-            if node.tag_id not in _VALUELESS or more_of or (marked and node.mem_id in marked)
-        ]
-        whole = [node for node in nodes if node.tag_id in _READ_WHOLE]
-        whole = [node for node in whole if node.tag != "option" or "selected" in node.attrs]
-        refuse_stacked(whole + [node for node in annotated if "aria-checked" in node.attrs])
+        self._nodes: list[LexborNode] = []
+        self._read_whole = 0
+        self._walk(most_nodes=_NODES_KEPT)
 
-        # Texts, links and images are nearly all the nodes, so they take the shortest way.
-        add_kind, add_value, add_node = self.kinds.append, self.values.append, self.nodes.append
-        locate = document.locate
-        for node in nodes:
+    def nodes(self) -> list[LexborNode]:
+        """A long list of nodes sets off garbage collection, so it is made only when asked for."""
+        if len(self._nodes) < len(self.values):
+            self.kinds, self.values, self.headings, self._nodes = [], [], [], []
+            self._walk(most_nodes=sys.maxsize)
+        return self._nodes
+
+    def _walk(self, most_nodes: int) -> None:
+        document, asks_all = self._document, self._more_of is not None
+        marked = {node.mem_id for root in self._roots for node in select(root, _SWITCHED)}
+        kinds, values, nodes, locate = self.kinds, self.values, self._nodes, document.locate
+        walks = (root.traverse(include_text=True, skip_empty=True) for root in self._roots)
+        # Texts, links and images are nearly all the values, so they take the shortest way.
+        for node in chain.from_iterable(walks):
             tag = node.tag_id
             if tag == _TEXT_NODE:
                 kind, value = TEXT, " ".join((node.text_content or "").split())
-            elif tag == _ANCHOR and not (more_of or node.mem_id in marked):
+            elif asks_all or (marked and node.mem_id in marked):
+                self._add(self._values_of(node, node.mem_id in marked), node, most_nodes)
+                continue
+            elif tag in _VALUELESS:
+                continue
+            elif tag == _ANCHOR:
                 kind, value = LINK, node.attrs.get("href") or ""
                 value = value and locate(value)
-            elif tag in _EMBED_IDS and not (more_of or node.mem_id in marked):
-                for kind, value in _embedded(node.attributes, document):
-                    add_kind(kind)
-                    add_value(value)
-                    add_node(node)
-                continue
             else:
-                self._add_element(node, document, node.mem_id in marked, more_of)
+                is_embed = tag in _EMBED_IDS
+                found = _embedded(node.attributes, document) if is_embed else self._values_of(node)
+                self._add(found, node, most_nodes)
                 continue
             if value:
-                add_kind(kind)
-                add_value(value)
-                add_node(node)
+                kinds.append(kind)
+                values.append(value)
+                if len(nodes) < most_nodes:
+                    nodes.append(node)
 
-    def _add_element(
-        self,
-        node: LexborNode,
-        document: Document,
-        is_annotated: bool,
-        more_of: Callable[[LexborNode], Iterable[tuple[str, str]]] | None,
-    ) -> None:
+    def _add(self, found: Iterable[tuple[str, str]], node: LexborNode, most_nodes: int) -> None:
+        for kind, value in found:
+            self.kinds.append(kind)
+            self.values.append(value)
+            if len(self._nodes) < most_nodes:
+                self._nodes.append(node)
+
+    def _values_of(self, node: LexborNode, is_marked: bool = False) -> list[tuple[str, str]]:
         tag = node.tag or "-"
         if tag[0] == "-":  # a comment
-            return
+            return []
+        attrs = node.attributes
+        if tag == "option" and not is_marked and "selected" not in attrs:
+            return []
+        if tag in ("pre", "option", "h1") or "aria-checked" in attrs:
+            self._before_reading_whole()
         if tag == "h1":
             self.headings.append(node)
         found: list[tuple[str, str]] = []
         if tag in _AMP_EMBEDS:
-            found += _embedded(node.attributes, document)
+            found += _embedded(attrs, self._document)
         elif node.tag_id in _VALUED or "-" in tag:
-            found += own_values_of(node, document)
-        if is_annotated:
-            found += (*annotations_of(node, document), *_states_of(node))
-        found += more_of(node) if more_of else ()
-        for kind, value in found:
-            self.kinds.append(kind)
-            self.values.append(value)
-            self.nodes.append(node)
+            found += own_values_of(node, attrs, self._document)
+        if is_marked:
+            found += annotations_of(node, attrs, self._document)
+            found += () if _STATEFUL.isdisjoint(attrs) else _states_of(node, attrs)
+        found += self._more_of(node) if self._more_of else ()
+        return found
+
+    def _before_reading_whole(self) -> None:
+        """Reading all the text of each is slow if they nest. A few cannot nest far."""
+        self._read_whole += 1
+        if self._read_whole == MAX_STACKED:
+            css = "pre,option[selected],h1,[aria-checked=true]"
+            refuse_stacked([node for root in self._roots for node in select(root, css)])
 
 
-def own_values_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]:
+def own_values_of(
+    node: LexborNode, attrs: Attributes, document: Document
+) -> Iterator[tuple[str, str]]:
     """Yield (kind, value) for what an element says by virtue of its tag."""
-    tag, attrs = node.tag, node.attributes
+    tag = node.tag
     if tag in LINKS:
         href = attrs.get("href")
         if href:
@@ -175,9 +196,10 @@ def is_a_file(reference: str) -> bool:
     return _FILE.match(_ORIGIN.sub("", reference)) is not None
 
 
-def annotations_of(node: LexborNode, document: Document) -> Iterator[tuple[str, str]]:
+def annotations_of(
+    node: LexborNode, attrs: Attributes, document: Document
+) -> Iterator[tuple[str, str]]:
     """The values of attributes that any element may have. ``ANNOTATED`` selects these."""
-    attrs = node.attributes
     if attrs.get("aria-checked") == "true":
         texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
         label = attrs.get("aria-label") or next(filter(None, texts), "")
@@ -195,9 +217,8 @@ def annotations_of(node: LexborNode, document: Document) -> Iterator[tuple[str, 
             yield MEDIA, document.locate(source)
 
 
-def _states_of(node: LexborNode) -> Iterator[tuple[str, str]]:
+def _states_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
     """Whether a control is disabled or picked, and whether a text is hidden."""
-    attrs = node.attributes
     if "disabled" in attrs:
         yield DATA, "state: disabled"
     yield from ((DATA, f"state: {name[5:]}") for name in _STATES if attrs.get(name) == "true")

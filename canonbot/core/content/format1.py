@@ -37,10 +37,10 @@ def digest_in_format_1(body: Body) -> str:
             for name in sources_of(attrs):
                 (references if "src" in name or name == "data" else lazy).append(attrs[name])
         elif tag in _OTHERS or "-" in tag or (tag == "option" and "selected" in attrs):
-            found = (*own_values_of(node, document), *annotations_of(node, document))
+            found = (*own_values_of(node, attrs, document), *annotations_of(node, attrs, document))
             values += (value for _, value in found)
     for node in (node for root in body.roots for node in select(root, ANNOTATED)):
-        values += (value for _, value in annotations_of(node, document))
+        values += (value for _, value in annotations_of(node, node.attributes, document))
     if body.thin:
         values += (value for node in elements for _, value in hidden_data_of(node))
     text = "\0".join(root.text(separator="\0", strip=True, skip_empty=True) for root in body.roots)
