@@ -1,16 +1,21 @@
 """``rules.json``: URL rules with their evidence, for a person to review, edit and load."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, Literal
+from urllib.parse import quote
 
 import msgspec
 
 from canonbot.core.urlrules.records import RuleRecord
 from canonbot.core.urlrules.rules import Rule
+from canonbot.core.urls import Param, site_of, url_key
 from canonbot.errors import SettingError
 
 VERSION = 1
+
+_VARIABLE_OR_TEXT = re.compile(r"(\{\w+\})|.[^{]*", re.DOTALL)
 
 
 class _EvidenceEntry(msgspec.Struct, omit_defaults=True):
@@ -77,10 +82,43 @@ def parse_rules(data: bytes, path: str) -> list[RuleRecord]:
 def _record(entry: _RuleEntry) -> RuleRecord:
     beside = None if entry.beside is None else tuple(entry.beside.items())
     site = entry.site.lower().removeprefix("www.")
-    rule = Rule(site, entry.path, tuple(entry.idle.items()), beside, entry.same_as)
-    problem = rule.problem()
+    typed = Rule(site, entry.path, tuple(entry.idle.items()), beside, entry.same_as)
+    problem = typed.problem()
     if problem:
         raise ValueError(problem)
+    rule = _spelled_as_keys(typed)
     seen = entry.evidence or _EvidenceEntry()
     status = entry.status or "active"
     return RuleRecord(rule, status, "file", seen.pairs, seen.examples, seen.counter_example)
+
+
+def _spelled_as_keys(rule: Rule) -> Rule:
+    """Rules are applied to URL keys, in which ``é`` is ``%C3%A9`` and a host is in punycode."""
+    return Rule(
+        site_of(url_key(f"https://{rule.site.removesuffix(':80')}/")),
+        _pattern(rule.path),
+        tuple(map(_param, rule.idle)),
+        None if rule.beside is None else tuple(map(_param, rule.beside)),
+        _pattern(rule.same_as),
+    )
+
+
+def _pattern(path: str) -> str:
+    return _VARIABLE_OR_TEXT.sub(lambda part: part[1] or _in_path(part[0]), path)
+
+
+def _param(param: Param) -> Param:
+    name, value = param
+    spell = _in_path if name.startswith(";") else _in_query
+    return spell(name), spell(value)
+
+
+def _in_path(text: str) -> str:
+    """The underscores keep a dot at either end from being read as a whole segment."""
+    escaped = quote(text, safe="%/!$&'()*+,;=:@")
+    return url_key(f"http://h/_{escaped}_").removeprefix("http://h/_").removesuffix("_")
+
+
+def _in_query(text: str) -> str:
+    escaped = quote(text, safe="%/!$()*+,;=:@?")
+    return url_key(f"http://h/?{escaped}").removeprefix("http://h/?")
