@@ -1,10 +1,16 @@
 """Starting a run: its name, its folder and its state. A failure stops the crawl with one line."""
 
 import logging
+import os
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from scrapy.utils.log import get_scrapy_root_handler
+from twisted.logger import globalLogBeginner
 
 from canonbot.config import Config
 from canonbot.errors import CanonbotError, SettingError
@@ -24,7 +30,16 @@ def plain_errors() -> Iterator[None]:
     except CanonbotError:
         for name in ("asyncio", "twisted", "scrapy.crawler"):
             logging.getLogger(name).addFilter(_shorten)
+        if get_scrapy_root_handler() is not None:
+            _stop_twisted_printing()
         raise
+
+
+@cache
+def _stop_twisted_printing() -> None:
+    """Until this call Twisted prints each failure to stderr, though Scrapy logs it as well."""
+    with warnings.catch_warnings():  # restores the showwarning that Twisted replaces
+        globalLogBeginner.beginLoggingTo([], discardBuffer=True, redirectStandardIO=False)
 
 
 def _shorten(record: logging.LogRecord) -> bool:
@@ -40,6 +55,7 @@ def open_run(
     """Open what a run needs. Closing ``cleanup`` lets go of it."""
     if config.only_new and not (config.state or jobdir):
         raise SettingError("CANONBOT_ONLY_NEW needs CANONBOT_STATE, where earlier runs are kept.")
+    job_state = _state_in(Path(jobdir)) if jobdir else None
     name = config.run or (_name_in(Path(jobdir)) if jobdir else new_name())
     wanted = f"canonbot-out/{safe_name(spider)}" if config.output is None else config.output
     folder = None
@@ -48,8 +64,8 @@ def open_run(
 
     if config.state:
         location = config.state
-    elif jobdir:
-        location = str(Path(jobdir, "canonbot.sqlite3"))
+    elif job_state:
+        location = str(job_state)
     else:
         home = folder / "state" if folder else cleanup.enter_context(TemporaryDirectory())
         location = str(Path(home, f"{safe_name(name)}.sqlite3"))
@@ -65,6 +81,15 @@ def open_run(
     state = State(store, describe_run(name, spider, config, resumable=bool(jobdir)))
     store.spool_tag = state.id[:8]
     return state, folder
+
+
+def _state_in(jobdir: Path) -> Path:
+    """Scrapy does not expand ``~`` in JOBDIR. A job begun by 0.1.0 has its state under the home."""
+    path = jobdir / "canonbot.sqlite3"
+    at_home = os.path.expanduser(path)
+    if os.path.exists(jobdir / "canonbot.run") and not os.path.exists(path):
+        return Path(at_home if os.path.exists(at_home) else path).absolute()
+    return path.absolute()
 
 
 def _name_in(jobdir: Path) -> str:
