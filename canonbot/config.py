@@ -1,10 +1,13 @@
 """The ``CANONBOT_`` settings, read once into a typed object. A bad one raises SettingError."""
 
+import ast
 import json
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime, timezone
 from difflib import get_close_matches
 from os import PathLike
 from typing import Any
@@ -12,11 +15,13 @@ from typing import Any
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from canonbot.core.content.document import Selectors, is_selector
+from canonbot.core.content.document import Selectors
 from canonbot.core.data.paths import clean_path
 from canonbot.core.declarations import SOURCES
 from canonbot.core.digests import short_digest
 from canonbot.core.pages import Reader
+from canonbot.core.placeholders import fill_placeholders
+from canonbot.core.selectors import is_selector
 from canonbot.core.strategies import STRATEGIES, Strategy, claims_equal_content
 from canonbot.core.urls import Ignored
 from canonbot.errors import SettingError
@@ -25,7 +30,11 @@ PREFIX = "CANONBOT_"
 ALL_FIELDS = "*"
 
 _NEED_NO_FINGERPRINT = [STRATEGIES[name] for name in ("auto", "none", "url", "canonical", "bytes")]
-_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_FLAGS = {
+    **dict.fromkeys(("true", "1", "yes", "on"), True),
+    **dict.fromkeys(("false", "0", "no", "off"), False),
+}
+_PATHS = ("output", "state", "rules")
 
 
 def _flag(value: object) -> bool:
@@ -69,12 +78,20 @@ def _text(value: object) -> str:
     return str(value).strip()
 
 
+def _list(text: str) -> object:
+    if not text.lstrip().startswith("["):
+        return text.split(",")
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        with suppress(ValueError, SyntaxError, TypeError):
+            return ast.literal_eval(text.strip())
+        raise ValueError(f"{text!r} is not a JSON list or a Python list ({error})") from None
+
+
 def _names(value: object) -> tuple[str, ...]:
     if isinstance(value, str):
-        try:
-            value = json.loads(value) if value.lstrip().startswith("[") else value.split(",")
-        except ValueError as error:
-            raise ValueError(f"{value!r} is not a JSON list ({error})") from None
+        value = _list(value)
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
@@ -83,8 +100,10 @@ def _names(value: object) -> tuple[str, ...]:
 
 
 def _sources(value: object) -> tuple[str, ...]:
-    names = _names(value)
+    names = tuple(dict.fromkeys(name.lower() for name in _names(value)))
     for name in names:
+        if " " in name:
+            raise ValueError(f"{name!r} is read as one name; separate the names with commas")
         if name not in SOURCES:
             raise ValueError(f"unknown source {name!r}; choose from {', '.join(SOURCES)}")
     return names
@@ -95,7 +114,7 @@ def _json_paths(value: object) -> tuple[str, ...]:
 
 
 def _selector(value: object) -> str:
-    is_list = not isinstance(value, str) or re.match(r'\s*\[\s*["\]]', value)
+    is_list = not isinstance(value, str) or re.match(r"""\s*\[\s*["'\]]""", value)
     css = ", ".join(_names(value)) if is_list else _text(value)
     if css and not is_selector(css):
         raise ValueError(f"{css!r} is not a CSS selector for elements")
@@ -104,6 +123,8 @@ def _selector(value: object) -> str:
 
 def _strategy(value: object) -> str:
     name = f"{value.__module__}.{value.__qualname__}" if isinstance(value, type) else _text(value)
+    if name.lower() in STRATEGIES:
+        return name.lower()
     load_strategy(name)
     return name
 
@@ -124,6 +145,38 @@ def load_strategy(name: str) -> Strategy:
     if not isinstance(strategy, Strategy):
         raise ValueError(f"{name!r} is not a strategy: it has no judge(case) method")
     return strategy
+
+
+def _misspelled(name: str, known: Iterable[str]) -> str:
+    """The setting that ``name`` would be but for a slip in its prefix, if any.
+
+    Only the exact ending of one of ours counts, so that other plug-ins' settings pass.
+
+    >>> _misspelled("CANNONBOT_DROP", ["CANONBOT_DROP"])
+    'CANONBOT_DROP'
+    """
+    for setting in known:
+        ending = setting.removeprefix(PREFIX)
+        if name.startswith(PREFIX[0]) and name.endswith(ending):
+            prefix = re.sub("[^A-Z]", "", name.removesuffix(ending))
+            if get_close_matches(prefix, [PREFIX.rstrip("_")], cutoff=0.85):
+                return setting
+    return ""
+
+
+def lists_split_by_spaces(settings: BaseSettings) -> Iterator[str]:
+    """A warning for each. It is no error, since a field may be called "Seen at"."""
+    for option in fields(Config):
+        setting = PREFIX + option.name.upper()
+        value = settings[setting]
+        is_a_list = option.metadata["parse"] in (_names, _json_paths)
+        if is_a_list and isinstance(value, str) and not value.lstrip().startswith("["):
+            for name in _names(value):
+                if len(name.split()) > 1:
+                    yield (
+                        f"{setting}: {name!r} is read as one name. Separate names with commas; "
+                        f"if it is one, write a list such as {[name]!r}."
+                    )
 
 
 def _setting(default: Any, parse: Callable[[object], object]) -> Any:
@@ -166,7 +219,12 @@ class Config:
         known = {PREFIX + option.name.upper(): option for option in fields(cls)}
         values: dict[str, Any] = {}
         for name in settings:
-            if not isinstance(name, str) or not name.upper().startswith(PREFIX):
+            if not isinstance(name, str):
+                continue
+            if not name.upper().startswith(PREFIX):
+                meant = _misspelled(name.upper(), known)
+                if meant:
+                    raise SettingError(f"{name} is not a canonbot setting. Did you mean {meant}?")
                 continue
             if name not in known:
                 close = get_close_matches(name.upper(), known, n=1, cutoff=0.75)
@@ -179,6 +237,19 @@ class Config:
             except ValueError as error:
                 raise SettingError(f"{name}: {error}") from None
         return cls(**values)
+
+    def for_spider(self, spider: object) -> "Config":
+        """With the placeholders in its paths filled. A URL may hold a password, and is left."""
+        now = datetime.now(timezone.utc)
+        paths: dict[str, Any] = {}
+        for name in _PATHS:
+            path = getattr(self, name)
+            try:
+                if path and "://" not in path:
+                    paths[name] = fill_placeholders(path, spider, now)
+            except ValueError as error:
+                raise SettingError(f"{PREFIX}{name.upper()}: {error}.") from None
+        return replace(self, **paths)
 
     @property
     def ignored(self) -> Ignored:

@@ -3,6 +3,7 @@
 Only the hooks and the commands import this module.
 """
 
+import logging
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from canonbot.config import Config, load_strategy
+from canonbot.config import Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldReader
 from canonbot.core.items.generated import Generated
 from canonbot.core.strategies import Strategy
@@ -37,11 +38,14 @@ from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
 from canonbot.output import safe_name
+from canonbot.reports.idle_settings import IdleSettings
 from canonbot.skipping.learning import RuleLearner
 from canonbot.skipping.rules import UrlRules, read_rules
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
+
+logger = logging.getLogger(__name__)
 
 
 class RunParts:
@@ -93,6 +97,9 @@ class CrawlParts(RunParts):
 
     def __init__(self, crawler: Crawler, config: Config, cleanup: ExitStack) -> None:
         assert crawler.spider is not None and crawler.stats is not None
+        config = config.for_spider(crawler.spider)
+        for warning in lists_split_by_spaces(crawler.settings):
+            logger.warning("%s", warning)
         users_rules = read_rules(config.rules) if config.rules else []
         state, self.folder = open_run(
             config, crawler.spider.name, crawler.settings["JOBDIR"], cleanup
@@ -124,6 +131,7 @@ class CrawlParts(RunParts):
         name = f"{safe_name(state.run.name)}-{self.workers.me.id}.jsonl"
         dropped = self.folder / "dropped" / name if self.folder else None
         self.outcomes = ItemOutcomes(config, dropped, count, faults)
+        self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(
             crawler,
             state,

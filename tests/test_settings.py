@@ -58,7 +58,10 @@ def test_other_values_as_they_come_from_a_command_line_or_a_module():
         ("CANONBOT_DROP", "maybe", "true or false"),
         ("CANONBOT_IGNORE_PARAMS", '["a"', "not a JSON list"),
         ("CANONBOT_IGNORE_PARAMS", [1], "list of strings"),
-        ("CANONBOT_CONTENT_SELECTOR", "h1::text", "not a CSS selector"),
+        ("CANONBOT_CONTENT_SELECTOR", "h1::text b", "not a CSS selector"),
+        ("CANONBOT_IGNORE_SELECTOR", "p:contains()", "not a CSS selector"),
+        ("CANONBOT_IGNORE_SELECTOR", "p::attr(a b)", "not a CSS selector"),
+        ("CANONBOT_IGNORE_SELECTOR", "p,", "not a CSS selector"),
         ("canonbot_drop", "0", "Did you mean CANONBOT_DROP"),
     ],
 )

@@ -9,6 +9,7 @@ from canonbot.core.content.document import Document, Selectors, outermost
 from canonbot.core.content.elements import TEXT, Values, hidden_data_of
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, read_script
 from canonbot.core.content.streaming import move_streamed_content
+from canonbot.core.selectors import find_attributes, find_elements, find_nodes
 
 LITTLE_TEXT = 40
 
@@ -30,10 +31,14 @@ class Body:
             for title in document.titles():
                 if not document.in_head(title):
                     title.decompose(recursive=False)
+        selectors.note_matches(tree)
         if selectors.ignore:
             document.remove(selectors.ignore)
         self.is_whole = not selectors.content
-        chosen = [] if self.is_whole else outermost(tree.css(selectors.content))
+        chosen = [] if self.is_whole else outermost(find_elements(tree, selectors.content))
+        self._attributes: dict[str, list[str]] = {}
+        for node, name in find_attributes(tree, selectors.content):
+            self._attributes.setdefault(name, []).append(node.attrs.sget(name))
         self.all_scripts = self._take_scripts(chosen)
         self.scripts = [text for kind, text in self.all_scripts if kind in (CODE, NOTE)]
         self.data = [text for kind, text in self.all_scripts if kind in (JSON, MARKUP)]
@@ -67,9 +72,12 @@ class Body:
 
     @property
     def meta(self) -> list[tuple[str, str]]:
-        """What the head says of the content. The title counts only where there is little else."""
+        """What the head says of the content. The title counts only where there is little else.
+
+        Under a content selector, it is the attributes that ``::attr()`` names.
+        """
         if not self.is_whole:
-            return []
+            return [(f"attr({name})", repr(values)) for name, values in self._attributes.items()]
         found = self.document.meta
         meta = [(name, " ".join(found[name])) for name in found if _CONTENT_META.search(name)]
         if self.thin and (not self.heading or len(self.text) < LITTLE_TEXT):
@@ -90,19 +98,25 @@ SelectedTexts = list[tuple[str, bool]]
 def selected_texts(document: Document, selectors: Selectors) -> SelectedTexts:
     """The link targets and sources inside an ignored element count as its text."""
 
-    def inside(css: str) -> set[int]:
-        roots = outermost(document.tree.css(css)) if css else []
-        return {node.mem_id for root in roots for node in root.traverse(include_text=True)}
+    def inside(roots: list[LexborNode]) -> set[int]:
+        ids: set[int] = set()
+        for root in roots:
+            if root.mem_id not in ids:
+                ids.update(node.mem_id for node in root.traverse(include_text=True))
+        return ids
 
-    ignored, chosen = inside(selectors.ignore), inside(selectors.content)
-    unseen = inside("head,script,style")
+    tree = document.tree
+    ignored = inside(find_nodes(tree, selectors.ignore))
+    chosen = inside(find_elements(tree, selectors.content))
+    unseen = inside(tree.css("head,script,style"))
+    attributes = find_attributes(tree, selectors.ignore)
     texts: SelectedTexts = []
-    assert document.tree.root is not None
-    for node in document.tree.root.traverse(include_text=True, skip_empty=True):
+    assert tree.root is not None
+    for node in tree.root.traverse(include_text=True, skip_empty=True):
         key = node.mem_id
         if node.is_text_node and (key in ignored or key not in unseen):
             left_out = key in ignored or bool(selectors.content and key not in chosen)
             texts.append((" ".join((node.text_content or "").split()), left_out))
         elif key in ignored and node.is_element_node:
             texts += ((url, True) for url in map(node.attrs.get, ("href", "src", "content")) if url)
-    return texts
+    return texts + [(node.attrs.sget(name), True) for node, name in attributes if node.attrs[name]]

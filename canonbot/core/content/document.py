@@ -3,19 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 
-from selectolax.lexbor import (
-    LexborDocumentOptions,
-    LexborHTMLParser,
-    LexborNode,
-    SelectolaxError,
-)
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from canonbot.core import limits
 from canonbot.core.limits import PastLimit
+from canonbot.core.selectors import find_attributes, find_elements, find_nodes, queries_of
 from canonbot.core.urls import is_web, resolve, split
 
 
@@ -27,17 +23,16 @@ class Selectors:
     ignore: str = ""
     ignore_json: tuple[str, ...] = ()
     """Paths in JSON and scripts that are never compared."""
+    has_matched: dict[str, bool] = field(default_factory=dict, compare=False)
+    """For each selector in the two lists. It is empty until a page has been read."""
 
     def __bool__(self) -> bool:
         return bool(self.content or self.ignore)
 
-
-def is_selector(css: str) -> bool:
-    try:
-        LexborHTMLParser("<p>").css(css)
-    except SelectolaxError:
-        return False
-    return True
+    def note_matches(self, tree: LexborHTMLParser) -> None:
+        for query in (*queries_of(self.content), *queries_of(self.ignore)):
+            if not self.has_matched.get(query.typed):
+                self.has_matched[query.typed] = bool(find_elements(tree, query.typed))
 
 
 def select(node: LexborNode, css: str) -> list[LexborNode]:
@@ -165,7 +160,10 @@ class Document:
     def remove(self, css: str) -> None:
         root = self.tree.root
         assert root is not None
-        for node in self.tree.css(css):
+        nodes = find_nodes(self.tree, css)
+        for node, name in find_attributes(self.tree, css):
+            del node.attrs[name]
+        for node in nodes:
             if node.mem_id != root.mem_id:
                 node.decompose(recursive=False)
         self.survey()
