@@ -21,6 +21,7 @@ from canonbot.crawling.callbacks import CallbackKeys, ItemReader
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
+from canonbot.crawling.guest.concurrency import ConcurrencyGate
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
 from canonbot.crawling.skipper import Skipper
@@ -113,6 +114,7 @@ class CrawlParts(RunParts):
 
         self.callback_keys = CallbackKeys(crawler, config.ignore_meta, self.workers)
         self.downloads = SharedDownloads(pages, config.fetch_timeout * 2, count)
+        self.gate = ConcurrencyGate(crawler)
         sparing = rules if state.run.skipping else None
         self.fetcher = TargetFetcher(
             crawler, config.fetch_timeout, pages, self.downloads, self.budget, sparing, count

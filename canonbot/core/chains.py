@@ -22,6 +22,8 @@ TOO_LONG = "too-long"
 
 MAX_REDIRECTS = 10
 
+_TOO_MANY_REQUESTS = 429
+
 Lookup = Callable[[str, str], Awaitable[Page | str]]
 """Given a URL and its key, finds the page, or says why not: OFFSITE, SPARED or UNFETCHED."""
 
@@ -71,6 +73,8 @@ async def walk(page: Page, lookup: Lookup, max_hops: int) -> Chain:
             url, key = found.location, url_key(found.location)
         else:
             return ending(DEAD, "too many redirects")
+        if found.status == _TOO_MANY_REQUESTS:  # it says nothing of the target
+            return ending(UNFETCHED)
         if not found.ok:
             return ending(
                 BARRED if found.error == BARRED else DEAD, found.error or str(found.status)

@@ -102,7 +102,8 @@ def _declare(source: str, written: str, base: str, encoding: str, flaws: list[st
     target = without_anchor(url)
     if target != url:
         flaws.append("fragment")
-    return Declaration(source, target, tuple(flaws))
+    is_bare = target.find("?") == len(target) - 1  # Scrapy asks for such a URL without its "?"
+    return Declaration(source, target[:-1] if is_bare else target, tuple(flaws))
 
 
 def choose(declarations: Iterable[Declaration], sources: Sequence[str]) -> Declaration | None:

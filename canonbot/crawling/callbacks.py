@@ -6,10 +6,11 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property, partial
 from pathlib import PurePath
 from types import FunctionType, MethodType
 from uuid import UUID
+from weakref import WeakKeyDictionary
 
 from itemadapter import ItemAdapter
 from scrapy import Request, Spider, signals
@@ -50,7 +51,7 @@ _PLUGIN_KEYS = frozenset(
     zyte_smartproxy_auth_retry_times crawlera_auth_retry_times dont_proxy deltafetch_enabled
     deltafetch_key crawl_once crawl_once_key crawl_once_value impersonate impersonate_args
     impersonate_curl_options impersonate_request_bytes impersonate_response_bytes _rotating_proxy
-    _ban proxies_to_try
+    _ban proxies_to_try _pre_mw_headers
     """.split()  # noqa: SIM905
 )
 _INTERNAL_PREFIXES = ("canonbot_", "_playwright_", "_zyte_", "_scrapy_")
@@ -79,6 +80,8 @@ class CallbackKeys:
         self._default_headers.setdefault(b"User-Agent", crawler.settings["USER_AGENT"])
         self._speller = Speller(self._spider, with_modules=True)
         self._workers = workers
+        self._crawler = crawler
+        self._own_arguments: WeakKeyDictionary[Request, set[str]] = WeakKeyDictionary()
         crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
 
     def _request_scheduled(self, request: Request) -> None:
@@ -105,9 +108,22 @@ class CallbackKeys:
         else:
             request.meta.pop(HEADERS, None)
 
+    def note_arguments(self, request: Request) -> None:
+        """Call this before scrapy-poet adds its page objects, which it makes from the response."""
+        if self._has_poet:
+            self._own_arguments[request] = set(request.cb_kwargs)
+
+    @cached_property
+    def _has_poet(self) -> bool:
+        kinds = (type(m).__mro__ for m in compat.downloader_middlewares(self._crawler))
+        return any(kind.__module__.startswith("scrapy_poet.") for mro in kinds for kind in mro)
+
     def of(self, request: Request) -> CallbackKey:
         meta = {key: value for key, value in request.meta.items() if key not in _SCRAPY_KEYS}
         callback, arguments = self._callback(request, meta)
+        if self._has_poet and request in self._own_arguments:
+            injected = request.cb_kwargs.keys() - self._own_arguments[request]
+            arguments = {key: value for key, value in arguments.items() if key not in injected}
         own = {
             key: value
             for key, value in meta.items()

@@ -1,17 +1,23 @@
-"""Every use of Scrapy's private API. It is tested on the oldest and the newest Scrapy supported."""
+"""Every use of the private API of Scrapy and its plug-ins."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from http.cookiejar import Cookie
 from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
+from scrapy.http.cookies import CookieJar, potential_domain_matches
 from scrapy.spiders import CrawlSpider, Rule
 
 _FEED_EXPORTER = "scrapy.extensions.feedexport.FeedExporter"
 
 PROXY_KEYS = ("_auth_proxy",)
 """Meta keys without which a request's proxy would lose its credentials."""
+PROXY_BY_SCHEME = "_scheme_proxy"
+"""The request's proxy came from the environment."""
+SPIDERS_HEADERS = "_pre_mw_headers"
+"""Where scrapy-zyte-api notes the headers that the spider set."""
 
 
 def is_a_crawl(spider: Spider | None) -> bool:
@@ -43,6 +49,31 @@ def move_to_front(crawler: Crawler, request: Request) -> None:
         assert slot is not None
         slot.queue.remove(entry)
         slot.queue.appendleft(entry)
+
+
+def active_requests(crawler: Crawler) -> set[Request]:
+    assert crawler.engine is not None
+    return crawler.engine.downloader.active
+
+
+def downloader_middlewares(crawler: Crawler) -> Iterable[object]:
+    assert crawler.engine is not None
+    return crawler.engine.downloader.middleware.middlewares
+
+
+def cookies_for(jar: CookieJar, host: str) -> Iterator[Cookie]:
+    """Those of a host and its parents. A broad crawl's jar is too large to go through."""
+    for domain in {*potential_domain_matches(host), *potential_domain_matches(f"{host}.local")}:
+        for by_name in jar._cookies.get(domain, {}).values():
+            yield from by_name.values()
+
+
+def browser_context(crawler: Crawler, request: Request, name: str) -> Any:
+    """A context that scrapy-playwright has open; or None."""
+    assert crawler.engine is not None
+    handler = crawler.engine.downloader.handlers._get_handler(request.url.partition(":")[0])
+    wrapper = getattr(handler, "context_wrappers", {}).get(name)
+    return wrapper and wrapper.context
 
 
 def watch_closing(crawler: Crawler, on_failure: Callable[[str], None]) -> None:

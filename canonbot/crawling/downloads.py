@@ -4,17 +4,17 @@ canonbot waits for a download of the spider's that is under way, and then reads 
 spider waits for one of canonbot's, and is then handed the same response.
 """
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from cachetools import LRUCache
 from scrapy import Request
-from scrapy.http import Headers, Response
+from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
-from scrapy.responsetypes import responsetypes
-from w3lib.http import headers_raw_to_dict
 
 from canonbot.core.digests import digest
 from canonbot.core.urls import url_key
+from canonbot.crawling.guest.browser import service_terms
 from canonbot.crawling.replies import is_rendered
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository, page_id
@@ -22,7 +22,8 @@ from canonbot.waiting import Event
 
 REPLAYED = "canonbot-replayed"
 
-_REPLAYS = 20_000
+_KEPT_BYTES = 48 * 2**20
+_EMPTY_RESPONSE = 3_000
 
 
 class Download(NamedTuple):
@@ -32,10 +33,11 @@ class Download(NamedTuple):
 
 class _KeptResponse(NamedTuple):
     terms: str
-    status: int
-    headers: bytes
+    emptied: Response
+    """The response without its body, with its own class and all else that it carries."""
     ticket: str
     latency: float
+    weight: int
 
 
 class SharedDownloads:
@@ -44,7 +46,7 @@ class SharedDownloads:
         self._patience = patience
         self._count = count
         self._under_way: dict[str, Download] = {}
-        self._kept: LRUCache[str, _KeptResponse] = LRUCache(_REPLAYS)
+        self._kept: LRUCache[str, _KeptResponse] = LRUCache(_KEPT_BYTES, attrgetter("weight"))
 
     def start(self, request: Request) -> None:
         self._under_way.setdefault(_id_of(request), Download(request, Event()))
@@ -62,13 +64,17 @@ class SharedDownloads:
 
     async def keep(self, request: Request, response: Response) -> None:
         """Hold a response of canonbot's own, as it came off the wire, for the spider."""
-        headers = response.headers.copy()
-        headers.pop(b"Set-Cookie", None)  # they are in the jar already, and may be stale by then
+        if request.meta.get("playwright"):  # its cookies and its page stayed in our own context
+            return
+        # A plug-in's class may hold the body again, as Zyte API's raw reply does.
+        is_plain = type(response).__module__.startswith("scrapy.http.")
+        weight = _EMPTY_RESPONSE + (0 if is_plain else 3 * len(response.body))
         ticket = await self._pages.spool(response.body) if response.body else ""
-        if ticket or not response.body:
+        if (ticket or not response.body) and weight <= _KEPT_BYTES:
+            emptied = response.replace(body=b"", request=None)
             latency = request.meta.get("download_latency", 0.0)
             self._kept[_id_of(request)] = _KeptResponse(
-                _terms(request), response.status, headers.to_string(), ticket, latency
+                _terms(request), emptied, ticket, latency, weight
             )
 
     def has_kept(self, request: Request) -> bool:
@@ -86,30 +92,16 @@ class SharedDownloads:
         if body is None:
             return None
         self._count("fetches/replayed")
-        headers = Headers(headers_raw_to_dict(kept.headers))
         request.meta["download_latency"] = kept.latency
-        kind = responsetypes.from_args(headers=headers, url=request.url, body=body)
-        return kind(request.url, status=kept.status, headers=headers, body=body, flags=[REPLAYED])
+        return kept.emptied.replace(body=body, flags=[*kept.emptied.flags, REPLAYED])
 
 
 def _id_of(request: Request) -> str:
     return page_id(url_key(request.url), is_rendered(request))
 
 
-def browser_terms(request: Request) -> dict[str, object]:
-    """The meta keys that decide what a browser or a rendering service sends back."""
-    return {
-        key: value
-        for key, value in request.meta.items()
-        if str(key).startswith(("playwright", "zyte_api", "impersonate"))
-        and key not in ("playwright_page", "playwright_security_details")
-        and (key, value) != ("playwright_context", "default")
-    }
-
-
 def _terms(request: Request) -> str:
     """Cookies, credentials, the proxy and the rendering must all agree."""
     headers = sorted(entry for entry in request.headers.items() if entry[0] != b"Referer")
-    meta = request.meta
-    route = (meta.get("proxy"), meta.get("cookiejar"), sorted(browser_terms(request).items()))
+    route = (request.meta.get("proxy"), sorted(service_terms(request).items()))
     return digest(request.url.partition("#")[0], repr(headers), repr(route))

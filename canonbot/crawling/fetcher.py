@@ -6,7 +6,6 @@ ever behind the very responses that are waiting for it. Each redirect is checked
 
 import time
 from contextlib import ExitStack
-from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -14,30 +13,29 @@ from urllib.parse import urlsplit
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import Response
-from scrapy.http.request import NO_CALLBACK
+from scrapy.http import HtmlResponse, Response
 from scrapy.utils.asyncio import call_later
+from scrapy.utils.response import get_meta_refresh
 from scrapy.utils.url import url_is_from_any_domain
 
 from canonbot.core import chains
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
-from canonbot.core.urls import is_web, site_of, split, url_key
+from canonbot.core.urls import is_web, site_of, url_key
 from canonbot.crawling import compat
-from canonbot.crawling.downloads import SharedDownloads, browser_terms
+from canonbot.crawling.downloads import SharedDownloads
+from canonbot.crawling.guest.browser import Browser
+from canonbot.crawling.guest.cookies import own_jar
+from canonbot.crawling.guest.requests import OWN, request_like
 from canonbot.crawling.replies import reply_of, status_of
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
 from canonbot.skipping.rules import UrlRules
+from canonbot.waiting import sleep
 
-OWN = "canonbot_fetch"
-"""The meta key that marks our requests; its value is ``target`` or ``again``."""
-
-_ROUTE_KEYS = ("proxy", "cookiejar", "dont_merge_cookies", "bindaddress", "dont_obey_robotstxt")
-_CREDENTIAL_KEYS = ("http_user", "http_pass", "http_auth_domain", "download_slot")
-_HARMLESS_HEADERS = (b"Accept", b"Accept-Language", b"User-Agent", b"Proxy-Authorization")
-_STALE_HEADERS = (b"Referer", b"Host", b"Range", b"If-None-Match", b"If-Modified-Since")
+_BUSY = (408, 429, 503)
+_PAUSE_WHEN_BUSY = 1.0
 
 
 @dataclass(eq=False)
@@ -54,6 +52,7 @@ class TargetFetcher:
     _count: Count
 
     def __post_init__(self) -> None:
+        self._browser = Browser(self._crawler, self._timeout)
         self._crawler.signals.connect(self._reached_downloader, signals.request_reached_downloader)
 
     def _reached_downloader(self, request: Request) -> None:
@@ -61,8 +60,9 @@ class TargetFetcher:
         if OWN in request.meta:
             call_later(0, compat.move_to_front, self._crawler, request)
 
-    def for_page(self, model: Request, page: Page) -> Fetcher:
-        return _ForPage(self, model, page)
+    def for_page(self, model: Request, page: Page) -> Fetcher | None:
+        """None if no request can be made as the model was, without the spider noticing."""
+        return _ForPage(self, model, page) if self._browser.can_repeat(model) else None
 
     async def target(self, model: Request, page: Page, url: str, key: str) -> Page | str:
         if not self._allows(page, url):
@@ -81,12 +81,15 @@ class TargetFetcher:
                 request = self._request_for(model, url, "target")
                 self._downloads.start(request)
                 downloading.callback(self._downloads.finish, request)
-                response = await self._download(request)
+                response = await self._download_patiently(request)
+                refreshed = self._refreshes_to(response)
             except Exception as error:
                 found = Page(url, key, 0, time.time(), page.rendered, error=_cause(error))
             else:
                 if not 200 <= response.status < 300:
                     found = status_of(response, request, for_spider=False)
+                elif refreshed:
+                    found = Page(url, key, 302, time.time(), page.rendered, location=refreshed)
                 else:
                     found = await self._pages.add(reply_of(response, request), for_spider=False)
                     if found.key == key:
@@ -117,36 +120,40 @@ class TargetFetcher:
         return site_of(url_key(url)) == page.site or url_is_from_any_domain(without_port, domains)
 
     def _request_for(self, model: Request, url: str, why: str) -> Request:
-        headers = model.headers.copy()
-        for name in _STALE_HEADERS:
-            headers.pop(name, None)
-        keys: tuple[str, ...] = (*_ROUTE_KEYS, *compat.PROXY_KEYS)
-        browser = browser_terms(model)
-        browser.pop("playwright_include_page", None)
-        if _origin(url) == _origin(model.url):
-            keys += _CREDENTIAL_KEYS
-        else:  # any header of the user's may be a credential
-            for name in set(headers) - set(_HARMLESS_HEADERS):
-                del headers[name]
-        meta = {key: model.meta[key] for key in keys if key in model.meta}
-        methods = browser.pop("playwright_page_methods", None)
-        if methods:
-            meta["playwright_page_methods"] = _fresh(methods)
         crawl_limit = self._crawler.settings.getint("DOWNLOAD_MAXSIZE") or MAX_BODY_SIZE
-        meta |= browser | {
-            OWN: why,
-            "dont_redirect": True,
-            "dont_retry": True,
-            "dont_cache": why == "again",
+        meta = self._browser.meta_like(model) | {
             "download_maxsize": min(crawl_limit, MAX_BODY_SIZE),
             "download_timeout": min(self._timeout, model.meta.get("download_timeout", 180)),
         }
-        return Request(url, NO_CALLBACK, headers=headers, meta=meta)
+        return request_like(model, url, why, meta)
+
+    async def _download_patiently(self, request: Request) -> Response:
+        """A server that says it is busy is asked once more, after the pause that it names."""
+        again = request.copy()
+        response = await self._download(request)
+        wanted = response.headers.get(b"Retry-After") or b""
+        pause = int(wanted) if wanted.isdigit() and len(wanted) < 9 else _PAUSE_WHEN_BUSY
+        if response.status not in _BUSY or pause > self._timeout:
+            return response
+        await sleep(pause)
+        return await self._download(again)
 
     async def _download(self, request: Request) -> Response:
         self._count(f"fetches/{request.meta[OWN]}")
         assert self._crawler.engine is not None
-        return await self._crawler.engine.download_async(request)
+        with own_jar(self._crawler, request):
+            return await self._crawler.engine.download_async(request)
+
+    def _refreshes_to(self, response: Response) -> str:
+        """Where a meta refresh would have taken the spider. Our requests follow no redirect."""
+        settings = self._crawler.settings
+        if not isinstance(response, HtmlResponse) or not settings.getbool("METAREFRESH_ENABLED"):
+            return ""
+        delay, url = get_meta_refresh(response, settings.getlist("METAREFRESH_IGNORE_TAGS"))
+        is_soon = delay is not None and delay < settings.getint("METAREFRESH_MAXDELAY")
+        return (
+            url if url and is_soon and is_web(url) and url_key(url) != url_key(response.url) else ""
+        )
 
 
 class _ForPage(NamedTuple):
@@ -159,17 +166,6 @@ class _ForPage(NamedTuple):
 
     async def again(self, page: Page) -> Reply | None:
         return await self.fetcher.again(self.model, self.page, page)
-
-
-def _fresh(methods: object) -> object:
-    """Page methods are given their results, which must not reach the spider's own copies."""
-    if isinstance(methods, dict):
-        return {name: copy(method) for name, method in methods.items()}
-    return [copy(method) for method in methods] if isinstance(methods, list | tuple) else methods
-
-
-def _origin(url: str) -> str:
-    return split(url)[0].lower()
 
 
 def _cause(error: Exception) -> str:

@@ -5,7 +5,7 @@ skipped it is revoked, or if the page that stood in for it turns out to be a not
 request that each rule skipped is fetched as a final check.
 """
 
-import json
+import logging
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,9 +27,12 @@ from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
 from canonbot.skipping.batches import BATCH, BATCHED, shape_of
 from canonbot.skipping.rules import RuleMatch, UrlRules
+from canonbot.skipping.stored import from_json, to_json
 from canonbot.stores.records import Skip
 from canonbot.stores.state import Table
 from canonbot.waiting import Event, sleep
+
+logger = logging.getLogger(__name__)
 
 SKIPPED = "canonbot_skipped"
 DEFERRED = "canonbot_deferred"
@@ -89,6 +92,7 @@ class Skipper:
         self._last_skipped: dict[Rule, tuple[str, Skip]] = {}
         self._max_backlog = self._crawler.settings.getint("CONCURRENT_REQUESTS") // 2 + 1
         self._probed: set[str] = set()
+        self._has_warned = False
         self._crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
         self._crawler.signals.connect(self._probe, signals.spider_idle)
 
@@ -160,6 +164,7 @@ class Skipper:
     ) -> Request | None:
         stored = self._serialise(request)
         if stored is None:
+            self._note_unskippable(request)
             return None
         entry, skip = f"{form} {request.url}", Skip(request.url, [r.id for r in why.rules], stored)
         await self._rules.note_use(why.rules)
@@ -176,6 +181,17 @@ class Skipper:
             self._stood_in_for.setdefault(why.fetched.group, []).append(entry)
         self._count("downloads/skipped")
         return request.replace(meta={**request.meta, SKIPPED: entry})
+
+    def _note_unskippable(self, request: Request) -> None:
+        self._count("downloads/unskippable")
+        if not self._has_warned:
+            logger.warning(
+                "CANONBOT_SKIP_DOWNLOADS: %s is downloaded although a rule covers it. A request is "
+                "skipped only if it can be stored: it is a plain Request to a spider method, "
+                "with plain data in meta and cb_kwargs, and no cookies, credentials or proxy.",
+                request,
+            )
+        self._has_warned = True
 
     def _request_scheduled(self, request: Request) -> None:
         if SKIPPED in request.meta:
@@ -194,13 +210,12 @@ class Skipper:
                 name.decode("latin-1"): [value.decode("latin-1") for value in values]
                 for name, values in request.headers.items()
             }
-            stored = json.dumps(fields)
-        except (TypeError, ValueError):
+        except ValueError:  # its callback is no method of the spider
             return None
-        return stored if "_class" not in fields and json.loads(stored) == fields else None
+        return None if "_class" in fields else to_json(fields)
 
     def _crawl(self, entry: str, skip: Skip) -> None:
-        fields: dict[str, Any] = json.loads(skip.request)
+        fields: dict[str, Any] = from_json(skip.request)
         fields.pop("_class", None)  # stored data never chooses what is imported
         fields["headers"] = {
             name: [value.encode("latin-1") for value in values]

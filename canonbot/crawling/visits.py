@@ -33,7 +33,7 @@ class Visit:
     cases: list[Case]
     """The page's own, and then one for each step of its chain."""
     callback_key: CallbackKey
-    fetcher: Fetcher
+    fetcher: Fetcher | None
     received_at: float
     delivery: Delivery | None = None
     """Set when the strategy is applied, unless that fails."""

@@ -11,9 +11,11 @@ from scrapy.http.request import NO_CALLBACK
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
+from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import REPLAYED, SharedDownloads
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.fetcher import OWN
+from canonbot.crawling.guest.concurrency import ConcurrencyGate
+from canonbot.crawling.guest.requests import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered, reply_of, status_of
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.visits import Visits
@@ -64,27 +66,30 @@ class SharedDownloadMiddleware:
     """Lets canonbot and the spider share one download of a URL, and records what is not 2xx."""
 
     downloads: SharedDownloads
+    gate: ConcurrencyGate
+    callback_keys: CallbackKeys
     pages: PageRepository
     faults: Faults
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "SharedDownloadMiddleware":
         parts = parts_of(crawler)
-        return cls(parts.downloads, parts.pages, parts.faults)
+        return cls(parts.downloads, parts.gate, parts.callback_keys, parts.pages, parts.faults)
 
     async def process_request(self, request: Request) -> Response | None:
-        if not _is_for_the_spider(request):
-            return None
-        if not request.dont_filter and "retry_times" not in request.meta:
-            with self.faults.guard(request.url):
-                response = await self.downloads.replay(request)
-                if response is not None:
-                    return response
-        self.downloads.start(request)
+        if _is_for_the_spider(request):
+            if not request.dont_filter and "retry_times" not in request.meta:
+                with self.faults.guard(request.url):
+                    response = await self.downloads.replay(request)
+                    if response is not None:
+                        return response
+            self.downloads.start(request)
+        await self.gate.enter(request)
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
         ok = 200 <= response.status < 300
+        self.callback_keys.note_arguments(request)
         with self.faults.guard(request.url):
             if request.meta.get(OWN) == "target":
                 if (ok or response.status in REDIRECTS) and "cached" not in response.flags:

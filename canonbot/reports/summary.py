@@ -49,7 +49,8 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     yield f"Findings: {found or 'none'}."
     targets, again = counts["fetches/target"] - counts["fetches/replayed"], counts["fetches/again"]
     if targets or again:
-        yield f"Extra fetches: {targets:,} for targets, {again:,} to measure noise."
+        added = plural(targets + again, "request")
+        yield f"canonbot added {added}: {targets:,} for targets, {again:,} to measure noise."
     avoidable = counts["downloads/avoidable"]
     if stats["skipping"]:
         saved = counts["downloads/skipped"] - counts["downloads/restored"]

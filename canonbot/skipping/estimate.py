@@ -18,7 +18,7 @@ from canonbot.skipping.rules import RuleMatch, UrlRules
 _REMEMBERED = 20_000
 
 
-class _Batches(NamedTuple):
+class _ShapeCount(NamedTuple):
     judged: int = 0
     last_ended: int = 0
     """The moment at which the shape's latest batch had been judged."""
@@ -35,17 +35,17 @@ class SavingEstimate:
         """When the latest page would have been asked for."""
         self._learned_at: dict[Rule, int] = {}
         self._used: set[Rule] = set()
-        self._shapes: LRUCache[str, _Batches] = LRUCache(_REMEMBERED)
+        self._shapes: LRUCache[str, _ShapeCount] = LRUCache(_REMEMBERED)
         self._targets: LRUCache[str, bool] = LRUCache(_REMEMBERED)
         """The targets that would have been downloaded before the spider asked for them."""
 
     def note_page(self, page: Page, fetched_targets: Iterable[Page]) -> None:
         self._now += 1
         shape = shape_of(page.key)
-        judged, last_ended = self._shapes.get(shape, _Batches())
+        judged, last_ended = self._shapes.get(shape, _ShapeCount())
         if judged < BATCHED:
             ends_batch = (judged + 1) % BATCH == 0
-            self._shapes[shape] = _Batches(judged + 1, self._now if ends_batch else last_ended)
+            self._shapes[shape] = _ShapeCount(judged + 1, self._now if ends_batch else last_ended)
         self._sent_at = max(self._now - self._ahead, last_ended, 0)
         for target in fetched_targets:
             if not self._rules.equates(page.key, target.key):

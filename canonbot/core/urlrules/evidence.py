@@ -21,7 +21,7 @@ _MAX_PRESUMED = 50
 _EXAMPLES = 3
 
 
-class Pair(NamedTuple):
+class AgreeingPair(NamedTuple):
     """A page that agreed with an earlier one."""
 
     key: str
@@ -39,7 +39,7 @@ class RuleEvidence:
     any_value: bool
     """The rule removes a parameter or a segment whatever its value."""
     examples: list[tuple[str, str]] = field(default_factory=list)
-    _pairs: dict[Pair, None] = field(default_factory=dict)
+    _pairs: dict[AgreeingPair, None] = field(default_factory=dict)
     _per_content: Counter[str] = field(default_factory=Counter)
     _presumed: dict[frozenset[str], str] = field(default_factory=dict)
     """The pairs with a page that the spider had not read, which count once if it then does."""
@@ -49,7 +49,7 @@ class RuleEvidence:
     def pairs(self) -> int:
         return len({pair.key for pair in self._pairs})
 
-    def add(self, pair: Pair, other: str, tool_moment: int | None) -> bool:
+    def add(self, pair: AgreeingPair, other: str, tool_moment: int | None) -> bool:
         """Count a pair, and say whether the evidence has become enough.
 
         For a tool page, ``tool_moment`` is the number of other contents that its path has served.
@@ -67,7 +67,7 @@ class RuleEvidence:
             return True
         return is_new and self._suffices_without_any_one_content()
 
-    def _keep(self, pair: Pair) -> bool:
+    def _keep(self, pair: AgreeingPair) -> bool:
         if pair in self._pairs or self._per_content[pair.content] >= _MAX_PAIRS_OF_A_CONTENT:
             return False
         if len(self._pairs) >= _MAX_PAIRS:
@@ -91,7 +91,7 @@ class RuleEvidence:
             for left_out in self._per_content
         )
 
-    def _is_varied(self, pairs: Collection[Pair]) -> bool:
+    def _is_varied(self, pairs: Collection[AgreeingPair]) -> bool:
         if len(pairs) < MIN_PAIRS:
             return False
         keys, contents, opens, values, both_read = zip(*pairs, strict=True)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from canonbot.core.content.money import has_digit
-from canonbot.core.urlrules.evidence import Pair, RuleEvidence
+from canonbot.core.urlrules.evidence import AgreeingPair, RuleEvidence
 from canonbot.core.urlrules.rules import ANY, Rule
 from canonbot.core.urls import Address, Param, site_of
 
@@ -100,7 +100,7 @@ class Induction:
             for proposal in proposals(key, other):
                 if proposal.rule in self.settled:
                     continue
-                pair = Pair(
+                pair = AgreeingPair(
                     key, content, tuple(proposal.open.values()), proposal.removed, both_read
                 )
                 tally = self._tallies.setdefault(proposal.rule, RuleEvidence(proposal.any_value))
