@@ -3,7 +3,7 @@
 import logging
 from types import TracebackType
 
-from canonbot.errors import StoreError
+from canonbot.errors import CanonbotError, StoreError
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
 
@@ -32,6 +32,9 @@ class Faults:
             self._store_is_down = True
             return
         self._count("errors/internal")
+        if isinstance(error, CanonbotError):
+            logger.error("%s", error)
+            return
         self._logged += 1
         level = logging.ERROR if self._logged <= _TRACEBACKS else logging.DEBUG
         logger.log(

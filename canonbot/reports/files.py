@@ -1,13 +1,11 @@
 """The result files that are written a row at a time."""
 
 import csv
-from contextlib import ExitStack
-from pathlib import Path
 
 from msgspec import json
 
 from canonbot.core.findings import KINDS
-from canonbot.output import replacing
+from canonbot.output import Drafts
 from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row
 from canonbot.reports.text import cell
@@ -18,13 +16,11 @@ _FOR_SPREADSHEETS = "utf-8-sig"
 
 
 class RowFiles:
-    """The files take the place of the old ones when ``stack`` closes without an error."""
-
-    def __init__(self, folder: Path, stack: ExitStack) -> None:
-        self._pages = stack.enter_context(replacing(folder / "pages.jsonl")).buffer
-        self._groups = stack.enter_context(replacing(folder / "groups.jsonl")).buffer
+    def __init__(self, drafts: Drafts) -> None:
+        self._pages = drafts.open("pages.jsonl").buffer
+        self._groups = drafts.open("groups.jsonl").buffer
         self._findings, self._aliases = (
-            csv.writer(stack.enter_context(replacing(folder / name, _FOR_SPREADSHEETS)))
+            csv.writer(drafts.open(name, _FOR_SPREADSHEETS))
             for name in ("findings.csv", "aliases.csv")
         )
         self._findings.writerow(("severity", "code", "url", "title", "detail", "cause"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
-from canonbot.output import replacing
+from canonbot.output import replacing_results
 from canonbot.reports.files import RowFiles
 from canonbot.reports.grouping import Grouping
 from canonbot.reports.html import HtmlReport
@@ -35,8 +35,9 @@ async def write_results(
         if folder is not None and not has_pages and (folder / "pages.jsonl").exists():
             folder = None  # a site that is down must not blank the last crawl's results
         readers: list[Tally | RowFiles | HtmlReport] = [tally]
-        if folder is not None:
-            readers += (RowFiles(folder, stack), report)
+        drafts = None if folder is None else stack.enter_context(replacing_results(folder))
+        if drafts is not None:
+            readers += (RowFiles(drafts), report)
         for group in grouping.groups():
             for reader in readers:
                 reader.start(group)
@@ -47,16 +48,14 @@ async def write_results(
         rules = describe_rules((await state.rules.everything()).values())
         stats["field_samples"] = dict(samples or {})
         stats["rules"] = dict(Counter(rule["status"] for rule in rules))
-        if folder is not None:
+        if drafts is not None:
             for name, document in (
                 ("stats", stats),
                 ("rules", {"version": VERSION, "rules": rules}),
             ):
-                file = stack.enter_context(replacing(folder / f"{name}.json"))
+                file = drafts.open(f"{name}.json")
                 file.write(json.dumps(document, indent=2, ensure_ascii=False) + "\n")
-            stack.enter_context(replacing(folder / "report.html")).write(
-                report.render(stats, rules)
-            )
+            drafts.open("report.html").write(report.render(stats, rules))
     return stats
 
 
@@ -81,7 +80,9 @@ async def _stats(
         "output": folder and str(folder),
         "skipping": run.skipping,
         "ignore_fields": list(run.ignore_fields),
-        "partial": not reached_end or counts["resumed_after_crash"] > 0,
+        "partial": not reached_end
+        or counts["resumed_after_crash"] > 0
+        or counts["errors/store"] > 0,
         "urls": tally.urls,
         "pages": tally.pages,
         "contents": strategies[run.strategy]["groups"],

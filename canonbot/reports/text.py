@@ -4,6 +4,8 @@ import re
 
 # Control characters, and those that reorder or break a line.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Where the decimal mark is a comma, a spreadsheet starts a new cell after each semicolon.
+_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@＝＋－＠])')
 
 
 def printable(text: str) -> str:
@@ -17,11 +19,10 @@ def printable(text: str) -> str:
 def cell(text: str) -> str:
     """A CSV field that no spreadsheet will run as a formula.
 
-    >>> cell("=1+1"), cell("Tea")
-    ("'=1+1", 'Tea')
+    >>> cell("=1+1"), cell("Tea"), cell("Tea;=1+1")
+    ("'=1+1", 'Tea', "Tea;'=1+1")
     """
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+    return _FORMULA_START.sub("'", printable(text))
 
 
 def table(rows: list[list[str]]) -> list[str]:
