@@ -13,6 +13,7 @@ from scrapy.utils.defer import deferred_from_coro
 from canonbot.core.urlrules.records import RuleRecord
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
+from canonbot.errors import StoreError
 from canonbot.matching.repository import PageRepository
 from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
@@ -92,10 +93,15 @@ class RunLifecycle:
     async def save_last(self) -> None:
         """Save all that the result files need. Call it as the spider closes."""
         assert self.crawler.engine is not None
+        self.state.store.try_again()
         with self.faults.guard("looking at the queue"):
             self.workers.me.drained = self.crawler.engine.spider_is_idle()
             await self.pages.read_the_rest()
-        await self.workers.save()
+        try:
+            await self.workers.save()
+        except StoreError:
+            logger.warning("No results were written, as the state cannot be used.")
+            raise
 
     def _spider_closed(self, reason: str) -> None:
         self._close_reason = reason
@@ -109,6 +115,7 @@ class RunLifecycle:
         failure = self._exports.failure
         if failure:
             logger.warning("%s failed, so what this crawl delivered will come again.", failure)
+        self.state.store.try_again()
         with self.faults.guard("closing the state"), self.cleanup:
             await self.workers.leave(self._close_reason or "stopped", clean=not failure)
             if self._close_reason == "finished" or not self.state.run.resumable:

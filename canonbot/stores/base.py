@@ -66,6 +66,10 @@ class Store(Protocol):
         """Make what was written survive the end of this process."""
         ...
 
+    def try_again(self) -> None:
+        """Let the next call reach a server that is being left alone after a failure."""
+        ...
+
     def close(self) -> None: ...
 
 

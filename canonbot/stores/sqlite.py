@@ -4,6 +4,7 @@ Writes are committed in batches. A crash loses the last batch and nothing else, 
 content but cannot lose one. A file that is not ours to use is left as it was.
 """
 
+import os
 import sqlite3
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import closing
@@ -29,6 +30,11 @@ class SqliteStore:
     shared = False
 
     def __init__(self, path: Path, spool_mb: int | None = None) -> None:
+        if sqlite3.sqlite_version_info < (3, 24):  # the first with _UPSERT
+            raise StoreError(
+                f"canonbot needs SQLite 3.24 or later, and Python has {sqlite3.sqlite_version}. "
+                "Use a newer Python, or set CANONBOT_STATE to a redis:// URL."
+            )
         self.location = str(path)
         self.spool_cap = (DEFAULT_SPOOL_MB if spool_mb is None else spool_mb) << 20
         self.spool_tag = ""
@@ -40,6 +46,9 @@ class SqliteStore:
         self._written = bytearray(_MARKS)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
+            for needed in (path.parent, path):
+                if needed.exists() and not os.access(needed, os.W_OK):
+                    raise self._refusal(f"cannot be written, as {needed} is read-only")
             self._db = self._connect(path)
             self.format: int = self._db.execute("PRAGMA user_version").fetchone()[0]
             self._tables = self._existing_tables()
@@ -52,7 +61,8 @@ class SqliteStore:
         is_new = not path.exists() or not path.stat().st_size
         if not is_new:
             self._check_header(path)
-        db = sqlite3.connect(path, timeout=0, isolation_level=None)
+        # The reactor may run in another thread than the one that built the crawler.
+        db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
             db.execute("BEGIN EXCLUSIVE")
@@ -75,8 +85,10 @@ class SqliteStore:
 
     def _check_header(self, path: Path) -> None:
         """Look without locking or recovering, either of which could change a stranger's file."""
-        uri = f"{path.resolve().as_uri()}?immutable=1"
-        with closing(sqlite3.connect(uri, uri=True)) as db:
+        uri = path.resolve().as_uri()
+        if not uri.startswith("file:///"):  # SQLite wants the host of a UNC path in the URI's path
+            uri = uri.replace("file://", "file:////", 1)
+        with closing(sqlite3.connect(f"{uri}?immutable=1", uri=True)) as db:
             # After a crash in a checkpoint the header may count pages that only the log has yet.
             db.execute("PRAGMA writable_schema = ON")
             ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
@@ -198,6 +210,9 @@ class SqliteStore:
 
     async def flush(self) -> None:
         self._commit()
+
+    def try_again(self) -> None:
+        """Every call reaches the file."""
 
     def close(self) -> None:
         self._spool.close()

@@ -40,3 +40,5 @@ def test_a_kept_spool_holds_one_version_of_each_page_even_one_left_out(web, stat
         delivered.append(len(result.items))
     assert delivered == [6, 0, 0, 0, 0, 0]
     assert set(sizes) == {sizes[0]}
+    if state.startswith("redis"):
+        assert Redis.from_url(state).ttl("canonbot:spool") > 0

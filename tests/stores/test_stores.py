@@ -83,6 +83,14 @@ def test_the_spool_forgets_its_oldest_at_the_cap(state):
     assert found[:19] == [None] * 19
 
 
+def test_a_body_larger_than_the_spool_does_not_empty_it(state):
+    async def test(store):
+        tickets = [await store.spool(body) for body in (b"small", random.randbytes(2**21))]
+        return [await store.unspool(ticket) for ticket in tickets]
+
+    assert with_store(state, test, spool_mb=1) == [b"small", None]
+
+
 def used_file(path):
     async def fill(store):
         await store.put("t", {str(number): b"x" * 500 for number in range(500)})
