@@ -15,7 +15,7 @@ from twisted.logger import globalLogBeginner
 from canonbot.config import Config
 from canonbot.errors import CanonbotError, SettingError
 from canonbot.output import Output, last_stats, replacing, safe_name
-from canonbot.stores import is_redis, open_store
+from canonbot.stores import open_store
 from canonbot.stores.housekeeping import prune_dropped, prune_states
 from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
@@ -70,12 +70,10 @@ def open_run(
         home = folder / "state" if folder else cleanup.enter_context(TemporaryDirectory())
         location = str(Path(home, f"{safe_name(name)}.sqlite3"))
         cleanup.callback(discard_spool, Path(location))
-    if not is_redis(location) and "://" not in location:
-        location = str(Path(location).expanduser().absolute())
     store = open_store(location, config.spool_mb)
     cleanup.callback(store.close)
     if folder and not (config.state or jobdir):
-        prune_states(Path(location), Path(last_stats(folder).get("state") or "").name)
+        prune_states(Path(store.location), Path(last_stats(folder).get("state") or "").name)
     if folder and config.dropped_runs:
         cleanup.callback(prune_dropped, folder / "dropped", config.dropped_runs)
     state = State(store, describe_run(name, spider, config, resumable=bool(jobdir)))
@@ -102,4 +100,6 @@ def _name_in(jobdir: Path) -> str:
                 file.write(new_name())
         return path.read_text("utf-8", "replace").strip() or new_name()
     except OSError as error:
-        raise SettingError(f"JOBDIR: cannot write to {jobdir} ({error.strerror}).") from None
+        raise SettingError(
+            f"JOBDIR: cannot write to {jobdir} ({error.strerror}). Set JOBDIR to a writable folder."
+        ) from None

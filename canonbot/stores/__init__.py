@@ -5,6 +5,8 @@
 - Every record is MessagePack, checked as it is read. ``state`` lists the tables.
 """
 
+import os
+import re
 from pathlib import Path
 
 from canonbot.errors import SettingError
@@ -12,6 +14,9 @@ from canonbot.stores.base import Store
 from canonbot.stores.sqlite import SqliteStore
 
 __all__ = ["Store", "is_redis", "open_store"]
+
+# localhost:6379, 10.0.0.5:6379/0, :password@[::1]:6379
+_ADDRESS = re.compile(r"([^/\\]*@)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}(/\d*)?")
 
 
 def is_redis(location: str) -> bool:
@@ -24,7 +29,12 @@ def open_store(location: str, spool_mb: int | None = None) -> Store:
         if "://" in location:
             scheme = location.partition("://")[0]
             raise SettingError(f"CANONBOT_STATE takes a path or a redis:// URL, not {scheme}://")
-        return SqliteStore(Path(location).expanduser(), spool_mb)
+        if _ADDRESS.fullmatch(location) and not os.path.isfile(location):
+            raise SettingError(
+                "CANONBOT_STATE looks like host:port. Put redis:// before it for a Redis server, "
+                "or ./ for a file of that name."
+            )
+        return SqliteStore(Path(location).expanduser().absolute(), spool_mb)
     try:
         from canonbot.stores.redis import RedisStore
     except ImportError:
