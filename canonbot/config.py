@@ -202,6 +202,8 @@ class Config:
     cross_site: bool = _setting(False, _flag)
     drop: bool = _setting(True, _flag)
     item_field: str = _setting("", _text)
+    url_field: str = _setting("", _text)
+    item_key: tuple[str, ...] = _setting((), _names)
     output: str | None = _setting(None, _text)
     dropped_runs: int | None = _setting(None, _count)
     noise_budget: int = _setting(10, _whole)

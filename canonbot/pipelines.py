@@ -16,11 +16,13 @@ from canonbot.crawling.faults import Faults
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
 from canonbot.crawling.replies import origin_of
+from canonbot.crawling.tracking import RecordTracker
 from canonbot.crawling.visits import BoundItem, Visit, Visits
 from canonbot.delivery.decisions import Delivery, DeliveryContext
 from canonbot.delivery.samples import FieldSamples
 from canonbot.matching.cases import judge
 from canonbot.reports import write_results
+from canonbot.reports.changes import write_changes
 from canonbot.reports.summary import summarise
 from canonbot.signals import results_ready
 from canonbot.skipping.learning import RuleLearner
@@ -41,6 +43,7 @@ class DedupePipeline:
     deliveries: DeliveryContext
     outcomes: ItemOutcomes
     learner: RuleLearner
+    tracker: RecordTracker | None
     fingerprinter: RequestFingerprinterProtocol
     faults: Faults
 
@@ -49,27 +52,40 @@ class DedupePipeline:
         p, fingerprinter = parts_of(crawler), crawler.request_fingerprinter
         assert fingerprinter is not None
         pipeline = cls(
-            p.strategy, p.visits, p.deliveries, p.outcomes, p.learner, fingerprinter, p.faults
+            p.strategy,
+            p.visits,
+            p.deliveries,
+            p.outcomes,
+            p.learner,
+            p.tracker,
+            fingerprinter,
+            p.faults,
         )
         p.visits.on_over = pipeline._finish
+        p.visits.on_settled = p.tracker.settle if p.tracker else None
         return pipeline
 
     async def process_item(self, item: Any) -> Any:
         bound = self.visits.receive(item)
-        delivery = self._apply_strategy(bound.visit) if bound else None
-        if bound is None or delivery is None:
+        if bound is None:
             return item
-        receipt = await self._find_receipt(bound, delivery)
+        visit = bound.visit
+        try:
+            if self._apply_strategy(visit) is None and visit.cases:
+                return item
+            receipt, change = await self._decide(bound)
+        finally:
+            visit.undecided -= 1
         if receipt is not None:
-            message = self.outcomes.drop(item, delivery.judgement, receipt)
+            message = self.outcomes.drop(item, visit, receipt)
             if message:
                 raise DropItem(message, log_level="DEBUG")
-        self.outcomes.keep(item, delivery.judgement, is_duplicate=receipt is not None)
+        self.outcomes.keep(item, visit, receipt is not None, change)
         return item
 
     def _apply_strategy(self, visit: Visit) -> Delivery | None:
         """Once for each page. None if the strategy failed, which keeps the page's items."""
-        if not visit.is_judged:
+        if not visit.is_judged and visit.cases:
             visit.is_judged = True
             with self.faults.guard(visit.response.url):
                 judgement = judge(self.strategy, visit.cases)
@@ -81,20 +97,29 @@ class DedupePipeline:
                 )
         return visit.delivery
 
-    async def _find_receipt(self, bound: BoundItem, delivery: Delivery) -> Receipt | None:
+    async def _decide(self, bound: BoundItem) -> tuple[Receipt | None, str]:
+        """By the item's page, and then by its record. Also return how it has changed."""
         item, visit, decision = bound
         if decision is not None:
             with self.faults.guard(visit.response.url):
-                await delivery.decide(decision)
+                fields, change = decision.fields, ""
+                self.outcomes.set_url(item, visit)
+                if visit.delivery is not None:
+                    await visit.delivery.decide(decision)
+                if self.tracker is not None and fields is not None:
+                    change = await self.tracker.decide(item, visit, decision, fields)
                 if decision.receipt is None:
                     visit.passed.setdefault(id(item), []).append(decision)
-                return decision.receipt
+                return decision.receipt, change
         visit.failed = True
-        return None
+        return None, ""
 
     async def _finish(self, visit: Visit) -> None:
         """The page's callback has ended, and all its items have left the pipelines."""
         delivery = self._apply_strategy(visit)
+        if self.tracker is not None:
+            with self.faults.guard(visit.response.url):
+                await self.tracker.finish(visit)
         if delivery is not None:
             with self.faults.guard(visit.response.url):
                 has_arrived = await delivery.finish(not visit.failed, visit.scraped)
@@ -114,13 +139,16 @@ class GroupStatsPipeline:
     folder: Path | None
     lifecycle: RunLifecycle
     samples: FieldSamples
+    tracker: RecordTracker | None
     faults: Faults
     _written: Event | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "GroupStatsPipeline":
         p = parts_of(crawler)
-        pipeline = cls(crawler, p.state, p.folder, p.lifecycle, p.deliveries.samples, p.faults)
+        pipeline = cls(
+            crawler, p.state, p.folder, p.lifecycle, p.deliveries.samples, p.tracker, p.faults
+        )
         # Scrapy stops closing pipelines as soon as one of them fails.
         crawler.signals.connect(pipeline.close_spider, spider_closed)
         return pipeline
@@ -133,8 +161,18 @@ class GroupStatsPipeline:
             self._written.set()
         await self._written.wait()
 
+    async def _write_changes(self, tracker: RecordTracker) -> None:
+        workers = self.lifecycle.workers
+        with self.faults.guard("listing the changes"):
+            await tracker.note_gone(await workers.is_last_of_a_whole_run())
+            await workers.save()
+            if self.folder is not None and await tracker.ledger.has_earlier_run():
+                await write_changes(self.state, self.folder)
+
     async def _write(self) -> None:
         await self.lifecycle.save_last()
+        if self.tracker is not None:
+            await self._write_changes(self.tracker)
         stats = await write_results(self.state, self.folder, self.samples.pairs)
         totals = {
             "groups": {name: figures["groups"] for name, figures in stats["strategies"].items()},

@@ -12,7 +12,7 @@ from typing import Any
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from canonbot.config import Config, lists_split_by_spaces, load_strategy
+from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldReader
 from canonbot.core.items.generated import Generated
 from canonbot.core.strategies import Strategy
@@ -26,6 +26,7 @@ from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
+from canonbot.crawling.tracking import RecordTracker
 from canonbot.crawling.visits import Backlog, Visits
 from canonbot.delivery.comparer import ItemComparers
 from canonbot.delivery.decisions import DeliveryContext
@@ -39,6 +40,10 @@ from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
 from canonbot.output import safe_name
+from canonbot.records.contents import Contents
+from canonbot.records.keyed import KeyedRecords
+from canonbot.records.ledger import Ledger
+from canonbot.records.sources import FieldRules
 from canonbot.reports.idle_settings import IdleSettings
 from canonbot.skipping.learning import RuleLearner
 from canonbot.skipping.rules import UrlRules, read_rules
@@ -77,17 +82,26 @@ class RunParts:
         self.cases = CaseBuilder(self.pages, matcher, self.budget, self.strategy)
 
         ignored = (*config.ignore_fields, *filter(None, [config.item_field]))
-        self.fields = comparers = None
+        reader = FieldReader(ignored, Generated(time.time()))
+        self.tracks_records = bool(config.item_key or config.state)
+        self.fields = reader if config.compares_whole_items or self.tracks_records else None
+        comparers = None
         if config.compares_whole_items:
-            self.fields = FieldReader(ignored, Generated(time.time()))
-            comparers = ItemComparers(self.fields, self.pages, self.measurer)
+            comparers = ItemComparers(reader, self.pages, self.measurer)
         history = History(state, self.pages, self.measurer, self.workers, config.only_new)
         self.deliveries = DeliveryContext(
             state, self.claims, self.workers, history, comparers, FieldSamples(count), count
         )
 
+        named = tuple(name for name in config.compare_fields if name != ALL_FIELDS)
+        self.field_rules = FieldRules(reader, () if comparers else named, bool(config.state))
+        self.ledger = Ledger(state, self.workers, bool(config.state), count)
+        self.keyed = KeyedRecords(
+            self.ledger, self.claims, config.only_new, config.cross_site, count
+        )
+
         self.rules = UrlRules(state, config.ignored, count)
-        compares_items = has_items and bool(self.fields or config.compare_fields)
+        compares_items = has_items and bool(comparers or config.compare_fields)
         self.learner = RuleLearner(
             self.rules, self.pages, self.measurer, compares_items, concurrency
         )
@@ -133,6 +147,20 @@ class CrawlParts(RunParts):
         name = f"{safe_name(state.run.name)}-{self.workers.me.id}.jsonl"
         dropped = self.folder / "dropped" / name if self.folder else None
         self.outcomes = ItemOutcomes(config, dropped, count, faults)
+        self.tracker = None
+        if self.tracks_records:
+            self.tracker = RecordTracker(
+                crawler,
+                state,
+                config.item_key,
+                self.field_rules,
+                self.ledger,
+                self.keyed,
+                Contents(state, self.ledger, config.only_new),
+                pages,
+                count,
+                faults,
+            )
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(
             crawler,
@@ -140,6 +168,7 @@ class CrawlParts(RunParts):
             self.workers,
             self.claims,
             pages,
+            self.ledger,
             rules,
             users_rules,
             bool(config.run),

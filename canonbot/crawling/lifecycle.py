@@ -15,6 +15,7 @@ from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
 from canonbot.errors import StoreError
 from canonbot.matching.repository import PageRepository
+from canonbot.records.ledger import Ledger
 from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
 from canonbot.stores.housekeeping import compact_spool
@@ -35,6 +36,7 @@ class RunLifecycle:
     workers: WorkerRegistry
     claims: Claims
     pages: PageRepository
+    ledger: Ledger
     rules: UrlRules
     users_rules: Sequence[RuleRecord]
     is_named: bool
@@ -117,6 +119,8 @@ class RunLifecycle:
             logger.warning("%s failed, so what this crawl delivered will come again.", failure)
         self.state.store.try_again()
         with self.faults.guard("closing the state"), self.cleanup:
+            if not failure:
+                await self.ledger.make_lasting(self._close_reason == "finished")
             await self.workers.leave(self._close_reason or "stopped", clean=not failure)
             if self._close_reason == "finished" or not self.state.run.resumable:
                 await compact_spool(self.state, self.workers)

@@ -1,17 +1,20 @@
 """Carrying out a decision on an item: counting it, saving a dropped one, and noting the verdict."""
 
+import json
 import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 from itemadapter import ItemAdapter
+from scrapy.http import Response
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
+from canonbot.core.urls import resolve, url_key
 from canonbot.crawling.faults import Faults
-from canonbot.matching.cases import Judgement
+from canonbot.crawling.visits import Visit
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
 from canonbot.stores.records import Receipt
@@ -27,26 +30,64 @@ class _Encoder(ScrapyJSONEncoder):
             return repr(o)
 
 
+class ItemVerdict(dict[str, Any]):
+    """A dict that a CSV feed writes as JSON."""
+
+    def __str__(self) -> str:
+        return json.dumps(self, ensure_ascii=False)
+
+
+def _verdict_on(visit: Visit) -> dict[str, Any]:
+    if visit.delivery is None:
+        return {"group": None, "url": visit.response.url, "verdict": "record"}
+    judgement = visit.delivery.judgement
+    group, reason = short_digest(judgement.verdict.group), judgement.verdict.reason
+    return {"group": group, "url": judgement.canonical.url, "verdict": reason}
+
+
+def _is_its_address(value: object, response: Response) -> bool:
+    """A row of a list holds the address of the page that it links to, which must stay."""
+    if not value:
+        return True
+    assert response.request is not None
+    own = (response.url, response.request.url, *response.meta.get("redirect_urls", ()))
+    return url_key(resolve(response.url, str(value)) or "") in map(url_key, own)
+
+
 class ItemOutcomes:
     def __init__(self, config: Config, dropped: Path | None, count: Count, faults: Faults) -> None:
         self._is_dry_run = not config.drop
         self._verdict_field = config.item_field
+        self._url_field = config.url_field
+        self._tells_change = bool(config.state)
         self._absent_fields = [name for name in config.compare_fields if name != ALL_FIELDS]
         self._path = dropped
         self._count = count
         self._faults = faults
         self._file: TextIO | None = None
         self._encoder = _Encoder(ensure_ascii=False)
-        self._has_kept = self._has_dropped = self._has_warned = False
+        self._has_kept = self._has_dropped = False
+        self._warned: set[str] = set()
 
-    def drop(self, item: Any, judgement: Judgement, receipt: Receipt) -> str:
+    def set_url(self, item: Any, visit: Visit) -> None:
+        """Give the item its page's verified canonical, unless the field names another page."""
+        if not self._url_field or visit.delivery is None:
+            return
+        url = visit.delivery.judgement.verified_url
+        if url and ItemAdapter.is_item(item):
+            if _is_its_address(ItemAdapter(item).get(self._url_field), visit.response):
+                self._set(item, "CANONBOT_URL_FIELD", self._url_field, url)
+            else:
+                self._count("items/other_url")
+
+    def drop(self, item: Any, visit: Visit, receipt: Receipt) -> str:
         """Save the item, and say why it goes. Empty if it must be kept all the same."""
         if self._is_dry_run:
             self._count("items/would_drop")
             return ""
-        url, when = judgement.case.page.url, " in an earlier run" if receipt.earlier else ""
+        url, when = visit.response.url, " in an earlier run" if receipt.earlier else ""
         with self._faults.guard(url):
-            self._save(item, judgement, receipt)
+            self._save(item, visit, receipt)
             self._note_fields(item)
             self._count("items/dropped")
             self._count(f"items/dropped/{'earlier-run' if receipt.earlier else 'duplicate'}")
@@ -57,13 +98,14 @@ class ItemOutcomes:
             return message
         return ""
 
-    def _save(self, item: Any, judgement: Judgement, receipt: Receipt) -> None:
+    def _save(self, item: Any, visit: Visit, receipt: Receipt) -> None:
         if self._path is None:
             return
+        verdict = _verdict_on(visit)
         row = {
-            "url": judgement.case.page.url,
-            "group": short_digest(judgement.verdict.group),
-            "reason": judgement.verdict.reason,
+            "url": visit.response.url,
+            "group": verdict["group"],
+            "reason": "record" if receipt.is_of_record else verdict["verdict"],
             "delivered_by": receipt.url,
             "earlier_run": receipt.earlier,
             "item": ItemAdapter(item).asdict() if ItemAdapter.is_item(item) else item,
@@ -75,28 +117,29 @@ class ItemOutcomes:
         self._file.write(f"{line}\n")
         self._file.flush()
 
-    def keep(self, item: Any, judgement: Judgement, is_duplicate: bool) -> None:
+    def keep(self, item: Any, visit: Visit, is_duplicate: bool, change: str) -> None:
         self._has_kept = True
         self._count("items/kept")
         self._note_fields(item)
-        if not self._verdict_field:
-            return
+        if self._verdict_field:
+            verdict = ItemVerdict(_verdict_on(visit), duplicate=is_duplicate)
+            if change and self._tells_change:
+                verdict["change"] = change
+            self._set(item, "CANONBOT_ITEM_FIELD", self._verdict_field, verdict)
+
+    def _set(self, item: Any, setting: str, name: str, value: object) -> None:
         try:
-            ItemAdapter(item)[self._verdict_field] = {
-                "group": short_digest(judgement.verdict.group),
-                "url": judgement.canonical.url,
-                "verdict": judgement.verdict.reason,
-                "duplicate": is_duplicate,
-            }
-        except (KeyError, AttributeError, TypeError):
-            if not self._has_warned:
+            ItemAdapter(item)[name] = value
+        except (KeyError, AttributeError, TypeError, ValueError):
+            if setting not in self._warned:
                 logger.warning(
-                    "CANONBOT_ITEM_FIELD: %s has no writable field %r, so its items do not get "
-                    "the verdict. Add the field to the class.",
+                    "%s: %s has no writable field %r, so its items stay as they are. "
+                    "Add the field to the class.",
+                    setting,
                     type(item).__name__,
-                    self._verdict_field,
+                    name,
                 )
-            self._has_warned = True
+            self._warned.add(setting)
 
     def _note_fields(self, item: Any) -> None:
         if self._absent_fields and ItemAdapter.is_item(item):

@@ -31,7 +31,7 @@ class Visit:
 
     response: Response
     cases: list[Case]
-    """The page's own, and then one for each step of its chain."""
+    """The page's own, and then one for each step of its chain. None for the reply to a POST."""
     callback_key: CallbackKey
     fetcher: Fetcher | None
     received_at: float
@@ -42,6 +42,8 @@ class Visit:
     """The items that canonbot let through and that no pipeline has dropped, by ``id``."""
     item_ids: list[int] = field(default_factory=list)
     in_pipelines: int = 0
+    undecided: int = 0
+    """Of those, the ones that canonbot's own pipeline has yet to let through or drop."""
     scraped: bool = False
     failed: bool = False
     callback_ended: bool = False
@@ -91,6 +93,8 @@ class Visits:
         self.arrivals: WeakKeyDictionary[Response, Arrival] = WeakKeyDictionary()
         """From the downloader middleware to the spider middleware."""
         self.on_over: Callable[[Visit], Awaitable[None]] | None = None
+        self.on_settled: Callable[[Visit], Awaitable[None]] | None = None
+        """Called whenever all the items that were let through have left the pipelines."""
         self.watches_callbacks = False
         self._running: WeakSet[Response] = WeakSet()
         self._open: dict[object, Visit] = {}
@@ -128,6 +132,7 @@ class Visits:
         with self._faults.guard(visit.response.url):
             decision = self._read_item(item, visit.received_at)
         visit.in_pipelines += 1
+        visit.undecided += 1
         visit.item_ids.append(id(item))
         visit.passed.pop(id(item), None)  # an item that has left may have had this id
         self._bound.setdefault(id(item), deque()).append(BoundItem(item, visit, decision))
@@ -157,10 +162,12 @@ class Visits:
 
     async def _item_left(self, visit: Visit) -> None:
         visit.in_pipelines = max(0, visit.in_pipelines - 1)
+        if self.on_settled is not None and visit.in_pipelines <= visit.undecided:
+            await self.on_settled(visit)
         await self._close_if_over(visit)
 
     async def _close_if_over(self, visit: Visit) -> None:
-        if visit.in_pipelines or not visit.callback_ended:
+        if visit.in_pipelines or not visit.callback_ended or visit.response not in self._open:
             return
         del self._open[visit.response]
         for item_id in visit.item_ids if self._bound else ():  # any that missed our pipeline

@@ -83,6 +83,7 @@ class Delivery:
         self._comparer = ItemComparer(context.comparers, origin) if context.comparers else None
         self._claims = [digest(judgement.verdict.group, key_id) for key_id in key.ids]
         self._claimed = self._holding = self._passing = self._broken = False
+        self._has_past: bool | None = None
         self._last_turn: Event | None = None
         self._receipts: GroupReceipts | None = None
         self._decisions: list[ItemDecision] = []
@@ -90,6 +91,12 @@ class Delivery:
     @property
     def has_items(self) -> bool:
         return bool(self._decisions)
+
+    async def was_delivered_before(self) -> bool:
+        """Whether an earlier run delivered items of this URL."""
+        if self._has_past is None:
+            self._has_past = await self._context.history.has_past(self._page, self._key.ids)
+        return self._has_past
 
     async def decide(self, decision: ItemDecision) -> None:
         """Fill in the decision. Items may come at once; they are decided in the order they came."""

@@ -80,6 +80,10 @@ class History:
         entry = await self._state.delivered.get(_key(page, callback_key))
         return entry if entry is not None and entry.run == self._state.id else None
 
+    async def has_past(self, page: Page, callback_keys: list[str]) -> bool:
+        entries = await self._state.delivered.get_many([_key(page, key) for key in callback_keys])
+        return any(entry is not None and entry.run != self._state.id for entry in entries)
+
     async def recall(
         self, judgement: Judgement, callback_keys: list[str], fetcher: Fetcher | None
     ) -> Recalled:

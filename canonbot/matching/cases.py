@@ -22,6 +22,15 @@ class Judgement(Struct):
     targets: Sequence[Case]
     """The steps of the chain."""
 
+    @property
+    def verified_url(self) -> str:
+        """The furthest declared URL that has the page's content, whatever the strategy; or none."""
+        case = self.case
+        same = [t.page.url for t in self.targets if t.match.group == case.match.group]
+        if case.chain.end == chains.SPARED and len(same) == len(self.targets):
+            return case.chain.urls[-1]  # the user lets a rule stand in for the fetch
+        return same[-1] if same else case.page.url * (case.page.target == case.page.key)
+
 
 def judge(strategy: Strategy, cases: Sequence[Case]) -> Judgement:
     """Apply a strategy to the case of a page, which is followed by those of its targets."""

@@ -18,6 +18,7 @@ from canonbot.crawling.guest.concurrency import ConcurrencyGate
 from canonbot.crawling.guest.requests import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered, reply_of, status_of
 from canonbot.crawling.skipper import Skipper
+from canonbot.crawling.tracking import RecordTracker
 from canonbot.crawling.visits import Visits
 from canonbot.matching.repository import Arrival, PageRepository
 from canonbot.wiring import parts_of
@@ -68,13 +69,21 @@ class SharedDownloadMiddleware:
     downloads: SharedDownloads
     gate: ConcurrencyGate
     callback_keys: CallbackKeys
+    tracker: RecordTracker | None
     pages: PageRepository
     faults: Faults
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "SharedDownloadMiddleware":
         parts = parts_of(crawler)
-        return cls(parts.downloads, parts.gate, parts.callback_keys, parts.pages, parts.faults)
+        return cls(
+            parts.downloads,
+            parts.gate,
+            parts.callback_keys,
+            parts.tracker,
+            parts.pages,
+            parts.faults,
+        )
 
     async def process_request(self, request: Request) -> Response | None:
         if _is_for_the_spider(request):
@@ -103,6 +112,8 @@ class SharedDownloadMiddleware:
     def process_exception(self, request: Request, exception: Exception) -> None:
         if _is_for_the_spider(request):
             self.downloads.finish(request)
+        if self.tracker is not None:
+            self.tracker.download_failed(request, exception)
 
 
 @dataclass(eq=False)

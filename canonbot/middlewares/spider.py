@@ -32,6 +32,8 @@ class CanonicalChainMiddleware:
     callback_keys: CallbackKeys
     visits: Visits
     faults: Faults
+    reads_posts: bool
+    """With a key, the items of any reply are records."""
     _received: WeakKeyDictionary[Response, tuple[CallbackKey, float]] = field(
         default_factory=WeakKeyDictionary
     )
@@ -40,7 +42,14 @@ class CanonicalChainMiddleware:
     def from_crawler(cls, crawler: Crawler) -> "CanonicalChainMiddleware":
         p = parts_of(crawler)
         return cls(
-            p.config.max_hops, p.pages, p.cases, p.fetcher, p.callback_keys, p.visits, p.faults
+            p.config.max_hops,
+            p.pages,
+            p.cases,
+            p.fetcher,
+            p.callback_keys,
+            p.visits,
+            p.faults,
+            bool(p.config.item_key),
         )
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
@@ -52,7 +61,9 @@ class CanonicalChainMiddleware:
     def process_spider_input(self, response: Response) -> None:
         """Note the carried data now, before the callback can change it."""
         request = response.request
-        if request is not None and 200 <= response.status < 300 and is_compared(request):
+        if request is None or not 200 <= response.status < 300:
+            return
+        if is_compared(request) or (self.reads_posts and request.meta.get("canonbot", True)):
             with self.faults.guard(response.url):
                 self._received[response] = (self.callback_keys.of(request), time.time())
 
@@ -79,6 +90,8 @@ class CanonicalChainMiddleware:
     async def _follow(self, response: Response, key: CallbackKey, received_at: float) -> Visit:
         request = response.request
         assert request is not None
+        if not is_compared(request):
+            return Visit(response, [], key, None, received_at)
         arrival = self.visits.arrivals.pop(response, None) or Arrival(reply_of(response, request))
         page = await self.pages.read(arrival)
         fetcher = self.fetcher.for_page(request, page)

@@ -19,7 +19,7 @@ class IdleSettings:
         self._methods: set[str] = set()
         """Of the requests that gave items."""
         manager.connect(self._warn, signals.spider_closed)
-        if config.only_new:
+        if config.only_new and not config.item_key:
             manager.connect(self._note_item, signals.item_scraped)
             manager.connect(self._note_item, signals.item_dropped)
 
@@ -40,6 +40,7 @@ class IdleSettings:
         if self._methods and "GET" not in self._methods:
             logger.warning(
                 "CANONBOT_ONLY_NEW had no effect: every item came from a %s request, and only "
-                "the replies to GET requests are compared.",
+                "the replies to GET requests are compared. Name each record with "
+                "CANONBOT_ITEM_KEY.",
                 " or ".join(sorted(self._methods)),
             )

@@ -8,6 +8,7 @@ from typing import Any
 from canonbot.core.findings import KINDS, SEVERITIES
 from canonbot.core.items.differences import CLASS
 from canonbot.delivery.samples import KEPT_FOR_FIELD
+from canonbot.records.ledger import CHANGES
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR
 from canonbot.reports.text import plural, printable
 
@@ -39,6 +40,9 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         earlier = counts["items/dropped/earlier-run"]
         note = f" ({earlier:,} delivered by an earlier run)" if earlier else ""
         yield f"Items: {counts['items/kept']:,} kept, {counts['items/dropped']:,} dropped{note}."
+    changes = [f"{counts[f'changes/{c}']:,} {c}" for c in CHANGES if counts[f"changes/{c}"]]
+    if changes:
+        yield f"Changes since the last run: {', '.join(changes)} (see changes.jsonl)."
     lost, unverified = stats["lost_on_trust"]["count"], stats["lost_on_trust"]["unverified"]
     if lost:
         yield f"Trusting the declarations would have lost {plural(lost, 'page')}."
@@ -75,6 +79,15 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
                 "If it does not shape the item, name its key in CANONBOT_IGNORE_META."
             )
     yield from _fields_that_keep(stats, counts)
+    if counts["records/conflicts"]:
+        items = plural(counts["records/conflicts"], "item")
+        yield f"Kept {items} whose key another item has, with other fields (see the log)."
+    if counts["records/without_key"]:
+        items = plural(counts["records/without_key"], "item")
+        yield f"{items} had no CANONBOT_ITEM_KEY, so only the page decided."
+    if counts["items/other_url"]:
+        items = plural(counts["items/other_url"], "item")
+        yield f"CANONBOT_URL_FIELD was left as it is on {items}, where it names another page."
     errors = counts["errors/store"] + counts["errors/internal"]
     if errors:
         yield f"{plural(errors, 'error')} (see the log): those pages were kept, but not counted."

@@ -25,6 +25,7 @@ class Run(Struct):
     """It has a JOBDIR, so it may go on after it has stopped."""
     ignore_fields: tuple[str, ...] = ()
     ignore_json: tuple[str, ...] = ()
+    item_key: tuple[str, ...] = ()
 
 
 class Worker(Struct):
@@ -54,6 +55,8 @@ class Receipt(Struct, array_like=True):
     """The page's group by content, which may be narrower than its group by the strategy."""
     items: list[ItemDigests] | None = None
     """None if items were not compared whole, as in format 1."""
+    is_of_record: bool = False
+    """It is for the item's key, on whatever page."""
 
 
 class Delivered(Struct, array_like=True):
@@ -73,6 +76,42 @@ class Delivered(Struct, array_like=True):
     """The key of the page's verified canonical; else its own."""
     target: Page | None = None
     """That canonical as it was then, in the entry that stands for all its aliases."""
+
+
+class Version(Struct, array_like=True):
+    """One form in which a record was delivered."""
+
+    url: str
+    body: str
+    title: str
+    source: str
+    """The key of its request among the outcomes."""
+    callback: str
+    worker: str
+    items: list[ItemDigests]
+    values: str
+    """As JSON. Empty unless the user keeps the state across runs."""
+
+
+class Record(Struct, array_like=True):
+    name: str = ""
+    """The user's key, as JSON. Empty for a content."""
+    url: str = ""
+    """A content's best address."""
+    versions: list[Version] = []
+    change: str = ""
+    fields: str = ""
+    """The old and new values that make the change, as JSON."""
+
+
+class Outcome(Struct, array_like=True):
+    """What became of a request of the spider's."""
+
+    status: int
+    site: str
+    callback: str
+    title: str = ""
+    items: int = 0
 
 
 class Drop(Struct):

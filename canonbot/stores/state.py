@@ -19,7 +19,9 @@ from canonbot.stores.records import (
     Drop,
     FetchedPage,
     Kept,
+    Outcome,
     Receipt,
+    Record,
     Run,
     Skip,
     Worker,
@@ -89,6 +91,10 @@ class State:
         """From a content to a key in ``delivered``."""
         self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
+        scope = short_digest(run.spider, *run.item_key)
+        self.records = Table(store, f"records_{scope}", Record)
+        self.addresses = Table(store, f"addresses_{scope}", str)
+        """From a URL or a fingerprint to a key in ``records``."""
 
         self.pages = self._own("pages", Page)
         self.spellings = self._own("spellings", str)
@@ -108,6 +114,11 @@ class State:
         self.kept = self._own("kept", Kept)
         self.changed = self._own("changed", Comparison)
         """How each page differs from the version that an earlier run delivered."""
+        self.sightings = self._own("sightings", Record)
+        """The records as this run has seen them."""
+        self.content_ids = self._own("content_ids", str)
+        """From a group to its key in ``records``, and back."""
+        self.outcomes = self._own("outcomes", Outcome)
         self.fetched = self._own("twins", FetchedPage)
         self.skips = self._own("skips", Skip)
         self.payloads = self._own("payloads", Page)

@@ -35,6 +35,7 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
         resumable,
         config.ignore_fields,
         config.ignore_json,
+        config.item_key,
     )
 
 
@@ -90,6 +91,19 @@ class WorkerRegistry:
                 return False
             self._known[worker_id] = worker
         return worker.clean or (worker.run == self.me.run and self.is_running(worker))
+
+    async def has_stopped_cleanly(self, worker_id: str) -> bool:
+        worker = self._known.get(worker_id)
+        if worker is None or not worker.ended:
+            worker = await self._state.workers.get(worker_id)
+        return worker is not None and worker.clean
+
+    async def is_last_of_a_whole_run(self) -> bool:
+        """Whether this worker has no request left, and every other of its run stopped cleanly."""
+        workers = (await self._state.workers.everything()).values()
+        others = (w for w in workers if w.run == self.me.run and w.id != self.me.id)
+        is_sound = not (self.me.counts.get("errors/store") or self.me.counts.get("errors/internal"))
+        return self.me.drained and is_sound and all(worker.clean for worker in others)
 
     async def other_runs_are_open(self) -> bool:
         """Whether another worker is running, or another run is paused."""
