@@ -21,35 +21,126 @@ SEVERITIES = ("info", "warning", "error")
 class Kind(NamedTuple):
     severity: str
     cause: str
+    fix: str
 
 
 KINDS = {
-    "target-differs": Kind("error", "The target has different content."),
-    "target-unverified": Kind("info", "The target was not shown to be the same, nor to differ."),
-    "target-superset": Kind("info", "The target holds this page and more."),
-    "target-first-page": Kind("error", "A later page of a series declares page 1."),
-    "target-home": Kind("error", "The target is the home page, which has different content."),
-    "target-redirects": Kind("warning", "The target redirects."),
-    "target-dead": Kind("error", "The target answers 4xx or 5xx, or does not answer."),
-    "target-noindex": Kind("warning", "The target is marked noindex."),
-    "target-barred": Kind("warning", "robots.txt bars the target."),
-    "target-offsite": Kind("info", "The target is on another site."),
-    "target-http": Kind("warning", "An https page declares an http target."),
-    "chain": Kind("warning", "The target declares yet another page."),
-    "chain-too-long": Kind("error", "The chain goes on past the limit on hops."),
-    "loop": Kind("error", "The declarations lead round in a circle."),
-    "declaration-malformed": Kind("error", "The declaration is not an http or https URL."),
-    "declaration-empty": Kind("warning", "The declaration is empty."),
-    "declaration-relative": Kind("info", "The declaration is a relative URL."),
-    "declaration-fragment": Kind("info", "The declaration has a fragment."),
-    "declaration-outside-head": Kind("warning", "The declaration stands outside the head."),
-    "declaration-qualified": Kind("warning", "The declaration carries hreflang or media."),
-    "declaration-repeated": Kind("warning", "One source holds several declarations."),
-    "declaration-conflict": Kind("error", "The page's declarations name different URLs."),
-    "group-undeclared": Kind("warning", "No page of this group of duplicates declares a URL."),
-    "group-disagrees": Kind("warning", "The duplicates in this group declare different URLs."),
-    "near-duplicate": Kind("info", "Another page has nearly the same content."),
-    "limit-exceeded": Kind("warning", "The page is past a limit, so it was kept unread."),
+    "target-differs": Kind(
+        "error",
+        "The target has different content.",
+        "Let the page declare itself. canonbot explain shows what differs.",
+    ),
+    "target-unverified": Kind(
+        "info",
+        "The target was not shown to be the same, nor to differ.",
+        "Often none. canonbot explain shows what differs.",
+    ),
+    "target-first-page": Kind(
+        "error",
+        "A later page of a series declares page 1.",
+        "Let each page of the series declare itself.",
+    ),
+    "target-home": Kind(
+        "error",
+        "The target is the home page, which has different content.",
+        "Replace the template's fixed URL with each page's own.",
+    ),
+    "target-superset": Kind(
+        "info",
+        "The target holds this page and more.",
+        "None, if it is a view-all page: RFC 6596 allows that.",
+    ),
+    "target-redirects": Kind(
+        "warning", "The target redirects.", "Declare where the redirect ends."
+    ),
+    "target-dead": Kind(
+        "error",
+        "The target answers 4xx or 5xx, or does not answer.",
+        "Restore the target, or declare a live URL.",
+    ),
+    "target-noindex": Kind(
+        "warning",
+        "The target is marked noindex.",
+        "Remove the mark, or declare a page that may be indexed.",
+    ),
+    "target-barred": Kind(
+        "warning", "robots.txt bars the target.", "Allow the target, or declare another."
+    ),
+    "target-offsite": Kind(
+        "info",
+        "The target is on another site.",
+        "None for syndicated content. Otherwise correct the host.",
+    ),
+    "target-http": Kind(
+        "warning", "An https page declares an http target.", "Declare the https URL."
+    ),
+    "chain": Kind(
+        "warning", "The target declares yet another page.", "Declare the end of the chain."
+    ),
+    "chain-too-long": Kind(
+        "error",
+        "The chain goes on past the limit on hops.",
+        "Look for a relative URL that grows at each step.",
+    ),
+    "loop": Kind(
+        "error",
+        "The declarations lead round in a circle.",
+        "Choose one page, and let all of them declare it.",
+    ),
+    "declaration-malformed": Kind(
+        "error",
+        "The declaration is not an http or https URL.",
+        "Write a whole URL, with its scheme.",
+    ),
+    "declaration-empty": Kind("warning", "The declaration is empty.", "Fill it in, or remove it."),
+    "declaration-relative": Kind(
+        "info",
+        "The declaration is a relative URL.",
+        "Make it absolute, so that a mirror does not declare itself.",
+    ),
+    "declaration-fragment": Kind(
+        "info", "The declaration has a fragment.", "Remove the # and what follows."
+    ),
+    "declaration-outside-head": Kind(
+        "warning",
+        "The declaration stands outside the head.",
+        "Move it, or remove the element that ends the head early.",
+    ),
+    "declaration-qualified": Kind(
+        "warning",
+        "The declaration carries hreflang or media.",
+        'Put those on a rel="alternate" link.',
+    ),
+    "declaration-repeated": Kind(
+        "warning",
+        "One source holds several declarations.",
+        "Keep one. Often a theme and a plug-in both write it.",
+    ),
+    "declaration-conflict": Kind(
+        "error",
+        "The page's declarations name different URLs.",
+        "Make the HTML, the Link header and og:url agree.",
+    ),
+    "group-undeclared": Kind(
+        "warning",
+        "No page of this group of duplicates declares a URL.",
+        "Declare one URL on all of them, or redirect to it.",
+    ),
+    "group-disagrees": Kind(
+        "warning",
+        "The duplicates in this group declare different URLs.",
+        "Declare the same URL on all of them.",
+    ),
+    "near-duplicate": Kind(
+        "info",
+        "Another page has nearly the same content.",
+        "None if the difference matters. If not, see the suggested selector.",
+    ),
+    "limit-exceeded": Kind(
+        "warning",
+        "The page is past a limit, so it was kept unread.",
+        "Bring the page within the limit that the detail names.",
+    ),
 }
 
 

@@ -135,7 +135,7 @@ def _describe(row: Row, members: list[_Head]) -> Iterator[str]:
         yield f"  Chain: {' -> '.join(row.chain)} ({row.chain_end})"
     yield from _evidence(row)
     for code, detail in row.finding_details.items():
-        severity, cause = KINDS.get(code, ("", ""))
+        severity, cause, _ = KINDS.get(code, ("", "", ""))
         yield f"  Finding {code} ({severity}): {cause} {detail}"
 
 

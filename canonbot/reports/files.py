@@ -34,7 +34,7 @@ class RowFiles:
     def add(self, row: Row) -> None:
         self._pages.write(_encode(row) + b"\n")
         for code, detail in row.finding_details.items():
-            severity, cause = KINDS[code]
+            severity, cause, _ = KINDS[code]
             self._findings.writerow(
                 (severity, code, *map(cell, (row.url, row.title, detail)), cause)
             )

@@ -48,6 +48,7 @@ class Row(Struct, kw_only=True):
     findings: list[str] = []
     finding_details: dict[str, str] = {}
     title: str = ""
+    linked_from: list[str] = []
     fetched_by: str | None = None
     rendered: bool = False
     same_as: str | None = None
