@@ -12,6 +12,7 @@ from typing import Any
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
+from canonbot.audit.mentions import MentionLog
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldReader
 from canonbot.core.items.generated import Generated
@@ -147,6 +148,7 @@ class CrawlParts(RunParts):
         name = f"{safe_name(state.run.name)}-{self.workers.me.id}.jsonl"
         dropped = self.folder / "dropped" / name if self.folder else None
         self.outcomes = ItemOutcomes(config, dropped, count, faults)
+        self.mentions = MentionLog(state.mentions, pages)
         self.tracker = None
         if self.tracks_records:
             self.tracker = RecordTracker(
@@ -169,6 +171,7 @@ class CrawlParts(RunParts):
             self.claims,
             pages,
             self.ledger,
+            self.mentions,
             rules,
             users_rules,
             bool(config.run),

@@ -17,7 +17,7 @@ SOURCES = ("html", "header", "og")
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 # A host with its scheme forgotten would resolve to a path that nobody meant.
 _BARE_HOST = re.compile(r"www\.[\w-]+\.|[\w.-]+\.(?:com|org|net|edu|gov|io)(?:/|$)", re.IGNORECASE)
-_QUALIFIERS = ("hreflang", "media")
+_QUALIFIERS = ("hreflang", "lang", "media", "type")
 
 
 class Declaration(Struct, frozen=True, array_like=True):
@@ -42,6 +42,7 @@ class LinkHeaders(NamedTuple):
     declarations: tuple[Declaration, ...] = ()
     too_long: bool = False
     """They are past the limit, and were not read."""
+    has_hreflang: bool = False
 
 
 def read_link_headers(url: str, values: Sequence[bytes]) -> LinkHeaders:
@@ -51,7 +52,8 @@ def read_link_headers(url: str, values: Sequence[bytes]) -> LinkHeaders:
     """
     if sum(map(len, values)) > MAX_HEADER_LENGTH:
         return LinkHeaders(too_long=True)
-    return LinkHeaders(tuple(islice(_from_headers(url, map(_text, values)), MAX_DECLARATIONS + 1)))
+    found = tuple(islice(_from_headers(url, map(_text, values)), MAX_DECLARATIONS + 1))
+    return LinkHeaders(found, has_hreflang=any(b"hreflang" in value.lower() for value in values))
 
 
 def _text(value: bytes) -> str:

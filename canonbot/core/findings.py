@@ -1,8 +1,9 @@
 """Findings: what is wrong with a site's declarations. The codes are stable.
 
-To add one, give its code a row in ``KINDS`` and produce it in ``findings_of`` (one page) or
-``findings_of_group``. Every report picks it up from there. The tests then ask for a row in
-``docs/findings.md`` and for a page of the ``audit`` test site that provokes it.
+To add one, give its code a row in ``KINDS`` and produce it in ``findings_of`` (one page),
+``findings_of_group`` or ``audit/checks.py`` (two pages). Every report picks it up from there.
+The tests then ask for a row in ``docs/findings.md``, and for a page of the ``audit`` test site that
+provokes it.
 """
 
 from collections import Counter
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from canonbot.core import chains
 from canonbot.core.compare.pagediff import NEAR, SUBSET, SUPERSET
-from canonbot.core.compare.pagination import position_beside
+from canonbot.core.compare.pagination import is_a_later_part
 from canonbot.core.strategies import Case
 from canonbot.core.urls import Address, site_of, url_key
 
@@ -108,7 +109,7 @@ KINDS = {
     ),
     "declaration-qualified": Kind(
         "warning",
-        "The declaration carries hreflang or media.",
+        "The declaration carries hreflang, lang, media or type.",
         'Put those on a rel="alternate" link.',
     ),
     "declaration-repeated": Kind(
@@ -140,6 +141,74 @@ KINDS = {
         "warning",
         "The page is past a limit, so it was kept unread.",
         "Bring the page within the limit that the detail names.",
+    ),
+    "target-other-language": Kind(
+        "warning",
+        "The target is in another language.",
+        "Let each translation declare itself, and link them with hreflang.",
+    ),
+    "declaration-missing": Kind(
+        "info",
+        "The HTML page declares no URL.",
+        "Let the page declare itself, so that copies with parameters name it too.",
+    ),
+    "declaration-with-noindex": Kind(
+        "warning",
+        "The page declares another and is noindex.",
+        "Remove the noindex, which may be passed on to the target.",
+    ),
+    "sitemap-lists-alias": Kind(
+        "warning",
+        "A sitemap lists this URL, which declares another.",
+        "List the declared URL instead.",
+    ),
+    "sitemap-lists-dead": Kind(
+        "error",
+        "A sitemap lists this URL, which answers 4xx or 5xx.",
+        "Restore the page, or take it off the sitemap.",
+    ),
+    "sitemap-lists-redirect": Kind(
+        "warning", "A sitemap lists this URL, which redirects.", "List where the redirect ends."
+    ),
+    "sitemap-lists-noindex": Kind(
+        "warning",
+        "A sitemap lists this URL, which is noindex.",
+        "Remove the mark, or take it off the sitemap.",
+    ),
+    "sitemap-unreadable": Kind(
+        "warning",
+        "The sitemap is dead, broken, too large or includes itself.",
+        "Mend what the detail names. Split a large sitemap under an index.",
+    ),
+    "hreflang-to-alias": Kind(
+        "warning",
+        "An hreflang link leads to an alias or a redirect.",
+        "Link to the translation's own canonical URL.",
+    ),
+    "hreflang-to-dead": Kind(
+        "warning",
+        "An hreflang link leads to a page that answers 4xx or 5xx.",
+        "Restore the translation, or remove the link.",
+    ),
+    "hreflang-no-return": Kind(
+        "warning",
+        "A translation does not link back with hreflang.",
+        "Give every translation the same set of hreflang links.",
+    ),
+    "amp-unpaired": Kind(
+        "warning",
+        "An AMP copy and its page do not name each other.",
+        "Let the copy declare the page, and the page link to it as amphtml.",
+    ),
+    "redirect-chain": Kind(
+        "warning",
+        "The URL redirects to another redirect.",
+        "Redirect straight to the end of the chain.",
+    ),
+    "link-to-alias": Kind(
+        "info",
+        "Pages of the site link to this alias or permanent redirect.",
+        "Link to the URL that the detail names.",
     ),
 }
 
@@ -181,7 +250,12 @@ def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
 
 
 def _of_declarations(case: Case) -> Iterator[Finding]:
-    declarations = case.page.declarations
+    page, declarations = case.page, case.page.declarations
+    if page.encoding and not page.noindex and all(d.source == "og" for d in declarations):
+        yield Finding("declaration-missing")
+    followed = page.declaration
+    if page.noindex and followed and followed.source != "og" and page.target != page.key:
+        yield Finding("declaration-with-noindex", followed.url)
     flawed = {flaw: d for d in reversed(declarations) for flaw in d.flaws}
     for flaw, declaration in flawed.items():
         yield Finding(f"declaration-{flaw}", f"{declaration.source}: {declaration.url}")
@@ -229,11 +303,11 @@ def _of_target(case: Case, agrees: bool) -> Iterator[Finding]:
 def _mismatch(case: Case, page: Address, target: Address) -> str:
     """The code for a target whose content is not the page's."""
     refused = case.match.refused
-    if refused is not None and refused.unverified and not position_beside(page, target):
+    if refused is not None and refused.unverified and not is_a_later_part(page, target):
         return "target-unverified"
     if refused is not None and refused.relation == SUPERSET:
         return "target-superset"
-    if position_beside(page, target):
+    if is_a_later_part(page, target):
         return "target-first-page"
     if target.is_home:
         return "target-home"

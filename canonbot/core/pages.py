@@ -19,6 +19,7 @@ from canonbot.core.content.glance import MAX_HEADINGS, glance_at, heading_keys
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
 from canonbot.core.digests import digest, digest_bytes
+from canonbot.core.indexing import MAX_ALTERNATES, alternates_in, bars_indexing
 from canonbot.core.limits import PastLimit
 from canonbot.core.urls import site_of, url_key
 
@@ -76,6 +77,16 @@ class Page(Struct, omit_defaults=True):
     """Keys for its title and headings."""
     json: bool = False
     """The body was read as JSON."""
+    referer: str = ""
+    is_redirected_to: bool = False
+    """Set on a redirect that another redirect led to."""
+    language: str = ""
+    alternates: tuple[tuple[str, str], ...] = ()
+    """Each ``hreflang``, with the key of its URL."""
+    has_unread_alternates: bool = False
+    """It has some in its headers, or too many."""
+    amp_copy: str = ""
+    is_amp: bool = False
 
     @property
     def ok(self) -> bool:
@@ -105,12 +116,13 @@ class Reply(Struct):
     """Set for HTML; other bodies are compared as JSON or as bytes."""
     links: LinkHeaders = _NO_LINKS
     robots: bytes = b""
-    """The ``X-Robots-Tag`` headers."""
+    """The ``X-Robots-Tag`` headers, one to a line."""
     fetched_at: float = 0.0
     rendered: bool = False
     cached: bool = False
     truncated: bool = False
     xhtml: bool = False
+    referer: str = ""
 
 
 class Reading(NamedTuple):
@@ -133,7 +145,8 @@ class Reader:
         page.rendered, page.cached, page.xhtml = reply.rendered, reply.cached, reply.xhtml
         if not page.ok:
             return Reading(page)
-        page.noindex = b"noindex" in reply.robots.lower()
+        page.noindex = bars_indexing(reply.robots.decode("latin-1").splitlines())
+        page.referer = reply.referer
         page.body, page.tiny = digest_bytes(reply.body), len(reply.body) <= _TINY
         with _within_limits(page):
             _check_size(reply)
@@ -182,7 +195,13 @@ class Reader:
     def _read_head(self, page: Page, reply: Reply, document: Document) -> None:
         self._declare(page, reply, document)
         page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
-        page.noindex |= "noindex" in "".join(document.meta.get("robots", ())).lower()
+        for name in ("robots", "googlebot"):
+            page.noindex |= bars_indexing(document.meta.get(name, ()))
+        page.alternates, page.amp_copy = alternates_in(document)
+        page.has_unread_alternates = reply.links.has_hreflang or (
+            len(page.alternates) == MAX_ALTERNATES
+        )
+        page.language, page.is_amp = document.language, document.is_amp
 
     def _read_body(self, page: Page, document: Document, data: bytes) -> Body:
         body = Body(document, self.selectors)

@@ -10,6 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.utils.asyncio import create_looping_call
 from scrapy.utils.defer import deferred_from_coro
 
+from canonbot.audit.mentions import MentionLog
 from canonbot.core.urlrules.records import RuleRecord
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
@@ -37,6 +38,7 @@ class RunLifecycle:
     claims: Claims
     pages: PageRepository
     ledger: Ledger
+    mentions: MentionLog
     rules: UrlRules
     users_rules: Sequence[RuleRecord]
     is_named: bool
@@ -85,6 +87,7 @@ class RunLifecycle:
     async def _tick(self, over: Event) -> None:
         with self.faults.guard("saving the state"):
             await self.pages.read_the_rest()
+            await self.mentions.save()
             await self.workers.save()
             if self.state.store.shared:
                 await self.claims.renew()
@@ -99,6 +102,7 @@ class RunLifecycle:
         with self.faults.guard("looking at the queue"):
             self.workers.me.drained = self.crawler.engine.spider_is_idle()
             await self.pages.read_the_rest()
+            await self.mentions.save()
         try:
             await self.workers.save()
         except StoreError:

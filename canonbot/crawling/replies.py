@@ -46,13 +46,18 @@ def reply_of(response: Response, request: Request, links: LinkHeaders | None = N
         response.body,
         encoding,
         links or read_link_headers(response.url, headers.getlist(b"Link")),
-        b" ".join(headers.getlist(b"X-Robots-Tag")),
+        b"\n".join(headers.getlist(b"X-Robots-Tag")),
         fetched_at,
         is_rendered(request),
         cached="cached" in response.flags,
         truncated=not _INCOMPLETE.isdisjoint(response.flags),
         xhtml=b"xhtml" in (headers.get(b"Content-Type") or b""),
+        referer=_referer_of(request),
     )
+
+
+def _referer_of(request: Request) -> str:
+    return (request.headers.get(b"Referer") or b"").decode("utf-8", "replace")
 
 
 def origin_of(
@@ -81,6 +86,7 @@ def status_of(response: Response, request: Request, for_spider: bool) -> Page:
     """The record of a reply that is not 2xx."""
     url, rendered = request.url, is_rendered(request)
     page = Page(url, url_key(url), response.status, time.time(), rendered, for_spider=for_spider)
+    page.referer, page.is_redirected_to = _referer_of(request), "redirect_urls" in request.meta
     location = response.headers.get(b"Location")
     if response.status in REDIRECTS and location:
         page.location = resolve(url, location.decode("utf-8", "replace")) or ""

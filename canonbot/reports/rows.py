@@ -1,11 +1,13 @@
 """The rows of ``pages.jsonl``, worked out from what a run recorded."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import NamedTuple
 
 from cachetools import LRUCache
 from msgspec import Struct
 
+from canonbot.audit.checks import findings_of_alternates, findings_of_mentions, findings_of_redirect
 from canonbot.config import load_strategy
 from canonbot.core import chains
 from canonbot.core.compare.pagediff import Comparison
@@ -17,7 +19,7 @@ from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import SettingError
 from canonbot.matching.matcher import identity_of, scope_of
 from canonbot.matching.repository import PageRepository, page_id
-from canonbot.stores.records import Drop, Kept
+from canonbot.stores.records import Drop, Kept, Mentions
 from canonbot.stores.state import State
 
 
@@ -98,12 +100,28 @@ class Rows:
             notes = [
                 await table.get_many(keys) for table in (state.drops, state.kept, state.changed)
             ]
-            yield [
+            entries = [
                 await self._of_page(page, matches[key], *its_notes)
                 if key in read
                 else await self._of_other(page)
                 for (key, page), *its_notes in zip(batch, *notes, strict=True)
             ]
+            mentions = await state.mentions.get_many([page.key for _, page in batch])
+            for (_, page), entry, its_mentions in zip(batch, entries, mentions, strict=True):
+                await self._audit(page, entry, its_mentions)
+            yield entries
+
+    async def _audit(self, page: Page, entry: Entry, mentions: Mentions | None) -> None:
+        """In a user's own spider, the only link that is known is the one that it followed."""
+        row, find = entry.row, partial(self._pages.find, rendered=page.rendered)
+        row.linked_from = mentions.linked_from if mentions else [page.referer] * bool(page.referer)
+        findings = findings_of_mentions(page, mentions, bool(entry.vote)) if mentions else []
+        if page.location:
+            findings += await findings_of_redirect(page, find)
+        elif page.alternates or page.amp_copy or page.is_amp or page.language:
+            findings += await findings_of_alternates(page, find)
+        row.findings += (finding.code for finding in findings)
+        row.finding_details.update(findings)
 
     def _identity(self, page: Page) -> str:
         return identity_of(page, scope_of(page, self._state.run.cross_site))

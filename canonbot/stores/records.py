@@ -114,6 +114,15 @@ class Outcome(Struct, array_like=True):
     items: int = 0
 
 
+class Mentions(Struct, array_like=True):
+    """Where a site names a URL."""
+
+    linked_from: list[str] = []
+    sitemap: str = ""
+    problem: str = ""
+    """Why it could not be read, if it is a sitemap itself."""
+
+
 class Drop(Struct):
     items: int
     delivered_by: str

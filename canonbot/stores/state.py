@@ -19,6 +19,7 @@ from canonbot.stores.records import (
     Drop,
     FetchedPage,
     Kept,
+    Mentions,
     Outcome,
     Receipt,
     Record,
@@ -119,6 +120,7 @@ class State:
         self.content_ids = self._own("content_ids", str)
         """From a group to its key in ``records``, and back."""
         self.outcomes = self._own("outcomes", Outcome)
+        self.mentions = self._own("mentions", Mentions)
         self.fetched = self._own("twins", FetchedPage)
         self.skips = self._own("skips", Skip)
         self.payloads = self._own("payloads", Page)

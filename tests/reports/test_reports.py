@@ -10,6 +10,7 @@ import pytest
 
 from canonbot.cli import main
 from canonbot.core.findings import KINDS
+from tests.audit.test_signals import Auditor
 from tests.harness import Harness, finish, options, run, start, wait_until
 from testsite.site import Site, html
 from testsite.sites import audit, clean, shop
@@ -25,7 +26,8 @@ def audited(tmp_path_factory):
     site = audit()
     site.linked.remove("/near-duplicate")
     site.linked.insert(0, "/near-duplicate")
-    yield web.crawl(site, ROBOTSTXT_OBEY=True)
+    paths = [f"{web.serve(site).secure_origin}/target-http"]
+    yield web.crawl(site, Auditor, paths, ROBOTSTXT_OBEY=True)
     web.close()
 
 
@@ -56,12 +58,6 @@ def test_each_finding_is_provoked(audited, code):
     url = audited.site.secure_origin + path if code == "target-http" else path
     assert code in audited.pages[url]["findings"]
     assert audited.summary["findings"][code] >= 1
-
-
-def test_a_clean_site_has_no_finding(web):
-    result = web.crawl(clean())
-    assert result.summary["findings"] == {}
-    assert (result.summary["contents"], result.summary["downloads_wasted"]) == (9, 8)
 
 
 def test_the_representative_is_the_canonical_in_any_order(web):

@@ -1,12 +1,15 @@
 """A site that provokes every finding, and one that provokes none."""
 
 from functools import partial
+from itertools import product
 
-from testsite.site import Answer, Site, Visit, html, links, prose, redirect
+from testsite.site import Answer, Handler, Site, Visit, html, links, prose, redirect
 from testsite.sites.template import article, page
 
 # Never requested: it is off the site.
 _ELSEWHERE = "http://127.0.0.2:9/terms"
+_NOINDEX = '<meta name="robots" content="noindex">'
+_HREFLANG = '<link rel="alternate" hreflang="%s" href="%s">'
 
 
 def audit() -> Site:
@@ -24,7 +27,7 @@ def audit() -> Site:
 
     site.add(
         "/robots.txt",
-        Answer("User-agent: *\nDisallow: /private", content_type="text/plain"),
+        _text("User-agent: *\nDisallow: /private\nSitemap: /sitemaps.xml"),
         linked=False,
     )
     site.routes["/"] = lambda _: page(
@@ -41,7 +44,7 @@ def audit() -> Site:
     site.add("/moved", redirect("/original"), linked=False)
     add("/target-redirects", "/moved", article("Original"))
     add("/target-dead", "/gone")
-    add("/hidden", None, article("Hidden"), '<meta name="robots" content="noindex">')
+    add("/hidden", None, article("Hidden"), _NOINDEX)
     add("/target-noindex", "/hidden", article("Hidden"))
     add("/target-barred", "/private")
     add("/target-offsite", _ELSEWHERE)
@@ -80,16 +83,65 @@ def audit() -> Site:
     add("/near", None, article("Near", "<p>Price: $19.99</p>"))
     add("/near-duplicate", "/near", article("Near", "<p>Price: $21.99</p>"))
     site.add("/limit-exceeded", html("<div>" * 20_000))
+
+    add("/declaration-missing", None)
+    add("/declaration-with-noindex", "/original", article("Original"), _NOINDEX)
+    add("/link-to-alias", "/original", article("Original"))
+    site.add("/redirect-chain", redirect("/redirect-chain/middle", 302))
+    site.add("/redirect-chain/middle", redirect("/original"), linked=False)
+
+    add("/sitemap-lists-alias", "/original", article("Original"))
+    add("/sitemap-lists-noindex", "/sitemap-lists-noindex", head=_NOINDEX)
+    site.add("/sitemap-lists-redirect", redirect("/original"), linked=False)
+    site.add("/sitemap-unreadable", _text("<urlset><url><lo"), linked=False)
+    site.add(
+        "/sitemaps.xml", _sitemap("sitemap", "/sitemap-unreadable", "/pages.xml"), linked=False
+    )
+    listed = (f"/sitemap-lists-{kind}" for kind in ("alias", "dead", "redirect", "noindex"))
+    site.add("/pages.xml", _sitemap("url", "/original", *listed), linked=False)
+
+    for code, other in (
+        ("to-alias", "/link-to-alias"),
+        ("to-dead", "/gone"),
+        ("no-return", "/near"),
+    ):
+        add(f"/hreflang-{code}", f"/hreflang-{code}", head=_HREFLANG % ("de", other))
+    add("/english", "/english", head=_HREFLANG % ("en", "/english"))
+    add("/target-other-language", "/english", head=_HREFLANG % ("de", "/target-other-language"))
+    add("/amp-unpaired", "/amp-unpaired", head='<link rel="amphtml" href="/whole">')
     return site
 
 
+def _text(body: str) -> Answer:
+    return Answer(body, content_type="text/plain")
+
+
+def _sitemap(tag: str, *paths: str) -> Handler:
+    root = {"url": "urlset", "sitemap": "sitemapindex"}[tag]
+
+    def answer(visit: Visit) -> Answer:
+        entries = "".join(f"<{tag}><loc>{visit.origin}{path}</loc></{tag}>" for path in paths)
+        return Answer(f"<{root}>{entries}</{root}>", content_type="application/xml")
+
+    return answer
+
+
 def clean() -> Site:
-    def answer(topic: str, path: str, visit: Visit) -> str:
-        return page(article(topic), visit.origin + path)
+    """Each guide has a translation and an AMP copy, and all name each other as they should."""
+
+    def answer(number: int, language: str, ending: str, visit: Visit) -> str:
+        path = f"/{language}/guide/{number}"
+        head = "".join(_HREFLANG % (name, f"/{name}/guide/{number}") for name in ("en", "de"))
+        head += "" if ending else f'<link rel="amphtml" href="{path}/amp">'
+        body = page(article(f"Guide {number} ({language})"), visit.origin + path, head)
+        return body.replace("<html>", f'<html lang="{language}"{" amp" * bool(ending)}>')
 
     site = Site()
-    for number in range(1, 9):
-        topic, path = f"Guide {number}", f"/guide/{number}"
-        for address in (path, f"{path}?from=feed"):
-            site.add(address, partial(answer, topic, path), topic)
+    for number, language, ending in product(range(1, 5), ("en", "de"), ("", "/amp")):
+        path, is_linked = f"/{language}/guide/{number}", language == "en" and not ending
+        site.add(path + ending, partial(answer, number, language, ending), path, is_linked)
+    site.add("/sitemap.xml", _sitemap("url", *site.linked), linked=False)
+    site.routes["/"] = lambda visit: page(
+        f"<h1>Guides</h1>{links(site.linked)}", f"{visit.origin}/"
+    )
     return site

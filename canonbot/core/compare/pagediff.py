@@ -29,6 +29,7 @@ _MAX_DATA_SHOWN = 40
 _MAX_PATHS = 2
 _NEAR_SHARE = 0.2
 _NEAR_BLOCKS = 2
+_LOCAL_SHARE = 0.5
 _FOLDER_ENDING = re.compile(r"/(?:index\.\w+)?$")
 _PRINT = re.compile(
     r"\W{0,4}\b(?:print(?:able|er.friendly)?|druck(?:en|ansicht|version)?|imprimer|imprimir)\b"
@@ -215,7 +216,8 @@ class PageDiff:
         if all(b is None for _, b in texts):
             return SUBSET
         same_heading = self.this.block_list.heading == self.other.block_list.heading
-        return NEAR if same_heading and len(texts) <= _NEAR_BLOCKS else DIFFERENT
+        is_local = len(texts) <= _NEAR_BLOCKS and self.text_share() <= _LOCAL_SHARE
+        return NEAR if same_heading and is_local else DIFFERENT
 
     def excused_as_clocks(self, url: str) -> Comparison:
         """The evidence for a merge, once a second fetch has shown each difference to be a clock."""

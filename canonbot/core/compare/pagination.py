@@ -36,4 +36,8 @@ def are_different_parts(a: Address, b: Address) -> bool:
     >>> [are_different_parts(Address.of("/a"), Address.of(f"/a?page={n}")) for n in (1, 2)]
     [False, True]
     """
-    return not {position_beside(a, b), position_beside(b, a)} <= {"", "0", "1"}
+    return is_a_later_part(a, b) or is_a_later_part(b, a)
+
+
+def is_a_later_part(page: Address, other: Address) -> bool:
+    return position_beside(page, other) not in ("", "0", "1")

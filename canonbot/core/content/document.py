@@ -145,6 +145,11 @@ class Document:
         return (node for node in self.tags("title") if not _is_in_a_drawing(node))
 
     @property
+    def language(self) -> str:
+        assert self.tree.root is not None
+        return self.tree.root.attrs.sget("lang").strip().lower()[:20]
+
+    @property
     def is_amp(self) -> bool:
         assert self.tree.root is not None
         return not {"amp", "⚡"}.isdisjoint(self.tree.root.attributes)

@@ -19,7 +19,7 @@ _NOT_LETTERS = re.compile(r"[\W_]+")
 # Spelling out both cases is several times quicker than IGNORECASE.
 _TAGS = re.compile(rb"<(?:[hH](1)|[bB][aA][sS][eE]|[lL][iI][nN][kK]|[mM][eE][tT][aA])(?=[\s/>])")
 _TITLE_END = re.compile(rb"</[tT][iI][tT][lL][eE]\s*>")
-_BELONGS_IN_HEAD = re.compile(rb"<base|canonical|og:url|robots|googlebot|&#")
+_BELONGS_IN_HEAD = re.compile(rb"<base|canonical|og:url|robots|googlebot|hreflang|amphtml|&#")
 _ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*)?/?>"""
 _TAG = re.compile(rb"</?[a-zA-Z][^\s<>/]*" + _ATTRIBUTES)
 _INLINE = rb"(?:a|b|br|cite|code|div|em|font|i|img|mark|p|small|span|strong|sub|sup|time|u|wbr)"

@@ -1,0 +1,150 @@
+"""What ``canonbot crawl`` sees beside declarations: sitemaps, alternates, links and robots."""
+
+import gzip
+
+import pytest
+from scrapy import Request
+
+from canonbot.spiders import SiteSpider, sitemaps
+from tests.harness import run
+from testsite.site import Answer, Site, html, prose, redirect
+from testsite.sites import clean
+from testsite.sites.template import article, page
+
+
+class Auditor(SiteSpider):
+    """Also starts at ``paths`` that are whole URLs."""
+
+    def __init__(self, origin, paths):
+        super().__init__(f"{origin}/")
+        self.others = [path for path in paths if "://" in path]
+
+    async def start(self):
+        async for request in super().start():
+            yield request
+        for url in self.others:
+            yield Request(url)
+
+
+def test_a_clean_site_has_no_finding_and_all_its_alternates_are_crawled(web):
+    result = web.crawl(clean(), Auditor)
+    assert result.summary["findings"] == {}
+    assert (result.summary["contents"], result.summary["downloads_wasted"]) == (9, 8)
+
+
+def urlset(*urls, tag="url", root="urlset"):
+    return f"<{root}>{''.join(f'<{tag}><loc>{url}</loc></{tag}>' for url in urls)}</{root}>"
+
+
+def index(*urls):
+    return urlset(*urls, tag="sitemap", root="sitemapindex")
+
+
+def with_sitemap(web, body, robots="Sitemap: /map"):
+    site = web.serve(Site())
+    site.add("/robots.txt", Answer(robots, content_type="text/plain"), linked=False)
+    site.add("/map", body(site.origin) if callable(body) else body, linked=False)
+    site.add("/inner", lambda visit: Answer(urlset(f"{visit.origin}/orphan")), linked=False)
+    site.add("/orphan", page(article("Orphan")), linked=False)
+    site.add("/linked", page(article("Linked")))
+    return site
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda origin: urlset(f"{origin}/orphan"),
+        lambda origin: f"\ufeff\n<?xml version='1.0'?>{urlset(f' {origin}/orphan ')}",
+        lambda origin: Answer(gzip.compress(index(f"{origin}/inner").encode())),
+        lambda origin: Answer(f"{origin}/orphan\r\n", content_type="text/plain"),
+        redirect("/inner"),
+    ],
+)
+def test_a_page_that_only_a_sitemap_lists_is_crawled(web, body):
+    result = web.crawl(with_sitemap(web, body), Auditor)
+    assert result.paths == ["/", "/linked", "/orphan"]
+    assert "sitemap-unreadable" not in result.summary["findings"]
+    assert [result.pages[path]["linked_from"] for path in result.paths[1:]] == [["/"], []]
+
+
+@pytest.mark.parametrize(
+    ("body", "problem", "has_orphan"),
+    [
+        (lambda origin: urlset(f"{origin}/orphan")[:-4], "cut short", True),
+        (lambda origin: index(f"{origin}/map", f"{origin}/inner"), "includes itself", True),
+        (lambda origin: urlset(*[f"{origin}/orphan"] * 11), "more than 10 entries", True),
+        (lambda _: Answer(gzip.compress(b" " * 51 * 2**20, 1)), "larger than 50 MiB", False),
+        (lambda _: Answer(b" " * 51 * 2**20), "larger than 50 MiB", False),
+        (Answer(b"\x1f\x8bnot gzip"), "damaged", False),
+        (Answer(""), "not a sitemap", False),
+        (html("<h1>Not found</h1>"), "not a sitemap", False),
+        (Answer(status=404), "answers 404", False),
+    ],
+)
+def test_a_bad_sitemap_is_a_finding_and_the_crawl_goes_on(
+    web, monkeypatch, body, problem, has_orphan
+):
+    monkeypatch.setattr(sitemaps, "MAX_ENTRIES", 10)
+    result = web.crawl(with_sitemap(web, body), Auditor, RETRY_ENABLED=False)
+    assert problem in result.pages["/map"]["finding_details"]["sitemap-unreadable"]
+    assert result.paths == ["/", "/linked", *["/orphan"] * has_orphan]
+
+
+def test_nothing_off_the_site_is_requested(web):
+    elsewhere = web.serve(Site(), host="127.0.0.2")
+    other = elsewhere.origin
+    robots = f"Sitemap: {other}/a.xml\nSitemap: /map\nSitemap: /moved"
+    site = with_sitemap(web, lambda origin: urlset(f"{other}/b", f"{origin}/away"), robots)
+    for path in ("/moved", "/away"):
+        site.add(path, redirect(f"{other}/c"), linked=False)
+    head = f'<link rel="alternate" hreflang="de" href="{other}/d"><link rel=amphtml href={other}/e>'
+    site.add("/linked", page(article("Linked"), head=head))
+    web.crawl(site, Auditor, ROBOTSTXT_OBEY=True)
+    assert not elsewhere.hits and site.hits["/away"] == site.hits["/moved"] == 1
+
+
+def test_a_robots_txt_that_answers_5xx_stops_the_crawl(web, tmp_path):
+    site = web.serve(Site())
+    site.add("/robots.txt", Answer(status=503), linked=False)
+    done = run("canonbot", "crawl", site.origin, "-s", "AUTOTHROTTLE_ENABLED=0", cwd=tmp_path)
+    assert (done.returncode, set(site.hits)) == (2, {"/robots.txt"})
+    assert "robots.txt answers 503" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("head", "headers", "is_noindex"),
+    [
+        ('<meta name="robots" content="NONE">', [], True),
+        ('<meta name="googlebot" content="noindex">', [], True),
+        ('<meta name="robots" content="max-image-preview:none">', [], False),
+        ("", ["otherbot: noindex"], False),
+        ("", ["otherbot: nofollow", "noindex"], True),
+    ],
+)
+def test_robots_directives(web, head, headers, is_noindex):
+    site = Site()
+    site.add("/a", page(article("A"), "/b"))
+    tags = [("X-Robots-Tag", value) for value in headers]
+    site.add("/b", Answer(page(article("A"), head=head), headers=tags))
+    assert ("target-noindex" in web.crawl(site).pages["/a"]["findings"]) == is_noindex
+
+
+def test_findings_that_would_be_false(web):
+    site = Site()
+    for number in range(2):
+        site.add(f"/note/{number}", html(f"<p>{prose(number)}</p>", title="Notes"))
+    site.add("/list", page(article("List", "<p>All</p>"), "/list"))
+    site.add("/list?facet=x&page=1", page(article("List", "<p>Some</p>"), "/list"))
+    pages = web.crawl(site).pages
+    assert not any("near-duplicate" in pages[f"/note/{n}"]["findings"] for n in range(2))
+    assert "target-differs" in pages["/list?facet=x&page=1"]["findings"]
+
+
+def test_a_user_s_spider_records_the_link_that_it_followed_and_no_more(web):
+    site = Site()
+    site.add("/a?from=menu", page(article("A"), "/a"))
+    site.add("/a", page(article("A")), linked=False)
+    site.add("/dead", Answer(status=404))
+    result = web.crawl(site)
+    assert [result.pages[path]["linked_from"] for path in site.linked] == [["/"], ["/"]]
+    assert set(site.hits) == {"/", "/a", "/a?from=menu", "/dead"}
