@@ -9,7 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from canonbot.cli.crawl import crawl
-from canonbot.cli.offline import dedupe, explain, report
+from canonbot.cli.offline import dedupe, explain, report, resolve
 from canonbot.cli.terminal import EXIT_ERROR, EXIT_INTERRUPTED
 from canonbot.core.findings import SEVERITIES
 from canonbot.errors import CanonbotError
@@ -85,6 +85,26 @@ def build_parser() -> argparse.ArgumentParser:
     one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
     one.add_argument("--state", help="an SQLite file or a redis:// URL; default: OUTPUT's own")
     one.add_argument("--run", help="the run's name; default: OUTPUT's own, or else the latest")
+
+    one = commands.add_parser("resolve", help="rewrite a feed by the final groups")
+    one.set_defaults(command=resolve)
+    one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
+    one.add_argument("feed", type=Path, metavar="FEED", help="a JSON Lines, CSV or JSON file")
+    one.add_argument(
+        "-o", dest="file", type=Path, required=True, metavar="FILE", help="the new feed"
+    )
+    one.add_argument(
+        "--field",
+        default="url",
+        metavar="NAME",
+        help="the field that holds the page's URL (default: %(default)s)",
+    )
+    one.add_argument(
+        "--aliases-field",
+        default="aliases",
+        metavar="NAME",
+        help="the field to add for the other addresses (default: %(default)s)",
+    )
     return parser
 
 

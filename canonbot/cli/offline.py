@@ -1,4 +1,4 @@
-"""The commands that use no network: ``dedupe``, ``explain`` and ``report``."""
+"""The commands that use no network: ``dedupe``, ``explain``, ``report`` and ``resolve``."""
 
 import asyncio
 import sys
@@ -13,10 +13,11 @@ from canonbot.cli.terminal import EXIT_ERROR, Progress, conclude
 from canonbot.config import Config
 from canonbot.crawling.startup import open_run
 from canonbot.errors import ArchiveError, CanonbotError
+from canonbot.feeds.resolve import resolve_feed
 from canonbot.output import Output, last_stats
 from canonbot.reports import explain as explaining
 from canonbot.reports import write_results
-from canonbot.reports.text import printable
+from canonbot.reports.text import plural, printable
 from canonbot.stores import Store, is_redis, open_store
 from canonbot.stores.state import State, runs_in
 from canonbot.wiring import RunParts
@@ -24,6 +25,16 @@ from canonbot.wiring import RunParts
 
 def explain(args: Namespace) -> int:
     print(explaining.explain(args.output, args.url))
+    return 0
+
+
+def resolve(args: Namespace) -> int:
+    counts = resolve_feed(args.output, args.feed, args.file, args.field, args.aliases_field)
+    written = counts.read - counts.removed
+    print(f"Read {plural(counts.read, 'row')}, and wrote {written:,} to {args.file}.")
+    print(f"  Removed as duplicates: {counts.removed:,}")
+    print(f"  Given their representative's URL: {counts.readdressed:,}")
+    print(f"  Not known to this crawl, and left as they are: {counts.unknown:,}")
     return 0
 
 

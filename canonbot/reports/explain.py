@@ -6,13 +6,13 @@ from heapq import nlargest
 from pathlib import Path
 from urllib.parse import unquote
 
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, json
 
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
-from canonbot.reports.rows import Row
+from canonbot.reports.rows import PageHead, Row, read_rows
 from canonbot.reports.summary import quoted
 from canonbot.reports.text import plural, printable
 
@@ -36,34 +36,13 @@ _MEMBERS_SHOWN = 12
 _SUGGESTED = 3
 
 
-class _Head(Struct):
-    url: str
-    group: str | None
-    reason: str = ""
-
-
 def explain(folder: Path, pasted: str) -> str:
     path = folder if folder.is_file() else folder / "pages.jsonl"
-    try:
-        row = _find(path, pasted)
-        members = [head for head, _ in _scan(path) if row.group and head.group == row.group]
-    except OSError as error:
-        raise CanonbotError(
-            f"Cannot read {path} ({error.strerror}). Give the output folder of a crawl."
-        ) from None
+    row = _find(path, pasted)
+    members = [
+        head for head, _ in read_rows(path, PageHead) if row.group and head.group == row.group
+    ]
     return "\n".join(map(printable, _describe(row, members)))
-
-
-def _scan(path: Path) -> Iterator[tuple[_Head, bytes]]:
-    decode = json.Decoder(_Head).decode
-    with path.open("rb") as file:
-        for number, line in enumerate(file, start=1):
-            line = line.removeprefix(b"\xef\xbb\xbf").strip()
-            if line:
-                try:
-                    yield decode(line), line
-                except (DecodeError, UnicodeError) as error:
-                    raise CanonbotError(f"{path}, line {number}, is damaged: {error}") from None
 
 
 def _loosely(url: str) -> tuple[str, str]:
@@ -79,14 +58,14 @@ def _find(path: Path, pasted: str) -> Row:
     url = f"http://any{text}" if any_host else text if "://" in text else f"http://{text}"
     key, (host, rest) = url_key(url), _loosely(url)
     found: dict[int, list[bytes]] = {}
-    for head, line in _scan(path):
+    for head, line in read_rows(path, PageHead):
         its_host, its_rest = _loosely(head.url)
         if its_rest == rest and (any_host or its_host == host):
             its_key = url_key(head.url)
             same_path = split(its_key)[1] == split(key)[1]
             found.setdefault((head.url == url) + (its_key == key) + same_path, []).append(line)
     if not found:
-        urls = (head.url for head, _ in _scan(path))
+        urls = (head.url for head, _ in read_rows(path, PageHead))
         close = nlargest(
             _SUGGESTED, urls, key=lambda u: SequenceMatcher(None, u, url).quick_ratio()
         )
@@ -100,7 +79,7 @@ def _find(path: Path, pasted: str) -> Row:
     return rows[0]
 
 
-def _describe(row: Row, members: list[_Head]) -> Iterator[str]:
+def _describe(row: Row, members: list[PageHead]) -> Iterator[str]:
     yield row.url
     if row.title:
         yield f"  Title: {row.title}"

@@ -1,11 +1,12 @@
-"""The rows of ``pages.jsonl``, worked out from what a run recorded."""
+"""The rows of ``pages.jsonl``, worked out from what a run recorded, and read back."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from cachetools import LRUCache
-from msgspec import Struct
+from msgspec import DecodeError, Struct, json
 
 from canonbot.audit.checks import findings_of_alternates, findings_of_mentions, findings_of_redirect
 from canonbot.config import load_strategy
@@ -16,11 +17,13 @@ from canonbot.core.findings import findings_of
 from canonbot.core.pages import Page, Reader
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
-from canonbot.errors import SettingError
+from canonbot.errors import CanonbotError, SettingError
 from canonbot.matching.matcher import identity_of, scope_of
 from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.records import Drop, Kept, Mentions
 from canonbot.stores.state import State
+
+T = TypeVar("T")
 
 
 class Declared(Struct):
@@ -61,6 +64,34 @@ class Row(Struct, kw_only=True):
     kept: Kept | None = None
     evidence: Evidence | None = None
     strategies: dict[str, str] = {}
+
+
+class PageHead(Struct):
+    """The fields of a row that place it in its group."""
+
+    url: str
+    group: str | None
+    representative: str | None = None
+    reason: str = ""
+    kept: Kept | None = None
+
+
+def read_rows(path: Path, kind: type[T]) -> Iterator[tuple[T, bytes]]:
+    """Each row of a JSON Lines result file, and the line that holds it."""
+    decode = json.Decoder(kind).decode
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                line = line.removeprefix(b"\xef\xbb\xbf").strip()
+                if line:
+                    try:
+                        yield decode(line), line
+                    except (DecodeError, UnicodeError) as error:
+                        raise CanonbotError(f"{path}, line {number}, is damaged: {error}") from None
+    except OSError as error:
+        raise CanonbotError(
+            f"Cannot read {path} ({error.strerror}). Give the output folder of a crawl."
+        ) from None
 
 
 class Entry(NamedTuple):

@@ -1,0 +1,129 @@
+"""Passing the rows of a feed through the groups of an output folder."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from io import TextIOWrapper
+from pathlib import Path
+
+from canonbot.core.urls import without_anchor
+from canonbot.errors import CanonbotError
+from canonbot.feeds.agreement import RowDigests
+from canonbot.feeds.formats import CsvFeed, FeedRow, format_of, open_feed
+from canonbot.feeds.index import FeedIndex
+from canonbot.output import last_stats, replacing
+from canonbot.reports.rows import PageHead, read_rows
+
+# A spider may note the time as its module is imported, a moment before the crawl starts.
+_BEFORE_START = 10.0
+_FIELDS_SHOWN = 20
+
+
+@dataclass
+class FeedCounts:
+    read: int = 0
+    removed: int = 0
+    readdressed: int = 0
+    unknown: int = 0
+
+
+def resolve_feed(
+    folder: Path, source: Path, target: Path, field: str = "url", aliases_field: str = "aliases"
+) -> FeedCounts:
+    kind, pages = format_of(source), folder / "pages.jsonl"
+    if format_of(target) is not kind:
+        raise CanonbotError(f"A feed keeps its format, so {target} must end in {source.suffix}.")
+    try:
+        _check_target(target, (source, pages))
+        file, has_bom = open_feed(source)
+        with file, closing(FeedIndex()) as index:
+            index.load(head for head, _ in read_rows(pages, PageHead))
+            ignored = last_stats(folder).get("ignore_fields") or ()
+            digests = RowDigests(ignored, index.differing_fields, _period_of(folder))
+            resolver, feed = _Resolver(index, digests, field, aliases_field), kind(file)
+            encoding = "utf-8-sig" if has_bom and kind is CsvFeed else "utf-8"
+            with replacing(target) as out:
+                assert isinstance(out, TextIOWrapper)
+                out.reconfigure(encoding=encoding, errors="backslashreplace", newline="")
+                feed.write(resolver.resolve(feed.rows(), source), out, aliases_field)
+    except UnicodeDecodeError:
+        raise CanonbotError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        action = f"read {source}" if error.filename == str(source) else f"write {target}"
+        raise CanonbotError(f"Cannot {action} ({error.strerror}).") from None
+    except sqlite3.OperationalError as error:
+        raise CanonbotError(f"Cannot use a temporary file ({error}). Check TMPDIR.") from None
+    return resolver.counts
+
+
+def _check_target(target: Path, inputs: Iterable[Path]) -> None:
+    for path in inputs:
+        if target.exists() and path.exists() and target.samefile(path):
+            raise CanonbotError(f"{target} is an input, which is never changed. Give another -o.")
+
+
+def _period_of(folder: Path) -> tuple[float, float]:
+    """A crawl writes ``.run`` as it starts, and ``stats.json`` as it ends."""
+    try:
+        began, ended = ((folder / name).stat().st_mtime for name in (".run", "stats.json"))
+    except OSError:
+        return 0.0, 0.0
+    return began - _BEFORE_START, ended
+
+
+class _Resolver:
+    def __init__(self, index: FeedIndex, digests: RowDigests, field: str, aliases: str) -> None:
+        self._index = index
+        self._digests = digests
+        self._field = field
+        self._aliases = aliases
+        self.counts = FeedCounts()
+
+    def resolve(self, rows: Iterable[FeedRow], source: Path) -> Iterator[FeedRow]:
+        has_field = False
+        for row in rows:
+            self.counts.read += 1
+            if self._aliases in row:
+                raise CanonbotError(
+                    f"{source} already has a field {self._aliases!r}. "
+                    "--aliases-field can name another for the aliases."
+                )
+            name = self._url_field(row)
+            has_field = has_field or name in row
+            if self._rewrite(row, name):
+                yield row
+        if self.counts.read and not has_field:
+            raise CanonbotError(
+                f"{source} has no field {self._field!r}. --field can name the one that holds the "
+                f"page's URL: {', '.join(list(row)[:_FIELDS_SHOWN])}"
+            )
+
+    def _url_field(self, row: FeedRow) -> str:
+        """The field as this row spells it, such as ``URL`` for ``url``."""
+        if self._field in row:
+            return self._field
+        wanted = self._field.casefold()
+        return next((name for name in row if name.strip().casefold() == wanted), self._field)
+
+    def _rewrite(self, row: FeedRow, name: str) -> bool:
+        """False if the row is a duplicate."""
+        value = row.get(name)
+        # An item loader with no output processor puts each value in a list.
+        is_listed = isinstance(value, list) and len(value) == 1
+        url = row[name][0] if is_listed else value
+        member = self._index.find(url.strip()) if isinstance(url, str) else None
+        if member is None:
+            self.counts.unknown += 1
+            return True
+        if member.aliases:
+            digest = self._digests.digest(row, name, member)
+            if self._index.is_repeat(digest, member.page):
+                self.counts.removed += 1
+                return False
+        address = member.representative
+        if member.anchor:
+            address = without_anchor(address) + member.anchor
+        self.counts.readdressed += address != url
+        row[name], row[self._aliases] = [address] if is_listed else address, member.aliases
+        return True
