@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from heapq import nlargest
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
-from msgspec import DecodeError, json
+from msgspec import DecodeError, Struct, json
 
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.findings import KINDS
@@ -33,16 +36,49 @@ REASONS = {
 }
 
 _MEMBERS_SHOWN = 12
+_CHANGES_SHOWN = 20
+_VALUE_SHOWN = 200
 _SUGGESTED = 3
+
+
+class _FieldValues(Struct):
+    old: Any = None
+    new: Any = None
+
+
+class _ChangeLine(Struct):
+    """A row of ``changes.jsonl``."""
+
+    change: str
+    url: str | None = None
+    key: Any = None
+    fields: dict[str, _FieldValues] = {}
 
 
 def explain(folder: Path, pasted: str) -> str:
     path = folder if folder.is_file() else folder / "pages.jsonl"
-    row = _find(path, pasted)
-    members = [
-        head for head, _ in read_rows(path, PageHead) if row.group and head.group == row.group
-    ]
-    return "\n".join(map(printable, _describe(row, members)))
+    url = _find(path, pasted)
+    row = _row_of(path, url)
+    if row is None:
+        lines, members = [url, "  This run has no page at this URL."], []
+    else:
+        heads = (head for head, _ in read_rows(path, PageHead))
+        members = [head for head in heads if row.group and head.group == row.group]
+        lines = list(_describe(row, members))
+    keys = {url_key(url), *(url_key(member.url) for member in members)}
+    changes = (change for change in _changes(path) if url_key(change.url or "") in keys)
+    return "\n".join(map(printable, [*lines, *_describe_changes(changes)]))
+
+
+def _changes(pages: Path) -> Iterator[_ChangeLine]:
+    path = pages.with_name("changes.jsonl")
+    if path.exists():
+        yield from (change for change, _ in read_rows(path, _ChangeLine))
+
+
+def _urls(path: Path) -> Iterator[str]:
+    yield from (head.url for head, _ in read_rows(path, PageHead))
+    yield from (change.url for change in _changes(path) if change.url)
 
 
 def _loosely(url: str) -> tuple[str, str]:
@@ -52,31 +88,43 @@ def _loosely(url: str) -> tuple[str, str]:
     return origin.partition("//")[2].removeprefix("www."), rest
 
 
-def _find(path: Path, pasted: str) -> Row:
+def _find(path: Path, pasted: str) -> str:
+    """The URL, as the results spell it."""
     text = pasted.strip().strip("<>\"'").replace("&amp;", "&")
     any_host = text.startswith("/")
     url = f"http://any{text}" if any_host else text if "://" in text else f"http://{text}"
     key, (host, rest) = url_key(url), _loosely(url)
-    found: dict[int, list[bytes]] = {}
-    for head, line in read_rows(path, PageHead):
-        its_host, its_rest = _loosely(head.url)
+    found: dict[int, dict[str, str]] = {}
+    for candidate in _urls(path):
+        its_host, its_rest = _loosely(candidate)
         if its_rest == rest and (any_host or its_host == host):
-            its_key = url_key(head.url)
+            its_key = url_key(candidate)
             same_path = split(its_key)[1] == split(key)[1]
-            found.setdefault((head.url == url) + (its_key == key) + same_path, []).append(line)
+            rank = (candidate == url) + (its_key == key) + same_path
+            found.setdefault(rank, {}).setdefault(its_key, candidate)
     if not found:
         urls = (head.url for head, _ in read_rows(path, PageHead))
         close = nlargest(
             _SUGGESTED, urls, key=lambda u: SequenceMatcher(None, u, url).quick_ratio()
         )
         raise CanonbotError(f"{text} is not in {path}. The closest: {', '.join(close) or 'none'}")
+    best = list(found[max(found)].values())
+    if len(best) > 1:
+        raise CanonbotError(f"{text} could be any of: {', '.join(best[:5])}")
+    return best[0]
+
+
+def _row_of(path: Path, url: str) -> Row | None:
+    key = url_key(url)
+    lines = [
+        (head.url != url, line)
+        for head, line in read_rows(path, PageHead)
+        if url_key(head.url) == key
+    ]
     try:
-        rows = [json.decode(line, type=Row) for line in found[max(found)]]
+        return json.decode(min(lines, key=itemgetter(0))[1], type=Row) if lines else None
     except DecodeError as error:
         raise CanonbotError(f"{path} is damaged: {error}") from None
-    if len({row.url for row in rows}) > 1:
-        raise CanonbotError(f"{text} could be any of: {', '.join(row.url for row in rows[:5])}")
-    return rows[0]
 
 
 def _describe(row: Row, members: list[PageHead]) -> Iterator[str]:
@@ -147,3 +195,22 @@ def _comparison(heading: str, comparison: Comparison | None) -> Iterator[str]:
         yield f"    CANONBOT_IGNORE_SELECTOR that would merge them: {comparison.selector}"
     if comparison.json_paths:
         yield f"    CANONBOT_IGNORE_JSON that would merge them: {','.join(comparison.json_paths)}"
+
+
+def _describe_changes(changes: Iterator[_ChangeLine]) -> Iterator[str]:
+    shown = list(islice(changes, _CHANGES_SHOWN))
+    if shown:
+        yield "  Changes since the last run:"
+    for change in shown:
+        record = "" if change.key is None else f"{_as_json(change.key)} at "
+        yield f"    {change.change}: {record}{change.url}"
+        for name, values in change.fields.items():
+            yield f"      {name}: {_as_json(values.old)} -> {_as_json(values.new)}"
+    more = sum(1 for _ in changes)
+    if more:
+        yield f"    and {more:,} more in changes.jsonl"
+
+
+def _as_json(value: object) -> str:
+    text = json.encode(value).decode()
+    return text if len(text) <= _VALUE_SHOWN else f"{text[:_VALUE_SHOWN]}..."
