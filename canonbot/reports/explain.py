@@ -15,12 +15,13 @@ from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
-from canonbot.reports.rows import PageHead, Row, read_rows
+from canonbot.reports.rows import PageHead, Row, read_rows, shown_reason
 from canonbot.reports.summary import quoted
 from canonbot.reports.text import plural, printable
 
 REASONS = {
     "distinct": "It is the first page that was seen with this content.",
+    "shared-content": "Other URLs of its group lead to the same content.",
     "content": "Its content is the same as another page's.",
     "content-but-for-noise": "Its content is the same as another page's, but for measured noise.",
     "declaration-refused": "Its target does not match it, so the declaration was refused.",
@@ -132,7 +133,9 @@ def _describe(row: Row, members: list[PageHead]) -> Iterator[str]:
     if row.title:
         yield f"  Title: {row.title}"
     yield f"  Status: {row.status or row.error or 'not downloaded'}"
-    yield f"  Verdict: {row.reason}. {REASONS.get(row.reason, '')}"
+    has_aliases = len(members) > 1
+    reason = shown_reason(row.reason, has_aliases)
+    yield f"  Verdict: {reason}. {REASONS.get(reason, '')}"
     if row.same_as:
         yield f"    {'In its place' if row.rules else 'To'}: {row.same_as}"
     yield from (f"    Rule: {rule}" for rule in row.rules)
@@ -153,7 +156,7 @@ def _describe(row: Row, members: list[PageHead]) -> Iterator[str]:
         yield f"  Group {row.group}: {plural(len(members), 'URL')}"
         for member in members[:_MEMBERS_SHOWN]:
             role = " (representative)" if member.url == row.representative else ""
-            yield f"    {member.url}{role}: {member.reason}"
+            yield f"    {member.url}{role}: {shown_reason(member.reason, has_aliases)}"
         if len(members) > _MEMBERS_SHOWN:
             yield f"    and {len(members) - _MEMBERS_SHOWN:,} more"
     yield "  Declarations:" + ("" if row.declarations else " none")

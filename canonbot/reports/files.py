@@ -7,7 +7,7 @@ from msgspec import json
 from canonbot.core.findings import KINDS
 from canonbot.output import Drafts
 from canonbot.reports.grouping import Group
-from canonbot.reports.rows import Row
+from canonbot.reports.rows import Row, shown_reason
 from canonbot.reports.text import cell
 
 _encode = json.Encoder().encode
@@ -42,7 +42,7 @@ class RowFiles:
             fields = (
                 row.url,
                 row.representative or "",
-                row.reason,
+                shown_reason(row.reason, has_aliases=True),
                 str(row.status or ""),
                 row.title,
             )

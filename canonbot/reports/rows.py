@@ -94,6 +94,15 @@ def read_rows(path: Path, kind: type[T]) -> Iterator[tuple[T, bytes]]:
         ) from None
 
 
+def shown_reason(reason: str, has_aliases: bool) -> str:
+    """``distinct`` says only that a page came first, which misleads once others have joined it.
+
+    >>> shown_reason("distinct", True), shown_reason("distinct", False)
+    ('shared-content', 'distinct')
+    """
+    return "shared-content" if reason == "distinct" and has_aliases else reason
+
+
 class Entry(NamedTuple):
     """A row, and what is needed to place it in its group."""
 

@@ -1,6 +1,9 @@
 """What ``canonbot explain`` says of a page's group and its changes."""
 
 from tests.feeds.conftest import OTHER, A, B, write_lines
+from tests.harness import IN_ORDER, Follower
+from testsite.site import Site, prose
+from testsite.sites.template import page
 
 
 def change(kind, url, key=None, **fields):
@@ -32,6 +35,31 @@ def test_a_page_that_is_gone_is_explained_and_not_taken_for_a_similar_one(folder
     status, out, _ = command("explain", folder, "/a/")
     assert status == 0 and "no page at this URL" in out and f"gone: {A}/" in out
     assert "gone" not in command("explain", folder, "/a")[1]
+
+
+def test_no_page_of_a_group_of_several_is_called_distinct(web, command):
+    site = Site()
+    for path, topic in (("/tea?ref=mail", "Tea"), ("/tea", "Tea"), ("/milk", "Milk")):
+        site.add(path, page(f"<h1>{topic}</h1><p>{prose(topic)}</p>"))
+    result = web.crawl(site, **IN_ORDER)
+    assert result.pages["/tea?ref=mail"]["reason"] == "distinct"
+    aliases = (result.folder / "aliases.csv").read_text("utf-8")
+    for text in (aliases, *(command("explain", result.folder, p)[1] for p in site.linked[:2])):
+        assert "shared-content" in text and "distinct" not in text
+    assert "Verdict: distinct." in command("explain", result.folder, "/milk")[1]
+
+
+def test_the_changes_that_a_second_crawl_wrote_are_shown(web, tmp_path, command):
+    class Priced(Follower):
+        def items(self, response):
+            yield {"sku": "A1", "price": float(response.css("b::text").get())}
+
+    site, settings = Site(), {"CANONBOT_STATE": str(tmp_path / "state.sqlite3")}
+    for price in ("5", "nan"):
+        site.add("/tea", page(f"<h1>Tea</h1><p>{prose('tea')} <b>{price}</b></p>"))
+        result = web.crawl(site, Priced, CANONBOT_ITEM_KEY="sku", **settings)
+    status, out, err = command("explain", result.folder, "/tea")
+    assert (status, err) == (0, "") and "price: 5.0 -> " in out
 
 
 def test_damaged_changes_are_named(folder, command):

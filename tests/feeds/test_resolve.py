@@ -149,7 +149,8 @@ def test_each_content_of_the_shop_is_left_once_with_its_addresses(web, tmp_path,
     ]
     feeds = {str(tmp_path / f"items.{kind}"): {"format": kind} for kind in readers}
     settings = {"CANONBOT_DROP": not dry_run, "CANONBOT_ITEM_FIELD": "verdict", "FEEDS": feeds}
-    result = web.crawl(site.shuffle(3), Stamper, **settings)
+    url_field = "" if dry_run else "url"
+    result = web.crawl(site.shuffle(3), Stamper, CANONBOT_URL_FIELD=url_field, **settings)
     addresses = {}
     for path, content in site.truth.items():
         addresses.setdefault(content, []).append(site.origin + path)
