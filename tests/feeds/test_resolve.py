@@ -78,7 +78,7 @@ def test_a_value_that_comes_from_the_address_or_the_crawl_is_excused(resolve, va
         ([1, 2], [2, 1]),
         ("a b", "ab"),
         ("2020-01-01 10:00:00", "2020-01-01 10:00:01"),
-        (time.time() + 9_000, time.time() + 9_001),
+        (2_100_000_000.5, 2_100_000_001.5),
         (md5("one"), md5("two")),
         ("a", "1"),
     ],
