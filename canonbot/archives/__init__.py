@@ -1,1 +1,1 @@
-"""Grouping and auditing the pages of WARC files. Nothing is fetched, and no archive is changed."""
+"""Grouping and auditing archived pages. Nothing is fetched, and no archive is changed."""

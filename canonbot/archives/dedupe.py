@@ -1,15 +1,19 @@
-"""Judging archives in two passes: the first records pages and learns noise; the second judges."""
+"""Judging archives in passes: record pages and learn noise, resolve any revisits, then judge."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from cachetools import LRUCache
 from msgspec import structs
 
-from canonbot.archives.warc import Capture, captures
+from canonbot.archives.captures import Capture, captures
+from canonbot.archives.files import records
+from canonbot.archives.revisits import WaitingRevisits
 from canonbot.core.digests import digest_bytes
-from canonbot.core.pages import Page, Reply
+from canonbot.core.pages import INCOMPLETE, Page, Reply
 from canonbot.core.strategies import Strategy
 from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
@@ -17,14 +21,21 @@ from canonbot.errors import ArchiveError
 from canonbot.matching.cases import CaseBuilder, judge
 from canonbot.matching.measurer import FetchSeries, NoiseMeasurer
 from canonbot.matching.repository import PageRepository
+from canonbot.reports.text import plural
 from canonbot.skipping.learning import RuleLearner
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
 
+logger = logging.getLogger(__name__)
+
+_EMPTY = digest_bytes(b"")
+_WGET_LOGS = ("-meta.warc", "-meta.warc.gz")
+"""With ``--warc-max-size``, wget writes its log to an archive of its own."""
+
 
 @dataclass
 class ArchiveRun:
-    """A URL's page is its first capture that gave a page; later ones only teach noise."""
+    """A URL's page is its first whole capture; later ones only teach noise."""
 
     _state: State
     _workers: WorkerRegistry
@@ -38,54 +49,97 @@ class ArchiveRun:
     def __post_init__(self) -> None:
         self._changing: LRUCache[str, tuple[Page, set[str]]] = LRUCache(10_000)
         self.has_captures = False
+        """Whether there is anything to report on."""
         self.problems: dict[str, None] = {}
         """What was wrong with the archives."""
 
     async def run(self, paths: Sequence[Path], advance: Callable[[int], None]) -> None:
         await self._workers.join()
-        for step in (self._record, self._judge_page):
+        with closing(WaitingRevisits()) as revisits:
             for capture in self._captures(paths, advance):
-                self.has_captures = True
                 with self._faults.guard(capture.reply.url):
-                    await step(capture)
+                    await self._record(capture, revisits)
+            if revisits:
+                await self._resolve(paths, revisits)
+        if not self.has_captures and not self.problems:
+            names = ", ".join(map(str, paths))
+            self.problems[f"{names}: no usable record, only logs or revisits without originals"] = (
+                None
+            )
+        for capture in self._captures(paths, advance):
+            with self._faults.guard(capture.reply.url):
+                await self._judge_page(capture)
         await self._workers.leave("damaged" if self.problems else "finished", clean=True)
 
     def _captures(self, paths: Sequence[Path], advance: Callable[[int], None]) -> Iterator[Capture]:
         for path in paths:
+            is_usable = path.name.endswith(_WGET_LOGS)
             try:
-                yield from captures(path, advance)
+                for capture in captures(records(path, advance)):
+                    is_answer = capture.is_whole or capture.other is not None
+                    self.has_captures |= is_answer
+                    is_usable |= is_answer or capture.is_revisit
+                    yield capture
+                if not is_usable:
+                    raise ArchiveError(
+                        f"{path} has no usable record: no whole reply to an HTTP GET"
+                    )
             except ArchiveError as error:
                 self.problems[str(error)] = None
 
-    async def _record(self, capture: Capture) -> None:
-        reply = capture.reply
-        known = await self._pages.find(url_key(reply.url), rendered=False)
-        if known is not None and known.ok:
-            if capture.other is None and capture.revisits is None:
-                await self._learn(known, reply)
+    async def _record(self, capture: Capture, revisits: WaitingRevisits) -> None:
+        known = await self._pages.find(url_key(capture.reply.url), rendered=False)
+        if known is not None and _is_whole(known):
+            if capture.is_whole:
+                await self._learn(known, capture.reply)
         elif capture.other is not None:
-            await self._pages.record(capture.other)
-        elif capture.revisits is not None:
-            await self._record_revisit(capture, capture.revisits)
+            if known is None or not known.ok:
+                await self._pages.record(capture.other)
+        elif capture.is_revisit:
+            revisits.add(capture)
         else:
-            page = await self._pages.add(reply)
-            if capture.payload:
-                await self._state.payloads.put(capture.payload, page)
+            await self._replace(known, capture.reply)
 
-    async def _record_revisit(self, capture: Capture, url: str) -> None:
-        reply = capture.reply
-        original = await self._state.payloads.get(capture.payload) if capture.payload else None
-        original = original or await self._pages.find(url_key(url), rendered=False)
-        if original is None or not original.ok:
-            self._workers.count("revisits/unresolved")
-            return
-        body = await self._pages.body_of(original)
-        if body is not None:
+    async def _replace(self, known: Page | None, reply: Reply) -> None:
+        if known is not None and known.ok:
+            await self._pages.forget(known)  # its URL may be spelled differently
+        await self._pages.add(reply)
+
+    async def _resolve(self, paths: Sequence[Path], revisits: WaitingRevisits) -> None:
+        for capture in self._captures(paths, lambda size: None):
+            for revisit in revisits.take(capture.body_id) if capture.is_whole else ():
+                with self._faults.guard(revisit.url):
+                    await self._record_revisit(revisit, capture.reply)
+            if not revisits:
+                return
+        left_out = 0
+        for key in revisits.page_keys():
+            page = await self._pages.find(key, rendered=False)
+            if page is None or not _is_whole(page):
+                self._workers.count("revisits/unresolved")
+                left_out += 1
+        if left_out:
+            logger.warning(
+                "%s left out: name the archives that hold the originals too.",
+                plural(left_out, "revisit"),
+            )
+
+    async def _record_revisit(self, revisit: Reply, original: Reply) -> None:
+        """The revisit was read before any whole capture of its URL, so it replaces one."""
+        key = url_key(revisit.url)
+        reply = original
+        if key != url_key(original.url):
             # Read anew, since relative links and declarations depend on the address.
-            await self._pages.add(structs.replace(reply, body=body, encoding=original.encoding))
-        else:
-            key = url_key(reply.url)
-            await self._pages.record(structs.replace(original, url=reply.url, key=key))
+            reply = structs.replace(
+                revisit, body=original.body, encoding=original.encoding, xhtml=original.xhtml
+            )
+        known = await self._pages.find(key, rendered=False)
+        if known is not None and _is_whole(known):
+            if known.body == digest_bytes(reply.body):
+                return
+            if reply is not original:  # an original has taught its noise already
+                await self._learn(known, reply)
+        await self._replace(known, reply)
 
     async def _learn(self, first: Page, reply: Reply) -> None:
         last, changing = self._changing.get(first.key, (first, set()))
@@ -110,3 +164,7 @@ class ArchiveRun:
         chains = await self._cases.follow_chain(page, self._state.run.max_hops, None)
         cases = await self._cases.compare(page, chains, None)
         await self._learner.learn(judge(self._strategy, cases), None)
+
+
+def _is_whole(page: Page) -> bool:
+    return page.ok and page.limit != INCOMPLETE and page.body != _EMPTY

@@ -4,63 +4,20 @@ import gzip
 import json
 import shutil
 import subprocess
-from io import BytesIO
 
 import pytest
-from warcio import StatusAndHeaders, WARCWriter
 
-from canonbot.cli import main
+from tests.archives.writing import Archive, dedupe
 from tests.conftest import need
 from tests.matching.test_auto import noisy_site, view_counter
 from testsite.scoring import score
 from testsite.sites import basic
 from testsite.sites.template import article, page
 
-ORIGIN = "http://shop.test"
-HTML = ("Content-Type", "text/html; charset=utf-8")
-
-
-class Archive:
-    def __init__(self, path, zipped):
-        self.path = path
-        self._file = path.open("wb")
-        self._writer = WARCWriter(self._file, gzip=zipped)
-
-    def add(self, path, body="", status="200 OK", headers=(), date="2026-01-01T10:00:00Z"):
-        payload = body.encode() if isinstance(body, str) else body
-        record = self._writer.create_warc_record(
-            ORIGIN + path,
-            "response",
-            BytesIO(payload),
-            len(payload),
-            http_headers=StatusAndHeaders(status, [HTML, *headers], "HTTP/1.1"),
-            warc_headers_dict={"WARC-Date": date},
-        )
-        self._writer.write_record(record)
-        return record.rec_headers["WARC-Payload-Digest"]
-
-    def revisit(self, path, digest, of):
-        headers = StatusAndHeaders("200 OK", [HTML], "HTTP/1.1")
-        revisit = self._writer.create_revisit_record
-        self._writer.write_record(
-            revisit(ORIGIN + path, digest, ORIGIN + of, "2026-01-01T10:00:00Z", headers)
-        )
-
-    def close(self):
-        self._file.close()
-        return self.path
-
 
 @pytest.fixture(params=[True, False], ids=["gzipped", "plain"])
 def archive(request, tmp_path):
     return Archive(tmp_path / "site.warc", request.param)
-
-
-def dedupe(path, *options, origin=ORIGIN):
-    folder = path.parent / "out"
-    status = main(["dedupe", str(path), "--output", str(folder), *options])
-    lines = (folder / "pages.jsonl").read_text("utf-8").replace(origin, "").splitlines()
-    return status, {row["url"]: row for row in map(json.loads, lines)}
 
 
 def test_encodings_redirects_and_revisits(archive):

@@ -1,0 +1,111 @@
+"""Reading the records of a WARC, ARC or WACZ file, one at a time."""
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile, ZipFile
+
+from warcio.archiveiterator import ARCIterator, WARCIterator
+from warcio.exceptions import ArchiveLoadFailed
+from warcio.statusandheaders import StatusAndHeaders
+
+from canonbot.archives.bodies import GZIP_START, MAX_CAPTURE
+from canonbot.errors import ArchiveError
+
+_CHUNK = 2**16
+_ZIP_START = b"PK\x03\x04"
+_ARC_START = b"filedesc://"
+_MEMBERS = (".warc", ".warc.gz", ".arc", ".arc.gz", ".wacz")
+_MAX_NESTING = 2  # a collection is a WACZ of WACZ files
+
+
+class ArchiveRecord(NamedTuple):
+    kind: str
+    warc: StatusAndHeaders
+    """An ARC's fields come under the names that they have in a WARC."""
+    http: StatusAndHeaders | None
+    payload: bytes
+    """Of a response, up to one byte more than ``MAX_CAPTURE``."""
+
+    def field(self, name: str) -> str:
+        return str(self.warc.get_header(f"WARC-{name}") or "").strip("<>")
+
+
+def records(path: Path, advance: Callable[[int], None]) -> Iterator[ArchiveRecord]:
+    """Yield the whole records, then raise ArchiveError if the file did not end where it should."""
+    count = done = 0
+    try:
+        with path.open("rb") as file:
+            for record in _records_in(file, nesting=0):
+                advance(file.tell() - done)
+                done, count = file.tell(), count + 1
+                yield record
+    except ArchiveLoadFailed:
+        problem = "is cut short or damaged" if count else "is not a WARC, ARC or WACZ file"
+        raise ArchiveError(
+            f"{path} {problem}" + f" after {count:,} records" * bool(count)
+        ) from None
+    except _DAMAGE:
+        raise ArchiveError(f"{path} is cut short or damaged after {count:,} records") from None
+    except OSError as error:
+        raise ArchiveError(f"{path} cannot be read ({error.strerror or error})") from None
+    except RuntimeError as error:  # a ZIP with a password or an unknown compression
+        raise ArchiveError(f"{path} cannot be read ({error})") from None
+    if not count:
+        raise ArchiveError(f"{path} holds no WARC records")
+
+
+def _records_in(file: Any, nesting: int) -> Iterator[ArchiveRecord]:
+    if _starts_with(file, _ZIP_START) and nesting < _MAX_NESTING:
+        with ZipFile(file) as package:
+            for name in sorted(package.namelist()):
+                if name.endswith(_MEMBERS) and not name.startswith("__MACOSX/"):
+                    with package.open(name) as member:
+                        yield from _records_in(member, nesting + 1)
+        return
+    stream = gzip.GzipFile(fileobj=file, mode="rb") if _starts_with(file, GZIP_START) else file
+    is_arc = _starts_with(stream, _ARC_START)
+    for record in (ARCIterator if is_arc else WARCIterator)(_Strict(stream), arc2warc=is_arc):
+        payload = record.raw_stream.read(MAX_CAPTURE + 1) if record.rec_type == "response" else b""
+        while record.raw_stream.read(_CHUNK):
+            pass
+        if getattr(record.raw_stream, "limit", 1):
+            raise EOFError
+        yield ArchiveRecord(record.rec_type, record.rec_headers, record.http_headers, payload)
+
+
+def _starts_with(file: Any, start: bytes) -> bool:
+    return bool(file.peek(len(start)).startswith(start))
+
+
+class _CutShort(Exception):
+    pass
+
+
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    gzip.BadGzipFile,
+    BadZipFile,
+    _CutShort,
+    AttributeError,
+    ValueError,
+)
+
+
+class _Strict:
+    """warcio takes EOFError for a clean end, which would hide a truncated archive."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return bytes(self._stream.read1(size))
+        except EOFError:
+            raise _CutShort from None
+
+    def tell(self) -> int:
+        return int(self._stream.tell())
