@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from contextlib import ExitStack, closing
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from scrapy.settings import Settings
@@ -41,9 +42,11 @@ def resolve(args: Namespace) -> int:
 def dedupe(args: Namespace) -> int:
     try:
         from canonbot.archives.dedupe import ArchiveRun
-    except ImportError:
-        raise CanonbotError("Reading archives needs warcio: install canonbot[warc].") from None
+    except ImportError as error:
+        raise CanonbotError(f"Reading archives needs canonbot[warc]: {error}.") from None
+    spider = SimpleNamespace(name="archive")
     config = Config.from_settings(Settings({"CANONBOT_OUTPUT": args.output, **dict(args.settings)}))
+    config = config.for_spider(spider)
     for path in args.archives:
         if not path.is_file():
             raise CanonbotError(f"{path} is not a file.")
@@ -56,7 +59,7 @@ def dedupe(args: Namespace) -> int:
         progress.show(done / total, f"{done / total:.0%}")
 
     with ExitStack() as cleanup:
-        state, folder = open_run(config, "archive", None, cleanup)
+        state, folder = open_run(config, spider.name, None, cleanup)
         p = RunParts(state, config, has_items=False)
         run = ArchiveRun(
             state, p.workers, p.pages, p.measurer, p.cases, p.strategy, p.learner, p.faults
@@ -69,7 +72,8 @@ def dedupe(args: Namespace) -> int:
     status = conclude(stats, args.fail_on)
     for problem in run.problems:
         print(
-            f"canonbot: {printable(problem)}; the results cover what came before.", file=sys.stderr
+            f"canonbot: {printable(problem)}; the results cover what could be read.",
+            file=sys.stderr,
         )
     return EXIT_ERROR if run.problems else status
 

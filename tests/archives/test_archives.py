@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from canonbot.cli import main
 from tests.archives.writing import Archive, dedupe
 from tests.conftest import need
 from tests.matching.test_auto import noisy_site, view_counter
@@ -75,6 +76,12 @@ def test_another_kind_of_file_is_named_and_replaces_no_results(tmp_path, capsys,
     (tmp_path / "out" / "pages.jsonl").write_text('{"url": "earlier"}\n')
     assert dedupe(path) == (2, {"earlier": {"url": "earlier"}})
     assert "notes.warc" in capsys.readouterr().err
+
+
+def test_paths_take_placeholders(archive, tmp_path):
+    archive.add("/tea", page(article("Tea")))
+    assert main(["dedupe", str(archive.close()), "-o", f"{tmp_path}/%(name)s/%(time)s"]) == 0
+    assert list(tmp_path.glob("archive/2*/pages.jsonl"))
 
 
 @pytest.mark.parametrize("make", [basic, lambda: noisy_site(view_counter)])

@@ -6,9 +6,10 @@ import zlib
 
 import brotli
 import pytest
+from scrapy.http import Headers
 
 from canonbot.archives import bodies
-from tests.archives.writing import Archive, dedupe, groups, zstd
+from tests.archives.writing import Archive, dedupe, groups
 from testsite.sites.template import article, page
 
 TEA, COFFEE = (page(article(topic)).encode() for topic in ("Tea", "Coffee"))
@@ -16,7 +17,7 @@ CODINGS = {
     "gzip": gzip.compress,
     "deflate": zlib.compress,
     "br": lambda body: brotli.compress(body, quality=1),
-    "zstd": zstd.compress,
+    "zstd": bodies.zstd.compress,
 }
 CHUNKED = ("Transfer-Encoding", "chunked")
 
@@ -38,7 +39,10 @@ def test_every_spelling_of_a_body_is_read_as_html(archive):
         "raw-deflate": (zlib.compress(body)[2:-4], coded("deflate")),
         "twice": (brotli.compress(gzip.compress(body)), coded("X-Gzip, BR")),
         "members": (gzip.compress(body[:99]) + gzip.compress(body[99:]), coded("gzip")),
-        "frames": (zstd.compress(body[:99]) + zstd.compress(body[99:]), coded("zstd")),
+        "frames": (
+            bodies.zstd.compress(body[:99]) + bodies.zstd.compress(body[99:]),
+            coded("zstd"),
+        ),
         "junk": (gzip.compress(body) + b"<!-- cached -->", coded("gzip")),
         "trailer": (chunk(body) + b"0\r\nA: b\r\n\r\n", [("Transfer-Encoding", "Chunked")]),
         "stored-dechunked": (body, [CHUNKED]),
@@ -61,7 +65,7 @@ def test_a_body_is_decoded_only_up_to_the_limit(archive, monkeypatch, coding):
     assert rows["/huge"]["findings"] == ["limit-exceeded"]
     data = CODINGS[coding](b" " * 2**24)
     tracemalloc.start()
-    bodies.whole_body(data, bodies.Headers(coded(coding)))
+    bodies.whole_body(data, Headers(coded(coding)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**22

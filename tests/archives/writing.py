@@ -1,20 +1,12 @@
 """Writing archives with warcio, and running ``canonbot dedupe`` on them."""
 
 import json
-import sys
 import zipfile
 from io import BytesIO
 
 from warcio import StatusAndHeaders, WARCWriter
 
 from canonbot.cli import main
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-__all__ = ["zstd"]
 
 ORIGIN = "http://shop.test"
 HTML = ("Content-Type", "text/html; charset=utf-8")
