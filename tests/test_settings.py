@@ -1,6 +1,7 @@
 """Settings, the add-on, and the project that ships with the test site."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,9 @@ from canonbot.middlewares import CanonicalChainMiddleware
 from canonbot.pipelines import DedupePipeline
 from canonbot.reports.summary import summarise
 from tests.harness import every_content, options, run
+from testsite.site import Site
 from testsite.sites import clean
+from testsite.sites.template import article, page
 
 TABLE = {
     "none": [310, 0, 60, 0],
@@ -82,10 +85,17 @@ def test_the_addon_respects_the_users_own_placement_and_the_switch():
     assert not settings["ITEM_PIPELINES"]
 
 
+def guides():
+    site = Site()
+    for number, query in product(range(4), ("", "?from=feed")):
+        site.add(f"/{number}{query}", page(article(f"Guide {number}"), f"/{number}"), str(number))
+    return site
+
+
 def test_components_can_be_listed_by_hand_and_no_folder_is_needed(web, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = web.crawl(
-        site := clean(),
+        site := guides(),
         ADDONS={},
         SPIDER_MIDDLEWARES={CanonicalChainMiddleware: 10},
         ITEM_PIPELINES={DedupePipeline: 0},
@@ -151,6 +161,6 @@ def test_a_compared_field_that_no_item_has_gets_a_warning(web, caplog):
 
 
 def test_the_summary_says_when_the_content_selector_matches_nothing(web):
-    result = web.crawl(site := clean(), CANONBOT_CONTENT_SELECTOR=".absent")
+    result = web.crawl(site := guides(), CANONBOT_CONTENT_SELECTOR=".absent")
     assert result.paths == sorted(site.routes)
     assert f"{len(site.routes) + 1} pages had nothing to compare" in summarise(result.summary)

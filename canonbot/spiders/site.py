@@ -17,6 +17,7 @@ from twisted.python.failure import Failure
 
 from canonbot.audit.mentions import MentionLog
 from canonbot.core.urls import is_web, resolve, site_of, split, url_key
+from canonbot.crawling import compat
 from canonbot.spiders.sitemaps import MAX_SIZE, NOT_A_SITEMAP, TOO_LARGE, read_sitemap
 from canonbot.wiring import parts_of
 
@@ -37,13 +38,14 @@ class SiteSpider(Spider):
         """Why the site could not be crawled."""
         self._sites = {site_of(url_key(url))}
         self._links = LinkExtractor()
-        self._robots: Response | None = None
+        self._robots: dict[str, Response] = {}
         self._sitemaps: set[str] = set()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> "SiteSpider":
         spider = super().from_crawler(crawler, *args, **kwargs)
         crawler.signals.connect(spider._stay_on_site, signals.request_scheduled)
+        crawler.signals.connect(spider._keep_robots, signals.response_received)
         return spider
 
     @cached_property
@@ -54,12 +56,16 @@ class SiteSpider(Spider):
             return None
 
     async def start(self) -> AsyncIterator[Request]:
-        assert self.crawler.engine is not None
-        request = Request(_robots_of(self.url), NO_CALLBACK, meta={"dont_obey_robotstxt": True})
-        with suppress(Exception):  # the first page then fails too, and says why
-            self._robots = await self.crawler.engine.download_async(request)
-        if self._robots is None or self._may_crawl(self._robots):
-            yield Request(self.url, errback=self._failed)
+        first = Request(self.url, errback=self._failed)
+        await compat.load_robots(self.crawler, first)
+        robots = self._robots.get(_robots_of(self.url))
+        if robots is None or self._may_crawl(robots):
+            yield first
+
+    def _keep_robots(self, response: Response, request: Request) -> None:
+        """Scrapy fetches each robots.txt for its own use, and that reply serves here too."""
+        if request.callback is NO_CALLBACK and request.meta.get("dont_obey_robotstxt"):
+            self._robots[request.meta.get("redirect_urls", [request.url])[0]] = response
 
     def _may_crawl(self, robots: Response) -> bool:
         """By RFC 9309, 2.3.1.4, a robots.txt that answers 5xx bars the whole site."""
@@ -99,8 +105,8 @@ class SiteSpider(Spider):
             raise IgnoreRequest
 
     def _find_sitemaps(self, first_page: str) -> Iterator[Request]:
-        if self._robots is not None and _robots_of(first_page) == _robots_of(self.url):
-            yield from self._read_robots(self._robots, first_page)
+        if _robots_of(first_page) in self._robots:
+            yield from self._read_robots(self._robots[_robots_of(first_page)], first_page)
         else:
             meta = {**_NOT_A_PAGE, "dont_obey_robotstxt": True}
             arguments = {"first_page": first_page}

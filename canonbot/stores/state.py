@@ -123,8 +123,6 @@ class State:
         self.mentions = self._own("mentions", Mentions)
         self.fetched = self._own("twins", FetchedPage)
         self.skips = self._own("skips", Skip)
-        self.payloads = self._own("payloads", Page)
-        """From an archive's digest of a body to its page, for revisits."""
 
     def _own(self, name: str, kind: type[T]) -> Table[T]:
         return Table(self.store, f"{name}_{self.id}", kind)

@@ -112,4 +112,4 @@ def test_pages_that_were_cut_short_are_never_merged(web):
         site.add(path, Answer(raw=cut_short))
     result = web.crawl(site, DOWNLOAD_FAIL_ON_DATALOSS=False)
     assert result.paths == ["/a", "/b"]
-    assert result.summary["findings"] == {"limit-exceeded": 2}
+    assert [result.pages[path]["findings"] for path in result.paths] == [["limit-exceeded"]] * 2

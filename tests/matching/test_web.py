@@ -158,7 +158,7 @@ def test_equal_markup_in_another_folder_is_no_error_under_a_declaration(web):
         site.add(f"/{version}/tea.html", page(article("Tea", extra), "/stable/tea.html"), "tea")
     result = crawl(web, site)
     assert result.contents == ["tea"]
-    assert set(result.summary["findings"]) == {"declaration-relative"}
+    assert result.pages["/1.2/tea.html"]["findings"] == ["declaration-relative"]
 
 
 @pytest.mark.parametrize("tools", [("raw",), ("raw", "blame", "log")])

@@ -138,10 +138,10 @@ def clean() -> Site:
 
     site = Site()
     for number, language, ending in product(range(1, 5), ("en", "de"), ("", "/amp")):
-        path, is_linked = f"/{language}/guide/{number}", language == "en" and not ending
+        path, is_linked = f"/{language}/guide/{number}", not ending
         site.add(path + ending, partial(answer, number, language, ending), path, is_linked)
     site.add("/sitemap.xml", _sitemap("url", *site.linked), linked=False)
     site.routes["/"] = lambda visit: page(
-        f"<h1>Guides</h1>{links(site.linked)}", f"{visit.origin}/"
+        f"<h1>Every address</h1>{links(site.linked)}", f"{visit.origin}/"
     )
     return site
