@@ -12,16 +12,17 @@ from typing import Any, NamedTuple
 from canonbot.core import chains
 from canonbot.core.compare.diffs import common_start
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison
-from canonbot.core.findings import KINDS, SEVERITIES
+from canonbot.core.findings import SEVERITIES
 from canonbot.core.urls import split
 from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row
 from canonbot.reports.summary import by_severity
 from canonbot.reports.text import plural, printable
+from canonbot.reports.todo.tasks import TodoTask, largest
 
 MAX_GROUPS = 1_000
 MAX_MEMBERS = 20
-MAX_PER_FINDING = 100
+MAX_TASKS_PER_SEVERITY = 100
 MAX_CHAINS = 100
 MAX_PER_RELATION = 50
 MAX_LEARNED = 500
@@ -45,7 +46,6 @@ class HtmlReport:
     def __init__(self) -> None:
         self._groups: list[tuple[int, str, list[_ShownMember]]] = []  # a heap of the largest
         self._members: list[_ShownMember] | None = None
-        self._findings: dict[str, list[tuple[str, str]]] = {}
         self._chains: list[Row] = []
         self._comparisons: dict[str, list[tuple[str, Comparison]]] = {
             relation: [] for relation in (NEAR, SUPERSET, SUBSET, DIFFERENT, SAME)
@@ -64,10 +64,6 @@ class HtmlReport:
         if self._members is not None and len(self._members) < MAX_MEMBERS:
             why = row.reason if row.duplicate else "representative"
             self._members.append(_ShownMember(row.url, row.title, why))
-        for code, detail in row.finding_details.items():
-            shown = self._findings.setdefault(code, [])
-            if len(shown) < MAX_PER_FINDING:
-                shown.append((row.url, detail))
         if not _DRAWN.isdisjoint(row.findings):
             self._seen["chains"] += 1
             if len(self._chains) < MAX_CHAINS:
@@ -81,7 +77,9 @@ class HtmlReport:
                 if len(alike) < MAX_PER_RELATION:
                     alike.append((row.url, comparison))
 
-    def render(self, stats: Mapping[str, Any], rules: list[dict[str, Any]]) -> str:
+    def render(
+        self, stats: Mapping[str, Any], rules: list[dict[str, Any]], tasks: list[TodoTask]
+    ) -> str:
         import jinja2  # here, so that a run that writes no report does not load it
 
         environment = jinja2.Environment(
@@ -97,9 +95,8 @@ class HtmlReport:
             script=script,
             policy=f"{_POLICY}; script-src 'sha256-{script_hash}'",
             stats=stats,
-            seen=self._seen,
-            findings=self._findings,
-            kinds=KINDS,
+            seen={**self._seen, "tasks": len(tasks)},
+            tasks=list(largest(tasks, MAX_TASKS_PER_SEVERITY)),
             severities=SEVERITIES[::-1],
             totals=by_severity(stats["findings"]),
             groups=sorted(self._groups, key=lambda group: (-group[0], group[2][0].url)),

@@ -26,6 +26,8 @@ function update() {
   for (const finding of document.querySelectorAll(".finding")) {
     const hasMatch = finding.querySelector(".entry:not([hidden])");
     finding.hidden = !hasMatch || !severities.includes(finding.dataset.severity);
+    const more = finding.querySelector(".more");
+    if (more) more.open = words.length > 0 && !finding.querySelector(":scope > .entry:not([hidden])");
   }
 }
 

@@ -14,9 +14,13 @@ from canonbot.reports.grouping import Grouping
 from canonbot.reports.html import HtmlReport
 from canonbot.reports.rows import Rows
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR, Tally
+from canonbot.reports.todo.planner import TodoPlanner
+from canonbot.reports.todo.sheets import write_tasks
+from canonbot.reports.todo.tasks import TodoTask, largest
 from canonbot.stores.state import State
 
 _LOST_PAGES_LISTED = 1_000
+_TASKS_PER_SEVERITY = 10
 
 
 async def write_results(
@@ -34,7 +38,8 @@ async def write_results(
             has_pages = has_pages or any(entry.row.strategies for entry in entries)
         if folder is not None and not has_pages and (folder / "pages.jsonl").exists():
             folder = None  # a site that is down must not blank the last crawl's results
-        readers: list[Tally | RowFiles | HtmlReport] = [tally]
+        planner = stack.enter_context(closing(TodoPlanner()))
+        readers: list[Tally | TodoPlanner | RowFiles | HtmlReport] = [tally, planner]
         drafts = None if folder is None else stack.enter_context(replacing_results(folder))
         if drafts is not None:
             readers += (RowFiles(drafts), report)
@@ -44,7 +49,9 @@ async def write_results(
             for row in group.rows():
                 for reader in readers:
                     reader.add(row)
+        tasks = planner.tasks()
         stats = await _stats(state, tally, grouping, folder)
+        stats["todo"] = [_describe(task) for task in largest(tasks, _TASKS_PER_SEVERITY)]
         rules = describe_rules((await state.rules.everything()).values())
         stats["field_samples"] = dict(samples or {})
         stats["rules"] = dict(Counter(rule["status"] for rule in rules))
@@ -55,8 +62,13 @@ async def write_results(
             ):
                 file = drafts.open(f"{name}.json")
                 file.write(json.dumps(document, indent=2, ensure_ascii=False) + "\n")
-            drafts.open("report.html").write(report.render(stats, rules))
+            write_tasks(drafts, tasks)
+            drafts.open("report.html").write(report.render(stats, rules, tasks))
     return stats
+
+
+def _describe(task: TodoTask) -> dict[str, Any]:
+    return {"code": task.code, "pattern": task.pattern, "pages": task.pages, "says": task.headline}
 
 
 async def _stats(

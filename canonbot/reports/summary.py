@@ -14,6 +14,7 @@ from canonbot.reports.text import plural, printable
 
 _MANY = 5
 _FIELDS_SHOWN = 5
+_TASKS_SHOWN = 5
 
 
 def by_severity(findings: Mapping[str, int]) -> Counter[str]:
@@ -51,6 +52,7 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     totals = by_severity(stats["findings"])
     found = ", ".join(f"{totals[name]:,} {name}" for name in SEVERITIES[::-1] if totals[name])
     yield f"Findings: {found or 'none'}."
+    yield from _largest_tasks(stats["todo"])
     targets, again = counts["fetches/target"] - counts["fetches/replayed"], counts["fetches/again"]
     if targets or again:
         added = plural(targets + again, "request")
@@ -62,6 +64,13 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         yield f"Skipped {plural(saved, 'download')} by {rules}."
     elif avoidable:
         yield f"CANONBOT_SKIP_DOWNLOADS would have saved about {plural(avoidable, 'download')}."
+
+
+def _largest_tasks(tasks: list[dict[str, Any]]) -> Iterator[str]:
+    """An info is named only if there is no error or warning."""
+    serious = [task for task in tasks if KINDS[task["code"]].severity != "info"]
+    for task in (serious or tasks)[:_TASKS_SHOWN]:
+        yield f"  {KINDS[task['code']].severity} {task['code']}: {task['says']}"
 
 
 def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 from canonbot.reports import html as report
 from tests.harness import finish, options, start
 from tests.reports.test_reports import nasty_site
+from tests.reports.test_todo import faulty_shop, sheet
 from testsite.site import Site, html, prose
 from testsite.sites import audit, shop
 from testsite.sites.template import article, page
@@ -41,7 +42,7 @@ def test_search_and_filters(web, view):
     assert tab.locator(".chain .loop").count() == 2
 
     findings = tab.locator(".finding:visible")
-    assert findings.count() == len(result.summary["findings"])
+    assert findings.count() == len(sheet(result.folder, "todo.csv"))
     for severity in ("warning", "info"):
         tab.uncheck(f"input[value={severity}]")
     assert set(findings.locator(".badge").all_inner_texts()) == {"error"}
@@ -54,9 +55,32 @@ def test_search_and_filters(web, view):
     assert sorted(tab.locator("mark:visible").all_inner_texts()) == ["19", "21"]
 
 
+def test_the_largest_task_is_open_and_says_what_to_do(web, view):
+    tab = view(web.crawl(faulty_shop()))
+    shown = tab.inner_text("#findings")
+    assert "All 6 pages like /catalogue/{x}/reviews/add/ declare /catalogue/{x}/" in shown
+    assert "Fix: Let the page declare itself." in shown and "Review jam" in shown
+    assert tab.locator(".example:visible").count() == 3
+    tab.fill("#search", "salt")
+    assert tab.locator(".finding:visible").count() == 1
+    assert "/catalogue/salt/reviews/add/" in tab.inner_text(".example:visible")
+
+
+def test_nothing_scrolls_sideways_on_a_phone(web, view):
+    site = audit()
+    for number in (1, 2):
+        site.add(f"/{'long' * 60}/{number}", page(article("W" * 200), "/original"))
+    tab = view(web.crawl(site, ROBOTSTXT_OBEY=True))
+    tab.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    for width in (320, 390, 700):
+        tab.set_viewport_size({"width": width, "height": 700})
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+
+
 def test_markup_from_a_page_stays_text(web, view):
     tab = view(web.crawl(nasty_site()))
     assert "<script>alert(1)</script>" in tab.text_content("#groups")
+    assert "<script>alert(1)</script>" in tab.text_content("#findings")
     assert (tab.locator("script").count(), tab.locator("img").count()) == (1, 0)
     tab.fill("#search", "茶")
     assert tab.locator(".comparison:visible").count() == 1
@@ -64,6 +88,8 @@ def test_markup_from_a_page_stays_text(web, view):
 
 def test_the_report_says_what_it_left_out(web, view, monkeypatch):
     monkeypatch.setattr(report, "MAX_GROUPS", 5)
+    monkeypatch.setattr(report, "MAX_TASKS_PER_SEVERITY", 1)
+    assert "Showing 1 of 2; todo.csv" in view(web.crawl(faulty_shop())).inner_text("#findings")
     tab = view(web.crawl(shop(12)))
     assert tab.locator(".group").count() == 5
     assert "Showing 5 of 12; groups.jsonl has them all." in tab.inner_text("#groups")

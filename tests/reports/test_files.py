@@ -12,7 +12,9 @@ from testsite.site import Site, html
 from testsite.sites import clean
 from testsite.sites.template import article
 
-NAMES = "pages.jsonl groups.jsonl findings.csv aliases.csv stats.json rules.json report.html"
+NAMES = (
+    "pages.jsonl groups.jsonl findings.csv todo.csv aliases.csv stats.json rules.json report.html"
+)
 
 
 def results_in(folder):
@@ -61,7 +63,7 @@ def test_no_cell_is_a_formula_when_split_at_semicolons(web):
     for path in ("/a", "/b;=1+1"):
         site.add(path, html(article("Tea"), "/gone", 'Tea;=1+1; @A1;"+2";;-3, more'))
     folder = web.crawl(site).folder
-    for name in ("findings.csv", "aliases.csv"):
+    for name in ("findings.csv", "todo.csv", "aliases.csv"):
         lines = (folder / name).read_text("utf-8-sig").splitlines()
         cells = [cell for row in csv.reader(lines, delimiter=";") for cell in row]
         assert any("1+1" in cell for cell in cells)

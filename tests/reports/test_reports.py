@@ -127,6 +127,7 @@ def test_report_rebuilds_the_files_from_the_state(audited, tmp_path, capsys):
         "pages.jsonl",
         "groups.jsonl",
         "findings.csv",
+        "todo.csv",
         "aliases.csv",
         "report.html",
         "rules.json",

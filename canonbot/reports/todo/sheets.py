@@ -1,0 +1,54 @@
+"""``findings.csv`` and ``todo.csv``."""
+
+import csv
+from collections.abc import Callable, Iterable
+
+from canonbot.output import Drafts
+from canonbot.reports.text import cell
+from canonbot.reports.todo.tasks import PageFinding, TodoTask
+
+_FINDING_COLUMNS = (
+    "severity code url title detail cause fix pattern this_text other_text linked_from"
+)
+_TASK_COLUMNS = (
+    "severity code pattern pages matching_pages declares cause fix "
+    "examples detail this_text other_text linked_from"
+)
+_LINKS_LISTED = 10
+
+
+class FindingsSheet:
+    def __init__(self, drafts: Drafts) -> None:
+        self._write = _open(drafts, "findings.csv", _FINDING_COLUMNS)
+
+    def add(self, finding: PageFinding, task: TodoTask) -> None:
+        severity, cause, fix = task.kind
+        where = map(cell, (finding.url, finding.title, finding.detail))
+        evidence = map(cell, (task.pattern, *_texts(finding), " ".join(finding.linked_from)))
+        self._write((severity, finding.code, *where, cause, fix, *evidence))
+
+
+def write_tasks(drafts: Drafts, tasks: Iterable[TodoTask]) -> None:
+    write = _open(drafts, "todo.csv", _TASK_COLUMNS)
+    for task in tasks:
+        severity, cause, fix = task.kind
+        first = task.examples[0]
+        links = dict.fromkeys(url for example in task.examples for url in example.linked_from)
+        fields = (
+            *(severity, task.code, task.pattern, str(task.pages), str(task.matching_pages)),
+            *(task.declares, cause, fix, " ".join(example.url for example in task.examples)),
+            *(first.detail, *_texts(first), " ".join(list(links)[:_LINKS_LISTED])),
+        )
+        write(map(cell, fields))
+
+
+def _open(drafts: Drafts, name: str, columns: str) -> Callable[[Iterable[str]], object]:
+    # The byte order mark is what tells a spreadsheet that the file is UTF-8.
+    writer = csv.writer(drafts.open(name, "utf-8-sig"))
+    writer.writerow(columns.split())
+    return writer.writerow
+
+
+def _texts(finding: PageFinding) -> tuple[str, str]:
+    difference = finding.difference
+    return (difference.this, difference.other) if difference else ("", "")

@@ -1,0 +1,107 @@
+"""A task: the findings that have one code and one URL pattern."""
+
+from bisect import insort
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from canonbot.core.compare.pagediff import Difference
+from canonbot.core.content.elements import TEXT
+from canonbot.core.findings import KINDS
+from canonbot.reports.rows import Row
+from canonbot.reports.text import plural
+from canonbot.reports.todo.patterns import UrlPattern
+
+MAX_EXAMPLES = 10
+
+_TARGET_MISMATCHES = {
+    "target-differs",
+    "target-first-page",
+    "target-home",
+    "target-superset",
+    "target-unverified",
+}
+
+
+class PageFinding(Struct, array_like=True):
+    """One finding on one page."""
+
+    code: str
+    url: str
+    detail: str
+    title: str = ""
+    target: str = ""
+    linked_from: list[str] = []
+    difference: Difference | None = None
+
+
+def findings_in(row: Row) -> Iterator[PageFinding]:
+    target = row.chain[1] if len(row.chain) > 1 else ""
+    for code, detail in row.finding_details.items():
+        difference = _difference(row, code)
+        yield PageFinding(code, row.url, detail, row.title, target, row.linked_from, difference)
+
+
+def _difference(row: Row, code: str) -> Difference | None:
+    """The first difference behind a finding; one in visible text, if there is any."""
+    if row.evidence is None:
+        return None
+    if code == "near-duplicate":
+        comparison = row.evidence.near
+    else:
+        comparison = row.evidence.refused if code in _TARGET_MISMATCHES else None
+    differences = comparison.differences if comparison else ()
+    return min(differences, key=lambda difference: difference.kind != TEXT, default=None)
+
+
+class TodoTask:
+    def __init__(self, code: str, pattern: UrlPattern | None, home: str) -> None:
+        """A task with no pattern takes the findings that are past the limit on tasks."""
+        self.code = code
+        self.kind = KINDS[code]
+        self.pattern = pattern.text(home) if pattern else ""
+        self.pages = 0
+        self.matching_pages = 0
+        """The pages that match the pattern, with the finding or without."""
+        self.examples: list[PageFinding] = []
+        self._home = home
+        self._targets: UrlPattern | None = None
+
+    def add(self, finding: PageFinding) -> None:
+        self.pages += 1
+        if self.pages == 1 or self._targets:
+            target = UrlPattern.of(finding.target) if finding.target else None
+            self._targets = self._targets.widened(target) if self._targets and target else target
+        insort(self.examples, finding, key=lambda example: (len(example.url), example.url))
+        del self.examples[MAX_EXAMPLES:]
+
+    @property
+    def declares(self) -> str:
+        """The pattern of the pages' targets, if they all declare another page of one shape."""
+        return self._targets.text(self._home) if self._targets else ""
+
+    @property
+    def scope(self) -> str:
+        """The words that stand before the pattern, such as "all 41 pages like"."""
+        if not self.pattern:
+            return plural(self.pages, "other page")
+        if self.pages == 1 and "{x}" not in self.pattern:
+            return "the page"
+        if self.pages < self.matching_pages:
+            return f"{self.pages:,} of {self.matching_pages:,} pages like"
+        is_all = self.pages == self.matching_pages > 1
+        return f"{'all ' * is_all}{plural(self.pages, 'page')} like"
+
+    @property
+    def headline(self) -> str:
+        return f"{self.scope} {self.pattern}".rstrip()
+
+
+def largest(tasks: Iterable[TodoTask], per_severity: int) -> Iterator[TodoTask]:
+    """The first tasks of each severity, in their order, so that infos crowd out no error."""
+    seen: Counter[str] = Counter()
+    for task in tasks:
+        seen[task.kind.severity] += 1
+        if seen[task.kind.severity] <= per_severity:
+            yield task
