@@ -1,30 +1,33 @@
 """The result files that are written a row at a time."""
 
 import csv
+from collections.abc import Callable, Iterable
 
 from msgspec import json
 
-from canonbot.core.findings import KINDS
 from canonbot.output import Drafts
 from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row, shown_reason
 from canonbot.reports.text import cell
 
 _encode = json.Encoder().encode
-# The byte order mark is what tells a spreadsheet that the file is UTF-8.
-_FOR_SPREADSHEETS = "utf-8-sig"
+
+
+def open_csv(drafts: Drafts, name: str, columns: str) -> Callable[[Iterable[str]], object]:
+    """Start a file with these columns, and return the function that writes a row."""
+    # The byte order mark is what tells a spreadsheet that the file is UTF-8.
+    writer = csv.writer(drafts.open(name, "utf-8-sig"))
+    writer.writerow(columns.split())
+    return writer.writerow
 
 
 class RowFiles:
     def __init__(self, drafts: Drafts) -> None:
         self._pages = drafts.open("pages.jsonl").buffer
         self._groups = drafts.open("groups.jsonl").buffer
-        self._findings, self._aliases = (
-            csv.writer(drafts.open(name, _FOR_SPREADSHEETS))
-            for name in ("findings.csv", "aliases.csv")
+        self._write_alias = open_csv(
+            drafts, "aliases.csv", "url representative reason status title"
         )
-        self._findings.writerow(("severity", "code", "url", "title", "detail", "cause"))
-        self._aliases.writerow(("url", "representative", "reason", "status", "title"))
 
     def start(self, group: Group) -> None:
         if group.id is not None:
@@ -33,11 +36,6 @@ class RowFiles:
 
     def add(self, row: Row) -> None:
         self._pages.write(_encode(row) + b"\n")
-        for code, detail in row.finding_details.items():
-            severity, cause, _ = KINDS[code]
-            self._findings.writerow(
-                (severity, code, *map(cell, (row.url, row.title, detail)), cause)
-            )
         if row.duplicate:
             fields = (
                 row.url,
@@ -46,4 +44,4 @@ class RowFiles:
                 str(row.status or ""),
                 row.title,
             )
-            self._aliases.writerow(map(cell, fields))
+            self._write_alias(map(cell, fields))

@@ -15,7 +15,7 @@ from canonbot.reports.html import HtmlReport
 from canonbot.reports.rows import Rows
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR, Tally
 from canonbot.reports.todo.planner import TodoPlanner
-from canonbot.reports.todo.sheets import write_tasks
+from canonbot.reports.todo.sheets import FindingsSheet, write_tasks
 from canonbot.reports.todo.tasks import TodoTask, largest
 from canonbot.stores.state import State
 
@@ -49,7 +49,7 @@ async def write_results(
             for row in group.rows():
                 for reader in readers:
                     reader.add(row)
-        tasks = planner.tasks()
+        tasks = planner.tasks(None if drafts is None else FindingsSheet(drafts).add)
         stats = await _stats(state, tally, grouping, folder)
         stats["todo"] = [_describe(task) for task in largest(tasks, _TASKS_PER_SEVERITY)]
         rules = describe_rules((await state.rules.everything()).values())

@@ -60,6 +60,7 @@ def test_the_largest_task_is_open_and_says_what_to_do(web, view):
     shown = tab.inner_text("#findings")
     assert "All 6 pages like /catalogue/{x}/reviews/add/ declare /catalogue/{x}/" in shown
     assert "Fix: Let the page declare itself." in shown and "Review jam" in shown
+    assert "Linked from" in shown
     assert tab.locator(".example:visible").count() == 3
     tab.fill("#search", "salt")
     assert tab.locator(".finding:visible").count() == 1

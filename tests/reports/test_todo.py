@@ -3,6 +3,7 @@
 import csv
 import random
 import tracemalloc
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -12,7 +13,7 @@ from canonbot.reports.rows import Row
 from canonbot.reports.summary import summarise
 from canonbot.reports.todo import planner
 from canonbot.reports.todo.planner import TodoPlanner
-from testsite.site import Site
+from testsite.site import Site, links
 from testsite.sites.template import article, page
 
 NAMES = ("tea", "jam", "oil", "salt", "rice", "figs")
@@ -32,6 +33,7 @@ def faulty_shop(reviews_declare_product=True, lists_declare_first=True):
     for number in (2, 3, 4):
         path = f"/news?page={number}"
         add(path, article(f"News {number}"), "/news" if lists_declare_first else path)
+    add("/", f"<h1>Shop</h1>{links(site.linked)}", "/")
     return site
 
 
@@ -69,6 +71,14 @@ def test_a_crawl_names_the_templates_to_fix(web):
         result.pages[url.removeprefix(result.site.origin)]["findings"]
         for url in forms["examples"].split(" ")
     )
+    assert forms["linked_from"] == f"{result.site.origin}/"
+    findings = sheet(result.folder, "findings.csv")
+    assert list(findings[0])[:6] == ["severity", "code", "url", "title", "detail", "cause"]
+    assert Counter(each["pattern"] for each in findings) == {
+        forms["pattern"]: 6,
+        lists["pattern"]: 3,
+    }
+    assert all(each["this_text"] and each["fix"] and each["linked_from"] for each in findings)
     assert (lists["pattern"], lists["declares"]) == ("/news?page={x}", "/news")
     assert (
         "Findings: 9 error.\n"
@@ -114,7 +124,7 @@ def test_a_task_says_how_many_like_it_are_sound():
 def test_a_task_names_targets_only_if_all_its_pages_declare_alike():
     for chains, declares in [(["/a", "/b"], "/{x}"), (["/a", "/b/c", "/d"], ""), (["/a", ""], "")]:
         rows = (
-            row(f"/{n}", chain=["", f"https://a.test{target}"] if target else [])
+            row(f"/from/{n}", chain=["", f"https://a.test{target}"] if target else [])
             for n, target in enumerate(chains)
         )
         assert [task.declares for task in tasks_of(rows)] == [declares]

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from itertools import chain, islice
 
 from xxhash import xxh3_64_intdigest
 
@@ -48,8 +49,9 @@ class TodoPlanner:
 
     def _assign(self, on_finding: _Listener | None) -> None:
         samples = {code: sorted(url for _, url in heap) for code, heap in self._samples.items()}
-        origins = Counter(split(url)[0] for urls in samples.values() for url in urls)
-        home = max(origins, key=origins.__getitem__, default="")
+        known = chain(islice(self._urls, SAMPLE_SIZE if samples else 0), *samples.values())
+        origins = Counter(split(url)[0] for url in known)
+        home = max(sorted(origins), key=origins.__getitem__, default="")
         trees = {code: PatternTree(urls) for code, urls in samples.items()}
         for code, urls in samples.items():  # the commonest patterns must be within the limit
             common = Counter(map(trees[code].pattern_of, urls)).most_common(MAX_TASKS_PER_CODE)

@@ -1,9 +1,9 @@
 """``findings.csv`` and ``todo.csv``."""
 
-import csv
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from canonbot.output import Drafts
+from canonbot.reports.files import open_csv
 from canonbot.reports.text import cell
 from canonbot.reports.todo.tasks import PageFinding, TodoTask
 
@@ -19,7 +19,7 @@ _LINKS_LISTED = 10
 
 class FindingsSheet:
     def __init__(self, drafts: Drafts) -> None:
-        self._write = _open(drafts, "findings.csv", _FINDING_COLUMNS)
+        self._write = open_csv(drafts, "findings.csv", _FINDING_COLUMNS)
 
     def add(self, finding: PageFinding, task: TodoTask) -> None:
         severity, cause, fix = task.kind
@@ -29,7 +29,7 @@ class FindingsSheet:
 
 
 def write_tasks(drafts: Drafts, tasks: Iterable[TodoTask]) -> None:
-    write = _open(drafts, "todo.csv", _TASK_COLUMNS)
+    write = open_csv(drafts, "todo.csv", _TASK_COLUMNS)
     for task in tasks:
         severity, cause, fix = task.kind
         first = task.examples[0]
@@ -40,13 +40,6 @@ def write_tasks(drafts: Drafts, tasks: Iterable[TodoTask]) -> None:
             *(first.detail, *_texts(first), " ".join(list(links)[:_LINKS_LISTED])),
         )
         write(map(cell, fields))
-
-
-def _open(drafts: Drafts, name: str, columns: str) -> Callable[[Iterable[str]], object]:
-    # The byte order mark is what tells a spreadsheet that the file is UTF-8.
-    writer = csv.writer(drafts.open(name, "utf-8-sig"))
-    writer.writerow(columns.split())
-    return writer.writerow
 
 
 def _texts(finding: PageFinding) -> tuple[str, str]:

@@ -78,8 +78,9 @@ class TodoTask:
 
     @property
     def declares(self) -> str:
-        """The pattern of the pages' targets, if they all declare another page of one shape."""
-        return self._targets.text(self._home) if self._targets else ""
+        """The pattern of the pages' targets, if one fits them all and it is not their own."""
+        targets = self._targets.text(self._home) if self._targets else ""
+        return "" if targets == self.pattern else targets
 
     @property
     def scope(self) -> str:
