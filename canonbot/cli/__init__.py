@@ -9,6 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from canonbot.cli.crawl import crawl
+from canonbot.cli.diff import diff
 from canonbot.cli.offline import dedupe, explain, report, resolve
 from canonbot.cli.terminal import EXIT_ERROR, EXIT_INTERRUPTED
 from canonbot.core.findings import SEVERITIES
@@ -85,6 +86,16 @@ def build_parser() -> argparse.ArgumentParser:
     one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
     one.add_argument("--state", help="an SQLite file or a redis:// URL; default: OUTPUT's own")
     one.add_argument("--run", help="the run's name; default: OUTPUT's own, or else the latest")
+
+    one = commands.add_parser("diff", help="list the new and fixed findings between two crawls")
+    one.set_defaults(command=diff)
+    one.add_argument("old", type=Path, metavar="OLD", help="the earlier folder of results")
+    one.add_argument("new", type=Path, metavar="NEW", help="the later folder of results")
+    one.add_argument(
+        "--fail-on",
+        choices=SEVERITIES,
+        help="exit with status 1 if there is a new finding of this severity or worse",
+    )
 
     one = commands.add_parser("resolve", help="rewrite a feed by the final groups")
     one.set_defaults(command=resolve)
