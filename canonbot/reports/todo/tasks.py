@@ -91,7 +91,7 @@ class TodoTask:
             return "the page"
         if self.pages < self.matching_pages:
             return f"{self.pages:,} of {self.matching_pages:,} pages like"
-        is_all = self.pages == self.matching_pages > 1
+        is_all = self.pages == self.matching_pages > 2
         return f"{'all ' * is_all}{plural(self.pages, 'page')} like"
 
     @property
