@@ -71,7 +71,9 @@ def build_parser() -> argparse.ArgumentParser:
         help="stop after about N responses; 0 for no limit (default: %(default)s)",
     )
 
-    one = commands.add_parser("dedupe", parents=[judging], help="do the same on WARC files")
+    one = commands.add_parser(
+        "dedupe", parents=[judging], help="do the same on WARC, WACZ and ARC files"
+    )
     one.set_defaults(command=dedupe)
     one.add_argument("archives", nargs="+", type=Path, metavar="ARCHIVE")
     one.add_argument("-o", "--output", metavar="DIR", help="default: canonbot-out/archive")

@@ -4,7 +4,7 @@ import csv
 import json
 import shutil
 import signal
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 import pytest
 
@@ -109,7 +109,9 @@ def test_explain_needs_only_the_rows_and_a_url_as_pasted(audited, tmp_path, caps
 
 def test_explain_says_who_delivered_in_a_dropped_pages_place(audited, capsys):
     dropped = next(row for row in audited.pages.values() if row["dropped"])
-    _, out, _ = command(capsys, "explain", audited.folder, dropped["url"])
+    _, out, _ = command(
+        capsys, "explain", audited.folder, urljoin(audited.site.origin, dropped["url"])
+    )
     assert "Dropped: 1 item, delivered from http" in out
 
 
@@ -159,7 +161,7 @@ def test_crawl_with_no_project(web, tmp_path, make, severity, status):
     crawl = run("canonbot", "crawl", site.origin, "--fail-on", severity, *fast, cwd=tmp_path)
     assert (crawl.returncode, crawl.stderr) == (status, "")
     assert site.hits["/robots.txt"] == 1
-    assert f"{len(site.routes) + 1} pages" in crawl.stdout
+    assert f"{len({'/', *site.routes} - {'/sitemap.xml'})} pages" in crawl.stdout
     assert not is_marked_partial(tmp_path)
 
 
