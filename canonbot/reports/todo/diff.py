@@ -29,7 +29,7 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE reached (crawl, origin, path, has_target);
 CREATE TABLE findings (id INTEGER PRIMARY KEY, crawl, code, url, detail, needs_target);
-CREATE TABLE involved (finding, crawl, code, origin, path);
+CREATE TABLE involved (finding INTEGER, crawl, code, origin, path);
 """
 _INDEXES = """
 CREATE INDEX reached_page ON reached (crawl, path, origin);
