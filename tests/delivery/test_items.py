@@ -82,7 +82,7 @@ def test_items_that_differ_where_pages_are_not_compared_all_arrive(web, state, m
     result = web.crawl(site, css(selector), CANONBOT_STATE=state)
     assert len(set(values(result))) == len(result.items) == 3
     groups = {result.pages[path]["group"] for path in site.routes}
-    assert len(groups) == (3 if "script" in markup else 1)
+    assert len(groups) == (3 if markup.startswith("<script") else 1)
 
 
 def test_a_title_that_differs_is_explained_and_the_summary_gives_the_setting(web, capsys):
@@ -348,7 +348,8 @@ def test_text_that_the_users_selectors_leave_out_is_excused(web, order, settings
     assert len(web.crawl(site, spider, **IN_ORDER, **settings).items) == 1
 
 
-def test_the_state_holds_no_value_of_an_item_or_a_header(web, tmp_path):
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_the_state_holds_no_header_and_values_only_if_it_is_kept(web, tmp_path, is_kept):
     class Secretive(Follower):
         def follow(self, response, href):
             return response.follow(href, headers={"X-Key": "hunter2"})
@@ -356,10 +357,11 @@ def test_the_state_holds_no_value_of_an_item_or_a_header(web, tmp_path):
         def items(self, response):
             yield {"url": response.url, "value": f"swordfish {len(response.url)}"}
 
-    state = tmp_path / "state"
-    assert len(web.crawl(copies(), Secretive, CANONBOT_STATE=str(state)).items) == 3
-    stored = b"".join(path.read_bytes() for path in tmp_path.glob("state*") if path.is_file())
-    assert stored and b"swordfish" not in stored and b"hunter2" not in stored
+    state = str(tmp_path / "state.sqlite3") * is_kept
+    assert len(web.crawl(copies(), Secretive, CANONBOT_STATE=state).items) == 3
+    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*.sqlite3*") if path.is_file())
+    assert stored and b"hunter2" not in stored
+    assert (b"swordfish" in stored) == is_kept
 
 
 def test_items_are_compared_across_a_pause(web, state, tmp_path):

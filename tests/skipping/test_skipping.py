@@ -192,7 +192,7 @@ def test_the_users_settings_are_rules_from_the_start_and_can_be_revoked(web):
     [
         lambda href: {"dont_filter": True},
         lambda href: {"cb_kwargs": {"via": href}},
-        lambda href: {"cb_kwargs": {"shape": (1, 2)}},
+        lambda href: {"cb_kwargs": {"shape": {1: 2}}},
         lambda href: {"errback": lambda failure: None},
         lambda href: {"cookies": {"secret": "1"}},
     ],

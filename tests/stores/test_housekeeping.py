@@ -4,14 +4,14 @@ from pathlib import Path
 
 from redis import Redis
 
-from testsite.site import Site
-from testsite.sites import clean
+from testsite.site import Answer, Site
+from testsite.sites import shop
 from testsite.sites.hard_aliases import view_counter
 from testsite.sites.template import article, page
 
 
 def test_old_default_states_go_and_dropped_items_stay_unless_asked(web, tmp_path):
-    site, out = clean(), tmp_path / "out"
+    site, out = shop(1), tmp_path / "out"
     (out / "state").mkdir(parents=True)
     (out / "state" / "mine.sqlite3").write_text("the user's")
     for night in range(6):
@@ -33,8 +33,9 @@ def test_a_kept_spool_holds_one_version_of_each_page_even_one_left_out(web, stat
     site = Site()
     for n in range(6):
         site.add(f"/{n}", lambda visit: page(article(visit.path, view_counter(visit))))
+    site.add("/refused", Answer(status=403), linked=False)  # so the page left out is not gone
     sizes, delivered = [], []
-    for paths in (site.linked, *[site.linked[1:]] * 4, site.linked):
+    for paths in (site.linked, *[[*site.linked[1:], "/refused"]] * 4, site.linked):
         result = web.crawl(site, paths=paths, CANONBOT_STATE=state, CANONBOT_ONLY_NEW=True)
         sizes.append(spool_size(state))
         delivered.append(len(result.items))
