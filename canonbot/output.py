@@ -77,9 +77,7 @@ class Drafts:
     def open(self, name: str, encoding: str = "utf-8") -> TextIO:
         path = self._folder / name
         draft = self.paths[path] = _hidden(path)
-        return self._stack.enter_context(
-            draft.open("w", encoding=encoding, errors="backslashreplace", newline="")
-        )
+        return self._stack.enter_context(_create(draft, encoding))
 
 
 @contextmanager
@@ -112,6 +110,11 @@ def _swap(drafts: Mapping[Path, Path]) -> None:
     _discard(old.values())
 
 
+def _create(path: Path, encoding: str) -> TextIO:
+    """JSON from a site may hold half a surrogate pair, which no encoding can write."""
+    return path.open("w", encoding=encoding, errors="backslashreplace", newline="")
+
+
 def _hidden(path: Path) -> Path:
     return path.with_name(f".{path.name}.{secrets.token_hex(4)}")
 
@@ -123,11 +126,11 @@ def _discard(paths: Iterable[Path]) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
+def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
     """Write a file that takes the place of ``path`` only once it is complete."""
     draft = _hidden(path)
     try:
-        with draft.open("w", encoding="utf-8") as file:
+        with _create(draft, encoding) as file:
             yield file
         os.replace(draft, path)
     finally:

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from io import TextIOWrapper
 from pathlib import Path
 
 from canonbot.core.urls import without_anchor
@@ -43,9 +42,7 @@ def resolve_feed(
             digests = RowDigests(ignored, index.differing_fields, _period_of(folder))
             resolver, feed = _Resolver(index, digests, field, aliases_field), kind(file)
             encoding = "utf-8-sig" if has_bom and kind is CsvFeed else "utf-8"
-            with replacing(target) as out:
-                assert isinstance(out, TextIOWrapper)
-                out.reconfigure(encoding=encoding, errors="backslashreplace", newline="")
+            with replacing(target, encoding) as out:
                 feed.write(resolver.resolve(feed.rows(), source), out, aliases_field)
     except UnicodeDecodeError:
         raise CanonbotError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None

@@ -222,6 +222,15 @@ def test_one_key_with_other_fields_is_kept_and_an_item_without_the_key_is_counte
     assert b'"sku": "a"' in stored and b'"price": ' not in stored
 
 
+def test_half_a_surrogate_pair_in_a_value_does_not_cost_the_list_of_changes(web, tmp_path):
+    nightly = Nightly(web, str(tmp_path / "state"), Api, CANONBOT_ITEM_KEY="sku", METHOD="GET")
+    nightly.crawl(api([{"sku": "a", "name": "Tea"}]))
+    nightly.crawl(api([{"sku": "a", "name": "Tea \ud83c"}]))
+    assert [row["fields"] for row in nightly.rows] == [
+        {"name": {"old": "Tea", "new": "Tea \ud83c"}}
+    ]
+
+
 class FailsOnce:
     def __init__(self):
         self.seen = set()

@@ -143,7 +143,8 @@ def test_text_from_a_page_stays_text(web, capsys):
         assert (result.folder / name).read_bytes().startswith(b"\xef\xbb\xbf")
         with (result.folder / name).open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
-        assert rows[0]["title"].startswith("'=cmd") and rows[0]["title"].endswith("龙井")
+        (title,) = {row["title"] for row in rows} - {"Index"}
+        assert title.startswith("'=cmd") and title.endswith("龙井")
         assert not [
             value for row in rows for value in row.values() if value.startswith(tuple("=+-@"))
         ]
