@@ -64,10 +64,11 @@ def crawl(args: Namespace) -> int:
     if watch.stats is None:
         if crawler.stats is None or crawler.stats.get_value("start_time") is None:
             return EXIT_ERROR  # the log has said why
-        raise CanonbotError("The crawl was cut off before it had written its results.")
+        raise CanonbotError("The crawl ended without writing its results; see the log above.")
     assert isinstance(crawler.spider, SiteSpider)
     if crawler.spider.failure:
-        raise CanonbotError(f"Cannot crawl {url}: {crawler.spider.failure}")
+        hint = "" if "://" in written else f" (for a site without TLS, give http://{written})"
+        raise CanonbotError(f"Cannot crawl {url}: {crawler.spider.failure}{hint}")
     if watch.reason == "shutdown":
         print(f"Interrupted: these results cover a part of the site.\n{summarise(watch.stats)}")
         return EXIT_INTERRUPTED

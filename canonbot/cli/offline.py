@@ -36,6 +36,8 @@ def resolve(args: Namespace) -> int:
     print(f"  Removed as duplicates: {counts.removed:,}")
     print(f"  Given their representative's URL: {counts.readdressed:,}")
     print(f"  Not known to this crawl, and left as they are: {counts.unknown:,}")
+    if counts.read and counts.unknown == counts.read:
+        print(f"No {args.field!r} is a page of this crawl. --field names the one with the URL.")
     return 0
 
 

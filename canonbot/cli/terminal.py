@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from canonbot.core.findings import SEVERITIES
+from canonbot.core.findings import is_as_severe
 from canonbot.reports.summary import by_severity, summarise
 
 EXIT_FINDINGS = 1
@@ -19,9 +19,8 @@ _BAR = 24
 
 def conclude(stats: Mapping[str, Any], fail_on: str | None) -> int:
     print(summarise(stats))
-    totals = by_severity(stats["findings"])
-    failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
-    return EXIT_FINDINGS if any(totals[severity] for severity in failing) else 0
+    found = by_severity(stats["findings"])
+    return EXIT_FINDINGS if any(is_as_severe(severity, fail_on) for severity in found) else 0
 
 
 class Progress:

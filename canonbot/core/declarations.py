@@ -24,7 +24,7 @@ class Declaration(Struct, frozen=True, array_like=True):
     source: str
     """``html``, ``header`` or ``og``."""
     url: str
-    """Absolute if it could be resolved; otherwise as written."""
+    """As a browser would resolve and spell it; if that fails, as written."""
     flaws: tuple[str, ...] = ()
     """Of: empty, malformed, relative, fragment, outside-head, qualified."""
 

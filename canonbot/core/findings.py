@@ -1,9 +1,10 @@
 """Findings: what is wrong with a site's declarations. The codes are stable.
 
 To add one, give its code a row in ``KINDS`` and produce it in ``findings_of`` (one page),
-``findings_of_group`` or ``audit/checks.py`` (two pages). Every report picks it up from there.
-The tests then ask for a row in ``docs/findings.md``, and for a page of the ``audit`` test site that
-provokes it.
+``findings_of_group`` or ``audit/checks.py`` (two pages). A fault in how a declaration is written is
+a flaw in ``declarations``, and becomes ``declaration-<flaw>``. Every report picks it up from there.
+The tests then ask for a row in ``docs/findings.md``, and for a page at ``/<code>`` in
+``testsite/sites/audit.py`` that provokes it.
 """
 
 from collections import Counter
@@ -17,6 +18,14 @@ from canonbot.core.strategies import Case
 from canonbot.core.urls import Address, site_of, url_key
 
 SEVERITIES = ("info", "warning", "error")
+
+
+def is_as_severe(severity: str, least: str | None) -> bool:
+    """
+    >>> is_as_severe("error", "warning"), is_as_severe("info", "warning")
+    (True, False)
+    """
+    return least is not None and SEVERITIES.index(severity) >= SEVERITIES.index(least)
 
 
 class Kind(NamedTuple):

@@ -91,7 +91,8 @@ class ItemOutcomes:
             self._note_fields(item)
             self._count("items/dropped")
             self._count(f"items/dropped/{'earlier-run' if receipt.earlier else 'duplicate'}")
-            message = printable(f"The content of {url} was delivered from {receipt.url}{when}")
+            what = "This record on" if receipt.is_of_record else "The content of"
+            message = printable(f"{what} {url} was delivered from {receipt.url}{when}")
             if not self._has_dropped:
                 logger.info("Dropped an item: %s. LOG_LEVEL=DEBUG logs every drop.", message)
             self._has_dropped = True

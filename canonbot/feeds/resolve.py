@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from canonbot.core.items.generated import BEFORE_START
 from canonbot.core.urls import without_anchor
 from canonbot.errors import CanonbotError
 from canonbot.feeds.agreement import RowDigests
@@ -14,8 +15,6 @@ from canonbot.feeds.index import FeedIndex
 from canonbot.output import last_stats, replacing
 from canonbot.reports.rows import PageHead, read_rows
 
-# A spider may note the time as its module is imported, a moment before the crawl starts.
-_BEFORE_START = 10.0
 _FIELDS_SHOWN = 20
 
 
@@ -38,8 +37,9 @@ def resolve_feed(
         file, has_bom = open_feed(source)
         with file, closing(FeedIndex()) as index:
             index.load(head for head, _ in read_rows(pages, PageHead))
-            ignored = last_stats(folder).get("ignore_fields") or ()
-            digests = RowDigests(ignored, index.differing_fields, _period_of(folder))
+            stats = last_stats(folder)
+            period = (stats.get("started_at", 0) - BEFORE_START, stats.get("ended_at", 0))
+            digests = RowDigests(stats.get("ignore_fields") or (), index.differing_fields, period)
             resolver, feed = _Resolver(index, digests, field, aliases_field), kind(file)
             encoding = "utf-8-sig" if has_bom and kind is CsvFeed else "utf-8"
             with replacing(target, encoding) as out:
@@ -58,15 +58,6 @@ def _check_target(target: Path, inputs: Iterable[Path]) -> None:
     for path in inputs:
         if target.exists() and path.exists() and target.samefile(path):
             raise CanonbotError(f"{target} is an input, which is never changed. Give another -o.")
-
-
-def _period_of(folder: Path) -> tuple[float, float]:
-    """A crawl writes ``.run`` as it starts, and ``stats.json`` as it ends."""
-    try:
-        began, ended = ((folder / name).stat().st_mtime for name in (".run", "stats.json"))
-    except OSError:
-        return 0.0, 0.0
-    return began - _BEFORE_START, ended
 
 
 class _Resolver:

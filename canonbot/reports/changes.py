@@ -6,12 +6,12 @@ from pathlib import Path
 from canonbot.output import replacing
 from canonbot.stores.state import State
 
-NAME = "changes.jsonl"
+CHANGES_FILE = "changes.jsonl"
 
 
 async def write_changes(state: State, folder: Path) -> None:
     """With no change the file is empty, so that the last run's are not read twice."""
-    with replacing(folder / NAME) as file:
+    with replacing(folder / CHANGES_FILE) as file:
         async for batch in state.sightings.batches():
             for record in (record for _, record in batch if record.change and record.versions):
                 row = {

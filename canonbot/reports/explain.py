@@ -1,5 +1,6 @@
 """Why a page was kept or dropped, from the output folder alone."""
 
+import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from heapq import nlargest
@@ -15,6 +16,7 @@ from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
+from canonbot.reports.changes import CHANGES_FILE
 from canonbot.reports.rows import PageHead, Row, read_rows, shown_reason
 from canonbot.reports.summary import quoted
 from canonbot.reports.text import plural, printable
@@ -36,6 +38,7 @@ REASONS = {
     "bytes": "It is grouped by the bytes of its body.",
 }
 
+_HOST = re.compile(r"[^/?#]*[.:]")
 _MEMBERS_SHOWN = 12
 _CHANGES_SHOWN = 20
 _VALUE_SHOWN = 200
@@ -72,7 +75,7 @@ def explain(folder: Path, pasted: str) -> str:
 
 
 def _changes(pages: Path) -> Iterator[_ChangeLine]:
-    path = pages.with_name("changes.jsonl")
+    path = pages.with_name(CHANGES_FILE)
     if path.exists():
         yield from (change for change, _ in read_rows(path, _ChangeLine))
 
@@ -103,6 +106,8 @@ def _find(path: Path, pasted: str) -> str:
             same_path = split(its_key)[1] == split(key)[1]
             rank = (candidate == url) + (its_key == key) + same_path
             found.setdefault(rank, {}).setdefault(its_key, candidate)
+    if not found and not any_host and "://" not in text and not _HOST.match(text):
+        return _find(path, f"/{text}")
     if not found:
         urls = (head.url for head, _ in read_rows(path, PageHead))
         close = nlargest(

@@ -14,6 +14,7 @@ from canonbot.core.compare.diffs import common_start
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison
 from canonbot.core.findings import SEVERITIES
 from canonbot.core.urls import split
+from canonbot.records.ledger import CHANGES
 from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row
 from canonbot.reports.summary import by_severity
@@ -97,6 +98,7 @@ class HtmlReport:
             stats=stats,
             seen={**self._seen, "tasks": len(tasks)},
             tasks=list(largest(tasks, MAX_TASKS_PER_SEVERITY)),
+            changes=CHANGES,
             severities=SEVERITIES[::-1],
             totals=by_severity(stats["findings"]),
             groups=sorted(self._groups, key=lambda group: (-group[0], group[2][0].url)),

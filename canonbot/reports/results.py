@@ -92,6 +92,9 @@ async def _stats(
         "output": folder and str(folder),
         "skipping": run.skipping,
         "ignore_fields": list(run.ignore_fields),
+        "started_at": run.started_at,
+        "ended_at": last.seen_at if last else run.started_at,
+        "saw_links": await anext(state.mentions.batches(), None) is not None,
         "partial": not reached_end
         or counts["resumed_after_crash"] > 0
         or counts["errors/store"] > 0,

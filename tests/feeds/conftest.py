@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -27,8 +28,8 @@ def folder(tmp_path):
     folder = tmp_path / "out"
     folder.mkdir()
     write_lines(folder / "pages.jsonl", [page(A), page(B), page(C), page(OTHER, "2", OTHER)])
-    (folder / ".run").write_text("run")
-    (folder / "stats.json").write_text('{"ignore_fields": ["position", "debug.*"]}')
+    times = {"started_at": time.time() - 1, "ended_at": time.time()}
+    write_lines(folder / "stats.json", [{"ignore_fields": ["position", "debug.*"], **times}])
     return folder
 
 

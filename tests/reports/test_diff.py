@@ -113,3 +113,16 @@ def test_a_bad_folder_is_named(tmp_path, capsys, content, message):
         (tmp_path / "pages.jsonl").write_text(content)
     status, _, err = command(capsys, "diff", tmp_path, tmp_path)
     assert status == 2 and message in err and str(tmp_path) in err
+
+
+def test_a_spider_that_checks_no_links_fixes_no_link(compare, tmp_path):
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new" / "stats.json").write_text('{"saw_links": false}')
+    old = [row("/a", "link-to-alias", "loop"), row("/b", "sitemap-lists-alias")]
+    out = compare(old, [row("/a"), row("/b")])[1]
+    assert out.endswith("Findings: 0 new, 1 fixed, 2 not checked, 0 unchanged.\n")
+
+
+def test_errors_come_first(compare):
+    new = [row("/a", "loop"), *(row(f"/p/{number}", "declaration-missing") for number in range(5))]
+    assert compare([], new)[1].startswith("New:\n  error loop")

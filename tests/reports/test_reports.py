@@ -91,7 +91,13 @@ def test_the_pages_that_trust_would_lose_are_listed(audited):
 
 @pytest.mark.parametrize(
     "pasted",
-    ["{}/near-duplicate", " <{}/near-duplicate/#top> ", "{bare}/near-duplicate", "/near-duplicate"],
+    [
+        "{}/near-duplicate",
+        " <{}/near-duplicate/#top> ",
+        "{bare}/near-duplicate",
+        "/near-duplicate",
+        "near-duplicate",
+    ],
 )
 def test_explain_needs_only_the_rows_and_a_url_as_pasted(audited, tmp_path, capsys, pasted):
     shutil.copy(audited.folder / "pages.jsonl", tmp_path)

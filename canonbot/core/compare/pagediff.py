@@ -209,14 +209,15 @@ class PageDiff:
             values = max(len(self.this.blocks), len(self.other.blocks))
             return NEAR if len(self.pairs) <= max(1, values * _NEAR_SHARE) else DIFFERENT
         texts = [(a, b) for a, b in self.blocks() if any(x and x.kind == TEXT for x in (a, b))]
-        if self.text_share() <= _NEAR_SHARE:
+        share = self.text_share()
+        if share <= _NEAR_SHARE:
             return NEAR
         if all(a is None for a, _ in texts):
             return SUPERSET
         if all(b is None for _, b in texts):
             return SUBSET
         same_heading = self.this.block_list.heading == self.other.block_list.heading
-        is_local = len(texts) <= _NEAR_BLOCKS and self.text_share() <= _LOCAL_SHARE
+        is_local = len(texts) <= _NEAR_BLOCKS and share <= _LOCAL_SHARE
         return NEAR if same_heading and is_local else DIFFERENT
 
     def excused_as_clocks(self, url: str) -> Comparison:

@@ -13,7 +13,7 @@ _MAX_LENGTH = 300
 # A clock that is cut to whole seconds runs up to a second behind.
 _SLACK = 2.0
 # A spider may note the time as its module is imported, a moment before the crawl starts.
-_BEFORE_START = 10.0
+BEFORE_START = 10.0
 _DAY = 86_400
 _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"),
@@ -83,7 +83,7 @@ class Generated:
         precision = 60 if found["minute"] and not found["second"] else 0
         windows = (
             (received_at - _SLACK, time.time()),
-            (self._started_at - _BEFORE_START, self._started_at + _SLACK),
+            (self._started_at - BEFORE_START, self._started_at + _SLACK),
         )
         for moment in _moments(found):
             if any(since - precision <= moment <= until for since, until in windows):

@@ -37,6 +37,7 @@ _PLAIN_START = re.compile(r"(?:(?:[A-Z]?[a-z]+|\d{1,6})[_.-])*")
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}$")
 _WORD_BEFORE = re.compile(r"[^\W\d_]{0,20}[\W_]{0,4}$")
 _WORD_AFTER = re.compile(r"[\W_]{0,4}[^\W\d_]{0,20}")
+# Reads a time that _SLOT has found, so a new way to write the time of day belongs in both.
 _TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
 _HALF_A_DAY = 12 * 3600
 _LATENCY = 3

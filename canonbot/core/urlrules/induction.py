@@ -26,8 +26,11 @@ _MAX_SEGMENTS = 12
 class Proposal:
     rule: Rule
     open: dict[str, str]
+    """The address's value for each ``*`` in the rule's scope."""
     removed: str
+    """Its value for what the rule removes."""
     any_value: bool
+    """The rule removes that whatever its value."""
 
 
 @dataclass(frozen=True)

@@ -94,12 +94,13 @@ def _record(entry: _RuleEntry) -> RuleRecord:
 
 def _spelled_as_keys(rule: Rule) -> Rule:
     """Rules are applied to URL keys, in which ``é`` is ``%C3%A9`` and a host is in punycode."""
-    return Rule(
-        site_of(url_key(f"https://{rule.site.removesuffix(':80')}/")),
-        _pattern(rule.path),
-        tuple(map(_param, rule.idle)),
-        None if rule.beside is None else tuple(map(_param, rule.beside)),
-        _pattern(rule.same_as),
+    return msgspec.structs.replace(
+        rule,
+        site=site_of(url_key(f"https://{rule.site.removesuffix(':80')}/")),
+        path=_pattern(rule.path),
+        idle=tuple(map(_param, rule.idle)),
+        beside=None if rule.beside is None else tuple(map(_param, rule.beside)),
+        same_as=_pattern(rule.same_as),
     )
 
 

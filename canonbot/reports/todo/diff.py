@@ -17,14 +17,16 @@ from canonbot.core import chains
 from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
+from canonbot.output import last_stats
+from canonbot.records.gone import REMOVED
 from canonbot.reports.rows import read_rows
 from canonbot.reports.todo.planner import TodoPlanner
 from canonbot.reports.todo.tasks import PageFinding, TodoTask
 
 _OLD, _NEW = 0, 1
 _PORT = re.compile(r":\d+$")
-_GONE = (404, 410)
 _NEEDS_TARGET = ("target-", "chain", "loop")
+_NEEDS_LINKS = ("link-", "sitemap-")
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE reached (crawl, origin, path, has_target);
@@ -69,7 +71,7 @@ class _AuditedRow(Struct):
     @property
     def was_reached(self) -> bool:
         """A page that redirects or is gone has lost its findings; one that failed may have them."""
-        return self.status in _GONE or self.reason not in ("no-page", "skipped")
+        return self.status in REMOVED or self.reason not in ("no-page", "skipped")
 
 
 def diff_findings(old: Path, new: Path) -> FindingsDiff:
@@ -81,11 +83,21 @@ def diff_findings(old: Path, new: Path) -> FindingsDiff:
         db.executescript(_INDEXES)
         added = _tasks(db.execute(_ONLY_IN, {"other": _OLD}))
         fixed, unchecked = (
-            _tasks(row for row in db.execute(_ONLY_IN, {"other": _NEW}) if row[3] == missed)
+            _tasks(row for row in _only_in_old(db, saw_links(new)) if row[3] == missed)
             for missed in (False, True)
         )
         (total,) = db.execute("SELECT count(*) FROM findings WHERE crawl = ?", [_NEW]).fetchone()
     return FindingsDiff(added, fixed, unchecked, total - sum(task.pages for task in added))
+
+
+def saw_links(folder: Path) -> bool:
+    return bool(last_stats(folder).get("saw_links", True))
+
+
+def _only_in_old(db: sqlite3.Connection, has_links: bool) -> Iterator[tuple[str, str, str, bool]]:
+    """The last value says whether the new crawl was unable to check the finding."""
+    for code, url, detail, missed in db.execute(_ONLY_IN, {"other": _NEW}):
+        yield code, url, detail, missed or (not has_links and code.startswith(_NEEDS_LINKS))
 
 
 def _tasks(rows: Iterator[tuple[str, str, str, bool]]) -> list[TodoTask]:
