@@ -51,7 +51,8 @@ def identity_of(page: Page, scope: str) -> str:
     content = page.content
     assert content is not None
     is_its_own = content.empty or page.tiny
-    return digest(scope, content.digest, content.scripts + content.title, page.key * is_its_own)
+    rest = content.scripts + content.title + content.props
+    return digest(scope, content.digest, rest, page.key * is_its_own)
 
 
 @dataclass

@@ -49,6 +49,16 @@ CONTENT = [
     '<amp-img src="/%s.jpg"></amp-img>',
     '<script>play("/shows/%s.m3u8?token=1")</script>',
     f"<noscript><p>{prose(1, 6)} %s</p></noscript>",
+    """<div id="app" data-page='{"props": {"address": "%s"}}'></div>""",
+    """<shop-island props='{"address": [0, "%s"]}'></shop-island>""",
+    """<section x-data="{town: '%s'}"></section>""",
+    '<amp-youtube data-videoid="%s"></amp-youtube>',
+    '<span role="img" aria-label="%s of 5 stars"></span>',
+    '<div title="Rated %s out of 5"><i></i></div>',
+    '<meter value="%s"></meter>',
+    '<ol start="%s"><li>Boil</li></ol>',
+    '<svg><image href="/%s.png"/></svg>',
+    '<svg><use xlink:href="#%s"/></svg>',
 ]
 BOILERPLATE = [
     "<nav>%s</nav>",
@@ -63,13 +73,15 @@ BOILERPLATE = [
     '<aside><a href="/offer">%s for $5.00</a></aside>',
     "<style>.%s {}</style>",
     "<!-- %s -->",
+    """<a href="/tea" data-track='{"slot": "%s"}'>Tea</a>""",
+    '<amp-pixel src="/pixel?%s"></amp-pixel>',
 ]
 words = st.text("abcxyz0123456789茶龙", min_size=1, max_size=8)
 
 
 def fingerprint(body, **options):
     content = read(body, **options).content
-    return content.digest, content.scripts
+    return content.digest, content.scripts, content.props
 
 
 @given(
@@ -86,6 +98,31 @@ def test_changing_a_content_block_never_merges(blocks, data, values, tie):
     )
     assert fingerprint(a) != fingerprint(b)
     assert not contrast(a, b, ("/first/page", "/second/page"), tie=tie).same
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("<div><button>Add</button></div>", "<div inert><button>Add</button></div>"),
+        ('<input name="n" value="1">', '<input name="n" value="1" readonly>'),
+        ('<a href="/red">Red</a>', '<a href="/red" aria-current="true">Red</a>'),
+        ("<del>$10</del> $12", "$10 <del>$12</del>"),
+    ],
+)
+def test_a_state_is_content(one, other):
+    a, b = (page(article("Tea", markup)) for markup in (one, other))
+    assert not contrast(a, b, tie=Tie.DECLARES).same
+
+
+def test_a_part_that_a_style_hides_until_a_script_moves_it_is_content():
+    late = '<div id="late" style="display: none"><aside>Ships in %d days</aside></div>'
+    a, b = (html(f"<main>{article('Tea')}</main>{late % days}") for days in (1, 9))
+    assert not contrast(a, b).same
+
+
+def test_an_empty_xhtml_element_may_have_a_bracket_in_an_attribute():
+    a, b = (html(f'{article("Tea")}<nav title="a>b"/><div>{n}</div>') for n in (1, 2))
+    assert fingerprint(a, xhtml=True) != fingerprint(b, xhtml=True)
 
 
 @pytest.mark.parametrize("markup", BOILERPLATE)

@@ -6,9 +6,10 @@ from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.boilerplate import remove_boilerplate
 from canonbot.core.content.document import Document, Selectors, outermost
-from canonbot.core.content.elements import TEXT, Values, hidden_data_of
+from canonbot.core.content.elements import TEXT
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, read_script
 from canonbot.core.content.streaming import move_streamed_content
+from canonbot.core.content.values import Values
 from canonbot.core.selectors import find_attributes, find_elements, find_nodes
 
 LITTLE_TEXT = 40
@@ -55,7 +56,8 @@ class Body:
         enough = _REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
         self.thin = self.is_whole and len(self.text) < enough
         if self.thin:
-            self.found = Values(self.roots, document, hidden_data_of)
+            self.found = Values(self.roots, document, is_thin=True)
+        self.all_scripts += (Script(CODE, text) for text in self.found.props)
 
     def _take_scripts(self, chosen: list[LexborNode]) -> list[Script]:
         tags = self.document.tags
@@ -68,7 +70,7 @@ class Body:
 
     @property
     def code(self) -> str:
-        return "\n".join(self.scripts)
+        return "\n".join((*self.scripts, *self.found.props))
 
     @property
     def meta(self) -> list[tuple[str, str]]:
@@ -86,9 +88,8 @@ class Body:
 
     def is_garbled(self) -> bool:
         """Whether the parser replaced bytes that were not UTF-8, hiding how they differ."""
-        return any(
-            "\ufffd" in text for text in ("".join(self.found.values), *self.scripts, *self.data)
-        )
+        texts = ("".join(self.found.values), *self.scripts, *self.data, *self.found.props)
+        return any("\ufffd" in text for text in texts)
 
 
 SelectedTexts = list[tuple[str, bool]]

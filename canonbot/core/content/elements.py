@@ -1,15 +1,13 @@
 """What an element says apart from its text: sources, link targets, choices and data."""
 
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.content.document import BUILT_IN_TAGS, Document, refuse_stacked, select, tag_ids
-from canonbot.core.limits import MAX_STACKED
+from canonbot.core.content.document import Document
 
 TEXT = "text"
 MEDIA = "media"
@@ -23,24 +21,20 @@ Attributes = dict[str, str | None]
 
 LINKS = ("a", "area")
 EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
-_OTHERS = ("input", "pre", "time", "param", "form", "table")
-_READ_WHOLE = tag_ids("pre", "option", "h1")
-[_ANCHOR] = tag_ids("a")
-_TEXT_NODE = 2  # the parser's number for text
-_EMBED_IDS = tag_ids(*EMBEDS)
-_VALUED = tag_ids(*LINKS, *EMBEDS, *_OTHERS, "option")
-_VALUELESS = BUILT_IN_TAGS - _VALUED.keys() - _READ_WHOLE.keys() - {_TEXT_NODE}
-ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
-_SWITCHED = (
-    f"{ANNOTATED},[disabled],[hidden],[aria-disabled=true],[aria-selected=true],"
-    '[aria-pressed=true],[style*="display:none"],[style*="display: none"]'
-)
-_STATES = ("aria-disabled", "aria-selected", "aria-pressed")
-_STATEFUL = frozenset((*_STATES, "disabled", "hidden", "style"))
+VALUED = (*LINKS, *EMBEDS, "input", "option", "pre", "time", "param", "form", "table")
+"""The tags that ``own_values_of`` reads."""
+SHOWING = ("meter", "progress", "ol", "del", "s", "strike", "image")
+"""The built-in tags that ``shown_by`` reads."""
+
+_SWITCHES = ("disabled", "inert", "readonly")
+_ARIA_STATES = ("aria-disabled", "aria-selected", "aria-pressed", "aria-current")
+ANNOTATIONS = frozenset(("itemprop", "style", "data-price", "aria-checked", "onclick"))
+STATES = frozenset((*_SWITCHES, *_ARIA_STATES, "hidden", "style"))
+LABELS = ("aria-label", "title")
+
 _NOT_DISPLAYED = re.compile(r"display: ?none")
 _AMP_EMBEDS = frozenset(("amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe"))
 _NODES_SEARCHED = 30
-_NODES_KEPT = 100
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
 RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
 _NOT_A_PATH = re.compile(r"[{\[]|(?:true|false)$")
@@ -52,98 +46,10 @@ _OPENED = re.compile(r"""(?:location(?:\.href)?\s*=|\bopen\()\s*['"]([^'"]+)['"]
 _FILE = re.compile(r"[^?#]*\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b|do\b)\w{1,5}(?:$|[?#])", re.I)
 _ORIGIN = re.compile(r"^(?:https?:)?//[^/?#]*")
 _PROPERTY = re.compile(r":|video|src$")
+_PROPS = re.compile(r"""(?:\{\s*["'\w]|\[\s*[\[{"\d])""")
+_NOT_IN_A_NAME = re.compile(r"\W+")
+_DIGIT = re.compile(r"\d")
 _PIXEL = ("0", "1", "2")
-
-
-class Values:
-    """Every value under some elements, in document order, each with its kind and its node."""
-
-    def __init__(
-        self,
-        roots: Sequence[LexborNode],
-        document: Document,
-        more_of: Callable[[LexborNode], Iterable[tuple[str, str]]] | None = None,
-    ) -> None:
-        """``more_of`` gives further values, and is asked about every element."""
-        self._roots, self._document, self._more_of = roots, document, more_of
-        self.kinds: list[str] = []
-        self.values: list[str] = []
-        self.headings: list[LexborNode] = []
-        self._nodes: list[LexborNode] = []
-        self._read_whole = 0
-        self._walk(most_nodes=_NODES_KEPT)
-
-    def nodes(self) -> list[LexborNode]:
-        """A long list of nodes sets off garbage collection, so it is made only when asked for."""
-        if len(self._nodes) < len(self.values):
-            self.kinds, self.values, self.headings, self._nodes = [], [], [], []
-            self._walk(most_nodes=sys.maxsize)
-        return self._nodes
-
-    def _walk(self, most_nodes: int) -> None:
-        document, asks_all = self._document, self._more_of is not None
-        marked = {node.mem_id for root in self._roots for node in select(root, _SWITCHED)}
-        kinds, values, nodes, locate = self.kinds, self.values, self._nodes, document.locate
-        walks = (root.traverse(include_text=True, skip_empty=True) for root in self._roots)
-        # Texts, links and images are nearly all the values, so they take the shortest way.
-        for node in chain.from_iterable(walks):
-            tag = node.tag_id
-            if tag == _TEXT_NODE:
-                kind, value = TEXT, " ".join((node.text_content or "").split())
-            elif asks_all or (marked and node.mem_id in marked):
-                self._add(self._values_of(node, node.mem_id in marked), node, most_nodes)
-                continue
-            elif tag in _VALUELESS:
-                continue
-            elif tag == _ANCHOR:
-                kind, value = LINK, node.attrs.get("href") or ""
-                value = value and locate(value)
-            else:
-                is_embed = tag in _EMBED_IDS
-                found = _embedded(node.attributes, document) if is_embed else self._values_of(node)
-                self._add(found, node, most_nodes)
-                continue
-            if value:
-                kinds.append(kind)
-                values.append(value)
-                if len(nodes) < most_nodes:
-                    nodes.append(node)
-
-    def _add(self, found: Iterable[tuple[str, str]], node: LexborNode, most_nodes: int) -> None:
-        for kind, value in found:
-            self.kinds.append(kind)
-            self.values.append(value)
-            if len(self._nodes) < most_nodes:
-                self._nodes.append(node)
-
-    def _values_of(self, node: LexborNode, is_marked: bool = False) -> list[tuple[str, str]]:
-        tag = node.tag or "-"
-        if tag[0] == "-":  # a comment
-            return []
-        attrs = node.attributes
-        if tag == "option" and not is_marked and "selected" not in attrs:
-            return []
-        if tag in ("pre", "option", "h1") or "aria-checked" in attrs:
-            self._before_reading_whole()
-        if tag == "h1":
-            self.headings.append(node)
-        found: list[tuple[str, str]] = []
-        if tag in _AMP_EMBEDS:
-            found += _embedded(attrs, self._document)
-        elif node.tag_id in _VALUED or "-" in tag:
-            found += own_values_of(node, attrs, self._document)
-        if is_marked:
-            found += annotations_of(node, attrs, self._document)
-            found += () if _STATEFUL.isdisjoint(attrs) else _states_of(node, attrs)
-        found += self._more_of(node) if self._more_of else ()
-        return found
-
-    def _before_reading_whole(self) -> None:
-        """Reading all the text of each is slow if they nest. A few cannot nest far."""
-        self._read_whole += 1
-        if self._read_whole == MAX_STACKED:
-            css = "pre,option[selected],h1,[aria-checked=true]"
-            refuse_stacked([node for root in self._roots for node in select(root, css)])
 
 
 def own_values_of(
@@ -156,7 +62,7 @@ def own_values_of(
         if href:
             yield LINK, document.locate(href)
     elif tag in EMBEDS:
-        yield from _embedded(attrs, document)
+        yield from embedded(attrs, document)
     elif tag == "input":
         yield from _entered(attrs)
     elif tag == "option":
@@ -187,6 +93,37 @@ def own_values_of(
         yield from ((DATA, f"{k}: {v}") for k, v in attrs.items() if v and _PROPERTY.match(k))
 
 
+def shown_by(node: LexborNode, attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
+    """What a gauge, a drawing's picture or a custom element shows, and what is struck out."""
+    tag = node.tag or "-"
+    if tag in ("del", "s", "strike"):
+        yield DATA, "state: struck out"
+    elif tag in ("meter", "progress", "ol"):
+        yield from ((DATA, f"{k}: {attrs[k]}") for k in ("value", "max", "start") if k in attrs)
+    elif tag in ("image", "use"):
+        source = attrs.get("href") or attrs.get("xlink:href")
+        if source:
+            yield MEDIA, document.locate(source)
+    elif tag in _AMP_EMBEDS:
+        yield from embedded(attrs, document)
+    elif "-" in tag and tag != "amp-pixel":
+        yield from own_values_of(node, attrs, document)
+        yield from ((DATA, f"{k}: {v}") for k, v in attrs.items() if v and "-video" in k)
+
+
+def props_of(attrs: Attributes) -> list[str]:
+    """The attributes that hold an object or a list for a script, each as an assignment.
+
+    >>> props_of({"class": "app", "data-page": '{"stock": 4}'})
+    ['data_page = {"stock": 4}']
+    """
+    return [
+        f"{_NOT_IN_A_NAME.sub('_', name)} = {value}"
+        for name, value in attrs.items()
+        if value and value[0] in "{[" and _PROPS.match(value)
+    ]
+
+
 def is_a_file(reference: str) -> bool:
     """Whether it leads to a download, going by its ending.
 
@@ -199,7 +136,7 @@ def is_a_file(reference: str) -> bool:
 def annotations_of(
     node: LexborNode, attrs: Attributes, document: Document
 ) -> Iterator[tuple[str, str]]:
-    """The values of attributes that any element may have. ``ANNOTATED`` selects these."""
+    """The values of attributes that any element may have. ``ANNOTATIONS`` names them."""
     if attrs.get("aria-checked") == "true":
         texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
         label = attrs.get("aria-label") or next(filter(None, texts), "")
@@ -217,15 +154,31 @@ def annotations_of(
             yield MEDIA, document.locate(source)
 
 
-def _states_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
+def states_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
     """Whether a control is disabled or picked, and whether a text is hidden."""
-    if "disabled" in attrs:
-        yield DATA, "state: disabled"
-    yield from ((DATA, f"state: {name[5:]}") for name in _STATES if attrs.get(name) == "true")
-    if "hidden" in attrs or _NOT_DISPLAYED.search(attrs.get("style") or ""):
-        inside = islice(node.traverse(include_text=True, skip_empty=True), _NODES_SEARCHED)
-        if any(inner.is_text_node for inner in inside):
-            yield DATA, "state: hidden"
+    for name in _SWITCHES:
+        if name in attrs:
+            yield DATA, f"state: {name}"
+    for name in _ARIA_STATES:
+        if attrs.get(name) == "true":
+            yield DATA, f"state: {name.removeprefix('aria-')}"
+    is_hidden = "hidden" in attrs or _NOT_DISPLAYED.search(attrs.get("style") or "")
+    if is_hidden and _has_text(node):
+        yield DATA, "state: hidden"
+
+
+def label_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
+    """An element with no text may state a number in its label, as in "3 of 5 stars"."""
+    label = attrs.get("aria-label") or attrs.get("title")
+    if label and _DIGIT.search(label) and not _has_text(node):
+        yield DATA, " ".join(["label:", *label.split()])
+
+
+def _has_text(node: LexborNode) -> bool:
+    for inner in islice(node.traverse(include_text=True, skip_empty=True), _NODES_SEARCHED):
+        if inner.is_text_node:
+            return True
+    return False
 
 
 def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:
@@ -259,7 +212,7 @@ def _sources(*names: str) -> list[str]:
     return sorted(filter(_SOURCE.search, names))
 
 
-def _embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
+def embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
     for name in sources_of(attrs):
         value = attrs[name]
         if value:

@@ -34,6 +34,8 @@ class Content(Struct, frozen=True, array_like=True):
     """The format of the state in which ``digest`` was worked out this way."""
     title: str = ""
     """Digest of the title, which counts unless a declaration excuses it."""
+    props: str = ""
+    """Digest of the data in attributes, which is compared as that in scripts is."""
 
     def resembles(self, other: "Content") -> bool:
         """A rough test that spares a close comparison of pages that share only a template."""
@@ -57,6 +59,7 @@ def fingerprint_of(body: Body) -> Content:
         sketch=tuple(sorted(set(marks))[:_SKETCH_SIZE]),
         format=2,
         title=short_digest(title) if title and body.is_whole else "",
+        props=digest_long(body.found.props) if body.found.props else "",
     )
 
 

@@ -8,7 +8,6 @@ import re
 from canonbot.core.content.body import Body
 from canonbot.core.content.document import Document, select
 from canonbot.core.content.elements import (
-    ANNOTATED,
     EMBEDS,
     LINKS,
     RELATIVE_FILE,
@@ -19,6 +18,7 @@ from canonbot.core.content.elements import (
 )
 from canonbot.core.digests import digest_long
 
+_ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 _OTHERS = ("input", "pre", "time", "param", "form", "table")
 _RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
 
@@ -39,7 +39,7 @@ def digest_in_format_1(body: Body) -> str:
         elif tag in _OTHERS or "-" in tag or (tag == "option" and "selected" in attrs):
             found = (*own_values_of(node, attrs, document), *annotations_of(node, attrs, document))
             values += (value for _, value in found)
-    for node in (node for root in body.roots for node in select(root, ANNOTATED)):
+    for node in (node for root in body.roots for node in select(root, _ANNOTATED)):
         values += (value for _, value in annotations_of(node, node.attributes, document))
     if body.thin:
         values += (value for node in elements for _, value in hidden_data_of(node))

@@ -16,7 +16,9 @@ _TWO_IDS = re.compile(r"""\(\s*["']([^"'\s]{1,40})["']\s*,\s*["']([^"'\s]{1,40})
 
 def is_streamed(node: LexborNode) -> bool:
     """Whether an element may hold content for a script to move."""
-    return node.is_element_node and "hidden" in node.attrs and "id" in node.attrs
+    attrs = node.attributes
+    is_hidden = "hidden" in attrs or "display:none" in (attrs.get("style") or "").replace(" ", "")
+    return is_hidden and "id" in attrs
 
 
 def move_streamed_content(document: Document) -> None:
