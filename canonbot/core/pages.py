@@ -15,7 +15,7 @@ from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body, SelectedTexts, selected_texts
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Content, fingerprint_of, fingerprint_of_json
-from canonbot.core.content.glance import MAX_HEADINGS, glance_at, heading_keys
+from canonbot.core.content.glance import MAX_HEADINGS, glance_at, heading_keys, own_headings
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
 from canonbot.core.digests import digest, digest_bytes
@@ -31,7 +31,8 @@ _NO_LINKS = LinkHeaders()
 _TINY = 256
 # In XHTML any element may close itself; an HTML parser would let it swallow the rest of the page.
 _SELF_CLOSED = re.compile(
-    rb"<(?!(?:br|hr|img|input|link|meta|col|source)[\s/])([a-zA-Z][\w:-]*)(\s[^<>]*|)/>"
+    rb"<(?!(?:br|hr|img|input|link|meta|col|source)[\s/])([a-zA-Z][\w:-]*)"
+    rb"""(\s[^<>"']*(?:(?:"[^<"]*"|'[^<']*')[^<>"']*)*|)/>"""
 )
 _CDATA = re.compile(rb"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s{0,99}(?:\{\s*"|\[\s*[\[{"])')
@@ -188,7 +189,10 @@ class Reader:
         if not glance or not head or not head.title or "\ufffd" in head.title:
             return False
         self._read_head(page, reply, head)
-        page.unread, page.headings = True, heading_keys(head.title, glance.headings)
+        page.unread, page.headings = (
+            True,
+            heading_keys(head.title, own_headings(glance, head.title)),
+        )
         page.content = Content(digest(page.body, page.key), format=2)
         return True
 

@@ -84,6 +84,19 @@ def test_pages_with_one_fingerprint_share_a_key(body, tag, encoding):
         assert set(glanced(original).headings) & set(glanced(copy, encoding).headings)
 
 
+names = st.sampled_from(["Shop", "Tea", "Reviews"])
+titles = st.lists(names, max_size=2).map(lambda parts: " | ".join(["Print", *parts]))
+
+
+@given(st.lists(st.tuples(names, st.booleans()), min_size=1, max_size=4), titles, titles, markup)
+def test_copies_share_a_key_whichever_headings_their_titles_name(headings, title, other, body):
+    body += "".join(
+        f"<h1><a href=/>{n}</a></h1>" if link else f"<h1>{n}</h1>" for n, link in headings
+    )
+    a, b = (f"<title>{name}</title><p>{prose(1, 8)}</p>{body}" for name in (title, other))
+    assert set(glanced(a).headings) & set(glanced(b).headings)
+
+
 @given(
     st.lists(st.sampled_from(["Pool ", "Sauna ", "<li>", "<img src=a>", "<a href=b>"]), max_size=6),
     st.data(),

@@ -5,7 +5,7 @@ import pytest
 from canonbot import Verdict
 from canonbot.core import pages
 from tests.harness import IN_ORDER, Follower, every_content
-from testsite.site import Answer, Site, prose
+from testsite.site import Answer, Site, html, prose
 from testsite.sites import hard
 from testsite.sites.hard_aliases import view_counter
 from testsite.sites.template import article, page
@@ -34,6 +34,15 @@ def test_only_pages_with_a_candidate_are_read(web, parsed):
     assert result.contents == every_content(site)
     assert parsed == ["Story 3"] * 2
     assert result.pages["/3"]["group"] == result.pages["/copy/3"]["group"]
+
+
+def test_a_heading_that_the_whole_site_repeats_makes_no_candidate(web, parsed):
+    site = Site()
+    for path, n in (*((f"/{n}", n) for n in range(10)), ("/copy", 3)):
+        body = f'<h1><a href="/">Post</a></h1>{article(f"Story {n}")}<h1>Comments</h1>'
+        site.add(path, html(body, title=f"Story {n} | Post"), str(n))
+    assert web.crawl(site, **IN_ORDER).contents == every_content(site)
+    assert parsed == ["Post Story 3 Comments"] * 2
 
 
 def test_a_page_is_read_before_its_body_leaves_the_spool(web):

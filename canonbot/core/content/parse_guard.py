@@ -26,7 +26,11 @@ _SPARSER = 8
 _REPEATED_IN_SAMPLE = 4
 
 _TABLE = re.compile(rb"<(/?)[tT][aA][bB][lL][eE]")
-_TEXT_AFTER_TABLE_TAG = re.compile(rb"(?:--|</t[dhr]|<tr|<col|</script|</style)>\s*[^\s<]")
+# A pattern that starts with one fixed byte is found several times quicker.
+_TEXT_AFTER_TABLE_TAG = re.compile(
+    rb">(?=\s*[^\s<])"
+    rb"(?:(?<=-->)|(?<=<tr>)|(?<=</t[dhr]>)|(?<=<col>)|(?<=</style>)|(?<=</script>))"
+)
 _NAME = re.compile(rb"""([^\s<>=/"']+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]*))?""")
 _TOKEN = re.compile(
     rb"(?:<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^<>]*>|\Z)|<(/?)([a-z][^\s<>/]*)([^<>]*)>)"
@@ -42,7 +46,7 @@ _ATTRIBUTE = re.compile(rb""">|[^\s>=]+(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]*))?""
 _TAG = re.compile(rb"<(/?)([a-z][a-z0-9-]{0,40})([^<>]*)")
 _FORMATTING_NAME = rb"(?=[bcefinstu])(b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)"
 _FORMATTING = re.compile(rb"<(/?)%s([\s/][^<>]*)?>" % _FORMATTING_NAME, re.IGNORECASE)
-_FORMATTING_START = re.compile(rb"<%s[\s/>]" % _FORMATTING_NAME, re.IGNORECASE)
+_FORMATTING_START = re.compile(rb"<%s[\s/>]" % _FORMATTING_NAME)
 _FOREIGN = (b"svg", b"math")
 _FLAT = frozenset(b"br dd dt embed hr img li meta p".split())
 _FLAT_IN_HTML = frozenset(
