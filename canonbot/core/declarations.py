@@ -50,6 +50,8 @@ def read_link_headers(url: str, values: Sequence[bytes]) -> LinkHeaders:
     >>> read_link_headers("http://h/a", [b"</i.png>; rel=icon, </b>; rel=canonical"]).declarations
     (Declaration(source='header', url='http://h/b', flaws=('relative',)),)
     """
+    if not values:
+        return LinkHeaders()
     if sum(map(len, values)) > MAX_HEADER_LENGTH:
         return LinkHeaders(too_long=True)
     found = tuple(islice(_from_headers(url, map(_text, values)), MAX_DECLARATIONS + 1))

@@ -57,6 +57,12 @@ def active_requests(crawler: Crawler) -> set[Request]:
     return crawler.engine.downloader.active
 
 
+def requests_in_slots(crawler: Crawler) -> set[Request]:
+    """Those that have passed every downloader middleware, and have no response yet."""
+    assert crawler.engine is not None
+    return {request for slot in crawler.engine.downloader.slots.values() for request in slot.active}
+
+
 def downloader_middlewares(crawler: Crawler) -> Iterable[object]:
     assert crawler.engine is not None
     return crawler.engine.downloader.middleware.middlewares

@@ -52,9 +52,10 @@ class SharedDownloads:
         self._under_way.setdefault(_id_of(request), Download(request, Event()))
 
     def finish(self, request: Request) -> None:
-        download = self._under_way.get(_id_of(request))
+        wanted = _id_of(request)
+        download = self._under_way.get(wanted)
         if download is not None and download.request is request:
-            del self._under_way[_id_of(request)]
+            del self._under_way[wanted]
             download.finished.set()
 
     async def wait_for(self, key: str, rendered: bool) -> bool | None:
@@ -82,10 +83,11 @@ class SharedDownloads:
 
     async def replay(self, request: Request) -> Response | None:
         """Hand a kept response over, once, to a request that would have been answered the same."""
-        download = self._under_way.get(_id_of(request))
+        wanted = _id_of(request)
+        download = self._under_way.get(wanted)
         if download is not None and download.request.callback is NO_CALLBACK:
             await download.finished.wait(self._patience)
-        kept = self._kept.pop(_id_of(request), None)
+        kept = self._kept.pop(wanted, None)
         if kept is None or kept.terms != _terms(request):
             return None
         body = await self._pages.unspool(kept.ticket) if kept.ticket else b""

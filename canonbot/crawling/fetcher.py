@@ -53,7 +53,6 @@ class TargetFetcher:
 
     def __post_init__(self) -> None:
         self._browser = Browser(self._crawler, self._timeout)
-        self._crawler.signals.connect(self._reached_downloader, signals.request_reached_downloader)
 
     def _reached_downloader(self, request: Request) -> None:
         """Pages wait for our requests. Under a delay, the queue before one could take minutes."""
@@ -140,6 +139,8 @@ class TargetFetcher:
 
     async def _download(self, request: Request) -> Response:
         self._count(f"fetches/{request.meta[OWN]}")
+        # Connected only now, as a receiver costs time on every request. A second call does nothing.
+        self._crawler.signals.connect(self._reached_downloader, signals.request_reached_downloader)
         assert self._crawler.engine is not None
         with own_jar(self._crawler, request):
             return await self._crawler.engine.download_async(request)

@@ -9,6 +9,8 @@ from importlib.resources import files
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import jinja2
+
 from canonbot.core import chains
 from canonbot.core.compare.diffs import common_start
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison
@@ -81,8 +83,6 @@ class HtmlReport:
     def render(
         self, stats: Mapping[str, Any], rules: list[dict[str, Any]], tasks: list[TodoTask]
     ) -> str:
-        import jinja2  # here, so that a run that writes no report does not load it
-
         environment = jinja2.Environment(
             autoescape=True, finalize=_finalize, undefined=jinja2.StrictUndefined
         )

@@ -89,6 +89,8 @@ def own_headings(glance: Glance, title: str) -> list[str]:
     >>> own_headings(Glance(b"", ["Shop", "Tea", "Reviews"], ["Shop"]), "Tea | Shop")
     ['Tea', 'Tea Reviews']
     """
+    if len(glance.headings) == 1:
+        return glance.headings
     plain = [heading for heading in glance.headings if heading not in glance.linked]
     letters = _letters(title)
     named = [heading for heading in plain if _letters(heading) and _letters(heading) in letters]

@@ -18,13 +18,23 @@ class ConcurrencyGate:
         self._limit = crawler.settings.getint("CONCURRENT_REQUESTS")
         self._passed: set[Request] = set()
         self._freed = Event()
-        crawler.signals.connect(self.leave, signals.request_left_downloader)
+        self._has_seen_ours = False
 
     async def enter(self, request: Request) -> None:
+        if not self._has_seen_ours:
+            if OWN not in request.meta:
+                return
+            self._start_counting()
         while self._is_full(request):
             await self._freed.wait(_LOOK_AGAIN)
         if self._limit:
             self._passed.add(request)
+
+    def _start_counting(self) -> None:
+        """Until canonbot's first request, the engine keeps the limit by itself."""
+        self._has_seen_ours = True
+        self._passed = compat.requests_in_slots(self._crawler)
+        self._crawler.signals.connect(self.leave, signals.request_left_downloader)
 
     def _is_full(self, request: Request) -> bool:
         if not 0 < self._limit <= len(self._passed):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -33,8 +34,9 @@ class UrlPattern(NamedTuple):
     parts: _Parts
     """The path's segments and then the parameters' values; None where any text matches."""
 
-    @classmethod
-    def of(cls, url: str) -> "UrlPattern":
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(url: str) -> "UrlPattern":
         """The pattern that matches only this URL."""
         origin, path, params, route = Address.of(url)
         extension = _ENDING.search(path.rpartition("/")[2])
@@ -42,7 +44,7 @@ class UrlPattern(NamedTuple):
         segments = path.removesuffix(ending).split("/")[1:]
         pairs = sorted([*params, ("#", route)] if route else params)
         shape = UrlShape(origin, len(segments), ending, tuple(name for name, _ in pairs))
-        return cls(shape, tuple(map(unquote, (*segments, *(value for _, value in pairs)))))
+        return UrlPattern(shape, tuple(map(unquote, (*segments, *(value for _, value in pairs)))))
 
     def widened(self, other: "UrlPattern") -> "UrlPattern | None":
         """The narrowest pattern that matches both; None if their shapes differ."""
