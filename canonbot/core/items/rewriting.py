@@ -81,6 +81,8 @@ def _with_hashes(url: str) -> list[str]:
 
 def _replace(text: str, table: dict[str, str], pattern_of: Callable[[str], str]) -> str:
     """Replace all the keys at once, the longest first."""
+    if text and text in table:  # as with a field that holds the URL, which then needs no pattern
+        return table[text]
     present = sorted((key for key in table if key and key in text), key=len, reverse=True)
     if not present:
         return text
