@@ -15,12 +15,19 @@ _NOT_DEAD = (401, 403, 408, 429)  # these refuse this visitor, and say nothing o
 _SHOWN = 3
 
 
-def findings_of_mentions(page: Page, mentions: Mentions, is_verified_alias: bool) -> list[Finding]:
+async def findings_of_mentions(
+    page: Page, mentions: Mentions, canonical: str, find: Find
+) -> list[Finding]:
+    """``canonical`` is set if the page is a verified alias."""
     findings = [Finding("sitemap-unreadable", mentions.problem)] if mentions.problem else []
     if mentions.sitemap and not page.skipped_by:
         findings += _of_listing(page, mentions.sitemap)
-    if mentions.linked_from and (is_verified_alias or page.status in (301, 308)):
-        findings.append(Finding("link-to-alias", page.location or page.target))
+    if mentions.linked_from and page.status in (301, 308):
+        canonical = (await _way_of(page, find))[-1]
+        end = await find(url_key(canonical))
+        canonical = "" if end is not None and (_is_dead(end) or end.location) else canonical
+    if mentions.linked_from and canonical:
+        findings.append(Finding("link-to-alias", canonical))
     return findings
 
 
@@ -37,12 +44,19 @@ def _of_listing(page: Page, sitemap: str) -> Iterator[Finding]:
 
 async def findings_of_redirect(page: Page, find: Find) -> list[Finding]:
     """Only the first URL of a chain gets the finding."""
-    way, step = [page.url], None if page.skipped_by or page.is_redirected_to else page
+    way = [] if page.skipped_by or page.is_redirected_to else await _way_of(page, find)
+    return [Finding("redirect-chain", " -> ".join(way))] if len(way) > 2 else []
+
+
+async def _way_of(page: Page, find: Find) -> list[str]:
+    """The page's URL, and each that its redirects lead to."""
+    way = [page.url]
+    step: Page | None = page
     while step is not None and step.location and len(way) <= chains.MAX_REDIRECTS:
         way.append(step.location)
         step = await find(url_key(step.location)) if way.count(step.location) == 1 else None
         step = None if step is None or step.skipped_by else step
-    return [Finding("redirect-chain", " -> ".join(way))] if len(way) > 2 else []
+    return way
 
 
 async def findings_of_alternates(page: Page, find: Find) -> list[Finding]:
@@ -53,17 +67,22 @@ async def findings_of_alternates(page: Page, find: Find) -> list[Finding]:
     found: dict[str, list[str]] = {}
     for language, key in page.alternates:
         other = await find(key) if key != page.key else None
-        code = _of_alternate(page, other) if other is not None and not other.skipped_by else ""
+        is_known = other is not None and not other.skipped_by
+        code = _of_alternate(page, other, language) if other and is_known else ""
         if code:
             found.setdefault(code, []).append(f"{language}: {key}")
     findings = [Finding(code, ", ".join(links[:_SHOWN])) for code, links in found.items()]
     copy = await find(page.amp_copy) if page.amp_copy not in ("", page.key) else None
     if copy is not None and copy.encoding and copy.target != page.key:
         findings.append(Finding("amp-unpaired", f"{copy.url} does not declare this page"))
+    elif copy is not None and _is_dead(copy):
+        findings.append(Finding("amp-unpaired", f"{copy.url} answers {copy.status}"))
     return findings
 
 
-def _of_alternate(page: Page, other: Page) -> str:
+def _of_alternate(page: Page, other: Page, language: str) -> str:
+    if other.location and language == "x-default":  # it may send each visitor to their language
+        return ""
     if other.location or _is_alias(other):
         return "hreflang-to-alias"
     if _is_dead(other):

@@ -23,6 +23,7 @@ class _Member(NamedTuple):
     target: str
     vote: str
     self_declared: bool
+    is_regional: bool
     row: bytes
 
 
@@ -43,14 +44,20 @@ class Group:
             key=lambda m: (not m.is_page, -votes[m.url], not m.self_declared, len(m.url), m.url),
         ).url
 
+    def _targets(self) -> list[str]:
+        """Versions for several regions may have one text, and each is right to declare itself."""
+        regional = [member.target for member in self._members if member.is_regional]
+        same = dict.fromkeys(regional, min(regional, default=""))
+        return [same.get(member.target, member.target) for member in self._members]
+
     def rows(self) -> Iterator[Row]:
         """The representative's row comes first, and carries the findings on the group."""
         for index, member in enumerate(self._members):
             row = _decode(member.row)
             if self.id is not None:
                 row.representative, row.duplicate = self.representative, index > 0
-            if index == 0:
-                findings = findings_of_group(self.pages, (m.target for m in self._members))
+            if index == 0 and self.pages > 1:
+                findings = findings_of_group(self.pages, self._targets())
                 row.findings.extend(finding.code for finding in findings)
                 row.finding_details.update(findings)
             yield row
@@ -62,17 +69,19 @@ class Grouping:
         self._db = sqlite3.connect("")  # a temporary file, deleted on close
         self._db.execute("PRAGMA journal_mode = OFF")
         self._db.execute("PRAGMA cache_size = -8000")
-        self._db.execute("CREATE TABLE members (grp, url, is_page, target, vote, own, row)")
+        self._db.execute(
+            "CREATE TABLE members (grp, url, is_page, target, vote, own, regional, row)"
+        )
         self._db.execute(
             f"CREATE TABLE pages (url, rank, unsure, {', '.join(self._columns.values())})"
         )
 
     def add(self, entries: list[Entry]) -> None:
         members = [
-            (r.group, r.url, bool(r.strategies), target, vote, own, _encode(r))
-            for r, target, vote, own, _ in entries
+            (r.group, r.url, bool(r.strategies), target, vote, own, regional, _encode(r))
+            for r, target, vote, own, _, regional in entries
         ]
-        self._db.executemany("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?)", members)
+        self._db.executemany("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?)", members)
         pages = [
             (
                 e.row.url,

@@ -112,6 +112,8 @@ class Entry(NamedTuple):
     """The URL at which its chain ends, if that is in its own group."""
     self_declared: bool = False
     kept_on_trust: bool = False
+    is_regional: bool = False
+    """It declares itself, and is one of a set of hreflang alternates."""
 
 
 class Rows:
@@ -155,7 +157,7 @@ class Rows:
         """In a user's own spider, the only link that is known is the one that it followed."""
         row, find = entry.row, partial(self._pages.find, rendered=page.rendered)
         row.linked_from = mentions.linked_from if mentions else [page.referer] * bool(page.referer)
-        findings = findings_of_mentions(page, mentions, bool(entry.vote)) if mentions else []
+        findings = await findings_of_mentions(page, mentions, entry.vote, find) if mentions else []
         if page.location:
             findings += await findings_of_redirect(page, find)
         elif page.alternates or page.amp_copy or page.is_amp or page.language:
@@ -227,7 +229,10 @@ class Rows:
         vote = next((step.url for step, group, _ in steps[::-1] if group == row.group), "")
         trusted = verdicts["canonical"].group == self._ignored.normalise(page.key)
         end = url_key(case.chain.urls[-1]) if len(case.chain.urls) > 1 else page.target
-        return Entry(row, end, vote, page.target == page.key, trusted)
+        self_declared = page.target == page.key
+        return Entry(
+            row, end, vote, self_declared, trusted, self_declared and bool(page.alternates)
+        )
 
     async def _of_other(self, page: Page) -> Entry:
         """A redirect, a skipped download or a failure."""

@@ -142,11 +142,13 @@ class SiteSpider(Spider):
         self, response: Response, indexes: list[str], is_guess: bool
     ) -> Iterator[Request]:
         if response.status >= 400:
-            if not is_guess:
+            if not is_guess or response.status >= 500:
                 self._note_problem(response.url, response.status, f"it answers {response.status}")
             return
         listed, is_index, problem = read_sitemap(response.body)
         urls = [url for url in (resolve(response.url, entry) for entry in listed) if url]
+        if len(urls) < len(listed):
+            problem = problem or "an entry is not a URL"
         if is_index and not set(indexes).isdisjoint(map(url_key, urls)):
             problem = "it includes itself"
         if is_index and len(indexes) >= _MAX_NESTING:

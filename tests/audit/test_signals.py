@@ -76,6 +76,7 @@ def test_a_page_that_only_a_sitemap_lists_is_crawled(web, body):
         (lambda _: Answer(gzip.compress(b" " * 51 * 2**20, 1)), "larger than 50 MiB", False),
         (lambda _: Answer(b" " * 51 * 2**20), "larger than 50 MiB", False),
         (Answer(b"\x1f\x8bnot gzip"), "damaged", False),
+        (lambda origin: urlset("http://[bad", f"{origin}/orphan"), "not a URL", True),
         (Answer(""), "not a sitemap", False),
         (html("<h1>Not found</h1>"), "not a sitemap", False),
         (Answer(status=404), "answers 404", False),
@@ -138,6 +139,30 @@ def test_findings_that_would_be_false(web):
     pages = web.crawl(site).pages
     assert not any("near-duplicate" in pages[f"/note/{n}"]["findings"] for n in range(2))
     assert "target-differs" in pages["/list?facet=x&page=1"]["findings"]
+
+
+def test_regions_with_one_text_and_a_default_that_redirects_are_no_fault(web):
+    site = web.serve(Site())
+    paths = {"en-us": "/us", "en-gb": "/gb", "x-default": "/choose"}
+    head = "".join(f'<link rel=alternate hreflang={k} href="{v}">' for k, v in paths.items())
+    for path in ("/us", "/gb"):
+        site.add(path, page(article("Tea"), site.origin + path, head=head))
+    site.add("/choose", redirect("/us", 302), linked=False)
+    assert web.crawl(site, Auditor).summary["findings"] == {"declaration-missing": 1}
+
+
+def test_a_link_is_sent_to_where_its_redirects_end_if_that_is_alive(web):
+    site = Site()
+    site.add("/old", redirect("/newer"))
+    site.add("/newer", redirect("/newest"), linked=False)
+    site.add("/newest", page(article("Tea"), head="<link rel=amphtml href=/amp>"), linked=False)
+    site.add("/lost", redirect("/nowhere"))
+    site.add("/sitemap.xml", Answer(status=503), linked=False)
+    pages = web.crawl(site, Auditor, RETRY_ENABLED=False).pages
+    assert pages["/old"]["finding_details"]["link-to-alias"] == "/newest"
+    assert pages["/lost"]["findings"] == []
+    assert pages["/newest"]["finding_details"]["amp-unpaired"] == "/amp answers 404"
+    assert pages["/sitemap.xml"]["findings"] == ["sitemap-unreadable"]
 
 
 def test_a_user_s_spider_records_the_link_that_it_followed_and_no_more(web):

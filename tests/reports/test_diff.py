@@ -123,6 +123,12 @@ def test_a_spider_that_checks_no_links_fixes_no_link(compare, tmp_path):
     assert out.endswith("Findings: 0 new, 1 fixed, 2 not checked, 0 unchanged.\n")
 
 
+@pytest.mark.parametrize(("status", "counts"), [(503, "0 fixed, 1 not"), (404, "1 fixed, 0 not")])
+def test_a_finding_is_not_fixed_by_a_failure_of_the_page_that_it_names(compare, status, counts):
+    old = [row("/en", "hreflang-no-return", detail="de: https://a.test/de, fr: https://a.test/fr")]
+    assert counts in compare(old, [row("/en"), row("/de", status=status, reason="no-page")])[1]
+
+
 def test_errors_come_first(compare):
     new = [row("/a", "loop"), *(row(f"/p/{number}", "declaration-missing") for number in range(5))]
     assert compare([], new)[1].startswith("New:\n  error loop")

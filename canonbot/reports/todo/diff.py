@@ -25,11 +25,13 @@ from canonbot.reports.todo.tasks import PageFinding, TodoTask
 
 _OLD, _NEW = 0, 1
 _PORT = re.compile(r":\d+$")
+_NAMED_URL = re.compile(r"https?://\S*[^\s,;]")
 _NEEDS_TARGET = ("target-", "chain", "loop")
 _NEEDS_LINKS = ("link-", "sitemap-")
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE reached (crawl, origin, path, has_target);
+CREATE TABLE failed (crawl, path, PRIMARY KEY (crawl, path) ON CONFLICT IGNORE);
 CREATE TABLE findings (id INTEGER PRIMARY KEY, crawl, code, url, detail, needs_target);
 CREATE TABLE involved (finding INTEGER, crawl, code, origin, path);
 """
@@ -38,6 +40,7 @@ CREATE INDEX reached_page ON reached (crawl, path, origin);
 CREATE INDEX involved_page ON involved (crawl, code, path, origin);
 CREATE INDEX involved_finding ON involved (finding);
 """
+_HAS_FAILED = "SELECT 1 FROM failed WHERE (crawl, path) = (?, ?)"
 # The findings of one crawl that the other lacks, and whether the other missed one of their pages.
 _ONLY_IN = """
 SELECT code, url, detail, EXISTS (
@@ -97,7 +100,10 @@ def saw_links(folder: Path) -> bool:
 def _only_in_old(db: sqlite3.Connection, has_links: bool) -> Iterator[tuple[str, str, str, bool]]:
     """The last value says whether the new crawl was unable to check the finding."""
     for code, url, detail, missed in db.execute(_ONLY_IN, {"other": _NEW}):
-        yield code, url, detail, missed or (not has_links and code.startswith(_NEEDS_LINKS))
+        named = ((_NEW, _place(other)[1]) for other in _NAMED_URL.findall(detail))
+        has_failed = any(db.execute(_HAS_FAILED, page).fetchone() for page in named)
+        lacks_links = not has_links and code.startswith(_NEEDS_LINKS)
+        yield code, url, detail, missed or has_failed or lacks_links
 
 
 def _tasks(rows: Iterator[tuple[str, str, str, bool]]) -> list[TodoTask]:
@@ -121,6 +127,8 @@ def _load(db: sqlite3.Connection, crawl: int, folder: Path) -> None:
             db.execute(
                 "INSERT INTO reached VALUES (?, ?, ?, ?)", (crawl, *_place(row.url), has_target)
             )
+        elif row.reason == "no-page":
+            db.execute("INSERT INTO failed VALUES (?, ?)", (crawl, _place(row.url)[1]))
         if row.group != group:  # a group's rows are adjacent, and the first has its findings
             group, on_group = row.group, []
         for finding, code in on_group if row.reason not in ("redirect", "skipped") else ():
