@@ -18,7 +18,7 @@ from canonbot.core.pages import Page, Reader
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import CanonbotError, SettingError
-from canonbot.matching.matcher import identity_of, scope_of
+from canonbot.matching.candidates import identity_of, scope_of
 from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.records import Drop, Kept, Mentions
 from canonbot.stores.state import State

@@ -1,0 +1,119 @@
+"""Finding the few earlier pages that a new one could duplicate, without comparing any."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.compare.sides import Side
+from canonbot.core.compare.ties import (
+    Tie,
+    excuses_scripts,
+    may_match,
+    tie_between,
+)
+from canonbot.core.content.blocks import BlockList
+from canonbot.core.digests import digest, short_digest
+from canonbot.core.noise.rules import NoiseRule
+from canonbot.core.pages import Page
+from canonbot.core.strategies import Match
+from canonbot.core.urls import Ignored, site_of
+from canonbot.stores.state import State
+
+
+def scope_of(page: Page, cross_site: bool) -> str:
+    """Pages are candidates for each other only within one scope."""
+    return ("rendered " if page.rendered else "") + ("" if cross_site else page.site)
+
+
+def identity_of(page: Page, scope: str) -> str:
+    """Equal for pages whose content is the same in every respect."""
+    content = page.content
+    assert content is not None
+    is_its_own = content.empty or page.tiny
+    rest = content.scripts + content.title + content.props
+    return digest(scope, content.digest, rest, page.key * is_its_own)
+
+
+@dataclass
+class Candidate:
+    page: Page
+    group: str
+    tie: Tie
+    same_but_for_noise: bool = False
+
+    @property
+    def version(self) -> tuple[str, str]:
+        return self.page.key, self.page.body
+
+    def diff(
+        self, page: Page, this: BlockList, other: BlockList, noise: Sequence[NoiseRule]
+    ) -> PageDiff:
+        return PageDiff(this, other, noise, self.tie, excuses_scripts(page, self.page, self.tie))
+
+
+class CandidateFinder:
+    def __init__(self, state: State, ignored: Ignored) -> None:
+        self._state = state
+        self.ignored = ignored
+
+    def scope(self, page: Page) -> str:
+        return scope_of(page, self._state.run.cross_site)
+
+    async def find(
+        self, page: Page, targets: Sequence[tuple[Page, Match]]
+    ) -> tuple[list[Candidate], str, list[str]]:
+        """Also the identity of the likeliest from the index, and the page's own new index keys."""
+        if page.content is None or not page.comparable:
+            return [], "", []
+        own_keys = () if page.tiny else dict.fromkeys(page.content.keys)
+        keys = [short_digest(self.scope(page), key) for key in own_keys]
+        *hits, declarer = await self._state.index.get_many([*keys, awaiting_key(page.key, page)])
+        entries = [key for key, hit in zip(keys, hits, strict=True) if hit is None]
+        entries += [awaiting_key(page.target, page)] * declares_another_site(page, targets)
+        if not (targets or declarer or any(hits)):
+            return [], "", entries
+        candidates = [Candidate(p, m.group, Tie.DECLARES) for p, m in targets if p.comparable]
+        likely = [hit for hit, _ in Counter(filter(None, (*hits, declarer))).most_common()]
+        found = await self._by_identity(page, likely)
+        found = {key: c for key, c in found.items() if resemble(page, c.page)}
+        return [*candidates, *found.values()], next(iter(found), ""), entries
+
+    async def twins(self, page: Page, hits: list[str | None]) -> list[Candidate]:
+        """``hits`` are what the index holds under the page's ``masked_keys``."""
+        found = await self._by_identity(page, [hit for hit in dict.fromkeys(hits) if hit])
+        if hits[0] in found:
+            found[hits[0]].same_but_for_noise = True
+        return list(found.values())
+
+    async def _by_identity(self, page: Page, identities: list[str]) -> dict[str, Candidate]:
+        matches = await self._state.matches.get_many(identities)
+        found = {
+            identity: Candidate(m.page, m.group, tie_between(page, m.page, self.ignored))
+            for identity, m in zip(identities, matches, strict=True)
+            if m is not None
+        }
+        return {identity: c for identity, c in found.items() if may_match(page, c.page, c.tie)}
+
+    def masked_keys(self, page: Page, block_list: BlockList, noise: list[NoiseRule]) -> list[str]:
+        thin = page.content is not None and page.content.thin
+        return [
+            digest(self.scope(page), key) for key in Side(block_list, noise, thin).fingerprints()
+        ]
+
+
+def awaiting_key(key: str, page: Page) -> str:
+    """The index key by which a target on another site finds a page that declared it earlier."""
+    return short_digest("declared", key, str(page.rendered))
+
+
+def resemble(page: Page, other: Page) -> bool:
+    return (
+        page.content is not None
+        and other.content is not None
+        and page.content.resembles(other.content)
+    )
+
+
+def declares_another_site(page: Page, targets: Sequence[object]) -> bool:
+    return bool(page.target) and not targets and site_of(page.target) != page.site
