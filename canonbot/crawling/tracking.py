@@ -81,6 +81,7 @@ class RecordTracker:
             is_known = await delivery.was_delivered_before()
         key = key_of(item, self.key_fields) if self.key_fields else None
         if key is not None:
+            self.count("records/keyed")
             sighting = await self.keyed.decide(
                 tracked.source, key, fields, decision.receipt, is_known
             )

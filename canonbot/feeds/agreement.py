@@ -1,7 +1,8 @@
 """A digest that two rows of one group share if they agree field by field.
 
 The pages are no longer at hand, so less is excused than during the crawl: the row's own address,
-and a whole value that is a hash of it, a time within the crawl, a random UUID or the verdict.
+and a whole value that is a hash of it, a time within the crawl or the verdict. A random UUID may be
+the site's id of a record, so it is excused only on request.
 """
 
 import re
@@ -37,22 +38,22 @@ class RowDigests:
         self._differing = {name.partition(".")[0] for name in differing}
         self._period = period
 
-    def digest(self, row: FeedRow, url_field: str, member: Membership) -> bytes:
+    def digest(self, row: FeedRow, url_field: str, member: Membership, masks_uuids: bool) -> bytes:
         data = {k: v for k, v in row.items() if k != url_field and not _is_verdict(v)}
         address = _OwnAddress(member)
         parts = [
-            (position, kind, self._compared(name, text, address))
+            (position, kind, self._compared(name, text, address, masks_uuids))
             for name, values in flatten(data).items()
             if not is_named(name, self._ignored)
             for position, kind, text in values
         ]
-        whole = ascii((member.group, member.anchor, sorted(parts)))
+        whole = ascii((masks_uuids, member.group, member.anchor, sorted(parts)))
         return blake2b(whole.encode(), digest_size=16).digest()
 
-    def _compared(self, name: str, text: str, address: "_OwnAddress") -> str:
+    def _compared(self, name: str, text: str, address: "_OwnAddress", masks_uuids: bool) -> str:
         if name.partition(".")[0] in self._differing:
             return text
-        if _RANDOM_UUID.fullmatch(text.lower()):
+        if masks_uuids and _RANDOM_UUID.fullmatch(text.lower()):
             return "\0uuid"
         began, ended = self._period
         if any(began <= moment <= ended for moment in _moments(text)):

@@ -1,7 +1,7 @@
 """Passing the rows of a feed through the groups of an output folder."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +11,9 @@ from canonbot.core.urls import without_anchor
 from canonbot.errors import CanonbotError
 from canonbot.feeds.agreement import RowDigests
 from canonbot.feeds.formats import CsvFeed, FeedRow, format_of, open_feed
-from canonbot.feeds.index import FeedIndex
+from canonbot.feeds.index import FeedIndex, JudgedPage, Membership
 from canonbot.output import last_stats, replacing
-from canonbot.reports.rows import PageHead, read_rows
+from canonbot.reports.rows import read_rows
 
 _FIELDS_SHOWN = 20
 
@@ -36,11 +36,12 @@ def resolve_feed(
         _check_target(target, (source, pages))
         file, has_bom = open_feed(source)
         with file, closing(FeedIndex()) as index:
-            index.load(head for head, _ in read_rows(pages, PageHead))
+            index.load(head for head, _ in read_rows(pages, JudgedPage))
             stats = last_stats(folder)
             period = (stats.get("started_at", 0) - BEFORE_START, stats.get("ended_at", 0))
             digests = RowDigests(stats.get("ignore_fields") or (), index.differing_fields, period)
-            resolver, feed = _Resolver(index, digests, field, aliases_field), kind(file)
+            repeats = _Repeats(index, digests, stats.get("counts") or {})
+            resolver, feed = _Resolver(index, repeats, field, aliases_field), kind(file)
             encoding = "utf-8-sig" if has_bom and kind is CsvFeed else "utf-8"
             with replacing(target, encoding) as out:
                 feed.write(resolver.resolve(feed.rows(), source), out, aliases_field)
@@ -60,10 +61,33 @@ def _check_target(target: Path, inputs: Iterable[Path]) -> None:
             raise CanonbotError(f"{target} is an input, which is never changed. Give another -o.")
 
 
-class _Resolver:
-    def __init__(self, index: FeedIndex, digests: RowDigests, field: str, aliases: str) -> None:
+class _Repeats:
+    """Finds the rows that repeat an earlier one. ``counts`` are those of the crawl."""
+
+    def __init__(self, index: FeedIndex, digests: RowDigests, counts: Mapping[str, int]) -> None:
         self._index = index
         self._digests = digests
+        # The results do not say which rows were kept for their key or their carried data.
+        self._keeps_all = any(name.startswith(("kept_for/", "records/keyed")) for name in counts)
+        self._was_dry_run = "items/would_drop" in counts and "items/dropped" not in counts
+
+    def includes(self, row: FeedRow, url_field: str, member: Membership) -> bool:
+        if self._keeps_all or member.was_kept or not member.aliases:
+            return False
+        is_repeat = self._count(row, url_field, member, masks_uuids=False)
+        if self._was_dry_run and self._count(row, url_field, member, masks_uuids=True):
+            return is_repeat or member.was_dropped
+        return is_repeat
+
+    def _count(self, row: FeedRow, url_field: str, member: Membership, masks_uuids: bool) -> bool:
+        digest = self._digests.digest(row, url_field, member, masks_uuids)
+        return self._index.is_repeat(digest, member.page)
+
+
+class _Resolver:
+    def __init__(self, index: FeedIndex, repeats: _Repeats, field: str, aliases: str) -> None:
+        self._index = index
+        self._repeats = repeats
         self._field = field
         self._aliases = aliases
         self.counts = FeedCounts()
@@ -104,11 +128,9 @@ class _Resolver:
         if member is None:
             self.counts.unknown += 1
             return True
-        if member.aliases:
-            digest = self._digests.digest(row, name, member)
-            if self._index.is_repeat(digest, member.page):
-                self.counts.removed += 1
-                return False
+        if self._repeats.includes(row, name, member):
+            self.counts.removed += 1
+            return False
         address = member.representative
         if member.anchor:
             address = without_anchor(address) + member.anchor

@@ -5,13 +5,13 @@ import hashlib
 import json
 import time
 from datetime import datetime, timezone
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 
 from tests.feeds.conftest import OTHER, A, B, C, page, read_lines, write_lines
 from tests.harness import Follower
-from testsite.site import prose
+from testsite.site import Site, prose
 from testsite.sites import template
 from testsite.sites.shops import shop
 
@@ -55,7 +55,6 @@ def test_rows_bear_their_group_and_unknown_rows_pass_and_are_counted(folder, tmp
         lambda url: f"Seen at {url}.",
         md5,
         lambda url: md5(url)[:12],
-        lambda url: str(uuid4()),
         lambda url: time.time() - 1 - len(url) / 10,
         lambda url: datetime.fromtimestamp(time.time() - len(url) / 3, timezone.utc).isoformat(),
         lambda url: {"group": md5(url + "x"), "url": url, "verdict": url[-1], "duplicate": False},
@@ -81,6 +80,7 @@ def test_a_value_that_comes_from_the_address_or_the_crawl_is_excused(resolve, va
         (2_100_000_000.5, 2_100_000_001.5),
         (md5("one"), md5("two")),
         ("a", "1"),
+        (str(UUID(int=1, version=4)), str(UUID(int=2, version=4))),
     ],
 )
 def test_rows_that_differ_in_data_both_stay(resolve, one, other):
@@ -160,3 +160,31 @@ def test_each_content_of_the_shop_is_left_once_with_its_addresses(web, tmp_path,
         new = tmp_path / f"new.{kind}"
         assert command("resolve", result.folder, tmp_path / f"items.{kind}", "-o", new)[0] == 0
         assert sorted((row["url"], row["aliases"]) for row in read(new)) == expected
+
+
+class Jobs(Follower):
+    allowed_domains = ["127.0.0.1"]
+
+    def follow(self, response, href):
+        return response.follow(href, self.employer, cb_kwargs={"job": str(uuid4())})
+
+    def employer(self, response, job):
+        yield {"url": response.url, **dict.fromkeys(self.settings.getlist("FIELDS"), job)}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"FIELDS": "job"},
+        {"FIELDS": "job", "CANONBOT_ITEM_KEY": "job", "CANONBOT_IGNORE_META": "job"},
+        {"FIELDS": "job", "CANONBOT_DROP": False},
+        {},
+    ],
+)
+def test_rows_that_the_crawl_kept_apart_all_stay(web, tmp_path, command, settings):
+    site, feed, new = Site(), tmp_path / "items.jsonl", tmp_path / "new.jsonl"
+    for number in range(3):
+        site.add(f"/employer?from={number}", template.page(template.article("Clinic")))
+    result = web.crawl(site, Jobs, FEEDS={str(feed): {"format": "jsonl"}}, **settings)
+    assert command("resolve", result.folder, feed, "-o", new)[0] == 0
+    assert [len(row["aliases"]) for row in read_lines(new)] == [2, 2, 2]
