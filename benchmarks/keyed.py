@@ -13,6 +13,7 @@ from canonbot.config import Config
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
 from canonbot.crawling.startup import open_run
+from canonbot.records.coverage import Survey
 from canonbot.records.gone import note_gone
 from canonbot.records.sources import Source
 from canonbot.reports.changes import write_changes
@@ -33,7 +34,7 @@ async def _run(config: Config, records: int, day: int) -> None:
             url = f"http://{_SITE}/list/{first}"
             page = Page(url, url, 200)
             origin = partial(Origin, page, b"", "", time.time(), [url], {})
-            source = Source(url, "parse", page, origin, parts.field_rules)
+            source = Source(url, url, page, origin, parts.field_rules)
             for number in range(first + day, first + _PER_PAGE):
                 price = number + day * (number == first + 1)
                 item = {"sku": f"s{number}", "name": f"Product {number}", "price": price}
@@ -41,8 +42,8 @@ async def _run(config: Config, records: int, day: int) -> None:
                 sighting = await parts.keyed.decide(source, {"sku": item["sku"]}, fields)
                 if sighting.receipt is None:
                     await parts.keyed.settle(sighting, is_delivered=True)
-            await state.outcomes.put(url, Outcome(200, _SITE, "parse", "", _PER_PAGE - day))
-        await note_gone(state, parts.pages, False, parts.workers.count)
+            await state.outcomes.put(url, Outcome(url, url, 200, items=_PER_PAGE - day))
+        await note_gone(state, Survey(state, parts.pages), parts.workers.count)
         assert folder is not None
         await write_changes(state, folder)
         await parts.ledger.make_lasting(is_finished=True)

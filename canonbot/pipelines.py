@@ -16,7 +16,7 @@ from canonbot.crawling.faults import Faults
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
 from canonbot.crawling.replies import origin_of
-from canonbot.crawling.tracking import RecordTracker
+from canonbot.crawling.tracking.items import RecordTracker
 from canonbot.crawling.visits import BoundItem, Visit, Visits
 from canonbot.delivery.decisions import Delivery, DeliveryContext
 from canonbot.delivery.samples import FieldSamples

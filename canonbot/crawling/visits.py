@@ -46,6 +46,10 @@ class Visit:
     """Of those, the ones that canonbot's own pipeline has yet to let through or drop."""
     scraped: bool = False
     failed: bool = False
+    has_raised: bool = False
+    """The callback has. ``failed`` is also set when a pipeline raises."""
+    failed_items: dict[int, object] = field(default_factory=dict)
+    """The items on which a pipeline raised, by ``id``."""
     callback_ended: bool = False
 
 
@@ -113,7 +117,7 @@ class Visits:
     def callback_raised(self, response: Response) -> None:
         self._running.discard(response)
         if response in self._open:
-            self._open[response].failed = True
+            self._open[response].failed = self._open[response].has_raised = True
 
     async def callback_ended(self, response: Response) -> None:
         if response in self._open:
@@ -155,9 +159,10 @@ class Visits:
                 visit.passed[id(item)].pop().rejected = True
             await self._item_left(visit)
 
-    async def _item_error(self, response: object) -> None:
+    async def _item_error(self, item: object, response: object) -> None:
         if response in self._open:
             self._open[response].failed = True
+            self._open[response].failed_items[id(item)] = item
             await self._item_left(self._open[response])
 
     async def _item_left(self, visit: Visit) -> None:

@@ -18,7 +18,7 @@ from canonbot.crawling.guest.concurrency import ConcurrencyGate
 from canonbot.crawling.guest.requests import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered, reply_of, status_of
 from canonbot.crawling.skipper import Skipper
-from canonbot.crawling.tracking import RecordTracker
+from canonbot.crawling.tracking.requests import RequestTracker
 from canonbot.crawling.visits import Visits
 from canonbot.matching.repository import Arrival, PageRepository
 from canonbot.wiring import parts_of
@@ -69,7 +69,7 @@ class SharedDownloadMiddleware:
     downloads: SharedDownloads
     gate: ConcurrencyGate
     callback_keys: CallbackKeys
-    tracker: RecordTracker | None
+    requests: RequestTracker | None
     pages: PageRepository
     faults: Faults
 
@@ -80,7 +80,7 @@ class SharedDownloadMiddleware:
             parts.downloads,
             parts.gate,
             parts.callback_keys,
-            parts.tracker,
+            parts.requests,
             parts.pages,
             parts.faults,
         )
@@ -100,6 +100,8 @@ class SharedDownloadMiddleware:
         ok = 200 <= response.status < 300
         self.callback_keys.note_arguments(request)
         with self.faults.guard(request.url):
+            if self.requests is not None:
+                await self.requests.downloaded(request, response)
             if request.meta.get(OWN) == "target":
                 if (ok or response.status in REDIRECTS) and "cached" not in response.flags:
                     await self.downloads.keep(request, response)
@@ -112,8 +114,8 @@ class SharedDownloadMiddleware:
     def process_exception(self, request: Request, exception: Exception) -> None:
         if _is_for_the_spider(request):
             self.downloads.finish(request)
-        if self.tracker is not None:
-            self.tracker.download_failed(request, exception)
+        if self.requests is not None:
+            self.requests.download_failed(request, exception)
 
 
 @dataclass(eq=False)

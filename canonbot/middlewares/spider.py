@@ -14,6 +14,7 @@ from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.replies import is_compared, reply_of
+from canonbot.crawling.tracking.requests import RequestTracker
 from canonbot.crawling.visits import Visit, Visits
 from canonbot.delivery.decisions import CallbackKey
 from canonbot.matching.cases import CaseBuilder
@@ -31,6 +32,7 @@ class CanonicalChainMiddleware:
     fetcher: TargetFetcher
     callback_keys: CallbackKeys
     visits: Visits
+    requests: RequestTracker | None
     faults: Faults
     reads_posts: bool
     """With a key, the items of any reply are records."""
@@ -48,15 +50,21 @@ class CanonicalChainMiddleware:
             p.fetcher,
             p.callback_keys,
             p.visits,
+            p.requests,
             p.faults,
             bool(p.config.item_key),
         )
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        async for output in start:
-            if isinstance(output, Request):
-                self.callback_keys.note_new(output)
-            yield output
+        try:
+            async for output in start:
+                if isinstance(output, Request):
+                    self.callback_keys.note_new(output)
+                yield output
+        except Exception:
+            if self.requests is not None:
+                self.requests.log.add_cut_short()
+            raise
 
     def process_spider_input(self, response: Response) -> None:
         """Note the carried data now, before the callback can change it."""
@@ -74,10 +82,13 @@ class CanonicalChainMiddleware:
         if received is not None and self.visits.callback_has_run(response):
             with self.faults.guard(response.url), self.visits.backlog:
                 visit = self.visits.open(await self._follow(response, *received))
+        outcome = self.requests.outcome_of(response) if self.requests else None
         try:
             async for output in result:
                 if isinstance(output, Request):
                     self.callback_keys.note_new(output)
+                    if outcome is not None:
+                        RequestTracker.note_link(outcome, output)
                 elif visit is not None and output is not None:
                     self.visits.bind(visit, output)
                 yield output
@@ -85,6 +96,8 @@ class CanonicalChainMiddleware:
             self.visits.callback_raised(response)
             raise
         finally:
+            if self.requests is not None and outcome is not None and visit is None:
+                self.requests.log.add(outcome)
             await self.visits.callback_ended(response)
 
     async def _follow(self, response: Response, key: CallbackKey, received_at: float) -> Visit:

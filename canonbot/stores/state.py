@@ -96,6 +96,7 @@ class State:
         self.records = Table(store, f"records_{scope}", Record)
         self.addresses = Table(store, f"addresses_{scope}", str)
         """From a URL or a fingerprint to a key in ``records``."""
+        self.past_outcomes = Table(store, f"past_outcomes_{scope}", Outcome)
 
         self.pages = self._own("pages", Page)
         self.spellings = self._own("spellings", str)
@@ -120,6 +121,8 @@ class State:
         self.content_ids = self._own("content_ids", str)
         """From a group to its key in ``records``, and back."""
         self.outcomes = self._own("outcomes", Outcome)
+        self.canonicals = self._own("canonicals", str)
+        """From the key of an alias to its verified canonical, for ``CANONBOT_URL_FIELD``."""
         self.mentions = self._own("mentions", Mentions)
         self.fetched = self._own("twins", FetchedPage)
         self.skips = self._own("skips", Skip)

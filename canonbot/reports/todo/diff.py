@@ -18,7 +18,7 @@ from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
 from canonbot.output import last_stats
-from canonbot.records.gone import REMOVED
+from canonbot.records.outcomes import REMOVED
 from canonbot.reports.rows import read_rows
 from canonbot.reports.todo.planner import TodoPlanner
 from canonbot.reports.todo.tasks import PageFinding, TodoTask
