@@ -27,7 +27,8 @@ from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
-from canonbot.crawling.tracking import RecordTracker
+from canonbot.crawling.tracking.items import RecordTracker
+from canonbot.crawling.tracking.requests import RequestTracker
 from canonbot.crawling.visits import Backlog, Visits
 from canonbot.delivery.comparer import ItemComparers
 from canonbot.delivery.decisions import DeliveryContext
@@ -42,8 +43,10 @@ from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
 from canonbot.output import safe_name
 from canonbot.records.contents import Contents
+from canonbot.records.coverage import Survey
 from canonbot.records.keyed import KeyedRecords
 from canonbot.records.ledger import Ledger
+from canonbot.records.outcomes import OutcomeLog
 from canonbot.records.sources import FieldRules
 from canonbot.reports.idle_settings import IdleSettings
 from canonbot.skipping.learning import RuleLearner
@@ -149,17 +152,21 @@ class CrawlParts(RunParts):
         dropped = self.folder / "dropped" / name if self.folder else None
         self.outcomes = ItemOutcomes(config, dropped, count, faults)
         self.mentions = MentionLog(state.mentions, pages)
+        log = OutcomeLog(state.outcomes, self.claims)
+        self.requests = RequestTracker(crawler, log) if config.state else None
         self.tracker = None
         if self.tracks_records:
+            assert crawler.request_fingerprinter is not None
             self.tracker = RecordTracker(
-                crawler,
+                crawler.request_fingerprinter,
                 state,
                 config.item_key,
                 self.field_rules,
                 self.ledger,
                 self.keyed,
-                Contents(state, self.ledger, config.only_new),
-                pages,
+                Contents(state, self.ledger, self.claims),
+                self.requests,
+                Survey(state, pages),
                 count,
                 faults,
             )

@@ -4,5 +4,6 @@ A record is named by the user's key; without one, the items of one content stand
 
 - A run notes what it sees in a table of its own. That reaches the lasting table only once its feeds
   are written, so after a crash the same changes are found again.
-- A record is gone only if the run can rule out every other reason for not seeing it.
+- A key that was never delivered is delivered, whatever the verdict on its page.
+- A record is gone only if the run has read the page where it, or the link to it, would be.
 """

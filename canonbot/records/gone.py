@@ -1,91 +1,111 @@
-"""Finding the records that a finished run should have seen, and did not."""
+"""Finding the records that a finished run should have seen, and did not.
+
+Last time, a trail of requests led from a start request to the record. The last request of that
+trail which this run made too must show that the record has left. If it made none, nothing is said.
+"""
 
 from collections import Counter
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from cachetools import LRUCache
 
 from canonbot.core.urls import site_of, url_key
 from canonbot.matching.ports import Count
-from canonbot.matching.repository import PageRepository
+from canonbot.records.coverage import Coverage, Survey, list_of
 from canonbot.records.ledger import GONE, fields_between
-from canonbot.stores.records import Outcome, Record, Version
+from canonbot.records.outcomes import REMOVED, is_ok
+from canonbot.stores.records import Change, Outcome, Record, Version
 from canonbot.stores.state import State
 
-FAILED = 0
-BARRED = 1
-"""A request that a middleware refused, as for robots.txt."""
-REMOVED = (404, 410)
-
-_MAX_UNASKED_SHARE = 0.5
+_MAX_UNLINKED_SHARE = 0.5
 _FEW = 3
+_TRAILS_CACHED = 1_000
 
 
-@dataclass
-class _Coverage:
-    """How much of each site the run has seen."""
-
-    failed: set[tuple[str, str]] = field(default_factory=set)
-    """Sites with a callback that missed a page; and with ``""`` for any callback."""
-    seen: Counter[str] = field(default_factory=Counter)
-    known: Counter[str] = field(default_factory=Counter)
-    unasked: Counter[str] = field(default_factory=Counter)
+class _Absence(Enum):
+    IN_DOUBT = auto()
+    REMOVED = auto()
+    """Its page answers 404 or 410, or gives other records."""
+    UNLINKED = auto()
 
 
-async def note_gone(state: State, pages: PageRepository, is_cut_short: bool, count: Count) -> None:
-    """``is_cut_short``: a limit on depth kept the run from some pages."""
-    coverage = await _coverage_of(state)
-    async for key, record in _unseen(state, None):
-        outcomes = await state.outcomes.get_many([version.source for version in record.versions])
-        for version, outcome in zip(record.versions, outcomes, strict=True):
-            page = None if outcome else await pages.find(url_key(version.url), rendered=False)
-            if (page and page.skipped_by) or not _is_gone(version, outcome, coverage, is_cut_short):
-                break
-        else:
-            record.change, record.fields = GONE, fields_between(record.versions[0], None, None)
+async def note_gone(state: State, survey: Survey, count: Count) -> None:
+    trails = _Trails(state, survey, await survey.of_whole_run())
+    known: Counter[str] = Counter()
+    unlinked: Counter[str] = Counter()
+    async for _, record in _unseen(state, known):
+        unlinked[_site(record.versions[0])] += await trails.absence(record) is _Absence.UNLINKED
+    async for key, record in _unseen(state, Counter()):
+        absence, site = await trails.absence(record), _site(record.versions[0])
+        # A spider or a middleware that leaves out known pages would make all of them unlinked.
+        is_credible = unlinked[site] <= max(_FEW, known[site] * _MAX_UNLINKED_SHARE)
+        if absence is _Absence.REMOVED or (absence is _Absence.UNLINKED and is_credible):
+            fields = fields_between(record.versions[0], None, None)
+            record.changes = [Change(GONE, record.url or record.versions[-1].url, fields)]
+            record.is_gone = True
             await state.sightings.put(key, record)
             count(f"changes/{GONE}")
 
 
-def _is_gone(
-    version: Version, outcome: Outcome | None, coverage: _Coverage, is_cut_short: bool
-) -> bool:
-    site = _site(version)
-    if not coverage.seen[site]:  # a site that gives no record at all is down
-        return False
-    if outcome is not None and outcome.status in REMOVED:
-        return True
-    if is_cut_short:
-        return False
-    if outcome is None:
-        # No page led there. If that holds for most records, the run never reached their list.
-        most = max(_FEW, coverage.known[site] * _MAX_UNASKED_SHARE)
-        return (site, "") not in coverage.failed and coverage.unasked[site] <= most
-    is_a_notice = not outcome.items and outcome.title != version.title
-    has_moved_out_of_sight = (site, version.callback) in coverage.failed
-    return 200 <= outcome.status < 300 and not is_a_notice and not has_moved_out_of_sight
+class _Trails:
+    def __init__(self, state: State, survey: Survey, coverage: Coverage) -> None:
+        self._state = state
+        self._survey = survey
+        self._coverage = coverage
+        self._last_made: LRUCache[str, Outcome | None] = LRUCache(_TRAILS_CACHED)
+
+    async def absence(self, record: Record) -> _Absence:
+        """Every page that had the record must agree."""
+        found = {await self._absence_of(version, bool(record.name)) for version in record.versions}
+        return next(
+            a for a in (_Absence.IN_DOUBT, _Absence.UNLINKED, _Absence.REMOVED) if a in found
+        )
+
+    async def _absence_of(self, version: Version, has_key: bool) -> _Absence:
+        coverage, site = self._coverage, _site(version)
+        last = await self._last_request_made(version.source)
+        if last is None or not coverage.items[site]:  # a site that gives no record is down
+            return _Absence.IN_DOUBT
+        is_own_page, is_removed = last.id == version.source, last.status in REMOVED
+        if is_own_page and is_removed:
+            return _Absence.REMOVED
+        if coverage.is_cut_short or list_of(last.url) in coverage.broken_lists:
+            return _Absence.IN_DOUBT
+        # The record may have moved to a page whose request failed.
+        if is_own_page:
+            has_others = has_key and is_ok(last) and last.items > 0
+            is_sure = has_others and (site, last.callback) not in coverage.failed
+            return _Absence.REMOVED if is_sure else _Absence.IN_DOUBT
+        is_clean = coverage.failed.isdisjoint({(site, ""), (site_of(last.url), "")})
+        is_sure = is_clean and (is_removed or await self._survey.was_read(last))
+        return _Absence.UNLINKED if is_sure else _Absence.IN_DOUBT
+
+    async def _last_request_made(self, key: str) -> Outcome | None:
+        """None also if the trail passes a page that a URL rule skipped."""
+        passed: set[str] = set()
+        found = None
+        while key not in passed:
+            if key in self._last_made:
+                found = self._last_made[key]
+                break
+            passed.add(key)
+            found = await self._state.outcomes.get(key)
+            past = None if found else await self._state.past_outcomes.get(key)
+            if past is None or await self._survey.was_skipped(past.url):
+                break
+            key = past.parent
+        self._last_made.update(dict.fromkeys(passed, found))
+        return found
 
 
-async def _coverage_of(state: State) -> _Coverage:
-    coverage = _Coverage()
-    async for outcomes in state.outcomes.batches():
-        for _, outcome in outcomes:
-            coverage.seen[outcome.site] += outcome.items
-            if outcome.status not in (BARRED, *REMOVED) and not 200 <= outcome.status < 400:
-                coverage.failed |= {(outcome.site, ""), (outcome.site, outcome.callback)}
-    async for _, record in _unseen(state, coverage.known):
-        if await state.outcomes.get(record.versions[0].source) is None:
-            coverage.unasked[_site(record.versions[0])] += 1
-    return coverage
-
-
-async def _unseen(state: State, known: Counter[str] | None) -> AsyncIterator[tuple[str, Record]]:
+async def _unseen(state: State, known: Counter[str]) -> AsyncIterator[tuple[str, Record]]:
     """On the way, count in ``known`` the records of each site that are not gone."""
     async for batch in state.records.batches():
-        live = [(key, record) for key, record in batch if record.change != GONE]
+        live = [(key, record) for key, record in batch if not record.is_gone]
         sightings = await state.sightings.get_many([key for key, _ in live])
         for (key, record), sighting in zip(live, sightings, strict=True):
-            if known is not None:
-                known[_site(record.versions[0])] += 1
+            known[_site(record.versions[0])] += 1
             if sighting is None:
                 yield key, record
 

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from canonbot.matching.ports import Count
 from canonbot.records.values import changed_fields
-from canonbot.stores.records import Record, Version
+from canonbot.stores.records import Change, Record, Version
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
 
@@ -17,6 +17,8 @@ GONE = "gone"
 BACK = "back"
 UNCHANGED = "unchanged"
 CHANGES = (NEW, CHANGED, GONE, BACK)
+
+MAX_VERSIONS = 50
 
 _HAS_A_RUN = "has a run"
 
@@ -43,33 +45,43 @@ class Ledger:
         return self._has_history
 
     async def has_earlier_run(self) -> bool:
+        """Whether the deliveries of an earlier run of the spider count."""
         if self._has_earlier_run is None:
-            state = self._state
-            runs = await state.runs.everything() if self.lasts else {}
-            others = (run for key, run in runs.items() if key != state.id)
-            self._has_earlier_run = any(run.spider == state.run.spider for run in others)
+            self._has_earlier_run = self.lasts and (
+                await self.has_history() or await self._workers.follows_a_clean_run()
+            )
         return self._has_earlier_run
 
     async def known(self, record_id: str) -> Record | None:
         return await self._state.records.get(record_id) if self.lasts else None
 
     async def seen(self, record_id: str) -> Record | None:
-        """With only the versions whose delivery counts."""
+        """With only the versions whose delivery counts. Call this before ``known``."""
         record = await self._state.sightings.get(record_id)
+        if record is not None and record.is_gone:
+            await self._take_back_gone(record_id, record)
+            return None
         if record is not None:
             counts = self._workers.deliveries_count
             record.versions = [v for v in record.versions if await counts(v.worker)]
         return record
 
+    async def _take_back_gone(self, record_id: str, record: Record) -> None:
+        """A worker that finished before this one began took itself for the whole run."""
+        await self._state.records.put(record_id, structs.replace(record, changes=[], is_gone=False))
+        if await self._state.sightings.delete(record_id):
+            self._workers.take_back(f"changes/{GONE}")
+
     async def note(
-        self, record_id: str, record: Record, version: Version | None, change: str, fields: str = ""
+        self, record_id: str, record: Record, version: Version | None, change: Change | None = None
     ) -> None:
-        """With no version, the record was seen and not delivered. Its first change stands."""
+        """With no version, the record was seen and not delivered."""
         if version is not None:
-            record.versions.append(version)
-            if change != UNCHANGED and not record.change and await self.has_earlier_run():
-                record.change, record.fields = change, fields
-                self._count(f"changes/{change}")
+            if len(record.versions) < MAX_VERSIONS:
+                record.versions.append(version)
+            if change is not None and _is_news(record, change) and await self.has_earlier_run():
+                record.changes.append(change)
+                self._count(f"changes/{change.kind}")
         await self._state.sightings.put(record_id, record)
 
     async def make_lasting(self, is_finished: bool) -> None:
@@ -79,10 +91,10 @@ class Ledger:
         state = self._state
         async for batch in state.sightings.batches():
             entries = {
-                key: structs.replace(record, change=GONE * (record.change == GONE), fields="")
+                key: structs.replace(record, changes=[])
                 for key, record in batch
-                if record.versions and (is_finished or record.change != GONE)
-                if record.change == GONE or await self._are_safe(record.versions)
+                if record.versions and (is_finished or not record.is_gone)
+                if record.is_gone or await self._are_safe(record.versions)
             }
             await state.records.put_many(entries)
         if await state.addresses.get(_HAS_A_RUN) is None:
@@ -92,6 +104,14 @@ class Ledger:
         """Those of a worker that is still running are left for it to make lasting."""
         others = {version.worker for version in versions} - {self.worker}
         return all([await self._workers.has_stopped_cleanly(worker) for worker in others])
+
+
+def _is_news(record: Record, change: Change) -> bool:
+    """A record has one row, unless its pages differ and have each changed."""
+    if not record.changes:
+        return True
+    is_another = change.kind == record.changes[0].kind == CHANGED and change not in record.changes
+    return record.varies and is_another and len(record.changes) < MAX_VERSIONS
 
 
 def fields_between(old: Version | None, new: Version | None, names: Sequence[str] | None) -> str:

@@ -23,8 +23,8 @@ class FieldRules:
 @dataclass(eq=False)
 class Source:
     id: str
-    """Equal for requests with one method, URL and body."""
-    callback: str
+    """The id of its request among the outcomes."""
+    place: str
     page: Page
     make_origin: Callable[[], Origin]
     rules: FieldRules
@@ -45,9 +45,26 @@ class Source:
         names, only = self._diffs[key].differing(item, old), self.rules.only
         return [name for name in names if not only or is_named(name, only)]
 
+    def closest(
+        self, item: ItemFields, versions: Sequence[Version], position: int = 0
+    ) -> tuple[Version | None, list[str]]:
+        """The version that is most like an item, and the fields that differ."""
+        best: tuple[Version | None, list[str]] = (None, list(item.values))
+        for version in versions:
+            names = list(item.values)
+            if position < len(version.items):
+                names = self.differing(item, version.items[position], version)
+            if best[0] is None or len(names) < len(best[1]):
+                best = (version, names)
+            if not names:
+                break
+        return best
+
+    def own(self, versions: Sequence[Version]) -> list[Version]:
+        """Those that this page gave."""
+        return [version for version in versions if version.place == self.place]
+
     def version_of(self, items: Sequence[ItemFields], worker: str) -> Version:
         page, digests = self.page, [item.digests for item in items]
         values = values_of(items) if self.rules.keeps_values else ""
-        return Version(
-            page.url, page.body, page.title, self.id, self.callback, worker, digests, values
-        )
+        return Version(page.url, page.body, self.id, self.place, worker, digests, values)

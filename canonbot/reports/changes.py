@@ -13,11 +13,12 @@ async def write_changes(state: State, folder: Path) -> None:
     """With no change the file is empty, so that the last run's are not read twice."""
     with replacing(folder / CHANGES_FILE) as file:
         async for batch in state.sightings.batches():
-            for record in (record for _, record in batch if record.change and record.versions):
-                row = {
-                    "change": record.change,
-                    "key": json.loads(record.name or "null"),
-                    "url": record.url or record.versions[-1].url,
-                    "fields": json.loads(record.fields or "{}"),
-                }
-                file.write(json.dumps(row, ensure_ascii=False) + "\n")
+            for _, record in batch:
+                for change in record.changes:
+                    row = {
+                        "change": change.kind,
+                        "key": json.loads(record.name or "null"),
+                        "url": change.url,
+                        "fields": json.loads(change.fields or "{}"),
+                    }
+                    file.write(json.dumps(row, ensure_ascii=False) + "\n")

@@ -79,18 +79,27 @@ class Delivered(Struct, array_like=True):
 
 
 class Version(Struct, array_like=True):
-    """One form in which a record was delivered."""
+    """The form in which one page gave a record."""
 
     url: str
     body: str
-    title: str
     source: str
-    """The key of its request among the outcomes."""
-    callback: str
+    """The id of its request among the outcomes."""
+    place: str
+    """Equal for the aliases of a page, if they have one callback and carry the same data."""
     worker: str
     items: list[ItemDigests]
     values: str
     """As JSON. Empty unless the user keeps the state across runs."""
+
+
+class Change(Struct, array_like=True):
+    """A row of ``changes.jsonl``."""
+
+    kind: str
+    url: str
+    fields: str
+    """The old and new values, as JSON."""
 
 
 class Record(Struct, array_like=True):
@@ -99,19 +108,32 @@ class Record(Struct, array_like=True):
     url: str = ""
     """A content's best address."""
     versions: list[Version] = []
-    change: str = ""
-    fields: str = ""
-    """The old and new values that make the change, as JSON."""
+    changes: list[Change] = []
+    varies: bool = False
+    """Its pages have given it different values in one run, so each has a past of its own."""
+    is_gone: bool = False
 
 
 class Outcome(Struct, array_like=True):
     """What became of a request of the spider's."""
 
+    id: str
+    """Equal for requests with one method, URL and body."""
+    url: str
     status: int
-    site: str
-    callback: str
+    callback: str = ""
+    parent: str = ""
+    """The id of the request that led to it. Empty for a start request."""
+    depth: int = 0
     title: str = ""
+    """For a redirect, the list that it leads to."""
     items: int = 0
+    """Where the user gave a key, only those that have it."""
+    links: int = 0
+    leads: bool = False
+    """Some request behind it gave items. This is known when the run ends."""
+    hides_records: bool = False
+    """It is a page of a list, and was not read."""
 
 
 class Mentions(Struct, array_like=True):

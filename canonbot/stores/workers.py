@@ -39,6 +39,10 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
     )
 
 
+def _had_errors(worker: Worker) -> bool:
+    return "errors/store" in worker.counts or "errors/internal" in worker.counts
+
+
 class WorkerRegistry:
     def __init__(self, state: State, on_count: Callable[[str], None] | None = None) -> None:
         self._state = state
@@ -52,6 +56,10 @@ class WorkerRegistry:
         self.me.counts[name] = self.me.counts.get(name, 0) + 1
         if self._on_count is not None:
             self._on_count(name)
+
+    def take_back(self, name: str) -> None:
+        """Undo a count of another worker in the totals of the run."""
+        self.me.counts[name] = self.me.counts.get(name, 0) - 1
 
     def is_running(self, worker: Worker) -> bool:
         recently = time.time() - worker.seen_at < LEASE
@@ -98,12 +106,20 @@ class WorkerRegistry:
             worker = await self._state.workers.get(worker_id)
         return worker is not None and worker.clean
 
+    async def follows_a_clean_run(self) -> bool:
+        """Whether a worker of another run of this spider has stopped cleanly."""
+        state = self._state
+        runs = await state.runs.everything()
+        others = {key for key, run in runs.items() if run.spider == state.run.spider} - {state.id}
+        workers = (await state.workers.everything()).values()
+        return any(worker.clean and worker.run in others for worker in workers)
+
     async def is_last_of_a_whole_run(self) -> bool:
         """Whether this worker has no request left, and every other of its run stopped cleanly."""
         workers = (await self._state.workers.everything()).values()
         others = (w for w in workers if w.run == self.me.run and w.id != self.me.id)
-        is_sound = not (self.me.counts.get("errors/store") or self.me.counts.get("errors/internal"))
-        return self.me.drained and is_sound and all(worker.clean for worker in others)
+        is_sound = all(worker.clean and not _had_errors(worker) for worker in others)
+        return self.me.drained and is_sound and not _had_errors(self.me)
 
     async def other_runs_are_open(self) -> bool:
         """Whether another worker is running, or another run is paused."""

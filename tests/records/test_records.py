@@ -3,7 +3,6 @@
 import csv
 import json
 import time
-from datetime import datetime
 
 import pytest
 from scrapy import Request
@@ -11,6 +10,7 @@ from scrapy.exceptions import DropItem
 
 from canonbot.reports.summary import summarise
 from tests.harness import IN_ORDER, Follower, options, start, wait_until
+from tests.records.nightly import Lister, Nightly, listing
 from tests.stores.test_upgrade import crawl_shop, restore
 from testsite.site import Answer, Site, html, links
 from testsite.sites import shop
@@ -42,6 +42,37 @@ def test_a_url_field_that_names_another_page_is_left(web):
     assert "names another page" in summarise(result.summary)
 
 
+def test_a_loaders_list_gets_the_canonical_and_stays_a_list(web):
+    class Loaded(Lister):
+        def items(self, response):
+            yield {"url": [response.url]}
+
+    site = Site()
+    site.add("/tea?from=a", page(article("Tea"), "/tea"))
+    site.add("/tea", page(article("Tea")), linked=False)
+    result = web.crawl(site, Loaded, CANONBOT_URL_FIELD="url")
+    assert result.items == [{"url": [f"{site.origin}/tea"]}]
+
+
+def test_an_item_begun_on_an_earlier_page_gets_that_pages_canonical(web):
+    class Reviewed(Lister):
+        def items(self, response):
+            item = {"sku": "tea", "url": response.url}
+            yield response.follow("/reviews", self.end, cb_kwargs={"item": item}, dont_filter=True)
+
+        def end(self, response, item):
+            yield item
+
+    site = Site()
+    for path in ("/tea?from=a", "/tea?from=b", "/tea"):
+        site.add(path, page(article("Tea"), "/tea"))
+    site.add("/reviews", page(article("Reviews")), linked=False)
+    result = web.crawl(
+        site, Reviewed, CANONBOT_URL_FIELD="url", CANONBOT_ITEM_KEY="sku", **IN_ORDER
+    )
+    assert result.paths == ["/tea"]
+
+
 def test_the_verdict_is_json_in_a_csv_feed(web, tmp_path):
     feed = tmp_path / "items.csv"
     web.crawl(shop(1), CANONBOT_ITEM_FIELD="verdict", FEEDS={feed.as_uri(): {"format": "csv"}})
@@ -49,50 +80,9 @@ def test_the_verdict_is_json_in_a_csv_feed(web, tmp_path):
         assert {json.loads(row["verdict"])["duplicate"] for row in csv.DictReader(file)} == {False}
 
 
-class Lister(Follower):
-    def items(self, response):
-        for row in response.css("li.row"):
-            sku, price = row.css("::text").get().split()
-            yield {"sku": sku, "price": int(price), "url": response.url, "at": datetime.now()}
-
-
-def listing(rows, per_page=100, broken=None):
-    site, rows = Site(), list(rows.items())
-    for number, first in enumerate(range(0, len(rows), per_page)):
-        lines = "".join(f'<li class="row">{s} {p}</li>' for s, p in rows[first : first + per_page])
-        answer = page(f"<h1>Prices</h1><ul>{lines}</ul>")
-        site.add(f"/list/{number}", (broken or {}).get(number, answer))
-    return site
-
-
 DAY_1 = {f"s{number}": number for number in range(40)}
 DAY_2 = {**{s: p for s, p in DAY_1.items() if s != "s7"}, "s3": 99, "s30": 98, "s40": 40}
 DAY_3 = {**DAY_2, "s7": 7}
-
-
-class Nightly:
-    def __init__(self, web, state, spider=Lister, **settings):
-        self.web, self.spider, self.site = web, spider, None
-        self.settings = {
-            "CANONBOT_STATE": state,
-            "CANONBOT_ONLY_NEW": True,
-            "CANONBOT_OUTPUT": str(web.folder / "out"),
-            "CANONBOT_ITEM_FIELD": "verdict",
-            "RETRY_ENABLED": False,
-            **settings,
-        }
-
-    def crawl(self, site, **settings):
-        self.site = self.web.replace(self.site, site) if self.site else site
-        self.result = self.web.crawl(site, self.spider, **{**self.settings, **settings})
-        path = self.result.folder / "changes.jsonl"
-        text = path.read_text("utf-8").replace(site.origin, "") if path.exists() else ""
-        self.rows = list(map(json.loads, text.splitlines()))
-        return self.result.items
-
-    @property
-    def changes(self):
-        return sorted((r["change"], r["key"]["sku"] if r["key"] else r["url"]) for r in self.rows)
 
 
 def skus(items):
@@ -157,7 +147,7 @@ def test_a_run_that_is_killed_leaves_its_changes_for_the_next(web, state, tmp_pa
     nightly.crawl(listing(DAY_1, 10))
     slow = nightly.site = web.replace(nightly.site, listing(DAY_2, 10, {3: Answer(delay=600)}))
     (tmp_path / "spider.py").write_text(
-        "from tests.records import test_records\nclass Killed(test_records.Lister): pass"
+        "from tests.records import nightly\nclass Killed(nightly.Lister): pass"
     )
     settings = options(
         ADDONS='{"canonbot.Addon": 100}',
@@ -290,4 +280,4 @@ def test_a_state_of_format_1_gives_only_true_changes(web, state, tmp_path, monke
         return delivered, sorted((row["change"], row["url"][17:]) for row in rows)
 
     assert crawl([*range(10), 5000]) == ([5000], [("new", "5000")])
-    assert crawl([*range(9), 5000], noted=[2]) == ([2], [("changed", "2"), ("gone", "9")])
+    assert crawl([*range(9), 5000], noted=[2]) == ([2], [("changed", "2")])

@@ -1,0 +1,1 @@
+"""Joining records to a crawl: which record an item is, and what became of each request."""

@@ -1,0 +1,71 @@
+"""The changes of items that have no key."""
+
+import pytest
+
+from tests.harness import IN_ORDER
+from tests.records.nightly import Lister, Nightly, rows
+from testsite.site import Site
+from testsite.sites.template import article, page
+
+
+@pytest.fixture
+def nightly(web, tmp_path):
+    return Nightly(web, str(tmp_path / "state"))
+
+
+def products(**prices):
+    site = Site()
+    for name, price in prices.items():
+        site.add(f"/{name}", rows(name, {name: price}))
+    return site
+
+
+def test_a_content_is_the_same_under_another_callback_token_or_carried_data(nightly):
+    class Renamed(Lister):
+        def follow(self, response, href):
+            return response.follow(href, self.product, headers={"Token": "2"}, meta={"page": 2})
+
+        def product(self, response):
+            yield from self.items(response)
+
+    nightly.crawl(products(a=1, b=1, c=1))
+    nightly.spider = Renamed
+    nightly.crawl(products(a=1, b=2))
+    assert nightly.changes == [("changed", "/b"), ("gone", "/c")]
+    assert {"price": {"old": 1, "new": 2}} in [row["fields"] for row in nightly.rows]
+
+
+def test_each_page_of_a_group_lists_its_own_change(nightly):
+    class Variants(Lister):
+        def items(self, response):
+            yield {"url": response.url, "price": int(response.css("::attr(data-p)").get())}
+
+    def crawl(*prices):
+        site = Site()
+        for number, price in enumerate(prices):
+            site.add(f"/shirt?v={number}", page(article("Shirt", f'<p data-p="{price}">Buy</p>')))
+        assert len(nightly.crawl(site, **IN_ORDER)) == len(nightly.rows) or prices == (10, 12)
+        return sorted(tuple(row["fields"]["price"].values()) for row in nightly.rows)
+
+    nightly.spider = Variants
+    crawl(10, 12)
+    assert crawl(10, 13) == [(12, 13)]
+    assert crawl(13, 10) == [(10, 13), (13, 10)]
+    assert crawl(13, 10) == []
+
+
+class FailsToClose:
+    def process_item(self, item):
+        return item
+
+    def close_spider(self):
+        raise OSError
+
+
+def test_a_run_that_failed_makes_nothing_look_changed(web, nightly):
+    web.expects_errors = True
+    for change in ("new", "unchanged"):
+        nightly.crawl(products(a=1, b=1), ITEM_PIPELINES={FailsToClose: 100})
+        items = nightly.crawl(products(a=1, b=1))
+        assert {item["verdict"]["change"] for item in items} <= {change}
+        assert nightly.rows == []
