@@ -102,8 +102,8 @@ class DedupePipeline:
         item, visit, decision = bound
         if decision is not None:
             with self.faults.guard(visit.response.url):
+                await self.outcomes.set_url(item, visit, decision)
                 fields, change = decision.fields, ""
-                self.outcomes.set_url(item, visit)
                 if visit.delivery is not None:
                     await visit.delivery.decide(decision)
                 if self.tracker is not None and fields is not None:
@@ -117,8 +117,9 @@ class DedupePipeline:
     async def _finish(self, visit: Visit) -> None:
         """The page's callback has ended, and all its items have left the pipelines."""
         delivery = self._apply_strategy(visit)
-        if self.tracker is not None:
-            with self.faults.guard(visit.response.url):
+        with self.faults.guard(visit.response.url):
+            await self.outcomes.finish(visit)
+            if self.tracker is not None:
                 await self.tracker.finish(visit)
         if delivery is not None:
             with self.faults.guard(visit.response.url):
