@@ -29,6 +29,7 @@ from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
 from canonbot.crawling.tracking.items import RecordTracker
 from canonbot.crawling.tracking.requests import RequestTracker
+from canonbot.crawling.tracking.urlfield import CanonicalUrls
 from canonbot.crawling.visits import Backlog, Visits
 from canonbot.delivery.comparer import ItemComparers
 from canonbot.delivery.decisions import DeliveryContext
@@ -150,7 +151,8 @@ class CrawlParts(RunParts):
 
         name = f"{safe_name(state.run.name)}-{self.workers.me.id}.jsonl"
         dropped = self.folder / "dropped" / name if self.folder else None
-        self.outcomes = ItemOutcomes(config, dropped, count, faults)
+        canonicals = CanonicalUrls(state.canonicals)
+        self.outcomes = ItemOutcomes(config, dropped, canonicals, self.fields, count, faults)
         self.mentions = MentionLog(state.mentions, pages)
         log = OutcomeLog(state.outcomes, self.claims)
         self.requests = RequestTracker(crawler, log) if config.state else None

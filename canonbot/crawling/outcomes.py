@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from itemadapter import ItemAdapter
-from scrapy.http import Response
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
-from canonbot.core.urls import resolve, url_key
+from canonbot.core.items.fields import FieldReader
 from canonbot.crawling.faults import Faults
+from canonbot.crawling.tracking.urlfield import CanonicalUrls, is_own_address
 from canonbot.crawling.visits import Visit
+from canonbot.delivery.receipts import ItemDecision
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
 from canonbot.stores.records import Receipt
@@ -45,40 +46,55 @@ def _verdict_on(visit: Visit) -> dict[str, Any]:
     return {"group": group, "url": judgement.canonical.url, "verdict": reason}
 
 
-def _is_its_address(value: object, response: Response) -> bool:
-    """A row of a list holds the address of the page that it links to, which must stay."""
-    if not value:
-        return True
-    assert response.request is not None
-    own = (response.url, response.request.url, *response.meta.get("redirect_urls", ()))
-    return url_key(resolve(response.url, str(value)) or "") in map(url_key, own)
-
-
 class ItemOutcomes:
-    def __init__(self, config: Config, dropped: Path | None, count: Count, faults: Faults) -> None:
+    def __init__(
+        self,
+        config: Config,
+        dropped: Path | None,
+        canonicals: CanonicalUrls,
+        reader: FieldReader | None,
+        count: Count,
+        faults: Faults,
+    ) -> None:
         self._is_dry_run = not config.drop
         self._verdict_field = config.item_field
         self._url_field = config.url_field
         self._tells_change = bool(config.state)
         self._absent_fields = [name for name in config.compare_fields if name != ALL_FIELDS]
         self._path = dropped
+        self._canonicals = canonicals
+        self._reader = reader
         self._count = count
         self._faults = faults
         self._file: TextIO | None = None
         self._encoder = _Encoder(ensure_ascii=False)
         self._has_kept = self._has_dropped = False
         self._warned: set[str] = set()
+        self._first_carried: dict[str, str] | None = None
 
-    def set_url(self, item: Any, visit: Visit) -> None:
-        """Give the item its page's verified canonical, unless the field names another page."""
-        if not self._url_field or visit.delivery is None:
+    async def set_url(self, item: Any, visit: Visit, decision: ItemDecision) -> None:
+        """Give the item the verified canonical of its page, or of the page that began it."""
+        if not self._url_field or not ItemAdapter.is_item(item):
             return
-        url = visit.delivery.judgement.verified_url
-        if url and ItemAdapter.is_item(item):
-            if _is_its_address(ItemAdapter(item).get(self._url_field), visit.response):
-                self._set(item, "CANONBOT_URL_FIELD", self._url_field, url)
-            else:
-                self._count("items/other_url")
+        value = ItemAdapter(item).get(self._url_field)
+        # An item loader with no output processor puts each value in a list.
+        is_listed = isinstance(value, list) and len(value) <= 1
+        if isinstance(value, list) and is_listed:
+            value = value[0] if value else ""
+        own = visit.delivery.judgement.verified_url if visit.delivery else ""
+        is_own = is_own_address(value, visit.response)
+        url = own if is_own else await self._canonicals.of_earlier_page(value, visit)
+        if url:
+            self._set(item, "CANONBOT_URL_FIELD", self._url_field, [url] if is_listed else url)
+        elif own:
+            self._count("items/other_url")
+        if url and not is_own and self._reader is not None:
+            # Only the address of an item's own page is excused when items are compared.
+            decision.fields = self._reader.read(item, visit.received_at)
+
+    async def finish(self, visit: Visit) -> None:
+        if self._url_field:
+            await self._canonicals.remember(visit)
 
     def drop(self, item: Any, visit: Visit, receipt: Receipt) -> str:
         """Save the item, and say why it goes. Empty if it must be kept all the same."""
@@ -121,6 +137,10 @@ class ItemOutcomes:
     def keep(self, item: Any, visit: Visit, is_duplicate: bool, change: str) -> None:
         self._has_kept = True
         self._count("items/kept")
+        if self._first_carried is None:
+            self._first_carried = visit.callback_key.carried
+        elif self._first_carried != visit.callback_key.carried:
+            self._count("items/other_carried_data")
         self._note_fields(item)
         if self._verdict_field:
             verdict = ItemVerdict(_verdict_on(visit), duplicate=is_duplicate)

@@ -16,6 +16,7 @@ from canonbot.output import last_stats, replacing
 from canonbot.reports.rows import read_rows
 
 _FIELDS_SHOWN = 20
+_KEPT_APART = ("records/keyed", "kept_for/", "items/other_carried_data")
 
 
 @dataclass
@@ -68,7 +69,7 @@ class _Repeats:
         self._index = index
         self._digests = digests
         # The results do not say which rows were kept for their key or their carried data.
-        self._keeps_all = any(name.startswith(("kept_for/", "records/keyed")) for name in counts)
+        self._keeps_all = any(name.startswith(_KEPT_APART) for name in counts)
         self._was_dry_run = "items/would_drop" in counts and "items/dropped" not in counts
 
     def includes(self, row: FeedRow, url_field: str, member: Membership) -> bool:

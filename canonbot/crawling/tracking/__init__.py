@@ -1,1 +1,1 @@
-"""Joining records to a crawl: which record an item is, and what became of each request."""
+"""Joining records to a crawl: an item's record and canonical URL, and each request's outcome."""
