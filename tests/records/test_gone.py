@@ -90,6 +90,21 @@ def test_a_request_that_succeeds_when_retried_has_not_failed(nightly):
     assert nightly.changes == [("gone", "d")]
 
 
+def test_a_list_that_first_redirects_to_itself_is_read(nightly):
+    class Returning(Lister):
+        async def start(self):
+            yield Request(f"{self.origin}/p", dont_filter=True)
+
+    def shop(skus):
+        listed = rows("Shop", dict.fromkeys(skus, 1))
+        return site_of({"/p": lambda visit: listed if visit.repeat else redirect("/p", 302)})
+
+    nightly.spider = Returning
+    nightly.crawl(shop("abc"))
+    nightly.crawl(shop("ab"))
+    assert nightly.changes == [("gone", "c")]
+
+
 def test_one_url_asked_in_three_ways_must_be_read_in_all(nightly):
     class Countries(Lister):
         async def start(self):

@@ -65,9 +65,18 @@ class RequestTracker:
         outcome = held[1] if held else _outcome(request, response.status)
         outcome.status, outcome.title, outcome.links = response.status, "", 0
         request.meta.pop(_PARENT, None)
+        if request.url in request.meta.get("redirect_urls", ()):
+            self._forget_detour(request, outcome)
         self._received[response] = outcome
         if not is_ok(outcome):
             self.log.add(outcome)
+
+    def _forget_detour(self, request: Request, outcome: Outcome) -> None:
+        """Redirects that come back to their URL, as to set a cookie, are no outcome of it."""
+        for key, (earlier, held) in reversed(list(self._downloaded.items())):
+            if _attempt(earlier, held) == _attempt(request, outcome):
+                outcome.parent = held.parent
+                del self._downloaded[key]
 
     def outcome_of(self, response: Response) -> Outcome:
         """Fill it in while the callback runs, and then add it to the log."""
