@@ -14,7 +14,7 @@ from canonbot.matching.repository import page_id
 from canonbot.records.ledger import BACK, CHANGED, NEW, UNCHANGED, Ledger, fields_between
 from canonbot.records.sources import Source
 from canonbot.stores.claims import Claims
-from canonbot.stores.records import Change, Receipt, Record, Version
+from canonbot.stores.records import Receipt, Record, RecordChange, Version
 from canonbot.stores.state import State
 
 
@@ -123,7 +123,7 @@ class Contents:
             kind = CHANGED if kind == UNCHANGED else kind
             names = [name for item in old.items for name in item.fields]
         if kind != UNCHANGED:
-            change = Change(kind, content.url, fields_between(old, version, names))
+            change = RecordChange(kind, content.url, fields_between(old, version, names))
         await ledger.note(content.id, record, version if is_delivered else None, change)
 
 

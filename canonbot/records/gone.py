@@ -15,7 +15,7 @@ from canonbot.matching.ports import Count
 from canonbot.records.coverage import Coverage, Survey, list_of
 from canonbot.records.ledger import GONE, fields_between
 from canonbot.records.outcomes import REMOVED, is_ok
-from canonbot.stores.records import Change, Outcome, Record, Version
+from canonbot.stores.records import Outcome, Record, RecordChange, Version
 from canonbot.stores.state import State
 
 _MAX_UNLINKED_SHARE = 0.5
@@ -42,7 +42,7 @@ async def note_gone(state: State, survey: Survey, count: Count) -> None:
         is_credible = unlinked[site] <= max(_FEW, known[site] * _MAX_UNLINKED_SHARE)
         if absence is _Absence.REMOVED or (absence is _Absence.UNLINKED and is_credible):
             fields = fields_between(record.versions[0], None, None)
-            record.changes = [Change(GONE, record.url or record.versions[-1].url, fields)]
+            record.changes = [RecordChange(GONE, record.url or record.versions[-1].url, fields)]
             record.is_gone = True
             await state.sightings.put(key, record)
             count(f"changes/{GONE}")

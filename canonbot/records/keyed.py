@@ -23,7 +23,7 @@ from canonbot.records.ledger import (
 )
 from canonbot.records.sources import Source
 from canonbot.stores.claims import Claims
-from canonbot.stores.records import Change, Receipt, Record, Version
+from canonbot.stores.records import Receipt, Record, RecordChange, Version
 
 logger = logging.getLogger(__name__)
 
@@ -165,7 +165,7 @@ class KeyedRecords:
     async def _note(self, sighting: Sighting, is_delivered: bool) -> None:
         version, change = sighting.version, None
         if sighting.change != UNCHANGED:
-            change = Change(sighting.change, version.url, sighting.fields)
+            change = RecordChange(sighting.change, version.url, sighting.fields)
         await self._ledger.note(
             sighting.record_id, sighting.record, version if is_delivered else None, change
         )

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from canonbot.matching.ports import Count
 from canonbot.records.values import changed_fields
-from canonbot.stores.records import Change, Record, Version
+from canonbot.stores.records import Record, RecordChange, Version
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
 
@@ -73,7 +73,11 @@ class Ledger:
             self._workers.take_back(f"changes/{GONE}")
 
     async def note(
-        self, record_id: str, record: Record, version: Version | None, change: Change | None = None
+        self,
+        record_id: str,
+        record: Record,
+        version: Version | None,
+        change: RecordChange | None = None,
     ) -> None:
         """With no version, the record was seen and not delivered."""
         if version is not None:
@@ -106,7 +110,7 @@ class Ledger:
         return all([await self._workers.has_stopped_cleanly(worker) for worker in others])
 
 
-def _is_news(record: Record, change: Change) -> bool:
+def _is_news(record: Record, change: RecordChange) -> bool:
     """A record has one row, unless its pages differ and have each changed."""
     if not record.changes:
         return True

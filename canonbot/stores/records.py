@@ -93,7 +93,7 @@ class Version(Struct, array_like=True):
     """As JSON. Empty unless the user keeps the state across runs."""
 
 
-class Change(Struct, array_like=True):
+class RecordChange(Struct, array_like=True):
     """A row of ``changes.jsonl``."""
 
     kind: str
@@ -108,7 +108,7 @@ class Record(Struct, array_like=True):
     url: str = ""
     """A content's best address."""
     versions: list[Version] = []
-    changes: list[Change] = []
+    changes: list[RecordChange] = []
     varies: bool = False
     """Its pages have given it different values in one run, so each has a past of its own."""
     is_gone: bool = False
