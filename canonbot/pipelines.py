@@ -16,7 +16,7 @@ from canonbot.crawling.faults import Faults
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
 from canonbot.crawling.replies import origin_of
-from canonbot.crawling.tracking import RecordTracker
+from canonbot.crawling.tracking.items import RecordTracker
 from canonbot.crawling.visits import BoundItem, Visit, Visits
 from canonbot.delivery.decisions import Delivery, DeliveryContext
 from canonbot.delivery.samples import FieldSamples
@@ -102,8 +102,8 @@ class DedupePipeline:
         item, visit, decision = bound
         if decision is not None:
             with self.faults.guard(visit.response.url):
+                await self.outcomes.set_url(item, visit, decision)
                 fields, change = decision.fields, ""
-                self.outcomes.set_url(item, visit)
                 if visit.delivery is not None:
                     await visit.delivery.decide(decision)
                 if self.tracker is not None and fields is not None:
@@ -117,8 +117,9 @@ class DedupePipeline:
     async def _finish(self, visit: Visit) -> None:
         """The page's callback has ended, and all its items have left the pipelines."""
         delivery = self._apply_strategy(visit)
-        if self.tracker is not None:
-            with self.faults.guard(visit.response.url):
+        with self.faults.guard(visit.response.url):
+            await self.outcomes.finish(visit)
+            if self.tracker is not None:
                 await self.tracker.finish(visit)
         if delivery is not None:
             with self.faults.guard(visit.response.url):
