@@ -1,7 +1,8 @@
 """Finding the records that a finished run should have seen, and did not.
 
 Last time, a trail of requests led from a start request to the record. The last request of that
-trail which this run made too must show that the record has left. If it made none, nothing is said.
+trail which this run made too must show that the record has left. If it made none, nothing is said,
+unless the spider itself lists the records' pages and has left this one out.
 """
 
 from collections import Counter
@@ -65,8 +66,12 @@ class _Trails:
     async def _absence_of(self, version: Version, has_key: bool) -> _Absence:
         coverage, site = self._coverage, _site(version)
         last = await self._last_request_made(version.source)
-        if last is None or not coverage.items[site]:  # a site that gives no record is down
+        if not coverage.items[site]:  # a site that gives no record is down
             return _Absence.IN_DOUBT
+        if last is None:
+            is_whole = not coverage.is_cut_short and (site, "") not in coverage.failed
+            is_sure = is_whole and await self._was_left_off_the_start(version.source)
+            return _Absence.UNLINKED if is_sure else _Absence.IN_DOUBT
         is_own_page, is_removed = last.id == version.source, last.status in REMOVED
         if is_own_page and is_removed:
             return _Absence.REMOVED
@@ -80,6 +85,13 @@ class _Trails:
         is_clean = coverage.failed.isdisjoint({(site, ""), (site_of(last.url), "")})
         is_sure = is_clean and (is_removed or await self._survey.was_read(last))
         return _Absence.UNLINKED if is_sure else _Absence.IN_DOUBT
+
+    async def _was_left_off_the_start(self, key: str) -> bool:
+        """A list that is no longer asked for may be another night's share, so it does not count."""
+        past = await self._state.past_outcomes.get(key)
+        if past is None or past.parent or past.leads or past.items > 1:
+            return False
+        return not await self._survey.was_skipped(past.url)
 
     async def _last_request_made(self, key: str) -> Outcome | None:
         """None also if the trail passes a page that a URL rule skipped."""

@@ -280,4 +280,4 @@ def test_a_state_of_format_1_gives_only_true_changes(web, state, tmp_path, monke
         return delivered, sorted((row["change"], row["url"][17:]) for row in rows)
 
     assert crawl([*range(10), 5000]) == ([5000], [("new", "5000")])
-    assert crawl([*range(9), 5000], noted=[2]) == ([2], [("changed", "2")])
+    assert crawl([*range(9), 5000], noted=[2]) == ([2], [("changed", "2"), ("gone", "9")])
