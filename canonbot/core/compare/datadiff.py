@@ -1,19 +1,20 @@
 """Comparing the data of two pages: every value under its keys, with counts, in any order of keys.
 
 Values are paired off in stages, from the strictest. What is left differs, unless it has a reason.
+The values that were paired must also stand in the same records, and at the same places in lists.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from itertools import zip_longest
 
 from canonbot.core.compare import bookkeeping
 from canonbot.core.compare.addresses import AddressPair
-from canonbot.core.compare.sides import Pair, Side
+from canonbot.core.compare.sides import Pair, Side, Unit
 from canonbot.core.content.elements import SCRIPT
 from canonbot.core.content.money import names_a_price
-from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum, Keys
+from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum
 
 ECHO = "echo"
 BOOKKEEPING = "script"
@@ -21,6 +22,9 @@ BOOKKEEPING = "script"
 _MAX_EXAMINED = 3_000
 _MAX_SEARCHED = 100
 _MAX_MOVES_TRIED = 20
+
+Label = tuple[str, str, bool]
+"""What two values are paired by: the path, the text and whether it is a string."""
 
 
 class Leniency(IntEnum):
@@ -43,6 +47,7 @@ class _Data:
             if block.datum is not None and side.masks[index] is not None
         }
         self.left = list(self.values)
+        self.paired: dict[int, Label] = {}
 
     def place(self, index: int) -> str:
         return self.side.blocks[index].place.step
@@ -51,8 +56,26 @@ class _Data:
         """The value without its key, its noise and the page's address."""
         return self.side.unechoed(index).removeprefix(f"{self.values[index].key}: ")
 
-    def keys(self, index: int) -> Keys:
-        return bookkeeping.steady_keys(self.values[index].keys, self.words)
+    def steady_path(self, index: int) -> str:
+        return ".".join(bookkeeping.steady_keys(self.values[index].keys, self.words))
+
+    def units_by_paths(self, left_out: set[Label]) -> dict[tuple[str, ...], list[Unit]]:
+        """The paired values of each script or row, by the paths that it has and then by value."""
+        labels = {
+            index: "{} {} {:d}".format(*label)
+            for index, label in sorted(self.paired.items())
+            if label not in left_out and self.values[index].role not in (MINOR, REFERENCE)
+        }
+        units: dict[tuple[str, ...], list[Unit]] = defaultdict(list)
+        for unit in sorted(self.side.units(labels), key=lambda unit: [v[:2] for v in unit]):
+            units[tuple(sorted(self.paired[index][0] for _, _, index in unit))].append(unit)
+        return units
+
+    def in_documents(self, units: list[Unit]) -> list[int]:
+        """The values in JSON. Code and payloads may be cut into scripts and rows in any way."""
+        indexes = (index for unit in units for _, _, index in unit)
+        blocks = self.side.blocks
+        return [i for i in indexes if blocks[i].kind != SCRIPT and not self.values[i].in_row]
 
 
 class DataDiff:
@@ -68,21 +91,32 @@ class DataDiff:
         ]
         self.excused: list[tuple[Pair, str]] = []
         """What differs for a reason, with the reason."""
-        equal = self._pair_off(lambda data, i: (data.place(i), data.side.masks[i]))
+        self._uneven: set[Label] = set()
+        """One page has more of these values, so it is not known which of them were paired."""
+        self._pair_off(_Data.place, lambda data, index: data.side.masks[index] or "")
         if sum(len(data.left) for data in self._sides) <= _MAX_EXAMINED:
             self._excuse()
-        self.pairs = [*self._facing(*(data.left for data in self._sides)), *self._swapped(equal)]
+        self.pairs = [*self._facing(*(data.left for data in self._sides)), *self._rearranged()]
 
-    def _pair_off(self, key_of: Callable[[_Data, int], Hashable]) -> list[tuple[int, int]]:
+    def _pair_off(
+        self, path_of: Callable[[_Data, int], str], text_of: Callable[[_Data, int], str]
+    ) -> list[tuple[int, int]]:
         this, other = self._sides
         if not this.left or not other.left:
             return []
-        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
-        for j in other.left:
-            waiting[key_of(other, j)].append(j)
-        queues = ((i, waiting.get(key_of(this, i))) for i in this.left)
+        mine, theirs = (
+            {i: (path_of(data, i), text_of(data, i), data.values[i].is_string) for i in data.left}
+            for data in self._sides
+        )
+        waiting: dict[Label, deque[int]] = defaultdict(deque)
+        for j, label in theirs.items():
+            waiting[label].append(j)
+        queues = ((i, waiting.get(label)) for i, label in mine.items())
         pairs = [(i, queue.popleft()) for i, queue in queues if queue]
         self._account_for({i for i, _ in pairs}, {j for _, j in pairs})
+        for i, j in pairs:
+            this.paired[i] = other.paired[j] = mine[i]
+        self._uneven.update((mine[i] for i in this.left), (theirs[j] for j in other.left))
         return pairs
 
     def _account_for(self, *indexes: set[int]) -> None:
@@ -90,10 +124,10 @@ class DataDiff:
             data.left = [index for index in data.left if index not in done]
 
     def _excuse(self) -> None:
-        echoed = self._pair_off(lambda data, i: (data.place(i), data.text(i)))
+        echoed = self._pair_off(_Data.place, _Data.text)
         self.excused += ((pair, ECHO) for pair in echoed)
         if self._leniency:
-            renamed = self._pair_off(lambda data, i: (data.keys(i), data.text(i)))
+            renamed = self._pair_off(_Data.steady_path, _Data.text)
             self.excused += ((pair, BOOKKEEPING) for pair in (*renamed, *self._moved()))
         self._excuse_each(self._echoes, ECHO)
         if self._leniency or self.excused:
@@ -137,14 +171,14 @@ class DataDiff:
             if is_fact or not (is_free or bookkeeping.is_about_routing(datum)):
                 continue
             if data.words and bookkeeping.is_made_of(datum.text, data.words):
-                records.add((datum.unit, datum.record))
+                records.add((datum.unit, datum.container))
                 yield index
             elif is_free and opposite.side.echoes.is_address(data.side.blocks[index], datum.text):
                 yield index
         for index in data.left:
             datum = data.values[index]
             is_name = datum.role == MINOR and datum.text.isidentifier()
-            if is_name and self._leniency and (datum.unit, datum.record) in records:
+            if is_name and self._leniency and (datum.unit, datum.container) in records:
                 yield index
 
     def _blanks(self, data: _Data, opposite: _Data) -> Iterator[int]:
@@ -179,40 +213,26 @@ class DataDiff:
         for at_place in places.values():
             yield from zip_longest(*at_place)
 
-    def _swapped(self, equal: list[tuple[int, int]]) -> Iterator[Pair]:
-        """Values that both pages have, but in another order under one path.
+    def _rearranged(self) -> Iterator[Pair]:
+        """Values that both pages have, but in another record or at another place in a list.
 
         Two prices that change places leave the counts as they were. Whole scripts and the rows of
         a payload may come in any order.
         """
         this, other = self._sides
-        mine, theirs = (
-            _units(this, [i for i, _ in equal]),
-            _units(other, sorted(j for _, j in equal)),
-        )
-        for shape, units in mine.items():
-            if len(units) == len(theirs.get(shape, ())):
-                for a, b in zip(units, theirs[shape], strict=True):
-                    pairs = zip(a, b, strict=True)
-                    yield from (
-                        (i, j) for i, j in pairs if this.side.masks[i] != other.side.masks[j]
-                    )
+        mine, theirs = (data.units_by_paths(self._uneven) for data in self._sides)
+        for paths in {**mine, **theirs}:
+            units, facing = mine.get(paths, []), theirs.get(paths, [])
+            if len(units) == len(facing):
+                for a, b in zip(units, facing, strict=True):
+                    yield from self._facing(_misplaced(a, b), _misplaced(b, a))
+            else:
+                yield from self._facing(this.in_documents(units), other.in_documents(facing))
 
 
-def _units(data: _Data, indexes: list[int]) -> dict[tuple[str, ...], list[list[int]]]:
-    """The values of each unit in the order of their paths; the units by shape, then by value."""
-    units: dict[int, list[int]] = defaultdict(list)
-    for index in indexes:
-        datum = data.values[index]
-        if datum.role not in (MINOR, REFERENCE):
-            units[datum.unit].append(index)
-    shapes: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
-    for unit in units.values():
-        unit.sort(key=data.place)
-        shapes[tuple(map(data.place, unit))].append(unit)
-    for alike in shapes.values():
-        alike.sort(key=lambda unit: [data.side.masks[index] for index in unit])
-    return shapes
+def _misplaced(unit: Unit, other: Unit) -> list[int]:
+    placed = {(label, position) for label, position, _ in other}
+    return sorted(index for label, position, index in unit if (label, position) not in placed)
 
 
 def _is_nested_copy(a: Datum, b: Datum) -> bool:

@@ -297,5 +297,7 @@ def _is_telling(block: Block) -> bool:
 def _describe(a: Block | None, b: Block | None, why: str = "") -> Difference:
     block = a or b
     assert block is not None
-    this, other = focus(a.value if a else "", b.value if b else "")
-    return Difference(block.kind, block.place.selector, this, other, why)
+    this, other = a.value if a else "", b.value if b else ""
+    if this == other and not why and a and a.datum and b and b.datum:
+        this, other = a.datum.spelled_out(), b.datum.spelled_out()
+    return Difference(block.kind, block.place.selector, *focus(this, other), why)

@@ -1,18 +1,23 @@
 """One page of a comparison."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from canonbot.core.compare.echoes import Echoes
+from canonbot.core.compare.positions import positions_of
 from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.elements import LINK, MEDIA, TEXT
+from canonbot.core.data.datum import Datum
 from canonbot.core.digests import digest
-from canonbot.core.noise.rules import NoiseRule, mask
+from canonbot.core.noise.rules import NoiseRule, mask, shuffled_data
 
 _MAX_DEPTH = 12
 
 Pair = tuple[int | None, int | None]
 """The indexes of two blocks that face each other. A block may face nothing."""
+Unit = list[tuple[str, str, int]]
+"""The values of one script or row, sorted: each one's label, position and index."""
 
 
 class Side:
@@ -23,6 +28,7 @@ class Side:
         self.echoes = Echoes(block_list.url, block_list.blocks)
         self.blocks = block_list.with_scripts if scripts else block_list.blocks
         self.masks = mask(block_list, self.blocks, noise)
+        self._shuffled = shuffled_data(self.blocks, noise)
 
     def at(self, index: int | None) -> Block | None:
         return None if index is None else self.blocks[index]
@@ -31,12 +37,32 @@ class Side:
         """A block's value without its noise and without the page's own address."""
         return self.echoes.mask(self.blocks[index], self.masks[index] or "")
 
+    def units(self, labels: Mapping[int, str]) -> list[Unit]:
+        """Some of the data, given in order with a label for each value, by script or row."""
+        units: dict[int, dict[int, Datum]] = defaultdict(dict)
+        for index in labels:
+            datum = self.blocks[index].datum
+            assert datum is not None
+            units[datum.unit][index] = datum
+        found = (positions_of(values, labels, self._shuffled) for values in units.values())
+        return [sorted((labels[i], at, i) for i, at in positions.items()) for positions in found]
+
     def fingerprints(self) -> list[str]:
         """Fingerprints that aliases share despite noise: of all values, and of text and media."""
-        kept = [(b, v) for b, v in zip(self.blocks, self.masks, strict=True) if v is not None]
-        values = [(b, self.echoes.mask(b, v, self_links=False)) for b, v in kept]
-        whole = digest(*(b.place.step + value if b.datum else value for b, value in values))
-        shown = [value for block, value in values if block.kind in (TEXT, MEDIA)]
+        markup: list[str] = []
+        shown: list[str] = []
+        data: dict[int, str] = {}
+        for index, (block, masked) in enumerate(zip(self.blocks, self.masks, strict=True)):
+            if masked is None:
+                continue
+            value = self.echoes.mask(block, masked, self_links=False)
+            if block.datum is not None:
+                data[index] = f"{block.place.step} {block.datum.is_string:d} {value}"
+                continue
+            markup.append(value)
+            if block.kind in (TEXT, MEDIA):
+                shown.append(value)
+        whole = digest(*markup, *(label + at for unit in self.units(data) for label, at, _ in unit))
         return [whole, digest(*shown) if shown else whole]
 
     def holder_of(self, indexes: list[int]) -> str:

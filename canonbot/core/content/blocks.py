@@ -104,7 +104,7 @@ class BlockList:
     @classmethod
     def of_json(cls, url: str, text: str, ignored_paths: Sequence[str]) -> "BlockList":
         self = cls(url, ignored_paths)
-        self._add_json(text, 0)
+        self.blocks += self._blocks_of(DATA, JSON, values_in_json(text))
         return self
 
     @property
@@ -115,7 +115,7 @@ class BlockList:
     def _add_json(self, text: str, number: int) -> None:
         first = number * _UNITS_PER_SCRIPT
         data = (datum._replace(unit=first + datum.unit) for datum in values_in_json(text))
-        self.blocks += self._blocks_of(DATA, JSON, data)
+        self.blocks += self._blocks_of(DATA, JSON, _without_breadcrumbs(data))
 
     def _place_values(self, body: Body) -> None:
         blocks, found = self.blocks, body.found
@@ -142,7 +142,10 @@ class BlockList:
     def with_scripts(self) -> list[Block]:
         code = values_in_scripts([text for kind, text in self._scripts if kind == CODE])
         notes = (Datum((), text) for kind, text in self._scripts if kind == NOTE and text)
-        return [*self.blocks, *self._blocks_of(SCRIPT, SCRIPT, (*notes, *code))]
+        return [
+            *self.blocks,
+            *self._blocks_of(SCRIPT, SCRIPT, (*notes, *_without_breadcrumbs(code))),
+        ]
 
     def _blocks_of(self, kind: str, root: str, data: Iterable[Datum]) -> Iterator[Block]:
         places: dict[Keys, Place] = {}
@@ -197,6 +200,11 @@ class BlockList:
         return block.kind in (DATA, META, SCRIPT) and (
             names_a_price(block.value.partition(":")[0]) or names_a_price(block.place.step)
         )
+
+
+def _without_breadcrumbs(data: Iterable[Datum]) -> Iterator[Datum]:
+    """In a page's scripts they are boilerplate, as in its markup."""
+    return (datum for datum in data if not (datum.container and datum.container.in_breadcrumbs))
 
 
 def _new_place(element: LexborNode, places: dict[int, Place], start: int) -> Place:

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from canonbot.core.data.datum import ARGUMENT, MINOR, Datum, Keys, below, is_prose, printable
+from canonbot.core.data.datum import (
+    ARGUMENT,
+    MINOR,
+    Container,
+    Datum,
+    Keys,
+    below,
+    is_prose,
+    printable,
+)
 
 # A string may lack its closing quote, so that no stretch of text is scanned twice.
 _STRING = r"Q[^Q\\\n]*(?:\\.[^Q\\\n]*)*Q?"
@@ -29,12 +38,13 @@ class _Scope:
     """The inside of one pair of brackets."""
 
     keys: Keys
-    record: int = 0
+    container: Container | None = None
     in_function: bool = False
     is_named: bool = False
     """A key or a variable with a real name leads to it. ``a`` and ``g.data`` are not names."""
     in_call: bool = False
     key: str = ""
+    commas: int = 0
 
     @property
     def path(self) -> Keys:
@@ -45,20 +55,20 @@ class _Scope:
         return self.is_named or len(self.key.partition(".")[0]) > 2
 
 
-def values_in_code(code: str) -> Iterator[Datum]:
+def values_in_code(code: str, parent: Container | None = None) -> Iterator[Datum]:
     """The literals of a script, and as minor values the stretches of program between them.
 
     >>> [(d.keys, d.text) for d in values_in_code('start({store: {phone: "01632", open: !0}})')]
     [(('start', 'store', 'phone'), '01632'), (('start', 'store', 'open'), '!0')]
     """
     tokens = _TOKEN.findall(code)
-    scope, outer = _Scope(()), list[_Scope]()
+    scope, outer = _Scope((), parent), list[_Scope]()
     program: list[str] = []
     callee, opens_function, skips = "", False, False
 
     def program_so_far() -> Iterator[Datum]:
         if program:
-            yield Datum(scope.path, " ".join(program), MINOR, scope.record)
+            yield Datum(scope.path, " ".join(program), MINOR, scope.container)
             program.clear()
 
     for number, (string, literal, name, mark) in enumerate(tokens):
@@ -72,24 +82,26 @@ def values_in_code(code: str) -> Iterator[Datum]:
             scope.key, skips = _unquoted(string) if string else literal or name, True
         elif string or literal:
             text = _unquoted(string) if string else literal
-            yield Datum(scope.path, text, _role(scope, text, bool(string)), scope.record)
+            role = _role(scope, text, bool(string))
+            yield Datum(scope.path, text, role, scope.container, scope.commas, bool(string))
         elif name and following[3] == "(" and name not in _KEYWORDS:
             callee = name
         elif mark in _CLOSING:
             yield from program_so_far()
             is_body = opens_function and mark == "{"
-            inner = _Scope(below(scope.path, callee), number + 1, scope.in_function or is_body)
+            container = Container(scope.container, below(scope.path, callee), mark, scope.commas)
+            inner = _Scope(container.keys, container, scope.in_function or is_body)
             inner.is_named = scope.has_name and not is_body
             inner.in_call = bool(callee) or (scope.in_call and mark == "[" and not scope.key)
             if following[3] == _CLOSING[mark]:
                 is_minor = inner.in_function or (mark == "(" and not callee)
-                yield Datum(inner.keys, mark + _CLOSING[mark], MINOR * is_minor, scope.record)
+                yield Datum(inner.keys, mark + _CLOSING[mark], MINOR * is_minor, scope.container)
             outer.append(scope)
             scope, callee, opens_function = inner, "", opens_function and not is_body
         elif mark and mark in "}]),;":
             yield from program_so_far()
             if mark in ",;":
-                scope.key = ""
+                scope.key, scope.commas = "", scope.commas + 1
             elif outer:
                 scope = outer.pop()
         else:

@@ -1,6 +1,7 @@
 """One value of a script or of a JSON document."""
 
 import re
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from canonbot.core.digests import short_digest
@@ -20,12 +21,32 @@ _MAX_KEY = 80
 _PROSE = re.compile(r"\w[,.:;!?]? +\w|[^\0-\x7f]|^\d+[.,]\d+$")
 
 
+@dataclass(slots=True, eq=False, repr=False)
+class Container:
+    """One object, list or pair of brackets. It is equal only to itself."""
+
+    parent: "Container | None"
+    keys: Keys
+    opening: str
+    """Its bracket; or a quote, for a string that carries data."""
+    number: int = 0
+    """Which entry of its parent it is."""
+    in_breadcrumbs: bool = False
+
+    @property
+    def is_list(self) -> bool:
+        return self.opening in "[("
+
+
 class Datum(NamedTuple):
     keys: Keys
     text: str
     role: str = ""
-    record: int = 0
-    """Equal for the values that stand directly in one object or array."""
+    container: Container | None = None
+    """What it stands directly in."""
+    number: int = 0
+    """Which entry of its container it is."""
+    is_string: bool = False
     unit: int = 0
     """Equal for the values of one script, or of one row of a payload."""
     in_row: bool = False
@@ -34,6 +55,16 @@ class Datum(NamedTuple):
     @property
     def key(self) -> str:
         return self.keys[-1] if self.keys else ""
+
+    def spelled_out(self) -> str:
+        """The value with its quotes and its entries, as in ``sizes[1].name: "M"``."""
+        steps: list[str] = []
+        keys, number, holder = self.keys, self.number, self.container
+        while holder is not None and len(steps) < _MAX_KEYS:
+            steps.append(f"[{number}]" if holder.is_list else "".join(f".{k}" for k in keys[-1:]))
+            keys, number, holder = holder.keys, holder.number, holder.parent
+        text = f'"{self.text}"' if self.is_string else self.text
+        return f"{''.join(reversed(steps)).lstrip('.')}: {text}"
 
 
 def below(keys: Keys, key: str) -> Keys:

@@ -3,13 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-from canonbot.core.data.datum import LINKED_DATA, Datum, Keys, below, printable
+from canonbot.core.data.datum import LINKED_DATA, Container, Datum, Keys, below, printable
 
 
-class _Integer(str):
+class _Number(str):
     """Numbers stay as written: as floats, two long ones could become equal."""
+
+
+class _Integer(_Number):
+    """It may be a pointer."""
 
 
 class _Repeated(list[Any]):
@@ -26,13 +31,17 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(
-    strict=False, parse_float=str, parse_int=_Integer, parse_constant=str, object_pairs_hook=_object
+    strict=False,
+    parse_float=_Number,
+    parse_int=_Integer,
+    parse_constant=_Number,
+    object_pairs_hook=_object,
 )
-_LITERALS = {None: "null", True: "true", False: "false"}
+_NAMING_VALUES = 8
 _KEY_POINTER = re.compile(r"_(\d{1,9})")
 
 
-def leading_json(text: str) -> tuple[list[Datum], str]:
+def leading_json(text: str, parent: Container | None = None) -> tuple[list[Datum], str]:
     """The values of the JSON that a text starts with, if any, and the rest of the text.
 
     >>> [(d.keys, d.text) for d in leading_json('{"offer": {"price": 9.50}}')[0]]
@@ -46,28 +55,29 @@ def leading_json(text: str) -> tuple[list[Datum], str]:
         return [], text
     if not isinstance(root, dict | list):
         return [], text
-    return list(_leaves(_unflattened(root) or root)), text[end:].strip()
+    return list(_leaves(_unflattened(root) or root, parent)), text[end:].strip()
 
 
-def _leaves(root: Any) -> Iterator[Datum]:
-    """In the order of the keys. Breadcrumbs are boilerplate here as in markup."""
-    pending: list[tuple[Keys, Any, str, int]] = [((), root, "", 0)]
-    records = 0
+def _leaves(root: Any, outermost: Container | None) -> Iterator[Datum]:
+    """In the order of the keys."""
+    pending: list[tuple[Keys, Any, str, Container | None, int]] = [((), root, "", outermost, 0)]
     while pending:
-        keys, value, role, record = pending.pop()
+        keys, value, role, parent, number = pending.pop()
         if isinstance(value, str):
-            yield Datum(keys, printable(str(value)), role, record)
-        elif not isinstance(value, dict | list):
-            yield Datum(keys, _LITERALS[value], role, record)
-        elif not value:
-            yield Datum(keys, json.dumps(value), role, record)
-        elif isinstance(value, list):
-            records += 1
-            pending += ((keys, item, role, records) for item in reversed(value))
-        elif value.get("@type") != "BreadcrumbList":
-            records += 1
+            is_string = not isinstance(value, _Number)
+            yield Datum(keys, printable(str(value)), role, parent, number, is_string)
+            continue
+        if not isinstance(value, dict | list) or not value:
+            yield Datum(keys, json.dumps(value), role, parent, number)
+            continue
+        container = Container(parent, keys, "[" if isinstance(value, list) else "{", number)
+        container.in_breadcrumbs = parent is not None and parent.in_breadcrumbs
+        if isinstance(value, list):
+            pending += ((keys, value[n], role, container, n) for n in range(len(value))[::-1])
+        else:
+            container.in_breadcrumbs |= value.get("@type") == "BreadcrumbList"
             role = LINKED_DATA if "@type" in value else role
-            pending += ((below(keys, k), value[k], role, records) for k in sorted(value)[::-1])
+            pending += ((below(keys, k), value[k], role, container, 0) for k in sorted(value)[::-1])
 
 
 def _unflattened(table: Any) -> Any:
@@ -92,7 +102,7 @@ def _unflattened(table: Any) -> Any:
         if not isinstance(found, dict | list):
             return found
         if not is_new:  # reading it again could take exponential time
-            return "(repeated)"
+            return _named_again(found, table)
         pending.append((found, type(found)()))
         return pending[-1][1]
 
@@ -112,3 +122,11 @@ def _unflattened(table: Any) -> Any:
             name = entry(_Integer(named[1])) if named else key
             made[name if isinstance(name, str) and name not in made else key] = entry(pointer)
     return root if has_keys and len(reached) == len(table) else None
+
+
+def _named_again(flat: dict[str, Any] | list[Any], table: list[Any]) -> str:
+    """What stands for an entry that was read before: the start of its first few plain values."""
+    pointers = islice(flat.values() if isinstance(flat, dict) else flat, _NAMING_VALUES)
+    indexes = (int(p) for p in pointers if isinstance(p, _Integer) and len(p) <= 9)
+    values = (table[index] for index in indexes if 0 <= index < len(table))
+    return " ".join(["(repeated)", *(value[:80] for value in values if isinstance(value, str))])

@@ -7,7 +7,16 @@ from itertools import count
 from cachetools import LRUCache, cached
 
 from canonbot.core.data.code import values_in_code
-from canonbot.core.data.datum import ARGUMENT, MINOR, REFERENCE, Datum, Keys, below, is_prose
+from canonbot.core.data.datum import (
+    ARGUMENT,
+    MINOR,
+    REFERENCE,
+    Container,
+    Datum,
+    Keys,
+    below,
+    is_prose,
+)
 from canonbot.core.data.jsontext import leading_json
 
 _MAX_NESTING = 3
@@ -30,9 +39,9 @@ def values_in_scripts(scripts: Sequence[str]) -> list[Datum]:
     """A payload that was cut into the arguments of several calls is read as one."""
     units = count(1)
     data = [
-        Datum(keys, text, role, record, unit)
+        Datum(keys, text, role, container, number, is_string, unit)
         for script, unit in zip(scripts, units, strict=False)
-        for keys, text, role, record, _, _ in _values_in_script(script)
+        for keys, text, role, container, number, is_string, _, _ in _values_in_script(script)
     ]
     payloads: dict[Keys, list[str]] = {
         datum.keys: [] for datum in data if datum.role == ARGUMENT and _STRUCTURED.match(datum.text)
@@ -47,7 +56,7 @@ def values_in_scripts(scripts: Sequence[str]) -> list[Datum]:
             rest.append(datum._replace(role=datum.role or MINOR))
     found = list(_with_nested(rest, units, _MAX_NESTING))
     for keys, chunks in payloads.items():
-        found += _inside(keys, "".join(chunks), units, _MAX_NESTING)
+        found += _inside(Datum(keys, "".join(chunks), unit=next(units)), units, _MAX_NESTING)
     return found
 
 
@@ -61,35 +70,35 @@ def _values_in_script(script: str) -> list[Datum]:
     return list(values_in_code(script))
 
 
-def _read(text: str) -> list[Datum]:
-    data, rest = leading_json(text)
-    return [*data, *values_in_code(rest)] if rest else data
+def _read(text: str, parent: Container | None = None) -> list[Datum]:
+    data, rest = leading_json(text, parent)
+    return [*data, *values_in_code(rest, parent)] if rest else data
 
 
 def _with_nested(data: Iterable[Datum], units: Iterator[int], depth: int) -> Iterator[Datum]:
     for datum in data:
         if depth and _STRUCTURED.match(datum.text):
-            yield from _inside(datum.keys, datum.text, units, depth, datum.unit)
+            yield from _inside(datum, units, depth)
         else:
             yield datum
 
 
-def _inside(
-    keys: Keys, text: str, units: Iterator[int], depth: int, unit: int | None = None
-) -> Iterator[Datum]:
+def _inside(string: Datum, units: Iterator[int], depth: int) -> Iterator[Datum]:
     """The values in a string. Its rows, as in ``1f:["$","p"]``, are numbered by chance."""
+    keys, text = string.keys, string.text
+    parent = Container(string.container, keys, '"', string.number)
     has_rows = _ROW.match(text) is not None
     paths: dict[Keys, Keys] = {}
     for row in _ROW.split(text) if has_rows else (text,):
-        own_unit = next(units) if has_rows or unit is None else unit
+        unit = next(units) if has_rows else string.unit
         found = []
-        for datum in _read(row.strip()):
+        for datum in _read(row.strip(), None if has_rows else parent):
             if datum.keys not in paths:
                 paths[datum.keys] = _joined(keys, datum.keys)
             role = _role_in_row(datum) if has_rows else datum.role
             role = "" if role == MINOR and is_prose(datum.text) else role
-            path = paths[datum.keys]
-            found.append(Datum(path, datum.text, role, datum.record, own_unit, has_rows))
+            own = (datum.text, role, datum.container, datum.number, datum.is_string)
+            found.append(Datum(paths[datum.keys], *own, unit, has_rows))
         yield from _with_nested(found, units, depth - 1)
 
 

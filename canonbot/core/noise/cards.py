@@ -8,7 +8,7 @@ from itertools import islice
 from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.elements import LINK, TEXT
 from canonbot.core.content.money import is_currency, names_a_price
-from canonbot.core.data.datum import Keys
+from canonbot.core.data.datum import Container, Keys
 
 _MAX_CARD_TEXT = 300
 _MAX_CARD_DEPTH = 4
@@ -38,13 +38,15 @@ def prices_of_cards(block_list: BlockList, noise: set[int]) -> Iterator[int]:
 
 def prices_of_records(blocks: Sequence[Block], noise: set[int]) -> Iterator[int]:
     """The same cards in a page's data: a list in which the name of every record is in ``noise``."""
-    rotating: dict[Keys, set[tuple[int, int]]] = defaultdict(set)
+    rotating: dict[Keys, set[tuple[int, Container | None]]] = defaultdict(set)
     for datum in (blocks[index].datum for index in noise):
         if datum is not None and len(datum.keys) > 1 and _NAME.search(datum.key):
-            rotating[datum.keys[:-1]].add((datum.unit, datum.record))
+            rotating[datum.keys[:-1]].add((datum.unit, datum.container))
     data = [(index, b.datum) for index, b in enumerate(blocks) if b.datum] if rotating else []
     for keys, records in rotating.items():
-        named = {(d.unit, d.record) for _, d in data if d.keys[:-1] == keys and _NAME.search(d.key)}
+        named = {
+            (d.unit, d.container) for _, d in data if d.keys[:-1] == keys and _NAME.search(d.key)
+        }
         if len(records) > 1 and named == records:
             yield from (
                 index

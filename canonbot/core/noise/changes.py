@@ -18,6 +18,7 @@ from canonbot.core.noise.rules import (
     mask,
     may_mask,
     neighbours,
+    shuffled_data,
     slot_rule,
 )
 from canonbot.core.noise.slots import TIME, Slot, blank, changed_slots, changed_words, slots_of
@@ -128,6 +129,7 @@ class _Fetch:
         masks = zip(self.blocks, mask(block_list, self.blocks, known), strict=True)
         # A new session id is no noise, or it would be learned once for each place that has a link.
         self.masks = [v if b.kind == TEXT else v and echoes.without_session(v) for b, v in masks]
+        self._shuffled = shuffled_data(self.blocks, known)
         self.places = Places(self.blocks)
         self.spots: dict[tuple[str, str], list[int]] = {}
         for index, block in enumerate(self.blocks):
@@ -145,8 +147,9 @@ class _Fetch:
         inside = self.blocks[index : link.place.end] if link.kind == LINK else ()
         return [blank(b.value, slots_of(b.value)) for b in inside if b.kind == TEXT]
 
-    def masked(self, indexes: Iterable[int]) -> list[str]:
-        return [value for value in (self.masks[i] for i in indexes) if value is not None]
+    def masked(self, indexes: Sequence[int]) -> list[str]:
+        values = [value for value in (self.masks[i] for i in indexes) if value is not None]
+        return sorted(values) if indexes and indexes[0] in self._shuffled else values
 
     def slot_changes(self) -> Iterator[Change]:
         all_changed: dict[NoiseRule, bool] = {}

@@ -171,10 +171,18 @@ def mask(
         ):
             values[index] = None
     for rule in (rule for rule in rules if rule.form == ORDER):
-        shuffled = [index for index, _ in places.occurrences(rule) if values[index] is not None]
+        found_at = (index for index, _ in places.occurrences(rule))
+        shuffled = [i for i in found_at if values[i] is not None and blocks[i].datum is None]
         for index, value in zip(shuffled, sorted(values[i] or "" for i in shuffled), strict=True):
             values[index] = value
     return values
+
+
+def shuffled_data(blocks: Sequence[Block], rules: Iterable[NoiseRule]) -> set[int]:
+    """The data whose order is noise. ``mask`` does not sort it, which would mix up its records."""
+    spots = {(rule.kind, rule.place) for rule in rules if rule.form == ORDER}
+    data = ((index, block) for index, block in enumerate(blocks if spots else ()) if block.datum)
+    return {index for index, block in data if (block.kind, block.place.selector) in spots}
 
 
 def may_mask(block_list: BlockList, block: Block, index: int, slot: Slot | None) -> bool:
