@@ -9,6 +9,7 @@ from canonbot.core.compare.diffs import hunks
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, TEXT
+from canonbot.core.noise.parts import Part, Pieces, changed_parts, narrowed, only_a_token_changed
 from canonbot.core.noise.rules import (
     ANYTHING,
     ORDER,
@@ -21,7 +22,15 @@ from canonbot.core.noise.rules import (
     shuffled_data,
     slot_rule,
 )
-from canonbot.core.noise.slots import TIME, Slot, blank, changed_slots, changed_words, slots_of
+from canonbot.core.noise.slots import (
+    TIME,
+    WORDS,
+    Slot,
+    blank,
+    changed_slots,
+    changed_words,
+    slots_of,
+)
 
 _MAX_STEADY_TEXT = 120  # in an element that still counts as all noise: its heading, its labels
 _MAX_POSITIONS = 12
@@ -61,7 +70,7 @@ class NoiseEvidence(Struct):
     def confirm(self, rule: NoiseRule, can_fetch: bool) -> bool:
         """Whether two URLs kept changing; with no fetching, two different new values will do."""
         unalike = not can_fetch and len(self.outcomes) > 1
-        keeps_changing = self.repeated or rule.form == TIME or unalike
+        keeps_changing = self.repeated or rule.is_clock or unalike
         in_scope = self.contexts == [""] or len(self.contexts) > 1
         return len(self.urls) == 2 and keeps_changing and in_scope and not self.refuted
 
@@ -100,23 +109,35 @@ def changes_between(old: BlockList, new: BlockList, known: Iterable[NoiseRule]) 
                 continue
             before.changed.add(i)
             after.changed.add(j)
-            slots = _changed_parts(before.blocks[i], after.blocks[j])
+            slots = _changed_slots(before.blocks[i], after.blocks[j])
             if not slots or before.label(i) != after.label(j):
                 regions.append(spot)
                 continue
-            after.changed_slots |= {(j, slot): None for slot in slots}
+            after.changed_slots |= {(j, slot): parts for slot, parts in slots.items()}
     wholes = (c for spot in dict.fromkeys(regions) for c in _region_changes(spot, before, after))
     changes = islice(chain(after.slot_changes(), shuffles, wholes), _MAX_RULES)
     return list({change.rule.id: change for change in changes}.values())
 
 
-def _changed_parts(old: Block, new: Block) -> list[Slot]:
-    """Empty if the value changed as a whole."""
+def _changed_slots(old: Block, new: Block) -> dict[Slot, list[Part | None]]:
+    """Each slot that changed, with its parts that did. Empty if the whole value changed."""
     found = changed_slots(old.value, new.value)
     if found is not None:
-        return [slot for _, slot in found]
-    words = None if new.place.in_link and new.kind == TEXT else changed_words(old.value, new.value)
-    return [words] if words else []
+        return {
+            b: [None]
+            if b.form == TIME
+            else changed_parts(Pieces(old.value, a), Pieces(new.value, b))
+            for a, b in found
+        }
+    if new.place.in_link and new.kind == TEXT:
+        return {}
+    words = changed_words(old.value, new.value)
+    slot = words or Slot(WORDS, "", "", 0, len(new.value))
+    old_slot = slot._replace(end=slot.end + len(old.value) - len(new.value))
+    was, now = Pieces(old.value, old_slot), Pieces(new.value, slot)
+    if only_a_token_changed(was, now):
+        return {slot: changed_parts(was, now)}
+    return {words: [None]} if words else {}
 
 
 class _Fetch:
@@ -135,7 +156,7 @@ class _Fetch:
         for index, block in enumerate(self.blocks):
             self.spots.setdefault((block.kind, block.place.selector), []).append(index)
         self.changed: set[int] = set()
-        self.changed_slots: dict[Occurrence, None] = {}
+        self.changed_slots: dict[Occurrence, list[Part | None]] = {}
         self._steady_before: list[int] = []
 
     def values(self, indexes: Iterable[int]) -> list[str]:
@@ -153,21 +174,24 @@ class _Fetch:
 
     def slot_changes(self) -> Iterator[Change]:
         all_changed: dict[NoiseRule, bool] = {}
-        for index, slot in islice(self.changed_slots, _MAX_RULES):
+        for (index, slot), parts in islice(self.changed_slots.items(), _MAX_RULES):
             block = self.blocks[index]
-            if slot is None or not may_mask(self.block_list, block, index, slot):
-                continue
-            rule = slot_rule(self.blocks, index, slot)
-            found = self.places.occurrences(rule)
-            if rule not in all_changed:
-                all_changed[rule] = all(occurrence in self.changed_slots for occurrence in found)
-            if all_changed[rule]:
-                rule = structs.replace(rule, most=_allowance(len(found)))
-            elif (index, slot) not in found:  # its words stand twice in the value
-                continue
-            else:
-                rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))
-            yield Change(rule, block.value)
+            assert slot is not None
+            for part in parts:
+                noisy = narrowed(block.value, slot, part)
+                if noisy is None or not may_mask(self.block_list, block, index, noisy):
+                    continue
+                rule = structs.replace(slot_rule(self.blocks, index, slot), part=part)
+                found = self.places.occurrences(rule)
+                if rule not in all_changed:
+                    all_changed[rule] = all(part in self.changed_slots.get(o, ()) for o in found)
+                if all_changed[rule]:
+                    rule = structs.replace(rule, most=_allowance(len(found)))
+                elif (index, slot) not in found:  # its words stand twice in the value
+                    continue
+                else:
+                    rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))
+                yield Change(rule, block.value)
 
     def holders_of(self, index: int) -> list[str]:
         """The named elements round a block that hold little but changes, the outermost first."""

@@ -4,6 +4,7 @@ A rule is as narrow as what was seen. The page's heading and its own amounts of 
 masked.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
@@ -13,7 +14,8 @@ from canonbot.core.content.elements import META, SCRIPT, TEXT
 from canonbot.core.content.money import is_money_at
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.cards import prices_of_cards, prices_of_records
-from canonbot.core.noise.slots import NUMBER, WORDS, Slot, blank, slots_of, words_between
+from canonbot.core.noise.parts import Part, narrowed
+from canonbot.core.noise.slots import NUMBER, TIME, WORDS, Slot, blank, slots_of, words_between
 
 ANYTHING = "anything"
 ORDER = "order"
@@ -21,6 +23,8 @@ ORDER = "order"
 _MAX_MASKED_SHARE = 0.75
 _MAX_LABEL = 30
 _MAX_NESTING = 30
+# A random token may spell "4aed", or follow "scan1." with two digits, and is still no amount.
+_TOKEN = re.compile(r"(?=.{16})(?=(?:.{0,40}?(?:[A-Za-z]\d|[a-z][A-Z])){3})\W?[\w%+/=-]+\W?")
 
 Occurrence = tuple[int, Slot | None]
 """The index of a block, and the slot in it unless the whole block is meant."""
@@ -42,12 +46,19 @@ class NoiseRule(Struct, frozen=True):
     """(i, n): only the i-th occurrence, and only on a page that has n."""
     most: int = 0
     """The rule does not apply to a page with more occurrences than this."""
+    part: Part | None = None
+    """Set if only a part of the slot was seen to change."""
 
     @property
     def id(self) -> str:
         """Stored, so its spelling is fixed. ``most`` is no part of it."""
         words = (self.before, self.after, self.within, self.beside)
-        return short_digest(self.kind, self.place, self.form, *words, str(self.position))
+        part = (str(structs.astuple(self.part)),) if self.part else ()
+        return short_digest(self.kind, self.place, self.form, *words, str(self.position), *part)
+
+    @property
+    def is_clock(self) -> bool:
+        return self.form == TIME or (self.part is not None and self.part.is_time)
 
     @property
     def hides_a_list(self) -> bool:
@@ -57,7 +68,7 @@ class NoiseRule(Struct, frozen=True):
         quote = "'" if '"' in self.before + self.after else '"'
         slot = f"{quote}{self.before}#{self.after}{quote}"
         wholes = {ANYTHING: f"any {self.kind}", ORDER: f"the order of each {self.kind}"}
-        what = wholes.get(self.form, slot)
+        what = wholes.get(self.form, f"part of {slot}" if self.part else slot)
         inside = f" in {self.within}" if self.within not in self.place else ""
         which = f" (number {self.position[0] + 1} of {self.position[1]})" if self.position else ""
         return f"{what} at {self.place}{inside}{which}"
@@ -100,8 +111,8 @@ class Places:
                 self._at.setdefault((block.kind, place), []).append(index)
 
     def occurrences(self, rule: NoiseRule) -> list[Occurrence]:
-        """Everything that the rule describes, whatever its position and count."""
-        general = structs.replace(rule, position=None, most=0)
+        """Everything that the rule describes, whatever its position, count and part."""
+        general = structs.replace(rule, position=None, most=0, part=None)
         if general not in self._found:
             self._found[general] = self._find(general)
         return self._found[general]
@@ -153,12 +164,13 @@ def mask(
     whole: set[int] = set()
     for rule in (rule for rule in rules if rule.form != ORDER):
         for index, slot in places.masked_by(rule):
-            if not may_mask(block_list, blocks[index], index, slot):
+            noisy = slot and narrowed(blocks[index].value, slot, rule.part)
+            if (slot and not noisy) or not may_mask(block_list, blocks[index], index, noisy):
                 continue
-            if slot is None:
+            if noisy is None:
                 whole.add(index)
             else:
-                slots.setdefault(index, set()).add(slot)
+                slots.setdefault(index, set()).add(noisy)
     for index, found in slots.items():
         values[index] = values[index] and blank(blocks[index].value, list(found))
     # Rules that would hide most of the text were learned on another template, so they are skipped.
@@ -191,6 +203,7 @@ def may_mask(block_list: BlockList, block: Block, index: int, slot: Slot | None)
     if slot is None or slot.form == WORDS:
         is_title = block.kind == META and block.place.step == TITLE
         return not is_title and not block_list.is_money(index, block)
-    if is_money_at(block.value, slot.start, slot.end):
+    is_token = _TOKEN.fullmatch(block.value, slot.start, slot.end) is not None
+    if not is_token and is_money_at(block.value, slot.start, slot.end):
         return False
     return slot.form != NUMBER or not block_list.stands_for_money(index, slot.worded)

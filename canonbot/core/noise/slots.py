@@ -84,6 +84,11 @@ def slots_of(value: str) -> list[Slot]:
     return slots
 
 
+def is_time(text: str) -> bool:
+    found = _SLOT.fullmatch(text)
+    return found is not None and found["time"] is not None
+
+
 def _spans(value: str) -> Iterator[tuple[str, int, int]]:
     """In a URL, a parameter's value or a token between slashes is one span, whatever it holds."""
     done = 0
@@ -93,8 +98,7 @@ def _spans(value: str) -> Iterator[tuple[str, int, int]]:
         is_a_name = _EXTENSION.search(text) if part[1] else _PLAIN_START.fullmatch(f"{text}-")
         if not is_a_name and not value.startswith(("%3F", "?"), end if part[1] else start):
             yield from _spans_in_text(value, done, start)
-            whole = _SLOT.fullmatch(value, start, end)
-            yield TIME if whole and whole["time"] else NUMBER, start, end
+            yield TIME if is_time(text) else NUMBER, start, end
             done = end
     yield from _spans_in_text(value, done, len(value))
 

@@ -1,0 +1,113 @@
+"""Noise inside a name or a token masks the part that changed, and nothing beside it."""
+
+import json
+import uuid
+from base64 import b64encode, urlsafe_b64encode
+from itertools import count
+from random import Random
+from urllib.parse import quote
+
+import pytest
+from msgspec import msgpack, structs
+
+from canonbot.core.noise.changes import changes_between
+from canonbot.core.noise.rules import NoiseRule
+from tests.pages import contrast, outline
+from testsite.sites.template import article, page
+
+
+def base64url(data):
+    return urlsafe_b64encode(data).decode().rstrip("=")
+
+
+class Server:
+    def __init__(self, markup):
+        self.markup, self.chance, self.clock = markup, Random(markup), count(1_800_000_000, 2)
+
+    def fetch(self, name):
+        chance, now = self.chance, next(self.clock)
+        claims = base64url(json.dumps({"exp": now}).encode())
+        filled = self.markup.format(
+            name=name,
+            now=now,
+            number=chance.randrange(100, 20_000),
+            hex=chance.randbytes(16).hex(),
+            short=chance.randbytes(3).hex(),
+            capitals="".join(chance.choices("ABCDEFGHJK", k=6)),
+            escaped=quote(b64encode(chance.randbytes(20)).decode(), safe=""),
+            safe=base64url(chance.randbytes(18)),
+            brief=base64url(chance.randbytes(6)),
+            uuid=uuid.UUID(int=now << 84 | chance.getrandbits(80), version=4),
+            jwt=f"eyJhbGciOiJIUzI1NiJ9.{claims}.{base64url(chance.randbytes(32))}",
+            views=f"{now - 1_799_998_010:,}",
+        )
+        return page(article("Scans", filled))
+
+    def noise(self, fetches=6):
+        """Every rule that is proposed, whether or not it would find its witnesses."""
+        pairs = ([outline(self.fetch(name)) for _ in range(2)] for name in ["11", "12"] * fetches)
+        return list({change.rule for pair in pairs for change in changes_between(*pair, [])})
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<img src="/b/{name}-{now}123.jpg">',
+        '<img src="/b/scan{name}-{hex}/full.jpg">',
+        '<img src="/b/leaf{name}.{hex}.jpg">',
+        '<img src="/b/leaf{name}.{short}.jpg">',
+        '<img src="/b/{hex}-{name}.jpg">',
+        '<img src="/get?f=leaf-{name}.jpg:{hex}">',
+        '<video src="/v?t=exp={now}~acl=/film{name}~hmac={hex}"></video>',
+        '<video src="/v?t=exp={now}~acl=/film{name}~hmac={escaped}"></video>',
+        '<a href="/get?token=report{name}.{hex}">Download</a>',
+        '<a href="/get?token=report-{name}-{safe}">Download</a>',
+        '<a href="/get?token={safe}.report{name}">Download</a>',
+        '<a href="/get?token={name}_{uuid}">Download</a>',
+        '<img src="/b/{name}.{number}.jpg">',
+        "<p>Ref {name}-{number}</p>",
+        "<p>Ref {name}-{capitals}</p>",
+    ],
+)
+def test_the_steady_part_of_a_changing_word_tells_pages_apart(markup):
+    server = Server(markup)
+    noise = server.noise()
+    for start in ("", "2-oak-"):
+        for _ in range(4):
+            this, copy, other = (server.fetch(start + name) for name in ("31", "31", "32"))
+            assert start or contrast(this, copy, noise=noise).same
+            assert not contrast(this, other, noise=noise).same
+
+
+def test_a_rule_for_a_part_serves_names_of_any_length():
+    server = Server('<a href="/get?token={name}.{safe}">Download</a>')
+    assert contrast(server.fetch("big-oak-7"), server.fetch("big-oak-7"), noise=server.noise()).same
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<p>Request {uuid}</p>",
+        "<p>Request req_{hex}</p>",
+        "<p>Read {views} times</p>",
+        "<p>Made in 0.{number} seconds</p>",
+        '<img src="/b/leaf.jpg?t={jwt}">',
+        '<img src="/b/leaf.jpg?t={escaped}">',
+        '<img src="/b/leaf.jpg?t={now}-{safe}">',
+        '<img src="/up/s--{brief}--/leaf.jpg">',
+    ],
+)
+def test_tokens_and_counters_are_still_noise(markup):
+    server = Server(markup)
+    noise, first = server.noise(fetches=1), server.fetch("11")
+    server.clock = count(1_800_900_000)
+    assert all(contrast(first, server.fetch("11"), noise=noise).same for _ in range(15))
+
+
+def test_a_stored_rule_without_a_part_keeps_its_id():
+    stored = {"kind": "text", "place": "p", "form": "number", "before": "Read ", "most": 1}
+    rule = msgpack.decode(msgpack.encode(stored), type=NoiseRule)
+    assert rule.id == "283ef3c1991316c2"
+    [learned] = Server("<p>Ref {name}-{number}</p>").noise()
+    assert msgpack.decode(msgpack.encode(learned), type=NoiseRule) == learned
+    assert learned.id != structs.replace(learned, part=None).id
