@@ -40,6 +40,17 @@ class AddressPair:
         return found
 
     @cached_property
+    def _handed_on_to_downloads(self) -> set[Param]:
+        """A parameter that only downloads carry chooses the file, as in ``setup.zip?os=mac``."""
+        return {
+            param
+            for side in self._sides
+            for param in self.handed_on.intersection(side.params)
+            if _TRACKING.match(param[0])
+            or side.links_with(param, to_pages=True) >= _MIN_CARRYING_LINKS
+        }
+
+    @cached_property
     def is_choice(self) -> bool:
         """Whether the addresses have one shape and other values, as two records' would."""
         this, other = self._sides
@@ -66,10 +77,11 @@ class AddressPair:
         mine, theirs = ({p for p in s.params if not p[1].startswith(short)} for s in self._sides)
         return mine - self.handed_on == theirs - self.handed_on
 
-    def lead_to_one_place(self, link: str, other_link: str) -> bool:
+    def lead_to_one_place(self, link: str, other_link: str, is_download: bool) -> bool:
         """Whether two links differ only by what they take from their pages' addresses."""
         this, other = self._sides
-        mine, theirs = self._parts(link, this), self._parts(other_link, other)
+        handed_on = self._handed_on_to_downloads if is_download else self.handed_on
+        mine, theirs = self._parts(link, this, handed_on), self._parts(other_link, other, handed_on)
         if mine != theirs:
             return False
         if not self._is_tied:
@@ -78,12 +90,12 @@ class AddressPair:
             self.relied_on |= {param for param in carried if not _TRACKING.match(param[0])}
         return True
 
-    def _parts(self, link: str, side: Echoes) -> tuple[str, list[str], str]:
+    def _parts(self, link: str, side: Echoes, handed_on: set[Param]) -> tuple[str, list[str], str]:
         start, _, fragment = decoded(link).partition("#")
         if self.short_id and (not is_a_file(start) or len(self.short_id) >= _MIN_TELLING_ID):
             start = re.sub(rf"\b{self.short_id}[0-9a-f]*\b", self.short_id, start)
         path, *params = _SEPARATOR.split(start)
-        echoes = {f"{name.removeprefix(';')}={value}" for name, value in self.handed_on}
+        echoes = {f"{name.removeprefix(';')}={value}" for name, value in handed_on}
         this, other = self._sides
         is_one_name = not self.is_choice or this.segments[-1:] == other.segments[-1:]
         if self._is_vouched and is_one_name and path == side.path:

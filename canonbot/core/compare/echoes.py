@@ -6,11 +6,12 @@ Echoes are excused in link targets, fields and data. Text that names the address
 import re
 from base64 import urlsafe_b64encode
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from urllib.parse import unquote
 
-from canonbot.core.content.blocks import Block
+from canonbot.core.compare.sessions import params_of, sessions_in, without_sessions
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, MEDIA, TEXT
 from canonbot.core.content.money import has_digit
 from canonbot.core.urls import Address, Param
@@ -18,15 +19,7 @@ from canonbot.core.urls import Address, Param
 _SELF = "\0self"
 _BEFORE = re.compile(r"[\w/.%-]")
 _AFTER = re.compile(r"[\w/.%?;-]")
-_SESSION = re.compile(r"sess|^;?sid$", re.IGNORECASE)
-_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.!%+-]{16,}")
-_NAMED_SESSION = re.compile(
-    r";jsessionid=[\w.!%+-]+|(?<=[?&;])(?:\w{0,20}sess(?:ion)?_?id|sid)=(?=[^&#]{0,40}\d)\w{16,}",
-    re.IGNORECASE,
-)
-_LOOSE_SEPARATORS = re.compile(r"(?<=[?&])&+|[?&;]+(?=#|$)")
 _NOT_LETTERS = re.compile(r"[\W_]+")
-_MIN_CARRYING_LINKS = 4
 _MAX_PARAMS = 50
 _MAX_NOTICE = 120
 _MAX_LABEL = 40
@@ -35,8 +28,8 @@ _MAX_LABEL = 40
 class Echoes:
     """The ways in which one page may repeat its own address."""
 
-    def __init__(self, url: str, blocks: Sequence[Block] = ()) -> None:
-        self._blocks = blocks
+    def __init__(self, url: str, page: BlockList | None = None) -> None:
+        self._page = page or BlockList(url)
         self._url = url.partition("#")[0]
         self.address = Address.of(self._url)
         self.path = decoded(self.address.path)
@@ -100,41 +93,25 @@ class Echoes:
         return sorted(spelled, key=lambda spellings: -len(spellings[0]))
 
     @cached_property
-    def _links(self) -> set[str]:
-        return {b.value for b in self._blocks if b.kind == LINK and b.value[:1] == "/"}
+    def _carried(self) -> Counter[Param]:
+        return params_of(self._page.own_links)
 
     @cached_property
-    def _carried(self) -> Counter[Param]:
-        links = (link for link in self._links if "=" in link)
-        return Counter(param for link in links for param in set(Address.of(link).params))
+    def _carried_to_pages(self) -> Counter[Param]:
+        downloads = {b.value for b in self._page.blocks if b.is_download}
+        return params_of(self._page.own_links - downloads)
 
-    def links_with(self, param: Param) -> int:
+    def links_with(self, param: Param, to_pages: bool = False) -> int:
         """How many different links on the site carry a parameter of the address."""
-        return self._carried[self.address.params[self.params.index(param)]]
+        carried = self._carried_to_pages if to_pages else self._carried
+        return carried[self.address.params[self.params.index(param)]]
 
     @cached_property
     def _sessions(self) -> list[str]:
-        return [f"{name.removeprefix(';')}={value}" for name, value in self._session_params()]
-
-    def _session_params(self) -> Iterator[Param]:
-        """Those that nearly all links carry, if they come from the address or hold a token."""
-        has_many = len(self._links) >= _MIN_CARRYING_LINKS
-        for param, count in self._carried.items():
-            is_own = param in self.address.params
-            is_named = _SESSION.search(param[0]) is not None
-            is_token = _TOKEN.fullmatch(param[1]) is not None
-            is_session = (is_own and is_named) or (is_token and (has_many or is_named))
-            if is_session and count >= 0.9 * len(self._links):
-                yield param
+        return sessions_in(self._page)
 
     def without_session(self, value: str) -> str:
-        if "=" not in value:
-            return value
-        bare = _NAMED_SESSION.sub("", value)
-        for session in self._sessions:
-            if session in bare:
-                bare = re.sub(rf"(?:;|(?<=[?&])){re.escape(session)}(?![\w.%-])", "", bare)
-        return value if bare == value else _LOOSE_SEPARATORS.sub("", bare)
+        return without_sessions(value, self._sessions) if "=" in value else value
 
     def is_returned(self, field: Block, other: "Echoes") -> bool:
         """Whether a hidden field repeats the address, or a parameter that the other page lacks."""

@@ -171,7 +171,7 @@ class PageDiff:
             return False
         mine = self.this.echoes.without_session(self.this.masks[i] or "")
         theirs = self.other.echoes.without_session(self.other.masks[j] or "")
-        return self.addresses.lead_to_one_place(mine, theirs)
+        return self.addresses.lead_to_one_place(mine, theirs, a.is_download or b.is_download)
 
     @staticmethod
     def _as_written(block: Block, side: Side) -> str:
@@ -289,7 +289,7 @@ def _is_a_copy(block_list: BlockList) -> bool:
 
 def _is_telling(block: Block) -> bool:
     if block.datum is None:
-        return is_a_file(block.value) if block.kind == LINK else block.kind != FIELD
+        return block.is_download if block.kind == LINK else block.kind != FIELD
     datum = block.datum
     return datum.role == LINKED_DATA or (datum.role != MINOR and is_prose(datum.text))
 

@@ -25,7 +25,7 @@ class Side:
 
     def __init__(self, block_list: BlockList, noise: Sequence[NoiseRule], scripts: bool) -> None:
         self.block_list = block_list
-        self.echoes = Echoes(block_list.url, block_list.blocks)
+        self.echoes = Echoes(block_list.url, block_list)
         self.blocks = block_list.with_scripts if scripts else block_list.blocks
         self.masks = mask(block_list, self.blocks, noise)
         self._shuffled = shuffled_data(self.blocks, noise)

@@ -9,7 +9,8 @@ from msgspec import Struct
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.body import Body
-from canonbot.core.content.elements import DATA, LINK, MEDIA, META, SCRIPT, TEXT
+from canonbot.core.content.document import select
+from canonbot.core.content.elements import DATA, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
 from canonbot.core.content.money import has_digit, holds_money, is_currency, names_a_price
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, pieces_of
 from canonbot.core.data.datum import Datum, Keys
@@ -19,6 +20,7 @@ from canonbot.core.data.reading import values_in_json, values_in_scripts
 # A name with a digit tends to be made per page or per build, so it cannot scope anything.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_-]*")
 _LINK = re.compile(r"a(?:$|[.#])")
+_LONG_VALUE = re.compile(r"=[\w.!%+-]{16}")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
 _UNITS_PER_SCRIPT = 2**32
@@ -63,6 +65,11 @@ class Block(Struct, frozen=True):
     """Set for a value in JSON or in a script."""
     is_ignored: bool = False
     """The user named its path."""
+    has_download_attribute: bool = False
+
+    @property
+    def is_download(self) -> bool:
+        return self.kind == LINK and (self.has_download_attribute or is_a_file(self.value))
 
 
 class BlockList:
@@ -74,6 +81,8 @@ class BlockList:
         self.heading = self.title = self.code = ""
         self.boilerplate = ""
         """The markup that was left out, if a script may repeat it."""
+        self.menu_links: set[str] = set()
+        """The boilerplate's links within the site, if the content may hold a session id."""
         self.is_amp = False
         self.needs_title = False
         """It has so little else that its title counts under any declaration."""
@@ -99,6 +108,9 @@ class BlockList:
         self.blocks += (Block(META, value, Place(name)) for name, value in meta.items())
         if any(kind in (CODE, JSON) for kind, _ in body.all_scripts):
             self.boilerplate = "".join(node.html or "" for node in body.boilerplate)
+        if any(block.kind != TEXT and _LONG_VALUE.search(block.value) for block in self.blocks):
+            anchors = (a for node in body.boilerplate for a in select(node, "a[href]"))
+            self.menu_links = _on_site(body.document.locate(a.attrs.sget("href")) for a in anchors)
         return self
 
     @classmethod
@@ -110,7 +122,17 @@ class BlockList:
     @property
     def weight(self) -> int:
         """Roughly how many blocks it takes up in memory."""
-        return len(self.blocks) + len(self.code) // 20 + len(self.boilerplate) // 300
+        outside = len(self.boilerplate) // 300 + len(self.menu_links) // 4
+        return len(self.blocks) + len(self.code) // 20 + outside
+
+    @cached_property
+    def own_links(self) -> set[str]:
+        """The content's links within the site."""
+        return _on_site(block.value for block in self.blocks if block.kind == LINK)
+
+    @property
+    def script_sources(self) -> list[str]:
+        return [script.text for script in self._scripts if script.kind == NOTE]
 
     def _add_json(self, text: str, number: int) -> None:
         first = number * _UNITS_PER_SCRIPT
@@ -130,7 +152,8 @@ class BlockList:
                     written = ""
             if place.start < 0:
                 place.start = len(blocks)
-            blocks.append(Block(kind, value, place, written))
+            is_marked = kind is LINK and "download" in node.attrs
+            blocks.append(Block(kind, value, place, written, has_download_attribute=is_marked))
             place.end = len(blocks)
         for place in reversed(places.values()):  # each was made after its parent
             parent = place.parent
@@ -200,6 +223,10 @@ class BlockList:
         return block.kind in (DATA, META, SCRIPT) and (
             names_a_price(block.value.partition(":")[0]) or names_a_price(block.place.step)
         )
+
+
+def _on_site(links: Iterable[str]) -> set[str]:
+    return {link for link in links if link.startswith("/") and not link.startswith("//")}
 
 
 def _without_breadcrumbs(data: Iterable[Datum]) -> Iterator[Datum]:

@@ -146,7 +146,7 @@ class _Fetch:
         self.blocks: Sequence[Block] = (
             block_list.with_scripts if with_scripts else block_list.blocks
         )
-        echoes = Echoes(block_list.url, block_list.blocks)
+        echoes = Echoes(block_list.url, block_list)
         masks = zip(self.blocks, mask(block_list, self.blocks, known), strict=True)
         # A new session id is no noise, or it would be learned once for each place that has a link.
         self.masks = [v if b.kind == TEXT else v and echoes.without_session(v) for b, v in masks]
