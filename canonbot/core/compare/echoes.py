@@ -4,7 +4,7 @@ Echoes are excused in link targets, fields and data. Text that names the address
 """
 
 import re
-from base64 import urlsafe_b64encode
+from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,7 +19,11 @@ from canonbot.core.urls import Address, Param
 _SELF = "\0self"
 _BEFORE = re.compile(r"[\w/.%-]")
 _AFTER = re.compile(r"[\w/.%?;-]")
+# ``decoded`` has made a space of each plus sign. Some sites pad with commas or tildes.
+_BASE64 = r"[A-Za-z0-9 /_-]*[=,~]{0,2}"
+_TO_PLAIN_BASE64 = str.maketrans(" -_", "++/")
 _NOT_LETTERS = re.compile(r"[\W_]+")
+_MAX_ESCAPINGS = 4
 _MAX_PARAMS = 50
 _MAX_NOTICE = 120
 _MAX_LABEL = 40
@@ -47,16 +51,35 @@ class Echoes:
             return value
         value = self.without_session(value)
         text = decoded(value)
-        if self._encoded in value or self._encoded in text:  # a return address, in base64
-            text = re.sub(rf"{self._encoded}(?![\w-])[=,~]*", _SELF, text)
+        for start in self._base64_starts:
+            if start in text:
+                text = re.sub(rf"{re.escape(start)}{_BASE64}", self._without_encoded_address, text)
         if self.path in text:
             for start in (self.address.origin + self.path, self.path)[: 2 - (block.kind == MEDIA)]:
                 text = self._replace_whole(text, start, self_links or block.kind != LINK)
         return text if _SELF in text else value
 
     @cached_property
-    def _encoded(self) -> str:
-        return urlsafe_b64encode(self._url.encode()).decode().rstrip("=")
+    def _base64_starts(self) -> list[str]:
+        """How the address starts in base64, with its origin and without."""
+        starts = (text.encode()[:3] for text in (self._url, self.address.path))
+        return [b64encode(start).decode() for start in starts if len(start) == 3]
+
+    def _without_encoded_address(self, found: re.Match[str]) -> str:
+        """A slash or a space may be a digit of the base64, or may end it."""
+        run = found[0]
+        for encoded in (run, run.partition("/")[0], run.partition(" ")[0]):
+            digits = encoded.rstrip("=,~").translate(_TO_PLAIN_BASE64)
+            if len(digits) % 4 == 1:
+                continue
+            text = decoded(b64decode(f"{digits}==").decode(errors="replace"))
+            paths = (self.address.origin + self.path, self.path)
+            if any(
+                self._replace_whole(self.without_session(text), path, True) == _SELF
+                for path in paths
+            ):
+                return _SELF + run[len(encoded) :]
+        return run
 
     def _replace_whole(self, text: str, path: str, at_start: bool) -> str:
         """Only where the address stands whole: ``/doc/1/download`` is no echo of ``/doc/1``."""
@@ -154,7 +177,9 @@ class Echoes:
 
 def decoded(text: str) -> str:
     """One spelling for an address, however it was escaped."""
-    return unquote(unquote(text)).replace("\\/", "/").replace("&amp;", "&").replace("+", " ")
+    for _ in range(_MAX_ESCAPINGS):
+        text = unquote(text)
+    return text.replace("\\/", "/").replace("&amp;", "&").replace("+", " ")
 
 
 def _letters(text: str) -> str:
