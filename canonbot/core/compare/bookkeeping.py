@@ -24,6 +24,7 @@ _TRIAL_OR_TIMING = re.compile(
     r"(?:bucket|\bab_?test\w*|(?:response|render|server|cpu|wall|cache\w*\.)_?time\w*)$",
     re.IGNORECASE,
 )
+_TIMING = re.compile(r"\d[\d.,]* ?(?:[mµn]?s|sec(?:onds)?)?|.{0,30}\d:\d\d:\d\d.{0,30}")
 _OPAQUE = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])\S{8,}|\S{20,}")
 _STAMP = re.compile(r"1[6-9]\d{8}(?:\d{3})?|(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
 _RUNS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
@@ -43,8 +44,10 @@ def is_bookkeeping(datum: Datum) -> bool:
     [True, False, True]
     """
     text, key = datum.text, datum.key
-    if datum.role == REFERENCE or _TRIAL_OR_TIMING.search(".".join(datum.keys[-2:])):
+    if datum.role == REFERENCE:
         return True
+    if _TRIAL_OR_TIMING.search(".".join(datum.keys[-2:])):
+        return not is_prose(text) or ("time" in key.lower() and bool(_TIMING.fullmatch(text)))
     if is_prose(text) or len(text) > _MAX_ECHO:
         return False
     return bool(
