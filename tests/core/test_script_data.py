@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from canonbot.core.compare.ties import Tie
 from canonbot.core.data.reading import values_in_json, values_in_scripts
-from tests.pages import contrast
+from tests.pages import contrast, read
 from testsite.sites.template import article, page
 
 keys = st.text("mnopqr", min_size=3, max_size=5)
@@ -121,6 +121,8 @@ def test_records_match_only_if_they_have_the_same_values(a, b, write, tie):
         ({"rows": [{"cost": 5}, {"cost": 6}]}, {"rows": [{"cost": 6}, {"cost": 5}]}),
         ({"lamp": {"name": "Lamp"}}, {"lamp": {"name": "Lamp", "soldOut": True}}),
         ({"priceWithTaxes": 5, "tax": 1}, {"priceWithoutTaxes": 5, "tax": 1}),
+        ({"bucket": "1 litre", "stars": 1}, {"bucket": "2 litres", "stars": 1}),
+        ({"responseTime": "1 day", "stars": 1}, {"responseTime": "2 days", "stars": 1}),
         ({"tool": "Node.js", "stars": 1}, {"tool": "Vue.js", "stars": 1}),
         ({"video": "dQw4w9WgXcQ7abcd1", "at": 1}, {"video": "x7Gh2LkP0aZ9efgh2", "at": 1}),
     ],
@@ -152,6 +154,7 @@ def test_code_that_a_false_declaration_does_not_excuse(a, b):
         ({"shelf": "garden"}, {"shelf": None}),
         ({"$f9kQ2mXv7LpRa4Tz": {"stock": 4}}, {"$fB3nW8cYh1sKd6Ju": {"stock": 4}}),
         ({"load": ["/js/a81.js", "/js/b2.js"]}, {"load": ["/js/c77.js"]}),
+        ({"bucket": "b", "renderTime": "1.5 ms"}, {"bucket": "a", "renderTime": "12 ms"}),
         ({"nonce": "a8F3kd92LmQ0"}, {"nonce": "Zp01xxT7aa9B"}),
     ],
 )
@@ -160,6 +163,21 @@ def test_bookkeeping_is_excused_only_under_a_tie(write, a, b):
     paths = ("/garden/item/rake", "/item/rake")
     assert contrast(*pages, paths, tie=Tie.DECLARES).same
     assert not contrast(*pages, paths).same
+
+
+def test_the_id_of_a_json_script_counts_unless_it_was_generated():
+    def priced(*ids):
+        tag = '<script type="application/json" id="{1}">{{"price": {0}}}</script>'
+        return page(article("Tea"), head="".join(tag.format(*one) for one in enumerate(ids)))
+
+    for a, b, same in (
+        (priced("buy"), priced("rent"), False),
+        (priced("buy", "rent"), priced("rent", "buy"), False),
+        (priced("state-4f1c"), priced("state-90ab"), True),
+        (priced("xKqPzRwa"), priced(":r:"), True),
+    ):
+        assert contrast(a, b, tie=Tie.DECLARES).same is same
+        assert (read(a).content.digest == read(b).content.digest) is same
 
 
 def test_an_id_from_the_address_is_data_when_it_is_all_that_chooses_the_page():

@@ -24,6 +24,7 @@ _LONG_VALUE = re.compile(r"=[\w.!%+-]{16}")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
 _UNITS_PER_SCRIPT = 2**32
+_SCRIPT_ID = "(id)"
 
 TITLE = "title"
 
@@ -96,9 +97,9 @@ class BlockList:
         self.is_amp = body.document.is_amp
         self._scripts = [script for script in body.all_scripts if script.kind in (CODE, NOTE)]
         self._place_values(body)
-        for number, (kind, text) in enumerate(body.all_scripts):
+        for number, (kind, text, name) in enumerate(body.all_scripts):
             if kind == JSON:
-                self._add_json(text, number)
+                self._add_json(text, name, number)
             elif kind == MARKUP:
                 self.blocks += (Block(DATA, piece, Place(JSON)) for piece in pieces_of(text))
         meta = dict(body.meta)
@@ -106,7 +107,7 @@ class BlockList:
         if self.title and body.is_whole:
             meta[TITLE] = self.title
         self.blocks += (Block(META, value, Place(name)) for name, value in meta.items())
-        if any(kind in (CODE, JSON) for kind, _ in body.all_scripts):
+        if any(kind in (CODE, JSON) for kind, _, _ in body.all_scripts):
             self.boilerplate = "".join(node.html or "" for node in body.boilerplate)
         if any(block.kind != TEXT and _LONG_VALUE.search(block.value) for block in self.blocks):
             anchors = (a for node in body.boilerplate for a in select(node, "a[href]"))
@@ -134,9 +135,10 @@ class BlockList:
     def script_sources(self) -> list[str]:
         return [script.text for script in self._scripts if script.kind == NOTE]
 
-    def _add_json(self, text: str, number: int) -> None:
+    def _add_json(self, text: str, name: str, number: int) -> None:
         first = number * _UNITS_PER_SCRIPT
-        data = (datum._replace(unit=first + datum.unit) for datum in values_in_json(text))
+        values = [*values_in_json(text), *([Datum((_SCRIPT_ID,), name)] if name else [])]
+        data = (datum._replace(unit=first + datum.unit) for datum in values)
         self.blocks += self._blocks_of(DATA, JSON, _without_breadcrumbs(data))
 
     def _place_values(self, body: Body) -> None:
@@ -163,8 +165,8 @@ class BlockList:
 
     @cached_property
     def with_scripts(self) -> list[Block]:
-        code = values_in_scripts([text for kind, text in self._scripts if kind == CODE])
-        notes = (Datum((), text) for kind, text in self._scripts if kind == NOTE and text)
+        code = values_in_scripts([text for kind, text, _ in self._scripts if kind == CODE])
+        notes = (Datum((), text) for kind, text, _ in self._scripts if kind == NOTE and text)
         return [
             *self.blocks,
             *self._blocks_of(SCRIPT, SCRIPT, (*notes, *_without_breadcrumbs(code))),

@@ -41,8 +41,8 @@ class Body:
         for node, name in find_attributes(tree, selectors.content):
             self._attributes.setdefault(name, []).append(node.attrs.sget(name))
         self.all_scripts = self._take_scripts(chosen)
-        self.scripts = [text for kind, text in self.all_scripts if kind in (CODE, NOTE)]
-        self.data = [text for kind, text in self.all_scripts if kind in (JSON, MARKUP)]
+        self.scripts = [text for kind, text, _ in self.all_scripts if kind in (CODE, NOTE)]
+        self.data = [text for kind, text, _ in self.all_scripts if kind in (JSON, MARKUP)]
         self.boilerplate: list[LexborNode] = []
         if self.is_whole:
             self.boilerplate = remove_boilerplate(document, streams)

@@ -9,7 +9,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from canonbot.core.content.body import LITTLE_TEXT, Body
-from canonbot.core.content.scripts import names_a_record
+from canonbot.core.content.scripts import JSON, names_a_record
 from canonbot.core.digests import digest_long, short_digest
 
 _SKETCHED = 64
@@ -50,6 +50,8 @@ def fingerprint_of(body: Body) -> Content:
     blocks = body.text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\0")
     marks = list(map(crc32, sorted(blocks, key=len, reverse=True)[:_SKETCHED]))
     title = body.document.title
+    names = [script.name for script in body.all_scripts if script.kind == JSON]
+    meta += names if any(names) else ()
     return Content(
         digest_long(("\0".join(body.found.values), *body.data, *meta, scripts * body.thin)),
         scripts,

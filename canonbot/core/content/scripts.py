@@ -25,12 +25,15 @@ _FACT = re.compile(
     r"|\.(?:m3u8|mpd|mp[34]|webm)\b",
     re.IGNORECASE,
 )
+_WORDS = re.compile(r"[_-]*(?:(?:[A-Z]?[a-z]{2,12}(?![a-z])|[A-Z]{2,12}(?![A-Za-z]))[_-]*)+")
 _MAX_NOTICE = 300
 
 
 class Script(NamedTuple):
     kind: str
     text: str
+    name: str = ""
+    """The id of a JSON script, unless it looks generated. It says what the data is for."""
 
 
 def read_script(node: LexborNode) -> Script:
@@ -44,7 +47,10 @@ def read_script(node: LexborNode) -> Script:
     attrs = node.attributes
     if not text:
         return Script(NOTE, attrs.get("src") or "")
-    return Script(JSON if "json" in (attrs.get("type") or "").lower() else CODE, text)
+    if "json" not in (attrs.get("type") or "").lower():
+        return Script(CODE, text)
+    name = attrs.get("id") or ""
+    return Script(JSON, text, name if _WORDS.fullmatch(name) else "")
 
 
 def pieces_of(markup: str) -> list[str]:
