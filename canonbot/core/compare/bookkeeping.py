@@ -8,7 +8,7 @@ import re
 from canonbot.core.compare.addresses import words_in
 from canonbot.core.compare.echoes import decoded
 from canonbot.core.content.money import names_a_price
-from canonbot.core.data.datum import MINOR, REFERENCE, Datum, Keys, is_prose
+from canonbot.core.data.datum import MINOR, REFERENCE, Datum, Keys, is_generated, is_prose
 
 _BLANK = frozenset(("null", "undefined", "", "{}", "[]"))
 _ROUTE_PATTERN = re.compile(
@@ -27,8 +27,6 @@ _TRIAL_OR_TIMING = re.compile(
 _TIMING = re.compile(r"\d[\d.,]* ?(?:[mµn]?s|sec(?:onds)?)?|.{0,30}\d:\d\d:\d\d.{0,30}")
 _OPAQUE = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])\S{8,}|\S{20,}")
 _STAMP = re.compile(r"1[6-9]\d{8}(?:\d{3})?|(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
-_RUNS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
-_MIXED_CASE = re.compile(r"(?=.*[a-z])(?=.*[A-Z].*[A-Z])[\w$-]{10,}")
 _DUNDER = re.compile(r"__[A-Z]+__")
 _MAX_ECHO = 500
 
@@ -86,13 +84,7 @@ def steady_keys(keys: Keys, words: set[str]) -> Keys:
     >>> steady_keys(("cache", "$f45QxVteEmhm401c", "/p/12", "priceWithoutTaxes"), {"p", "12"})
     ('cache', '*', '*', 'priceWithoutTaxes')
     """
-    return tuple("*" if _is_generated(key) or _is_route(key, words) else key for key in keys)
-
-
-def _is_generated(key: str) -> bool:
-    runs = _RUNS.findall(key)
-    is_choppy = len(runs) >= 5 and any(run.isdigit() for run in runs[:-1])
-    return bool(_MIXED_CASE.fullmatch(key)) and (is_choppy or 16 <= len(key) <= len(runs) * 3)
+    return tuple("*" if is_generated(key) or _is_route(key, words) else key for key in keys)
 
 
 def _is_route(key: str, words: set[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from canonbot.core.digests import short_digest
@@ -18,6 +19,8 @@ LINKED_DATA = "linked data"
 
 _MAX_KEYS = 16
 _MAX_KEY = 80
+_RUNS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
+_MIXED_CASE = re.compile(r"(?=.*[a-z])(?=.*[A-Z].*[A-Z])[\w$-]{10,}")
 _PROSE = re.compile(r"\w[,.:;!?]? +\w|[^\0-\x7f]|^\d+[.,]\d+$")
 
 
@@ -80,6 +83,17 @@ def below(keys: Keys, key: str) -> Keys:
     if len(keys) == _MAX_KEYS:
         keys = (short_digest(*keys[:2]), *keys[2:])
     return (*keys, printable(key))
+
+
+@lru_cache(maxsize=4096)
+def is_generated(key: str) -> bool:
+    """
+    >>> is_generated("$f45QxVteEmhm401c"), is_generated("priceWithoutTaxes")
+    (True, False)
+    """
+    runs = _RUNS.findall(key)
+    is_choppy = len(runs) >= 5 and any(run.isdigit() for run in runs[:-1])
+    return bool(_MIXED_CASE.fullmatch(key)) and (is_choppy or 16 <= len(key) <= len(runs) * 3)
 
 
 def is_prose(text: str) -> bool:

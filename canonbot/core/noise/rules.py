@@ -6,12 +6,14 @@ masked.
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse, islice
 
 from msgspec import Struct, structs
 
 from canonbot.core.content.blocks import TITLE, Block, BlockList
 from canonbot.core.content.elements import META, SCRIPT, TEXT
 from canonbot.core.content.money import is_money_at
+from canonbot.core.data.datum import is_generated
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.cards import prices_of_cards, prices_of_records
 from canonbot.core.noise.parts import Part, narrowed
@@ -93,10 +95,21 @@ def _label(blocks: Sequence[Block], index: int) -> str:
 
 
 def neighbours(blocks: Sequence[Block], indexes: Sequence[int]) -> str:
-    """The places before and after some blocks."""
-    around = (indexes[0] - 1, indexes[-1] + 1)
-    found = (blocks[i] for i in around if 0 <= i < len(blocks))
+    """The places before and after some blocks.
+
+    A generated key may be another on each page, so it is passed over. Data below one needs no
+    neighbours: the key singles it out.
+    """
+    if _is_below_a_generated_key(blocks[indexes[0]]):
+        return ""
+    found: list[Block] = []
+    for outward in (range(indexes[0] - 1, -1, -1), range(indexes[-1] + 1, len(blocks))):
+        found += islice(filterfalse(_is_below_a_generated_key, (blocks[i] for i in outward)), 1)
     return " ... ".join(block.place.selector for block in found if block.kind != SCRIPT)
+
+
+def _is_below_a_generated_key(block: Block) -> bool:
+    return block.datum is not None and any(map(is_generated, block.datum.keys))
 
 
 class Places:
