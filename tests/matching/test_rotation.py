@@ -1,13 +1,17 @@
 """Lists, cards and adverts that change on each request, and the content that stands among them."""
 
+import json
 import random
+from base64 import urlsafe_b64encode
 from functools import partial
 
 import pytest
 
 from canonbot.core.compare.pagination import are_different_parts
+from canonbot.core.noise.changes import changes_between
 from canonbot.core.urls import Address
 from tests.harness import IN_ORDER, every_content
+from tests.pages import contrast, outline
 from testsite.site import Site, prose
 from testsite.sites.template import article, page
 
@@ -25,6 +29,10 @@ def site_of_variants(markup, variants=("/{}/0", "/{}/1"), copies=("", "?ref=mail
                 address = path.format(topic) + copy
                 site.add(address, partial(answer, topic, variant), f"{topic} {variant}")
     return site
+
+
+def noise_between(old, new):
+    return [change.rule for change in changes_between(outline(old), outline(new), [])]
 
 
 def entries(numbers):
@@ -99,6 +107,72 @@ def test_a_recommended_products_price_is_noise_and_the_pages_own_is_not(web, car
     site = site_of_variants(markup)
     result = web.crawl(site, **IN_ORDER)
     assert result.contents == every_content(site)
+
+
+def as_json(data):
+    return f'<script type="application/json">{json.dumps(data)}</script>'
+
+
+NUMBERED = {
+    "in the link": lambda picks: "".join(
+        f'<li><a href="/m/{n + 700}">Model {n}</a> <b>${n}.00</b></li>' for n in picks
+    ),
+    "beside the link": lambda picks: "".join(
+        f'<li><a href="/m?id={n}">See</a><p>Model {n}</p><b>${n}.00</b></li>' for n in picks
+    ),
+    "in data": lambda picks: as_json(
+        {"more": [{"name": f"Model {n}", "sku": f"m-{n}", "price": n} for n in picks]}
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", NUMBERED)
+def test_rotating_cards_whose_names_differ_only_in_a_number(kind):
+    def fetch(visit, price=20):
+        cards = NUMBERED[kind](range(visit * 10, visit * 10 + 3))
+        return page(article("Lamp", f'<b>${price}</b><ul class="related">{cards}</ul>'))
+
+    noise = noise_between(fetch(1), fetch(2))
+    assert contrast(fetch(3), fetch(4), noise=noise).same
+    assert not contrast(fetch(3), fetch(4, price=21), noise=noise).same
+
+
+def test_a_signed_link_and_a_counter_do_not_make_a_card_rotate():
+    def fetch(visit, price=20):
+        link = f'<a href="/buy/7?t={visit + 500}">{visit} watching <b>${price}</b></a>'
+        data = as_json(
+            {"sizes": [{"label": f"{visit} watching", "watching": visit, "price": price}] * 2}
+        )
+        return page(article("Lamp", link)), page(article("Lamp", data))
+
+    for first, second, third, dearer in zip(
+        fetch(1), fetch(2), fetch(3), fetch(4, 21), strict=True
+    ):
+        noise = noise_between(first, second)
+        assert contrast(first, third, noise=noise).same
+        assert not contrast(first, dearer, noise=noise).same
+
+
+def hashed(number):
+    return "$f" + urlsafe_b64encode(random.Random(number).randbytes(30)).decode()
+
+
+def with_picks(key, visit, **others):
+    picks = [{"name": prose(visit * 3 + step, 1)[:25]} for step in range(3)]
+    return page(article("Lamp", as_json({"data": {key: picks, **others}})))
+
+
+@pytest.mark.parametrize("key", ["picks", hashed(0)])
+def test_a_rule_for_data_does_not_depend_on_a_generated_key_beside_it(key):
+    noise = noise_between(*(with_picks(key, visit, **{hashed(1): 1}) for visit in (1, 2)))
+    for product in range(2, 8):
+        pages = (with_picks(key, visit, **{hashed(product): product}) for visit in (3, 4))
+        assert contrast(*pages, noise=noise).same
+
+
+def test_a_list_that_rotates_in_one_kind_of_data_is_content_in_another():
+    noise = noise_between(*(with_picks("items", visit, product=1) for visit in (1, 2)))
+    assert not contrast(*(with_picks("items", n, shelf=1) for n in (3, 4)), noise=noise).same
 
 
 def test_a_price_in_one_box_with_an_advert_is_the_pages_own(web):

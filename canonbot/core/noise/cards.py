@@ -2,17 +2,55 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.elements import LINK, TEXT
 from canonbot.core.content.money import is_currency, names_a_price
 from canonbot.core.data.datum import Container, Keys
+from canonbot.core.noise.slots import NUMBER, Slot
+from canonbot.core.urls import split
 
 _MAX_CARD_TEXT = 300
 _MAX_CARD_DEPTH = 4
+_REACH = 4  # blocks between a link and its name
+_DIGITS = re.compile(r"\d{1,9}")
+_ID = re.compile(r"(?:id|sku|slug|handle|url|href|link|path)$", re.IGNORECASE)
 _NAME = re.compile(r"name|title|slug|handle|label", re.IGNORECASE)
+
+
+def numbered_names(blocks: Sequence[Block], noise: Mapping[int, set[Slot]]) -> set[int]:
+    """The links and names of cards that rotate by a number alone, as "Model 7" at ``/m/7`` does.
+
+    A counter beside a signed link is none. The name's number must stand in the link too, or in
+    its record's id; or the name is the text of a link whose path ends in another.
+    """
+    numbers = {index: _numbers(blocks[index], slots) for index, slots in noise.items()}
+    found: set[int] = set()
+    in_records: dict[tuple[int, Container | None, str], list[int]] = defaultdict(list)
+    for index in (index for index in numbers if numbers[index]):
+        block = blocks[index]
+        if block.datum is not None:
+            for number in numbers[index]:
+                in_records[block.datum.unit, block.datum.container, number].append(index)
+        elif block.kind == LINK:
+            last_segment = split(block.value)[1].rstrip("/").rpartition("/")[2]
+            has_new_path = not numbers[index].isdisjoint(_DIGITS.findall(last_segment))
+            for near in range(max(0, index - _REACH), index + _REACH):
+                is_its_text = index < near < block.place.end
+                is_name = bool(numbers.get(near)) and blocks[near].kind == TEXT
+                if is_name and (numbers[near] & numbers[index] or (is_its_text and has_new_path)):
+                    found |= {index, near}
+    for indexes in in_records.values():
+        if len(indexes) > 1 and any(_ID.search(blocks[index].place.step) for index in indexes):
+            found.update(indexes)
+    return found
+
+
+def _numbers(block: Block, slots: set[Slot]) -> set[str]:
+    texts = (block.value[slot.start : slot.end] for slot in slots if slot.form == NUMBER)
+    return set(filter(_DIGITS.fullmatch, texts))
 
 
 def prices_of_cards(block_list: BlockList, noise: set[int]) -> Iterator[int]:

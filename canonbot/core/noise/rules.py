@@ -15,7 +15,7 @@ from canonbot.core.content.elements import META, SCRIPT, TEXT
 from canonbot.core.content.money import is_money_at
 from canonbot.core.data.datum import is_generated
 from canonbot.core.digests import short_digest
-from canonbot.core.noise.cards import prices_of_cards, prices_of_records
+from canonbot.core.noise.cards import numbered_names, prices_of_cards, prices_of_records
 from canonbot.core.noise.parts import Part, narrowed
 from canonbot.core.noise.slots import NUMBER, TIME, WORDS, Slot, blank, slots_of, words_between
 
@@ -189,11 +189,9 @@ def mask(
     # Rules that would hide most of the text were learned on another template, so they are skipped.
     hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
     if hidden <= block_list.text_size * _MAX_MASKED_SHARE:
-        for index in (
-            *whole,
-            *prices_of_cards(block_list, whole),
-            *prices_of_records(blocks, whole),
-        ):
+        rotating = whole | numbered_names(blocks, slots)
+        prices = (*prices_of_cards(block_list, rotating), *prices_of_records(blocks, rotating))
+        for index in (*whole, *prices):
             values[index] = None
     for rule in (rule for rule in rules if rule.form == ORDER):
         found_at = (index for index, _ in places.occurrences(rule))
