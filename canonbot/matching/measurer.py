@@ -118,18 +118,26 @@ class NoiseMeasurer:
             return None
         spots, likely = plan_refetch(diff)
         likely &= not all(page.noindex for page in pages)
-        is_wanted = self._budget.allows(site, likely, -expected) and await self._is_due(site, spots)
+        # A page that only waits uses up no turn, so ``_is_due`` is not asked for it.
+        is_wanted = (
+            not self._measuring(site, spots)
+            and self._budget.allows(site, likely, -expected)
+            and await self._is_due(site, spots)
+        )
+        under_way = self._measuring(site, spots)  # one may have begun during that wait
+        if under_way or not is_wanted:
+            return under_way
         running = [other for other in self._running if other.site == site]
-        for other in running:
-            if not set(spots).isdisjoint(other.spots):
-                return other.done
-        if not is_wanted:
-            return None
         if not self._budget.allows(site, likely, _RESERVED * len(running) * is_hopeful):
             return running[0].done if running else None
         self._running.append(Measurement(site, spots, likely))
         self._budget.spend(site)  # at once, so that the next plan counts it
         return self._running[-1]
+
+    def _measuring(self, site: str, spots: list[Spot]) -> Event | None:
+        """The end of a measurement that is under way at one of these spots."""
+        alike = (m for m in self._running if m.site == site and not set(spots).isdisjoint(m.spots))
+        return next((measurement.done for measurement in alike), None)
 
     def _owed(self, site: str) -> int:
         return sum(other.owed for other in self._running if other.site == site)

@@ -266,6 +266,13 @@ def test_a_failed_second_fetch_settles_nothing(web):
     assert "target-unverified" in result.pages["/story/0?from=feed"]["findings"]
 
 
+def test_pages_that_wait_for_a_refused_fetch_still_get_their_turn(web):
+    site = counted([429] * 4)
+    result = web.crawl(site, Listed, RETRY_ENABLED=False)
+    assert sorted(set(result.contents)) == every_content(site)
+    assert len(result.contents) <= len(every_content(site)) + 2
+
+
 def test_what_could_not_be_measured_is_not_said_to_differ(web):
     site = counted([])
     site.add("/story/0?page=x", page(article("Story 0", "<p>Now $5.00</p>"), "/story/0"), "offer")
