@@ -183,3 +183,13 @@ def test_a_price_in_one_box_with_an_advert_is_the_pages_own(web):
     site = site_of_variants(markup)
     result = web.crawl(site, **IN_ORDER)
     assert result.contents == every_content(site)
+
+
+def test_ignored_noise_faces_the_noise_at_its_own_place():
+    def fetch(visit, count):
+        content = entries(range(visit * 10, visit * 10 + count)) + f"<p>Read {visit} times</p>"
+        return page(article("Lamp", content))
+
+    noise = noise_between(fetch(1, 3), fetch(2, 3))
+    ignored = contrast(fetch(3, 3), fetch(4, 2), noise=noise).evidence("url").ignored
+    assert ("Read 3 times", "Read 4 times") in [(one.this, one.other) for one in ignored]

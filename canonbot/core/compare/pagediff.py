@@ -1,6 +1,7 @@
 """Comparing two pages exactly, after removing only what there is a reason to remove."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
@@ -252,11 +253,15 @@ class PageDiff:
         )
 
     def _ignored(self) -> Iterator[Difference]:
-        noisy = [
-            [block for block, value in zip(s.blocks, s.masks, strict=True) if value != block.value]
-            for s in (self.this, self.other)
-        ]
-        changed = [(a, b) for a, b in zip_longest(*noisy) if not (a and b and a.value == b.value)]
+        noisy: dict[tuple[str, str], tuple[list[Block], list[Block]]] = defaultdict(
+            lambda: ([], [])
+        )
+        for number, side in enumerate((self.this, self.other)):
+            for block, value in zip(side.blocks, side.masks, strict=True):
+                if value != block.value:
+                    noisy[block.kind, block.place.selector][number].append(block)
+        facing = (pair for at_place in noisy.values() for pair in zip_longest(*at_place))
+        changed = [(a, b) for a, b in facing if not (a and b and a.value == b.value)]
         for a, b in changed[:_MAX_SHOWN]:
             yield _describe(a, b, "your setting" if (a or b).is_ignored else "noise")
         for reason, most in ((ECHO, _MAX_SHOWN), (BOOKKEEPING, _MAX_DATA_SHOWN)):
