@@ -25,6 +25,7 @@ _TRIAL_OR_TIMING = re.compile(
     re.IGNORECASE,
 )
 _TIMING = re.compile(r"\d[\d.,]* ?(?:[mµn]?s|sec(?:onds)?)?|.{0,30}\d:\d\d:\d\d.{0,30}")
+_ANALYTICS = re.compile(r"\btrack|analytics|experiment", re.IGNORECASE)
 _OPAQUE = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])\S{8,}|\S{20,}")
 _STAMP = re.compile(r"1[6-9]\d{8}(?:\d{3})?|(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
 _DUNDER = re.compile(r"__[A-Z]+__")
@@ -45,7 +46,9 @@ def is_bookkeeping(datum: Datum) -> bool:
     if datum.role == REFERENCE:
         return True
     if _TRIAL_OR_TIMING.search(".".join(datum.keys[-2:])):
-        return not is_prose(text) or ("time" in key.lower() and bool(_TIMING.fullmatch(text)))
+        # Words may be content, as in ``bucket: "2 litres"``, so one key's name is not enough.
+        is_timing = "time" in key.lower() and _TIMING.fullmatch(text) is not None
+        return not is_prose(text) or is_timing or any(map(_ANALYTICS.search, datum.keys[:-1]))
     if is_prose(text) or len(text) > _MAX_ECHO:
         return False
     return bool(
