@@ -1,6 +1,7 @@
 """Comparing two pages exactly, after removing only what there is a reason to remove."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
@@ -171,7 +172,7 @@ class PageDiff:
             return False
         mine = self.this.echoes.without_session(self.this.masks[i] or "")
         theirs = self.other.echoes.without_session(self.other.masks[j] or "")
-        return self.addresses.lead_to_one_place(mine, theirs)
+        return self.addresses.lead_to_one_place(mine, theirs, a.is_download or b.is_download)
 
     @staticmethod
     def _as_written(block: Block, side: Side) -> str:
@@ -252,11 +253,15 @@ class PageDiff:
         )
 
     def _ignored(self) -> Iterator[Difference]:
-        noisy = [
-            [block for block, value in zip(s.blocks, s.masks, strict=True) if value != block.value]
-            for s in (self.this, self.other)
-        ]
-        changed = [(a, b) for a, b in zip_longest(*noisy) if not (a and b and a.value == b.value)]
+        noisy: dict[tuple[str, str], tuple[list[Block], list[Block]]] = defaultdict(
+            lambda: ([], [])
+        )
+        for number, side in enumerate((self.this, self.other)):
+            for block, value in zip(side.blocks, side.masks, strict=True):
+                if value != block.value:
+                    noisy[block.kind, block.place.selector][number].append(block)
+        facing = (pair for at_place in noisy.values() for pair in zip_longest(*at_place))
+        changed = [(a, b) for a, b in facing if not (a and b and a.value == b.value)]
         for a, b in changed[:_MAX_SHOWN]:
             yield _describe(a, b, "your setting" if (a or b).is_ignored else "noise")
         for reason, most in ((ECHO, _MAX_SHOWN), (BOOKKEEPING, _MAX_DATA_SHOWN)):
@@ -289,7 +294,7 @@ def _is_a_copy(block_list: BlockList) -> bool:
 
 def _is_telling(block: Block) -> bool:
     if block.datum is None:
-        return is_a_file(block.value) if block.kind == LINK else block.kind != FIELD
+        return block.is_download if block.kind == LINK else block.kind != FIELD
     datum = block.datum
     return datum.role == LINKED_DATA or (datum.role != MINOR and is_prose(datum.text))
 
@@ -297,5 +302,7 @@ def _is_telling(block: Block) -> bool:
 def _describe(a: Block | None, b: Block | None, why: str = "") -> Difference:
     block = a or b
     assert block is not None
-    this, other = focus(a.value if a else "", b.value if b else "")
-    return Difference(block.kind, block.place.selector, this, other, why)
+    this, other = a.value if a else "", b.value if b else ""
+    if this == other and not why and a and a.datum and b and b.datum:
+        this, other = a.datum.spelled_out(), b.datum.spelled_out()
+    return Difference(block.kind, block.place.selector, *focus(this, other), why)
