@@ -79,7 +79,7 @@ class Grouping:
     def add(self, entries: list[Entry]) -> None:
         members = [
             (r.group, r.url, bool(r.strategies), target, vote, own, regional, _encode(r))
-            for r, target, vote, own, _, regional in entries
+            for r, target, vote, own, _, regional, _ in entries
         ]
         self._db.executemany("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?)", members)
         pages = [

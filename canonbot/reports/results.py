@@ -32,10 +32,12 @@ async def write_results(
     """
     rows, tally, report = Rows(state), Tally(), HtmlReport()
     with closing(Grouping(list(rows.strategies))) as grouping, ExitStack() as stack:
-        has_pages = False
+        has_documents, balance = False, 0
         async for entries in rows.entries():
             grouping.add(entries)
-            has_pages = has_pages or any(entry.row.strategies for entry in entries)
+            has_documents = has_documents or any(entry.is_document for entry in entries)
+            balance += sum(bool(e.row.strategies) - (e.row.reason == "no-page") for e in entries)
+        has_pages = has_documents or balance > 0  # a sitemap may be all that still answers
         if folder is not None and not has_pages and (folder / "pages.jsonl").exists():
             folder = None  # a site that is down must not blank the last crawl's results
         planner = stack.enter_context(closing(TodoPlanner()))
@@ -94,7 +96,7 @@ async def _stats(
         "ignore_fields": list(run.ignore_fields),
         "started_at": run.started_at,
         "ended_at": last.seen_at if last else run.started_at,
-        "saw_links": await anext(state.mentions.batches(), None) is not None,
+        "saw_links": await state.mentions.has_entries(),
         "partial": not reached_end
         or counts["resumed_after_crash"] > 0
         or counts["errors/store"] > 0,

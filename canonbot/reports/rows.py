@@ -114,6 +114,8 @@ class Entry(NamedTuple):
     kept_on_trust: bool = False
     is_regional: bool = False
     """It declares itself, and is one of a set of hreflang alternates."""
+    is_document: bool = False
+    """It is an HTML page or a JSON reply."""
 
 
 class Rows:
@@ -230,9 +232,9 @@ class Rows:
         trusted = verdicts["canonical"].group == self._ignored.normalise(page.key)
         end = url_key(case.chain.urls[-1]) if len(case.chain.urls) > 1 else page.target
         self_declared = page.target == page.key
-        return Entry(
-            row, end, vote, self_declared, trusted, self_declared and bool(page.alternates)
-        )
+        is_regional = self_declared and bool(page.alternates)
+        is_document = bool(page.encoding or page.json or page.limit)
+        return Entry(row, end, vote, self_declared, trusted, is_regional, is_document)
 
     async def _of_other(self, page: Page) -> Entry:
         """A redirect, a skipped download or a failure."""

@@ -66,6 +66,11 @@ class Table(Generic[T]):
         async for batch in self._store.scan(self._name):
             yield [(key, self._decode(data)) for key, data in batch]
 
+    async def has_entries(self) -> bool:
+        async for _ in self._store.scan(self._name):
+            return True
+        return False
+
     async def everything(self) -> dict[str, T]:
         return {key: value async for batch in self.batches() for key, value in batch}
 
