@@ -1,6 +1,7 @@
 """Keeping what runs leave behind from growing with every night."""
 
 import re
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,8 @@ from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
 from canonbot.stores.workers import RUNS_KEPT, WorkerRegistry
 
+_KEPT_UNSEEN = 30 * 86_400
+_COPIED_FOR_ONE_FREED = 10
 _GENERATED_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 
@@ -46,22 +49,25 @@ def _newest_first(paths: Iterable[Path]) -> list[Path]:
 async def compact_spool(state: State, workers: WorkerRegistry) -> None:
     """After a finished run, keep of earlier runs' bodies only those that only-new may still need.
 
-    They are spooled again, since the spool forgets whole files. That is put off while they
-    outnumber this run's own, so a short run does not copy a large spool.
+    They are spooled again, since the spool forgets whole files. That is put off while it would
+    free little, so a short run does not copy a large spool.
     """
     store, delivered = state.store, state.delivered
     if not await store.has_other_bodies() or await workers.other_runs_are_open():
         return
-    balance = 0
+    oldest = time.time() - _KEPT_UNSEEN
+    needed = freed = 0
     async for batch in delivered.batches():
-        balance += sum(1 if entry.run == state.id else -1 for _, entry in batch)
-    if balance < 0:
+        for entry in (entry for _, entry in batch if entry.page.spooled):
+            is_needed = entry.run != state.id and entry.page.fetched_at > oldest
+            needed, freed = needed + is_needed, freed + (not is_needed)
+    if needed > freed * _COPIED_FOR_ONE_FREED:
         return
     async for batch in delivered.batches():
         for key, entry in batch:
             pages = [page for page in (entry.page, entry.target) if page and page.spooled]
             for page in pages if entry.run != state.id else ():
-                body = await store.unspool(page.spooled)
+                body = await store.unspool(page.spooled) if page.fetched_at > oldest else None
                 page.spooled = await store.spool(body) if body else ""
                 await delivered.put(key, entry)
     await store.flush()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from redis import Redis
 
+from canonbot.stores import housekeeping
 from testsite.site import Answer, Site
 from testsite.sites import shop
 from testsite.sites.hard_aliases import view_counter
@@ -27,6 +28,20 @@ def spool_size(state):
     if state.startswith("redis"):
         return Redis.from_url(state).hlen("canonbot:spool")
     return sum(path.stat().st_size for path in Path(f"{state}-spool").iterdir())
+
+
+def test_a_kept_spool_grows_only_by_new_pages_and_not_for_ever(web, tmp_path, monkeypatch):
+    site, state = Site(fallback=lambda visit: page(article("T", visit.path))), str(tmp_path / "s")
+
+    def size_after(night):
+        paths = [f"/{n:02}" for n in range(night * 2, night * 2 + 4)]
+        web.crawl(site, paths=paths, CANONBOT_STATE=state, CANONBOT_NOISE_BUDGET=0)
+        return spool_size(state)
+
+    sizes = [size_after(night) for night in range(6)]
+    assert sizes[-1] == sizes[0] / 4 * 14
+    monkeypatch.setattr(housekeeping, "_KEPT_UNSEEN", 0)
+    assert size_after(6) == sizes[0]
 
 
 def test_a_kept_spool_holds_one_version_of_each_page_even_one_left_out(web, state):
