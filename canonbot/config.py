@@ -34,6 +34,7 @@ _FLAGS = {
     **dict.fromkeys(("true", "1", "yes", "on"), True),
     **dict.fromkeys(("false", "0", "no", "off"), False),
 }
+_LITERAL = re.compile(r"""\s*(?:\[|\(\s*["'].*,)""")
 _PATHS = ("output", "state", "rules")
 
 
@@ -68,8 +69,8 @@ def _positive(value: object) -> float:
     return number
 
 
-def _count(value: object) -> int:
-    return _whole(_positive(value))
+def _count_or_all(value: object) -> int | None:
+    return None if str(value).strip().lower() == "all" else _whole(_positive(value))
 
 
 def _text(value: object) -> str:
@@ -79,7 +80,7 @@ def _text(value: object) -> str:
 
 
 def _list(text: str) -> object:
-    if not text.lstrip().startswith("["):
+    if not _LITERAL.match(text):
         return text.split(",")
     try:
         return json.loads(text)
@@ -170,7 +171,7 @@ def lists_split_by_spaces(settings: BaseSettings) -> Iterator[str]:
         setting = PREFIX + option.name.upper()
         value = settings[setting]
         is_a_list = option.metadata["parse"] in (_names, _json_paths)
-        if is_a_list and isinstance(value, str) and not value.lstrip().startswith("["):
+        if is_a_list and isinstance(value, str) and not _LITERAL.match(value):
             for name in _names(value):
                 if len(name.split()) > 1:
                     yield (
@@ -205,7 +206,7 @@ class Config:
     url_field: str = _setting("", _text)
     item_key: tuple[str, ...] = _setting((), _names)
     output: str | None = _setting(None, _text)
-    dropped_runs: int | None = _setting(None, _count)
+    dropped_runs: int | None = _setting(None, _count_or_all)
     noise_budget: int = _setting(10, _whole)
     noise_share: float = _setting(0.05, _number)
     fetch_timeout: float = _setting(30.0, _positive)

@@ -36,6 +36,8 @@ def warnings_in(caplog):
         ("DROP", "Off", False),
         ("ONLY_NEW", "on", True),
         ("IGNORE_PARAMS", "['a', 'B']", "a, B"),
+        ("IGNORE_PARAMS", "('a', 'B')", "a, B"),
+        ("DROPPED_RUNS", "All", None),
         ("IGNORE_SELECTOR", "['.a', '[b]']", ".a, [b]"),
     ],
 )
