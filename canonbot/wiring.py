@@ -22,6 +22,7 @@ from canonbot.crawling.callbacks import CallbackKeys, ItemReader
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
+from canonbot.crawling.guest.cache import CacheBypass
 from canonbot.crawling.guest.concurrency import ConcurrencyGate
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
@@ -132,7 +133,9 @@ class CrawlParts(RunParts):
         count, faults, pages, rules = self.workers.count, self.faults, self.pages, self.rules
 
         self.callback_keys = CallbackKeys(crawler, config.ignore_meta, self.workers)
-        self.downloads = SharedDownloads(pages, config.fetch_timeout * 2, count)
+        self.downloads = SharedDownloads(
+            pages, CacheBypass(crawler), config.fetch_timeout * 2, count
+        )
         self.gate = ConcurrencyGate(crawler)
         sparing = rules if state.run.skipping else None
         self.fetcher = TargetFetcher(

@@ -15,15 +15,18 @@ from scrapy.http.request import NO_CALLBACK
 from canonbot.core.digests import digest
 from canonbot.core.urls import url_key
 from canonbot.crawling.guest.browser import service_terms
-from canonbot.crawling.replies import is_rendered
+from canonbot.crawling.guest.cache import CacheBypass
+from canonbot.crawling.replies import REDIRECTS, is_rendered
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository, page_id
 from canonbot.waiting import Event
 
-REPLAYED = "canonbot-replayed"
+REPLAYED = "canonbot_replayed"
+"""The meta key of a request that was handed a kept response. No callback sees it."""
 
 _KEPT_BYTES = 48 * 2**20
 _EMPTY_RESPONSE = 3_000
+_DOWNLOADERS_KEYS = ("download_latency", "download_slot")
 
 
 class Download(NamedTuple):
@@ -36,12 +39,19 @@ class _KeptResponse(NamedTuple):
     emptied: Response
     """The response without its body, with its own class and all else that it carries."""
     ticket: str
-    latency: float
+    meta: dict[str, object]
+    """What the downloader put in the request's meta."""
+    referer: bytes
+    writes_before: int
     weight: int
 
 
 class SharedDownloads:
-    def __init__(self, pages: PageRepository, patience: float, count: Count) -> None:
+    def __init__(
+        self, pages: PageRepository, cache: CacheBypass, patience: float, count: Count
+    ) -> None:
+        self._cache = cache
+        self._writes = 0
         self._pages = pages
         self._patience = patience
         self._count = count
@@ -73,10 +83,14 @@ class SharedDownloads:
         ticket = await self._pages.spool(response.body) if response.body else ""
         if (ticket or not response.body) and weight <= _KEPT_BYTES:
             emptied = response.replace(body=b"", request=None)
-            latency = request.meta.get("download_latency", 0.0)
+            meta = {key: request.meta[key] for key in _DOWNLOADERS_KEYS if key in request.meta}
             self._kept[_id_of(request)] = _KeptResponse(
-                _terms(request), emptied, ticket, latency, weight
+                _terms(request), emptied, ticket, meta, _referer(request), self._writes, weight
             )
+
+    def note_write(self) -> None:
+        """A POST may change what the server answers from then on, as by choosing a currency."""
+        self._writes += 1
 
     def has_kept(self, request: Request) -> bool:
         return _id_of(request) in self._kept
@@ -84,18 +98,39 @@ class SharedDownloads:
     async def replay(self, request: Request) -> Response | None:
         """Hand a kept response over, once, to a request that would have been answered the same."""
         wanted = _id_of(request)
+        request.meta.pop(REPLAYED, None)  # a redirect copies it
         download = self._under_way.get(wanted)
         if download is not None and download.request.callback is NO_CALLBACK:
             await download.finished.wait(self._patience)
         kept = self._kept.pop(wanted, None)
-        if kept is None or kept.terms != _terms(request):
+        if kept is None:
             return None
         body = await self._pages.unspool(kept.ticket) if kept.ticket else b""
-        if body is None:
+        if body is None or kept.writes_before < self._writes or not _is_alike(request, kept, body):
+            self._cache.add(request)
             return None
         self._count("fetches/replayed")
-        request.meta["download_latency"] = kept.latency
-        return kept.emptied.replace(body=body, flags=[*kept.emptied.flags, REPLAYED])
+        request.meta.update({**kept.meta, **request.meta, REPLAYED: True})
+        return kept.emptied.replace(body=body)
+
+
+def _is_alike(request: Request, kept: _KeptResponse, body: bytes) -> bool:
+    """Whether a download would give the request this response."""
+    meta, headers = request.meta, kept.emptied.headers
+    if request.dont_filter or "retry_times" in meta or meta.get("dont_cache"):
+        return False
+    if kept.terms != _terms(request) or 0 < meta.get("download_maxsize", 0) < len(body):
+        return False
+    if kept.referer == _referer(request):
+        return True
+    if not kept.referer and kept.emptied.status in REDIRECTS:
+        return False
+    repeats_referer = bool(kept.referer) and b'"%s"' % kept.referer in body
+    return not repeats_referer and b"referer" not in b",".join(headers.getlist(b"Vary")).lower()
+
+
+def _referer(request: Request) -> bytes:
+    return request.headers.get(b"Referer") or b""
 
 
 def _id_of(request: Request) -> str:

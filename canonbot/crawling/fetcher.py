@@ -4,6 +4,7 @@ They go straight to the downloader, since a request that waited for the schedule
 ever behind the very responses that are waiting for it. Each redirect is checked as a new target.
 """
 
+import logging
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -34,6 +35,9 @@ from canonbot.matching.repository import PageRepository
 from canonbot.skipping.rules import UrlRules
 from canonbot.waiting import sleep
 
+logger = logging.getLogger(__name__)
+
+_FAULTS_IN_CODE = (LookupError, AttributeError, TypeError, AssertionError)
 _BUSY = (408, 429, 503)
 _PAUSE_WHEN_BUSY = 1.0
 
@@ -53,6 +57,7 @@ class TargetFetcher:
 
     def __post_init__(self) -> None:
         self._browser = Browser(self._crawler, self._timeout)
+        self._has_warned = False
 
     def _reached_downloader(self, request: Request) -> None:
         """Pages wait for our requests. Under a delay, the queue before one could take minutes."""
@@ -82,6 +87,9 @@ class TargetFetcher:
                 downloading.callback(self._downloads.finish, request)
                 response = await self._download_patiently(request)
                 refreshed = self._refreshes_to(response)
+            except _FAULTS_IN_CODE as error:
+                self._warn_of(url, error)
+                return chains.UNFETCHED
             except Exception as error:
                 found = Page(url, key, 0, time.time(), page.rendered, error=_cause(error))
             else:
@@ -98,6 +106,18 @@ class TargetFetcher:
             found.for_spider = False
             await self._pages.record(found)
         return found
+
+    def _warn_of(self, url: str, error: Exception) -> None:
+        self._count("fetches/failed_in_middleware")
+        logger.log(
+            logging.DEBUG if self._has_warned else logging.WARNING,
+            "The target %r was not fetched: a downloader middleware raised %r. canonbot's requests "
+            "lack your meta keys; a middleware can tell them by meta[%r].",
+            url,
+            error,
+            OWN,
+        )
+        self._has_warned = True
 
     async def again(self, model: Request, page: Page, wanted: Page) -> Reply | None:
         cache_only = ("HTTPCACHE_ENABLED", "HTTPCACHE_IGNORE_MISSING")
@@ -124,7 +144,10 @@ class TargetFetcher:
             "download_maxsize": min(crawl_limit, MAX_BODY_SIZE),
             "download_timeout": min(self._timeout, model.meta.get("download_timeout", 180)),
         }
-        return request_like(model, url, why, meta)
+        # A start request has no referer, even in a crawl whose other requests do.
+        is_start = not model.meta.get("depth") and self._crawler.settings.getbool("REFERER_ENABLED")
+        refers = why == "target" and (is_start or b"Referer" in model.headers)
+        return request_like(model, url, why, meta, refers)
 
     async def _download_patiently(self, request: Request) -> Response:
         """A server that says it is busy is asked once more, after the pause that it names."""

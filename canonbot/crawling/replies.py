@@ -12,6 +12,7 @@ from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import resolve, url_key
+from canonbot.crawling.guest.requests import OWN
 
 REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -57,7 +58,9 @@ def reply_of(response: Response, request: Request, links: LinkHeaders | None = N
 
 
 def _referer_of(request: Request) -> str:
-    return (request.headers.get(b"Referer") or b"").decode("utf-8", "replace")
+    """That of canonbot's own request stands for no link."""
+    referer = None if OWN in request.meta else request.headers.get(b"Referer")
+    return (referer or b"").decode("utf-8", "replace")
 
 
 def origin_of(

@@ -58,7 +58,7 @@ class PageRepository:
         if arrival.page is not None:
             return arrival.page
         if known is not None and known.body == digest_bytes(reply.body):
-            arrival.page = structs.replace(known, for_spider=True)
+            arrival.page = structs.replace(known, for_spider=True, referer=reply.referer)
             await self.record(arrival.page)
         else:
             may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))

@@ -42,10 +42,11 @@ class CanonicalHeaderMiddleware:
         return cls(parts.pages, parts.visits, parts.faults)
 
     async def process_response(self, request: Request, response: Response) -> Response:
+        is_replayed = request.meta.pop(REPLAYED, False)
         if 200 <= response.status < 300 and _is_for_the_spider(request):
             with self.faults.guard(response.url):
                 links = read_link_headers(response.url, response.headers.getlist(b"Link"))
-                arrival = Arrival(reply_of(response, request, links), REPLAYED in response.flags)
+                arrival = Arrival(reply_of(response, request, links), is_replayed)
                 self.pages.expect(arrival)
                 self.visits.arrivals[response] = arrival
                 await self._record_other_redirects(request, response)
@@ -87,11 +88,10 @@ class SharedDownloadMiddleware:
 
     async def process_request(self, request: Request) -> Response | None:
         if _is_for_the_spider(request):
-            if not request.dont_filter and "retry_times" not in request.meta:
-                with self.faults.guard(request.url):
-                    response = await self.downloads.replay(request)
-                    if response is not None:
-                        return response
+            with self.faults.guard(request.url):
+                response = await self.downloads.replay(request)
+                if response is not None:
+                    return response
             self.downloads.start(request)
         await self.gate.enter(request)
         return None
@@ -99,6 +99,8 @@ class SharedDownloadMiddleware:
     async def process_response(self, request: Request, response: Response) -> Response:
         ok = 200 <= response.status < 300
         self.callback_keys.note_arguments(request)
+        if request.method not in ("GET", "HEAD"):
+            self.downloads.note_write()
         with self.faults.guard(request.url):
             if self.requests is not None:
                 await self.requests.downloaded(request, response)

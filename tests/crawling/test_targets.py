@@ -149,17 +149,79 @@ def test_each_url_is_downloaded_once_and_every_callback_runs(web, settings):
 
 
 @pytest.mark.parametrize(
-    "options", [{"dont_filter": True}, {"cookies": {"user": "1"}}, {"headers": {"Accept": "x/y"}}]
+    "options",
+    [
+        {"dont_filter": True},
+        {"cookies": {"user": "1"}},
+        {"headers": {"Accept": "x/y"}},
+        {"meta": {"dont_cache": True}},
+        {"meta": {"download_maxsize": 10}},
+    ],
 )
-def test_a_fetch_is_not_replayed_to_a_different_request(web, options):
+@pytest.mark.parametrize("has_cache", [False, True])
+def test_a_fetch_is_not_replayed_to_a_different_request(web, tmp_path, options, has_cache):
     class Again(Follower):
         def parse(self, response):
             if response.url.endswith("/a"):
                 yield response.follow("/b", **options)
 
     site = site_of(a=page(article("A"), "/b"), b=page(article("A")))
-    web.crawl(site, Again, ["/a"])
+    web.crawl(site, Again, ["/a"], HTTPCACHE_ENABLED=has_cache, HTTPCACHE_DIR=str(tmp_path / "c"))
     assert site.hits["/b"] == 2
+
+
+class Stepper(Follower):
+    """Asks for its paths one after the other. One that starts with ``POST`` is posted."""
+
+    async def start(self):
+        yield self.step(0)
+
+    def step(self, number):
+        method, _, path = self.paths[number].rpartition(" ")
+        return Request(self.origin + path, method=method or "GET", meta={"step": number})
+
+    def parse(self, response):
+        keys = sorted(response.meta)
+        yield {"url": response.url, "text": response.text, "flags": response.flags, "meta": keys}
+        if response.meta["step"] + 1 < len(self.paths):
+            yield self.step(response.meta["step"] + 1)
+
+
+@pytest.mark.parametrize(
+    ("target", "between"),
+    [
+        (lambda visit, site: page(article("B")), "/c"),
+        (lambda v, site: page(article("B")) if "referer" in v.headers else redirect("/c"), "/c"),
+        (lambda v, site: page(f'<a href="{v.headers.get("referer")}">Back</a>'), "/c"),
+        (lambda visit, site: page(article("B", str(site.hits["/c"]))), "POST /c"),
+    ],
+    ids=["plain", "needs a referer", "repeats the referer", "changes with a post"],
+)
+def test_a_target_reaches_the_spider_as_it_would_without_canonbot(web, target, between):
+    site = site_of(a=page(article("A"), "/b"), b=lambda v: target(v, site), c=page(article("C")))
+    stock = web.crawl(site, Stepper, ["/a", between, "/b"], CANONBOT_ENABLED=False)
+    site.hits.clear()
+    assert web.crawl(site, Stepper, ["/a", between, "/b"]).items == stock.items
+
+
+class NeedsStep:
+    def process_request(self, request):
+        request.headers["X-Step"] = request.meta["step"]
+
+
+def test_a_middleware_that_fails_on_our_request_makes_no_dead_target(web, caplog):
+    site = site_of(a=page(article("A"), "/b"), b=page(article("A")))
+    result = web.crawl(site, Stepper, ["/a"], DOWNLOADER_MIDDLEWARES={NeedsStep: 100})
+    assert result.pages["/a"]["chain_end"] == "unfetched"
+    assert "a downloader middleware raised KeyError('step')" in caplog.text
+
+
+def test_a_crawl_that_gets_only_a_sitemap_replaces_no_results(web, tmp_path):
+    site = site_of(a=page(article("A")), down=Answer(status=503))
+    site.add("/map.xml", Answer("<urlset/>", content_type="application/xml"))
+    settings = {"CANONBOT_OUTPUT": str(tmp_path / "out"), "RETRY_ENABLED": False}
+    web.crawl(site, paths=["/a"], **settings)
+    assert list(web.crawl(site, paths=["/map.xml", "/down"], **settings).pages) == ["/a"]
 
 
 def test_a_failed_fetch_is_not_replayed(web):

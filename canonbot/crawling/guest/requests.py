@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
+from scrapy.utils.url import strip_url
 
 from canonbot.core.urls import split
 from canonbot.crawling import compat
@@ -17,8 +18,13 @@ _HARMLESS_HEADERS = (b"Accept", b"Accept-Language", b"User-Agent", b"Proxy-Autho
 _STALE_HEADERS = (b"Referer", b"Host", b"Range", b"If-None-Match", b"If-Modified-Since")
 
 
-def request_like(model: Request, url: str, why: str, meta: Mapping[str, object]) -> Request:
-    """The caller has checked that the URL may be fetched, so the offsite check is passed over."""
+def request_like(
+    model: Request, url: str, why: str, meta: Mapping[str, object], refers: bool
+) -> Request:
+    """The caller has checked that the URL may be fetched, so the offsite check is passed over.
+
+    With ``refers``, the model's URL is the referer on its own origin, since some pages need one.
+    """
     headers = model.headers.copy()
     for name in _STALE_HEADERS:
         headers.pop(name, None)
@@ -29,6 +35,8 @@ def request_like(model: Request, url: str, why: str, meta: Mapping[str, object])
         keys += ("proxy", *compat.PROXY_KEYS)
     if _origin(url) == _origin(model.url):
         keys += _CREDENTIAL_KEYS
+        if refers:
+            headers[b"Referer"] = strip_url(model.url)
     else:  # any header of the user's may be a credential
         for name in set(headers) - set(_HARMLESS_HEADERS):
             del headers[name]
