@@ -1,6 +1,6 @@
 """Reading the content of one page, less its boilerplate.
 
-``body`` defines content once, as a list of values. A ``fingerprint`` is a digest of that list, and
+``values`` defines content once, as a list. A ``fingerprint`` is a digest of that list, and
 ``blocks`` gives each value its place, so equal fingerprints mean equal blocks. A ``glance`` finds
 keys without parsing the body. Markup that exceeds a limit raises ``PastLimit``.
 """
