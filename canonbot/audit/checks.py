@@ -67,8 +67,9 @@ async def findings_of_alternates(page: Page, find: Find) -> list[Finding]:
     found: dict[str, list[str]] = {}
     for language, key in page.alternates:
         other = await find(key) if key != page.key else None
-        is_known = other is not None and not other.skipped_by
-        code = _of_alternate(page, other, language) if other and is_known else ""
+        if other is None or other.skipped_by:
+            continue
+        code = _of_alternate(page, other, language)
         if code:
             found.setdefault(code, []).append(f"{language}: {key}")
     findings = [Finding(code, ", ".join(links[:_SHOWN])) for code, links in found.items()]

@@ -8,6 +8,7 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import Document
+from canonbot.core.content.money import has_digit
 
 TEXT = "text"
 MEDIA = "media"
@@ -48,7 +49,6 @@ _ORIGIN = re.compile(r"^(?:https?:)?//[^/?#]*")
 _PROPERTY = re.compile(r":|video|src$")
 _PROPS = re.compile(r"""(?:\{\s*["'\w]|\[\s*[\[{"\d])""")
 _NOT_IN_A_NAME = re.compile(r"\W+")
-_DIGIT = re.compile(r"\d")
 _PIXEL = ("0", "1", "2")
 
 
@@ -170,7 +170,7 @@ def states_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
 def label_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
     """An element with no text may state a number in its label, as in "3 of 5 stars"."""
     label = attrs.get("aria-label") or attrs.get("title")
-    if label and _DIGIT.search(label) and not _has_text(node):
+    if label and has_digit(label) and not _has_text(node):
         yield DATA, " ".join(["label:", *label.split()])
 
 
