@@ -75,7 +75,7 @@ class Page(Struct, omit_defaults=True):
     unread: bool = False
     """It has had no candidate so far, so ``content`` stands only for its URL and its bytes."""
     headings: tuple[str, ...] = ()
-    """Keys for its title and headings."""
+    """Keys for its title and its own headings."""
     json: bool = False
     """The body was read as JSON."""
     referer: str = ""
@@ -88,6 +88,8 @@ class Page(Struct, omit_defaults=True):
     """It has some in its headers, or too many."""
     amp_copy: str = ""
     is_amp: bool = False
+    other_headings: tuple[str, ...] = ()
+    """Keys for all its headings, if the title does not tell which are its own."""
 
     @property
     def ok(self) -> bool:
@@ -189,10 +191,9 @@ class Reader:
         if not glance or not head or not head.title or "\ufffd" in head.title:
             return False
         self._read_head(page, reply, head)
-        page.unread, page.headings = (
-            True,
-            heading_keys(head.title, own_headings(glance, head.title)),
-        )
+        own, others = own_headings(glance, head.title)
+        page.unread, page.headings = True, heading_keys(head.title, own)
+        page.other_headings = heading_keys("", others) if others else ()
         page.content = Content(digest(page.body, page.key), format=2)
         return True
 

@@ -7,6 +7,7 @@ This serves only a state that no other worker or later run uses, so nothing here
 
 from collections.abc import AsyncIterator
 
+from canonbot.core.pages import Page
 from canonbot.stores.state import Table
 
 # The spool drops its oldest eighth when it is full.
@@ -28,17 +29,19 @@ class Deferral:
         """A glance is wasted on a page that is then read, as most are on some sites."""
         return size < self._largest and size < self._room and self._shared_lately < 0.5
 
-    async def add(
-        self, page_id: str, keys: list[str], wanted: str, is_alone: bool, has_targets: bool
-    ) -> list[str]:
-        """List a page under ``keys``. Return the entries that it met under those and ``wanted``.
+    async def add(self, entry: str, keys: list[str], wanted: str) -> list[str | None]:
+        """Put an entry under the keys that are free. Return those under ``wanted`` and each key.
 
-        An entry is the id of an unread page, or empty for one that was read.
+        An entry is the id of a page, or empty for one that was read at once.
         """
-        met = [entry for entry in await self._table.get_many([*keys, wanted]) if entry is not None]
-        await self._table.put_many(dict.fromkeys(keys, page_id if is_alone and not met else ""))
-        self._shared_lately += (bool(met or has_targets) - self._shared_lately) / _RECENT_PAGES
-        return [entry for entry in met if entry != page_id] or [""] * bool(met)
+        declarer, *holders = await self._table.get_many([wanted, *keys])
+        free = {key: entry for key, holder in zip(keys, holders, strict=True) if holder is None}
+        if free:
+            await self._table.put_many(free)
+        return [declarer, *holders]
+
+    def note_outcome(self, had_candidate: bool) -> None:
+        self._shared_lately += (had_candidate - self._shared_lately) / _RECENT_PAGES
 
     def spooled(self, size: int) -> None:
         self._room -= size
@@ -59,3 +62,9 @@ class Deferral:
             for _, entry in batch:
                 if entry:
                     yield entry
+
+
+def headings_are_nested(page: Page, other: Page) -> bool:
+    """Two pages that each have a heading which the other lacks share only their site's."""
+    own, others = set(page.other_headings), set(other.other_headings)
+    return own <= others or others <= own

@@ -26,6 +26,7 @@ from canonbot.matching.candidates import (
     declares_another_site,
     identity_of,
 )
+from canonbot.matching.deferral import Deferral, headings_are_nested
 from canonbot.matching.joining import Joiner
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
@@ -83,18 +84,34 @@ class Matcher:
         is_target: bool = False,
     ) -> Match:
         """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
-        scope, deferral = self._finder.scope(page), self._pages.deferral
+        deferral = self._pages.deferral
         if deferral is not None:
-            keys = [scope + key for key in page.headings]
-            keys += [awaiting_key(page.target, page)] * declares_another_site(page, targets)
-            is_alone = page.unread and not (targets or is_target)
-            own_id, wanted = page_id(page.key, page.rendered), awaiting_key(page.key, page)
-            met = await deferral.add(own_id, keys, wanted, is_alone, bool(targets))
-            for other in filter(None, met):
-                await self._pages.read_if_unread(other)
-            if is_alone and not met:
+            scope = self._finder.scope(page)
+            has_candidate = await self._read_its_peers(deferral, page, scope, targets)
+            deferral.note_outcome(has_candidate or bool(targets))
+            if page.unread and not (has_candidate or targets or is_target):
                 return Match(identity_of(page, scope), page)
         return await self._read_and_match(page, targets, fetcher)
+
+    async def _read_its_peers(
+        self, deferral: Deferral, page: Page, scope: str, targets: Sequence[object]
+    ) -> bool:
+        """List the page, and read the earlier ones that it may repeat. Return whether any exist."""
+        keys = [scope + key for key in (*page.other_headings, *page.headings)]
+        if declares_another_site(page, targets):
+            keys.append(awaiting_key(page.target, page))
+        entry = page_id(page.key, page.rendered) if page.unread else ""
+        declarer, *holders = await deferral.add(entry, keys, awaiting_key(page.key, page))
+        unsure = len(page.other_headings)
+        peers = [peer for peer in (declarer, *holders[unsure:]) if peer is not None]
+        for holder in dict.fromkeys(peer for peer in holders[:unsure] if peer is not None):
+            other = await self._pages.stored(holder) if holder else None
+            if other is None or headings_are_nested(page, other):
+                peers.append(holder)
+        for peer in peers:
+            if peer and peer != entry:
+                await self._pages.read_if_unread(peer)
+        return bool(peers)
 
     async def _read_and_match(
         self, page: Page, targets: Sequence[tuple[Page, Match]] = (), fetcher: Fetcher | None = None

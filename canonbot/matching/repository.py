@@ -105,7 +105,7 @@ class PageRepository:
         return await self._state.store.unspool(ticket)
 
     async def read_if_unread(self, wanted: str) -> None:
-        page = await self._stored(wanted)
+        page = await self.stored(wanted)
         if page is not None and page.unread and self.on_needed is not None:
             await self.on_needed(page)
 
@@ -129,12 +129,12 @@ class PageRepository:
 
     async def find(self, key: str, rendered: bool) -> Page | None:
         wanted = page_id(key, rendered)
-        page = None if wanted in self._arrivals else await self._stored(wanted)
+        page = None if wanted in self._arrivals else await self.stored(wanted)
         if wanted in self._arrivals:  # it may also have arrived during that wait
             return await self.read(self._arrivals[wanted])
         return page or self._recent.get(wanted)
 
-    async def _stored(self, wanted: str) -> Page | None:
+    async def stored(self, wanted: str) -> Page | None:
         page = self._recent.get(wanted) or await self._state.pages.get(wanted)
         url = None if page else await self._state.spellings.get(wanted)
         if url:

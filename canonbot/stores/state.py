@@ -110,7 +110,7 @@ class State:
         self.index = self._own("index", str)
         """From what a page may have in common with its near-duplicates to a key in ``matches``."""
         self.unread = self._own("unread", str)
-        """From the key of a heading to the page that has it, while that page is unread."""
+        """From the key of a heading to the first page that has it, if that page was unread then."""
         self.regrouped = self._own("regrouped", str)
         self.witnesses = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)

@@ -1,9 +1,13 @@
 """A glance at a page agrees with reading it, and pages that would merge share a key."""
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from canonbot.core.content.document import Document
+from canonbot.core.content.glance import without_code
+from canonbot.core.declarations import from_html
 from canonbot.core.pages import Reader, Reply
+from canonbot.matching.deferral import headings_are_nested
 from tests.pages import ORIGIN, contrast, read
 from testsite.site import prose
 
@@ -53,12 +57,54 @@ PIECES = [
     *("<link rel=canonical href=/a>", "<LINK href='b' REL='Canonical'>", "<base href=/v2/>"),
     *('<meta property="og:url" content="/c">', "<meta name=robots content=noindex>"),
 ]
+HEAD_PIECES = [
+    *[
+        "<script>",
+        "</script>",
+        "<SCRIPT>",
+        "</script/>",
+        "</scripts>",
+        "<style>",
+        "</style>",
+        "<!--",
+        "-->",
+        "<!-->",
+        "x",
+    ],
+    *[
+        "<title>",
+        "</title>",
+        "<noscript>",
+        "</noscript>",
+        "<svg>",
+        "<textarea>",
+        "<head>",
+        "</head>",
+        "<p>",
+        "<",
+    ],
+    *("<script>a</script>", "<style>b</style>", "<meta name='", "'>", "<script src='>'>"),
+    *("<link rel=canonical href=/a>", "<meta name=robots content=noindex>", "<title>Tea</title>"),
+]
 markup = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
 def glanced(text, encoding="utf-8"):
     reply = Reply(f"{ORIGIN}/page", 200, text.encode(encoding), encoding)
     return Reader().reading(reply, may_defer=True).page
+
+
+def meet(a, b):
+    """Whether the later of two pages has the earlier one read, in either order."""
+
+    def finds(page, other):
+        listed = {*other.headings, *other.other_headings}
+        shares_a_heading = not listed.isdisjoint(page.other_headings)
+        return listed & set(page.headings) or (
+            shares_a_heading and headings_are_nested(page, other)
+        )
+
+    return finds(a, b) and finds(b, a)
 
 
 def whole(head, body, title="Tea"):
@@ -71,7 +117,21 @@ def test_a_glance_finds_what_reading_finds(head, body, encoding):
     quick, full = glanced(text, encoding), read(text, encoding=encoding)
     for name in ("declarations", "declaration", "title", "noindex"):
         assert getattr(quick, name) == getattr(full, name)
-    assert set(quick.headings) & set(full.headings)
+    assert meet(quick, full)
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from(HEAD_PIECES), max_size=10).map("".join))
+def test_a_head_says_the_same_without_its_code(head):
+    def said(html):
+        document = Document(ORIGIN, html)
+        return document.title, document.meta, list(from_html(document))
+
+    assert said(without_code(head.encode(), len(head))) == said(head.encode())
+
+
+def test_a_heading_that_a_script_writes_does_not_stop_a_glance():
+    assert glanced(whole("", "<script>write('<h1>' + name + '<\\/h1>')</script>")).unread
 
 
 @given(markup, st.sampled_from(["h1", "h2", "div"]), st.sampled_from(["utf-8", "gb18030"]))
@@ -81,7 +141,7 @@ def test_pages_with_one_fingerprint_share_a_key(body, tag, encoding):
         "h1>Green 茶</h1", f"{tag}>Green 茶</{tag}"
     )
     if read(original).content.digest == read(copy, encoding=encoding).content.digest:
-        assert set(glanced(original).headings) & set(glanced(copy, encoding).headings)
+        assert meet(glanced(original), glanced(copy, encoding))
 
 
 names = st.sampled_from(["Shop", "Tea", "Reviews"])
@@ -94,7 +154,7 @@ def test_copies_share_a_key_whichever_headings_their_titles_name(headings, title
         f"<h1><a href=/>{n}</a></h1>" if link else f"<h1>{n}</h1>" for n, link in headings
     )
     a, b = (f"<title>{name}</title><p>{prose(1, 8)}</p>{body}" for name in (title, other))
-    assert set(glanced(a).headings) & set(glanced(b).headings)
+    assert meet(glanced(a), glanced(b))
 
 
 @given(

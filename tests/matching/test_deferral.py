@@ -45,6 +45,19 @@ def test_a_heading_that_the_whole_site_repeats_makes_no_candidate(web, parsed):
     assert parsed == ["Post Story 3 Comments"] * 2
 
 
+@pytest.mark.parametrize("tag", ["h1", "h2"])
+def test_titles_that_name_no_heading_still_tell_the_sites_headings_apart(web, parsed, tag):
+    site = Site()
+    for n in range(10):
+        body = f"<h1>Offers</h1><h1>News</h1><h1>Story {n}</h1><p>{prose(n, 8)}</p>"
+        site.add(f"/{n}", html(body, title=f"Read number {n}"))
+    body = f"<h1>Offers</h1><{tag}>News</{tag}><h1>Story 3</h1><p>{prose(3, 8)}</p>"
+    site.add("/copy", html(body, title="Print"))
+    table = web.crawl(site, **IN_ORDER).summary["strategies"]
+    assert table["content"]["duplicates"] == 1
+    assert parsed and all("Story 3" in heading for heading in parsed)
+
+
 def test_a_page_is_read_before_its_body_leaves_the_spool(web):
     site = stories(120, range(0, 120, 7), filler=f"<!-- {prose(1) * 100} -->")
     assert web.crawl(site, CANONBOT_SPOOL_MB=1, **IN_ORDER).contents == every_content(site)

@@ -9,23 +9,38 @@ from collections.abc import Iterable
 from html import unescape
 from typing import NamedTuple
 
+from canonbot.core.content.parse_guard import is_in_script
 from canonbot.core.digests import short_digest
 
-MAX_HEADINGS = 30
+MAX_HEADINGS = 100
 
 _MAX_HEADING = 4_000
+_MAX_IN_SCRIPTS = 5
 _MAX_TAG = 10_000
 _NOT_LETTERS = re.compile(r"[\W_]+")
 # Spelling out both cases is several times quicker than IGNORECASE.
-_TAGS = re.compile(rb"<(?:[hH](1)|[bB][aA][sS][eE]|[lL][iI][nN][kK]|[mM][eE][tT][aA])(?=[\s/>])")
+_TAGS = re.compile(rb"<[hHbBlLmM](?:(?<=[hH])(1)|[aA][sS][eE]|[iI][nN][kK]|[eE][tT][aA])[\s/>]")
 _TITLE_END = re.compile(rb"</[tT][iI][tT][lL][eE]\s*>")
 _BELONGS_IN_HEAD = re.compile(rb"<base|canonical|og:url|robots|googlebot|hreflang|amphtml|&#")
 _ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*)?/?>"""
 _TAG = re.compile(rb"</?[a-zA-Z][^\s<>/]*" + _ATTRIBUTES)
-_INLINE = rb"(?:a|b|br|cite|code|div|em|font|i|img|mark|p|small|span|strong|sub|sup|time|u|wbr)"
+_INLINE = (
+    rb"(?:a|b|br|cite|code|div|em|font|g|i|img|input|label|mark|p|path|small|span|strong|sub|sup"
+    rb"|svg|time|u|use|wbr)"
+)
 _HEADING = re.compile(rb"<h1%s((?:[^<]|</?%s%s)*)</h1" % (_ATTRIBUTES, _INLINE, _ATTRIBUTES), re.I)
 _LINK = re.compile(rb"<[aA]\s")
 _BLOCK_TAG = re.compile(rb"<(/?)div", re.IGNORECASE)
+_PLAIN_IN_HEAD = (
+    rb"<!doctype[^<>]*>|<!--(?![->])(?:[^-]|-(?!-))*-->|<title%s[^<]*</title>"
+    rb"|</?(?:html|head|meta|link|base)%s" % (_ATTRIBUTES, _ATTRIBUTES)
+)
+_UP_TO_CODE = re.compile(
+    rb"[^<]*(?:(?:%s)[^<]*)*<(script|style)%s" % (_PLAIN_IN_HEAD, _ATTRIBUTES), re.IGNORECASE
+)
+# After "<!--", a script may go on past a "</script>".
+_END_OF_CODE = re.compile(rb"<(?:/(script|style)>|/script|/style|!--)", re.IGNORECASE)
+_LONG_HEAD = 2**14
 
 
 class Glance(NamedTuple):
@@ -45,11 +60,15 @@ def glance_at(html: bytes) -> Glance | None:
     headings: list[str] = []
     linked: list[str] = []
     others: list[int] = []
+    in_scripts = 0
     for found in _TAGS.finditer(html):
         if found.lastindex is None:
             others.append(found.start())
             continue
         markup = _heading_at(html, found.start())
+        if markup is None and in_scripts < _MAX_IN_SCRIPTS and is_in_script(html, found.start()):
+            in_scripts += 1
+            continue
         if markup is None or len(headings) == MAX_HEADINGS:
             return None
         headings.append(unescape(_TAG.sub(b"", markup).decode("utf-8", "backslashreplace")))
@@ -60,7 +79,25 @@ def glance_at(html: bytes) -> Glance | None:
         return None
     tags = ((at, _end_of_tag(html, at)) for at in reversed(others) if at >= title.end())
     ends = (end for start, end in tags if _BELONGS_IN_HEAD.search(html[start:end].lower()))
-    return Glance(html[: next(ends, title.end())], headings, linked)
+    end = next(ends, title.end())
+    return Glance(html[:end] if end < _LONG_HEAD else without_code(html, end), headings, linked)
+
+
+def without_code(html: bytes, end: int) -> bytes:
+    """The markup up to ``end``, with its scripts and styles emptied for as long as it is plain.
+
+    >>> without_code(b"<style>p {}</style><div><script>go()</script>", 45)
+    b'<style></style><div><script>go()</script>'
+    """
+    parts: list[bytes] = []
+    start = position = 0
+    while opening := _UP_TO_CODE.match(html, position, end):
+        closing = _END_OF_CODE.search(html, opening.end(), end)
+        if closing is None or (closing[1] or b"").lower() != opening[1].lower():
+            break
+        parts.append(html[start : opening.end()])
+        start, position = closing.span()
+    return b"".join([*parts, html[start:end]])
 
 
 def _end_of_tag(html: bytes, start: int) -> int:
@@ -80,21 +117,21 @@ def _heading_at(html: bytes, start: int) -> bytes | None:
     return found[1]
 
 
-def own_headings(glance: Glance, title: str) -> list[str]:
-    """The headings that name this page, less those that its site repeats on every page.
+def own_headings(glance: Glance, title: str) -> tuple[list[str], list[str]]:
+    """The headings that name this page, and those that its site may repeat on every page.
 
-    The title tells which they are. If it holds none of them, all count. The last entry joins them
-    all, for a copy with another title.
+    The title tells which are its own. One more entry joins them all, for a copy with another title.
 
-    >>> own_headings(Glance(b"", ["Shop", "Tea", "Reviews"], ["Shop"]), "Tea | Shop")
-    ['Tea', 'Tea Reviews']
+    >>> headings = Glance(b"", ["Shop", "Tea", "Reviews"], ["Shop"])
+    >>> own_headings(headings, "Tea | Shop"), own_headings(headings, "Offers")
+    ((['Tea', 'Tea Reviews'], []), (['Tea Reviews'], ['Shop', 'Tea', 'Reviews']))
     """
     if len(glance.headings) == 1:
-        return glance.headings
-    plain = [heading for heading in glance.headings if heading not in glance.linked]
+        return glance.headings, []
+    plain = [text for text in glance.headings if text not in glance.linked and _letters(text)]
     letters = _letters(title)
-    named = [heading for heading in plain if _letters(heading) and _letters(heading) in letters]
-    return [*(named or glance.headings), " ".join(plain)]
+    named = [heading for heading in plain if _letters(heading) in letters]
+    return [*named, " ".join(plain or glance.headings)], [] if named else glance.headings
 
 
 def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:

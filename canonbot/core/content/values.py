@@ -53,22 +53,23 @@ class Values:
         """The data that attributes hand to the page's scripts, as code."""
         self._nodes: list[LexborNode] = []
         kinds, values, nodes, locate = self.kinds, self.values, self._nodes, self._document.locate
-        is_thin = self._is_thin
+        is_thin, is_plain = self._is_thin, _MARKS_OR_LABELS.isdisjoint
         walks = (root.traverse(include_text=True, skip_empty=True) for root in self._roots)
         # Texts, links and elements that say nothing are nearly all nodes, so they come first.
         for node in chain.from_iterable(walks):
             tag = node.tag_id
             if tag == _TEXT_NODE:
-                kind, value = TEXT, " ".join((node.text_content or "").split())
+                kind, value = TEXT, (node.text_content or "").strip()
+                if "  " in value or not value.isprintable():  # no other white space is printable
+                    value = " ".join(value.split())
             else:
                 attrs = node.attributes
-                if "style" in attrs and not _STYLED.search(attrs["style"] or ""):
-                    del attrs["style"]
-                if tag in _PLAIN and _MARKS_OR_LABELS.isdisjoint(attrs) and not is_thin:
-                    if tag in _CONTAINERS and len(attrs) > ("class" in attrs):
+                is_marked = is_thin or (attrs and not is_plain(attrs) and _is_marked(tag, attrs))
+                if tag in _PLAIN and not is_marked:
+                    if tag in _CONTAINERS and len(attrs) > ("class" in attrs) + ("id" in attrs):
                         self.props += elements.props_of(attrs)
                     continue
-                if tag != _ANCHOR or is_thin or not _MARKS.isdisjoint(attrs):
+                if tag != _ANCHOR or is_marked:
                     for kind, value in self._values_of(node, tag, attrs):
                         kinds.append(kind)
                         values.append(value)
@@ -117,3 +118,10 @@ class Values:
         if self._read_whole == MAX_STACKED:
             css = "pre,option[selected],h1,[aria-checked=true]"
             refuse_stacked([node for root in self._roots for node in select(root, css)])
+
+
+def _is_marked(tag: int, attrs: Attributes) -> bool:
+    """Most styles say nothing, and are dropped. A link's label goes with its address."""
+    if "style" in attrs and not _STYLED.search(attrs["style"] or ""):
+        del attrs["style"]
+    return not (_MARKS if tag == _ANCHOR else _MARKS_OR_LABELS).isdisjoint(attrs)
