@@ -81,6 +81,7 @@ class CallbackKeys:
         self._speller = Speller(self._spider, with_modules=True)
         self._workers = workers
         self._crawler = crawler
+        self._bare_keys: dict[object, CallbackKey] = {}
         self._own_arguments: WeakKeyDictionary[Request, set[str]] = WeakKeyDictionary()
         crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
 
@@ -96,10 +97,11 @@ class CallbackKeys:
 
     def _note_headers(self, request: Request) -> None:
         """Call this before the downloader middlewares add headers of their own."""
+        headers, defaults = request.headers, self._default_headers
         own = {
-            name.decode("latin-1"): digest(repr(values))
-            for name, values in request.headers.items()
-            if name not in _TRANSPORT_HEADERS and values != self._default_headers.getlist(name)
+            name.decode("latin-1"): digest(repr(headers.getlist(name)))
+            for name in headers
+            if name not in _TRANSPORT_HEADERS and headers.getlist(name) != defaults.getlist(name)
         }
         if request.cookies:
             own["Cookie"] = digest(own.get("Cookie", ""), self._speller.spell(request.cookies))
@@ -119,6 +121,16 @@ class CallbackKeys:
         return any(kind.__module__.startswith("scrapy_poet.") for mro in kinds for kind in mro)
 
     def of(self, request: Request) -> CallbackKey:
+        """Most requests go to a method of the spider and carry nothing, so they share their key."""
+        callback = request.callback
+        is_bare = not request.cb_kwargs and _SCRAPY_KEYS.issuperset(request.meta)
+        if not is_bare or not (callback is None or _is_method_of(self._spider, callback)):
+            return self._work_out(request)
+        if callback not in self._bare_keys:
+            self._bare_keys[callback] = self._work_out(request)
+        return self._bare_keys[callback]
+
+    def _work_out(self, request: Request) -> CallbackKey:
         meta = {key: value for key, value in request.meta.items() if key not in _SCRAPY_KEYS}
         callback, arguments = self._callback(request, meta)
         if self._has_poet and request in self._own_arguments:
@@ -197,9 +209,8 @@ class Speller:
             return secrets.token_hex()
         spell = partial(self.spell, path=(*path, id(value)))
         if isinstance(value, MethodType):
-            name = value.__name__
-            if value.__self__ is self._spider and getattr(self._spider, name, None) == value:
-                return name
+            if _is_method_of(self._spider, value):
+                return value.__name__
             return f"{spell(value.__self__)}.{spell(value.__func__)}"
         if isinstance(value, FunctionType):
             code = value.__code__
@@ -218,3 +229,8 @@ class Speller:
             entries = value.items() if isinstance(value, Mapping) else ItemAdapter(value).items()
             return f"{type(value).__name__}({','.join(sorted(map(spell, entries)))})"
         return secrets.token_hex()
+
+
+def _is_method_of(spider: Spider, value: object) -> bool:
+    is_bound = isinstance(value, MethodType) and value.__self__ is spider
+    return is_bound and getattr(spider, getattr(value, "__name__", ""), None) == value

@@ -1,6 +1,8 @@
 """The pages of a run: recording them, finding them by URL, and reading them closely."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import islice
 
 from cachetools import LRUCache
 from msgspec import Struct, structs
@@ -9,7 +11,7 @@ from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body
 from canonbot.core.content.format1 import digest_in_format_1
 from canonbot.core.digests import digest_bytes
-from canonbot.core.pages import Page, Reader, Reply
+from canonbot.core.pages import Page, Reader, Reading, Reply
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
 from canonbot.stores.state import State
@@ -18,6 +20,8 @@ _RENDERED = "rendered "
 _RECENT_PAGES = 2_000
 _MAX_BLOCKS_HELD = 100_000
 _MAX_LISTS_HELD = 64
+_SMALL_BODY = 2**15
+_READ_TOGETHER = 32
 
 
 def page_id(url: str, rendered: bool) -> str:
@@ -32,6 +36,8 @@ class Arrival(Struct):
     replayed: bool = False
     """canonbot fetched it as a target, so it may have been read already."""
     page: Page | None = None
+    reading: Reading | None = None
+    """Set if it was read beside another reply, until it is recorded."""
 
 
 class PageRepository:
@@ -61,10 +67,24 @@ class PageRepository:
             arrival.page = structs.replace(known, for_spider=True, referer=reply.referer)
             await self.record(arrival.page)
         else:
-            may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
-            arrival.page = self._read(reply, may_defer)
+            if arrival.reading is None:
+                arrival.reading = self._reading_of(reply)
+                self._read_ahead()
+            arrival.page, arrival.reading = self._keep_tree(arrival.reading), None
             await self.record(arrival.page, reply.body)
         return arrival.page
+
+    def _reading_of(self, reply: Reply) -> Reading:
+        may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
+        return self.reader.reading(reply, may_defer)
+
+    def _read_ahead(self) -> None:
+        """Small pages are read in a row, which is far quicker than between their callbacks."""
+        for arrival in islice(self._arrivals.values(), _READ_TOGETHER):
+            is_waiting = arrival.reading is None and not arrival.replayed
+            if is_waiting and len(arrival.reply.body) <= _SMALL_BODY:
+                with suppress(Exception):  # it is raised again in that page's own turn
+                    arrival.reading = self._reading_of(arrival.reply)
 
     async def read_the_rest(self) -> None:
         """For replies that never reach the spider middleware, as when a callback raises."""
@@ -72,13 +92,13 @@ class PageRepository:
             await self.read(arrival)
 
     async def add(self, reply: Reply, for_spider: bool = True) -> Page:
-        page = self._read(reply, may_defer=False)
+        page = self._keep_tree(self.reader.reading(reply))
         page.for_spider = for_spider
         await self.record(page, reply.body)
         return page
 
-    def _read(self, reply: Reply, may_defer: bool) -> Page:
-        page, body = self.reader.reading(reply, may_defer)
+    def _keep_tree(self, reading: Reading) -> Page:
+        page, body = reading
         self._last_read = (page, body) if body else self._last_read
         return page
 

@@ -16,6 +16,7 @@ from canonbot.skipping.batches import BATCH, BATCHED, shape_of
 from canonbot.skipping.rules import RuleMatch, UrlRules
 
 _REMEMBERED = 20_000
+_COUNTED_TOGETHER = 100
 
 
 class _ShapeCount(NamedTuple):
@@ -31,6 +32,7 @@ class SavingEstimate:
         self._ahead = 2 * concurrency
         """How many requests a crawl with skipping has in the downloader or is still judging."""
         self._now = 0
+        self._uncounted: list[str] = []
         self._sent_at = 0
         """When the latest page would have been asked for."""
         self._learned_at: dict[Rule, int] = {}
@@ -41,15 +43,21 @@ class SavingEstimate:
 
     def note_page(self, page: Page, fetched_targets: Iterable[Page]) -> None:
         self._now += 1
-        shape = shape_of(page.key)
-        judged, last_ended = self._shapes.get(shape, _ShapeCount())
-        if judged < BATCHED:
-            ends_batch = (judged + 1) % BATCH == 0
-            self._shapes[shape] = _ShapeCount(judged + 1, self._now if ends_batch else last_ended)
-        self._sent_at = max(self._now - self._ahead, last_ended, 0)
+        self._uncounted.append(page.key)
+        if len(self._uncounted) == _COUNTED_TOGETHER:
+            self._count_shapes()
         for target in fetched_targets:
             if not self._rules.equates(page.key, target.key):
                 self._targets[target.key] = True
+
+    def _count_shapes(self) -> None:
+        keys, self._uncounted = self._uncounted, []
+        for now, shape in enumerate(map(shape_of, keys), start=self._now - len(keys) + 1):
+            judged, last_ended = self._shapes.get(shape, _ShapeCount())
+            if judged < BATCHED:
+                ends_batch = (judged + 1) % BATCH == 0
+                self._shapes[shape] = _ShapeCount(judged + 1, now if ends_batch else last_ended)
+            self._sent_at = max(now - self._ahead, last_ended, 0)
 
     def note_rule(self, rule: Rule) -> None:
         self._learned_at[rule] = self._now
@@ -58,6 +66,7 @@ class SavingEstimate:
         """The latest page has the content that the rules said it would have."""
         if page.key in self._targets or self._rules.notices.is_notice(match.fetched.group):
             return
+        self._count_shapes()
         if any(self._learned_at.get(rule, 0) > self._sent_at for rule in match.rules):
             return
         if self._rules.wants_sample(match.rules):

@@ -145,6 +145,9 @@ class SqliteStore:
         self.format = version
 
     async def get(self, table: str, key: str) -> bytes | None:
+        return self._get(table, key)
+
+    def _get(self, table: str, key: str) -> bytes | None:
         value = self._pending.get(table, _NOTHING).get(key)
         if value is not None:
             return value
@@ -156,7 +159,7 @@ class SqliteStore:
         return rows[0][0] if rows else None
 
     async def get_many(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
-        return [await self.get(table, key) for key in keys]
+        return [self._get(table, key) for key in keys]
 
     async def put(self, table: str, entries: Mapping[str, bytes]) -> None:
         self._pending.setdefault(table, {}).update(entries)

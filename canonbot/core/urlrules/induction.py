@@ -94,7 +94,7 @@ class Induction:
         self.window.append((key, group, items if was_read else None))
         self._members[group, items] = dict([*members.items()][: _MEMBERS - 1], **{key: was_read})
         tool_moment = self._tool_moment(key, group, is_tool=bool(partners))
-        if items is None:
+        if items is None or not (members or partners):
             return []
         content = self._content_name(self.content_of(group))
         outcomes = []
@@ -113,6 +113,8 @@ class Induction:
 
     def _tool_moment(self, key: str, group: str, is_tool: bool) -> int | None:
         """For a tool page, how many contents its path has served. Any other page adds its own."""
+        if not (is_tool or "?" in key or ";" in key):
+            return None
         address = Address.of(key)
         path, content = (address.origin, address.path), self._content_name(group)
         if is_tool:
