@@ -59,6 +59,10 @@ CONTENT = [
     '<ol start="%s"><li>Boil</li></ol>',
     '<svg><image href="/%s.png"/></svg>',
     '<svg><use xlink:href="#%s"/></svg>',
+    '<svg><path d="M0 %s"/></svg>',
+    '<svg><polyline points="0,%s"/></svg>',
+    '<img src="/badge.png" alt="%s">',
+    '<form action="/cart/add/%s"><button>Buy</button></form>',
 ]
 BOILERPLATE = [
     "<nav>%s</nav>",
@@ -98,6 +102,14 @@ def test_changing_a_content_block_never_merges(blocks, data, values, tie):
     )
     assert fingerprint(a) != fingerprint(b)
     assert not contrast(a, b, ("/first/page", "/second/page"), tie=tie).same
+
+
+@pytest.mark.parametrize("action", ["%s", "/login?next=%s", "/cart/add", ""])
+def test_a_form_that_repeats_the_address_is_no_difference(action):
+    paths = ("/shop/tea", "/sale/tea?utm_source=mail")
+    forms = (f'<form action="{action}"><button>Go</button></form>'.replace("%s", p) for p in paths)
+    a, b = (page(article("Tea", form)) for form in forms)
+    assert contrast(a, b, paths).same
 
 
 @pytest.mark.parametrize(

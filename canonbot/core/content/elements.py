@@ -24,7 +24,7 @@ LINKS = ("a", "area")
 EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
 VALUED = (*LINKS, *EMBEDS, "input", "option", "pre", "time", "param", "form", "table")
 """The tags that ``own_values_of`` reads."""
-SHOWING = ("meter", "progress", "ol", "del", "s", "strike", "image")
+SHOWING = ("meter", "progress", "ol", "del", "s", "strike", "image", "path")
 """The built-in tags that ``shown_by`` reads."""
 
 _SWITCHES = ("disabled", "inert", "readonly")
@@ -94,12 +94,14 @@ def own_values_of(
 
 
 def shown_by(node: LexborNode, attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    """What a gauge, a drawing's picture or a custom element shows, and what is struck out."""
+    """What a gauge, a drawing or a custom element shows, and what is struck out."""
     tag = node.tag or "-"
     if tag in ("del", "s", "strike"):
         yield DATA, "state: struck out"
     elif tag in ("meter", "progress", "ol"):
         yield from ((DATA, f"{k}: {attrs[k]}") for k in ("value", "max", "start") if k in attrs)
+    elif tag in ("path", "polyline", "polygon"):
+        yield DATA, f"shape: {attrs.get('d') or attrs.get('points')}"
     elif tag in ("image", "use"):
         source = attrs.get("href") or attrs.get("xlink:href")
         if source:
@@ -213,10 +215,21 @@ def _sources(*names: str) -> list[str]:
 
 
 def embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    for name in sources_of(attrs):
+    names = sources_of(attrs)
+    for name in names:
         value = attrs[name]
         if value:
             yield MEDIA, document.locate(value) if _is_reference(name, value) else value
+    description = attrs.get("alt")
+    if names and description:
+        yield DATA, " ".join(["alt:", *description.split()])
+
+
+def action_of(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
+    """Where a form is sent may be all that names the record, as in ``/cart/add/17``."""
+    action = (attrs.get("action") or "").strip()
+    if action.strip("#") and not is_a_file(action):
+        yield FIELD, f"action={action.removeprefix(document.origin)}"
 
 
 def _is_reference(name: str, value: str) -> bool:

@@ -21,7 +21,7 @@ _EMBEDS = frozenset(tag_ids(*elements.EMBEDS))
 _VALUED = frozenset(tag_ids(*elements.VALUED))
 _SHOWING = frozenset(tag_ids(*elements.SHOWING))
 _PLAIN = BUILT_IN_TAGS - _VALUED - _SHOWING - _READ_WHOLE
-[_OPTION] = tag_ids("option")
+[_OPTION, _FORM] = tag_ids("option", "form")
 _MARKS = elements.ANNOTATIONS | elements.STATES
 _MARKS_OR_LABELS = _MARKS | set(elements.LABELS)
 _STYLED = re.compile(r"url\(|none")
@@ -95,6 +95,8 @@ class Values:
             found += elements.embedded(attrs, document)
         elif tag in _VALUED:
             found += elements.own_values_of(node, attrs, document)
+            if tag == _FORM:
+                found += elements.action_of(attrs, document)
         elif tag in _SHOWING or is_custom:
             found += elements.shown_by(node, attrs, document)
         if not _MARKS_OR_LABELS.isdisjoint(attrs):
