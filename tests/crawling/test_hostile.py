@@ -47,6 +47,10 @@ ODD = {
     "/figures": lambda word: page(article("F", f"<p>{'a 1 ' * 50_000}{word}</p>")),
     "/deep-enough": lambda word: html(f"<h1>Deep</h1>{'<div><b>x' * 400}<main>{word}"),
     "/homes": lambda word: page(article("H", '<a href="/">Home</a> &gt; ' * 10_000 + word)),
+    "/breaks": lambda word: html(f"<h1>{word}{'<br />' * 60}<ul></ul></h1>{article('B')}"),
+    "/metas": lambda word: html(
+        article("M", word), head='<meta name="a" />' * 2_000 + "<p><link rel=canonical href=?>"
+    ),
     "/frames": lambda word: f'<html><frameset><frame src="/{word}"></frameset></html>',
 }
 

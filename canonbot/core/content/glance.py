@@ -17,12 +17,15 @@ MAX_HEADINGS = 100
 _MAX_HEADING = 4_000
 _MAX_IN_SCRIPTS = 5
 _MAX_TAG = 10_000
+_MAX_PLAIN_RUN = 2**16
+_LONG_HEAD = 2**14
 _NOT_LETTERS = re.compile(r"[\W_]+")
 # Spelling out both cases is several times quicker than IGNORECASE.
 _TAGS = re.compile(rb"<[hHbBlLmM](?:(?<=[hH])(1)|[aA][sS][eE]|[iI][nN][kK]|[eE][tT][aA])[\s/>]")
 _TITLE_END = re.compile(rb"</[tT][iI][tT][lL][eE]\s*>")
 _BELONGS_IN_HEAD = re.compile(rb"<base|canonical|og:url|robots|googlebot|hreflang|amphtml|&#")
-_ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*)?/?>"""
+# A tag must match in one way only. With two, a failed match of n tags would take 2**n steps.
+_ATTRIBUTES = rb"""(?:\s[^<>"']*(?:(?:"[^"<]*"|'[^'<]*')[^<>"']*)*|/)?>"""
 _TAG = re.compile(rb"</?[a-zA-Z][^\s<>/]*" + _ATTRIBUTES)
 _INLINE = (
     rb"(?:a|b|br|cite|code|div|em|font|g|i|img|input|label|mark|p|path|small|span|strong|sub|sup"
@@ -32,7 +35,7 @@ _HEADING = re.compile(rb"<h1%s((?:[^<]|</?%s%s)*)</h1" % (_ATTRIBUTES, _INLINE, 
 _LINK = re.compile(rb"<[aA]\s")
 _BLOCK_TAG = re.compile(rb"<(/?)div", re.IGNORECASE)
 _PLAIN_IN_HEAD = (
-    rb"<!doctype[^<>]*>|<!--(?![->])(?:[^-]|-(?!-))*-->|<title%s[^<]*</title>"
+    rb"<!doctype[^<>]*>|<!--(?![->])[^-]*(?:-[^-]+)*-->|<title%s[^<]*</title>"
     rb"|</?(?:html|head|meta|link|base)%s" % (_ATTRIBUTES, _ATTRIBUTES)
 )
 _UP_TO_CODE = re.compile(
@@ -40,7 +43,6 @@ _UP_TO_CODE = re.compile(
 )
 # After "<!--", a script may go on past a "</script>".
 _END_OF_CODE = re.compile(rb"<(?:/(script|style)>|/script|/style|!--)", re.IGNORECASE)
-_LONG_HEAD = 2**14
 
 
 class Glance(NamedTuple):
@@ -91,7 +93,7 @@ def without_code(html: bytes, end: int) -> bytes:
     """
     parts: list[bytes] = []
     start = position = 0
-    while opening := _UP_TO_CODE.match(html, position, end):
+    while opening := _UP_TO_CODE.match(html, position, min(end, position + _MAX_PLAIN_RUN)):
         closing = _END_OF_CODE.search(html, opening.end(), end)
         if closing is None or (closing[1] or b"").lower() != opening[1].lower():
             break
