@@ -20,6 +20,7 @@ _INTERNAL = re.compile(r"[A-Z]:[0-9a-f]{1,4}|[./]+")
 _ROUTING_KEY = re.compile(r"quer(?:y|ies)|param|rout(?:e|ing)|page$|path|url|slug|segment", re.I)
 _ROUTER_KEY = re.compile(r"params$|router_?key$", re.I)  # these hold the names of a route's parts
 _VISIT_KEY = re.compile(r"nonce|token|[cx]srf|trace|session|request_?id|correlation|visitor", re.I)
+_MAX_NAME = 200
 _TRIAL_OR_TIMING = re.compile(
     r"(?:bucket|\bab_?test\w*|(?:response|render|server|cpu|wall|cache\w*\.)_?time\w*)$",
     re.IGNORECASE,
@@ -45,7 +46,7 @@ def is_bookkeeping(datum: Datum) -> bool:
     text, key = datum.text, datum.key
     if datum.role == REFERENCE:
         return True
-    if _TRIAL_OR_TIMING.search(".".join(datum.keys[-2:])):
+    if _TRIAL_OR_TIMING.search(".".join(datum.keys[-2:])[-_MAX_NAME:]):
         # Words may be content, as in ``bucket: "2 litres"``, so one key's name is not enough.
         is_timing = "time" in key.lower() and _TIMING.fullmatch(text) is not None
         return not is_prose(text) or is_timing or any(map(_ANALYTICS.search, datum.keys[:-1]))

@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.!%+-]{16,}")
 _OF_A_PLATFORM = re.compile(
     r"(?:;|(?<=[?&]))(?:jsessionid|phpsessid|aspsessionid\w{0,9})=[\w.,!%+-]+", re.IGNORECASE
 )
-_LOOSE_SEPARATORS = re.compile(r"(?<=[?&])&+|[?&;]+(?=#|$)")
+_LOOSE_SEPARATORS = re.compile(r"(?<=[?&])&+|(?<![?&;])[?&;]+(?=#|$)")
 _NEARLY_ALL = 0.9
 _MIN_LINKS = 3
 _MIN_LINKS_IN_CONTENT = 4
