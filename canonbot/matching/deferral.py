@@ -25,6 +25,10 @@ class Deferral:
         self._oldest: AsyncIterator[str] | None = None
         self._owed = 0.0
 
+    @property
+    def has_room(self) -> bool:
+        return self._room > 0
+
     def may_defer(self, size: int) -> bool:
         """A glance is wasted on a page that is then read, as most are on some sites."""
         return size < self._largest and size < self._room and self._shared_lately < 0.5
@@ -55,6 +59,7 @@ class Deferral:
         return await anext(self._oldest, None)
 
     def was_read(self, size: int) -> None:
+        """Call this for a page that was due, and not for one that had a candidate."""
         self._owed -= size
 
     async def _entries(self) -> AsyncIterator[str]:

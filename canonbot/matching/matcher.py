@@ -86,10 +86,11 @@ class Matcher:
         """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
         deferral = self._pages.deferral
         if deferral is not None:
+            self._pages.note_matched(page)
             scope = self._finder.scope(page)
             has_candidate = await self._read_its_peers(deferral, page, scope, targets)
             deferral.note_outcome(has_candidate or bool(targets))
-            if page.unread and not (has_candidate or targets or is_target):
+            if page.unread and deferral.has_room and not (has_candidate or targets or is_target):
                 return Match(identity_of(page, scope), page)
         return await self._read_and_match(page, targets, fetcher)
 

@@ -48,6 +48,8 @@ class PageRepository:
         self.on_needed: Callable[[Page], Awaitable[object]] | None = None
         """Reads and indexes an unread page. It is called before its record or its body goes."""
         self._arrivals: dict[str, Arrival] = {}
+        self._unmatched: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
+        """The unread pages that may be waiting for their targets."""
         self._last_read: tuple[Page, Body] | None = None
         self._recent: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         self._block_lists: LRUCache[tuple[str, str], BlockList] = LRUCache(_MAX_BLOCKS_HELD, _size)
@@ -111,29 +113,42 @@ class PageRepository:
             body = self.reader.complete(page, data)
             self._last_read = (page, body) if body else None
         await self._put(page)
-        if self.deferral is not None:
-            self.deferral.was_read(len(data or b""))
 
     async def spool(self, body: bytes) -> str:
         if self.deferral is not None:
             self.deferral.spooled(len(body))
             while (due := await self.deferral.next_due()) is not None:
-                await self.read_if_unread(due)
+                page = await self.read_if_unread(due)
+                if page is not None:
+                    self.deferral.was_read(len(await self.body_of(page) or b""))
         return await self._state.store.spool(body)
 
     async def unspool(self, ticket: str) -> bytes | None:
         return await self._state.store.unspool(ticket)
 
-    async def read_if_unread(self, wanted: str) -> None:
+    async def read_if_unread(self, wanted: str) -> Page | None:
+        """Return the page, if it was read now."""
         page = await self.stored(wanted)
-        if page is not None and page.unread and self.on_needed is not None:
+        if page is None or not page.unread or self.on_needed is None:
+            return None
+        if self._unmatched.get(wanted) is page:  # its own task will match it, with its targets
+            await self.complete(page)
+        else:
             await self.on_needed(page)
+        return page
+
+    def note_matched(self, page: Page) -> None:
+        wanted = page_id(page.key, page.rendered)
+        if page.target != page.key and self._unmatched.get(wanted) is page:
+            del self._unmatched[wanted]
 
     async def record(self, page: Page, body: bytes = b"") -> None:
         if self.deferral is not None:
             await self.read_if_unread(page_id(page.key, page.rendered))
         # This comes before any wait, or another task could fetch the URL meanwhile.
         self._recent[page_id(page.key, page.rendered)] = page
+        if page.unread and page.target not in ("", page.key):
+            self._unmatched[page_id(page.key, page.rendered)] = page
         if body and page.has_blocks:
             page.spooled = await self.spool(body)
         await self._put(page)

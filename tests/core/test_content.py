@@ -104,6 +104,31 @@ def test_changing_a_content_block_never_merges(blocks, data, values, tie):
     assert not contrast(a, b, ("/first/page", "/second/page"), tie=tie).same
 
 
+@pytest.mark.parametrize(
+    ("detailed", "bare"),
+    [
+        ('<img src="/a.jpg" alt="A cup">', '<img src="/a.jpg">'),
+        ('<button><svg><path d="M1 1h4"/></svg></button>', ""),
+        ('<form action="/search"><input name="q"></form>', ""),
+    ],
+)
+def test_a_copy_may_lack_a_detail(detailed, bare):
+    a, b = (page(article("Tea", markup)) for markup in (detailed, bare))
+    assert contrast(a, b, tie=Tie.DECLARES).same
+    assert not contrast(a, b, tie=Tie.NONE).same
+
+
+def test_a_drawing_that_has_moved_is_a_difference():
+    tick = '<svg><path d="M1 1h4"/></svg>'
+    a, b = (page(article("Tea", markup)) for markup in (f"{tick}Pool", f"Pool{tick}"))
+    assert not contrast(a, b, tie=Tie.DECLARES).same
+
+
+def test_a_form_that_is_sent_to_its_own_page_says_nothing():
+    a, b = (page(article("Tea", f'<form action="{url}"></form>')) for url in ("tea?a=1", "./"))
+    assert contrast(a, b, ("/shop/tea?a=1", "/shop/tea/"), tie=Tie.NONE).same
+
+
 @pytest.mark.parametrize("action", ["%s", "/login?next=%s", "/cart/add", ""])
 def test_a_form_that_repeats_the_address_is_no_difference(action):
     paths = ("/shop/tea", "/sale/tea?utm_source=mail")

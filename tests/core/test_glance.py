@@ -130,6 +130,10 @@ def test_a_head_says_the_same_without_its_code(head):
     assert said(without_code(head.encode(), len(head))) == said(head.encode())
 
 
+def test_a_page_with_thousands_of_meta_tags_is_read_in_full():
+    assert not glanced(whole("", '<meta itemprop="d" content="a < b">' * 2_000)).unread
+
+
 def test_a_heading_that_a_script_writes_does_not_stop_a_glance():
     assert glanced(whole("", "<script>write('<h1>' + name + '<\\/h1>')</script>")).unread
 

@@ -63,11 +63,35 @@ def test_a_page_is_read_before_its_body_leaves_the_spool(web):
     assert web.crawl(site, CANONBOT_SPOOL_MB=1, **IN_ORDER).contents == every_content(site)
 
 
-def test_a_url_that_changes_is_read_before_its_record_is_replaced(web):
-    class Twice(Follower):
-        def follow(self, response, href):
-            return response.follow(href, dont_filter=True)
+def test_copies_of_the_newest_pages_do_not_let_the_oldest_leave_the_spool_unread(web):
+    site = stories(72, range(71, -1, -1), filler=f"<!-- {'x' * 10_000} -->")
+    assert web.crawl(site, CANONBOT_SPOOL_MB=1, **IN_ORDER).contents == every_content(site)
 
+
+class Twice(Follower):
+    def follow(self, response, href):
+        return response.follow(href, dont_filter=True)
+
+
+def test_a_url_that_comes_again_while_its_target_downloads_is_compared_with_it(web):
+    site, text = Site(), f"<p>{prose(1, 8)}</p>"
+    site.add("/a", html(f"<h1>Tea</h1>{text}", "/t", "Printout"))
+    site.linked.append("/a")
+    site.add("/t", Answer(html(f"<h2>Tea</h2>{text}", "/t", "Tea"), delay=0.3), linked=False)
+    assert web.crawl(site, Twice).pages["/a"]["evidence"]["merged"]
+
+
+@pytest.mark.parametrize(
+    "hidden", ["<!-- %s -->", "<script>'%s'</script>", "<noscript>%s</noscript>"]
+)
+def test_a_heading_that_is_no_part_of_the_page_does_not_stand_for_it(web, hidden):
+    site, body = Site(), hidden % "<h1>Shop</h1>"
+    site.add("/a", html(body + article("Green tea"), title="Loose leaves | Shop"))
+    site.add("/b", html(body.replace("h1", "b") + article("Green tea"), title="Print"))
+    assert web.crawl(site, **IN_ORDER).summary["strategies"]["content"]["duplicates"] == 1
+
+
+def test_a_url_that_changes_is_read_before_its_record_is_replaced(web):
     site = Site()
     site.add("/a", lambda visit: page(article("New" if visit.repeat else "Old")))
     site.linked.append("/a")

@@ -25,6 +25,8 @@ SUPERSET = "superset"
 SUBSET = "subset"
 DIFFERENT = "different"
 
+DETAIL = "one-sided detail"
+
 _MAX_SHOWN = 8
 _MAX_DATA_SHOWN = 40
 _MAX_PATHS = 2
@@ -38,6 +40,9 @@ _PRINT = re.compile(
     re.IGNORECASE,
 )
 
+_Hunk = tuple[list[int], list[int]]
+"""The indexes of a run of blocks that differ, on this side and the other."""
+
 
 class Difference(Struct, frozen=True):
     kind: str
@@ -45,7 +50,7 @@ class Difference(Struct, frozen=True):
     this: str
     other: str
     why: str = ""
-    """For one that was ignored: noise, echo, script or your setting."""
+    """For one that was ignored: noise, echo, script, one-sided detail or your setting."""
 
 
 class Comparison(Struct, frozen=True, omit_defaults=True):
@@ -121,8 +126,9 @@ class PageDiff:
     def _pairs(self) -> Iterator[Pair]:
         this, other = self.this, self.other
         a, b = self._compared(this, other), self._compared(other, this)
-        for left, right in hunks([this.masks[i] for i in a], [other.masks[j] for j in b]):
-            mine, theirs = a[left.start : left.stop], b[right.start : right.stop]
+        spans = hunks([this.masks[i] for i in a], [other.masks[j] for j in b])
+        found = [(a[left.start : left.stop], b[right.start : right.stop]) for left, right in spans]
+        for mine, theirs in self._without_lone_details(found):
             if len(mine) != len(theirs):
                 my_echoes, mine = self._split_echoes(mine, theirs, this, other)
                 their_echoes, theirs = self._split_echoes(theirs, mine, other, this)
@@ -133,6 +139,18 @@ class PageDiff:
                     self._excused.append(((i, j), ECHO))
                 else:
                     yield i, j
+
+    def _without_lone_details(self, found: list[_Hunk]) -> list[_Hunk]:
+        """Of two tied pages, one may lack details of the other, as a print copy does."""
+        if self._tie is Tie.NONE:
+            return found
+        mine = {i for own, _ in found for i in own if self.this.blocks[i].is_detail}
+        theirs = {j for _, own in found for j in own if self.other.blocks[j].is_detail}
+        if bool(mine) == bool(theirs):
+            return found
+        self._excused += (((i, None), DETAIL) for i in sorted(mine))
+        self._excused += (((None, j), DETAIL) for j in sorted(theirs))
+        return [(sorted(set(a) - mine), sorted(set(b) - theirs)) for a, b in found]
 
     def _split_echoes(
         self, own: list[int], facing: list[int], side: Side, opposite: Side
@@ -264,7 +282,11 @@ class PageDiff:
         changed = [(a, b) for a, b in facing if not (a and b and a.value == b.value)]
         for a, b in changed[:_MAX_SHOWN]:
             yield _describe(a, b, "your setting" if (a or b).is_ignored else "noise")
-        for reason, most in ((ECHO, _MAX_SHOWN), (BOOKKEEPING, _MAX_DATA_SHOWN)):
+        for reason, most in (
+            (ECHO, _MAX_SHOWN),
+            (DETAIL, _MAX_SHOWN),
+            (BOOKKEEPING, _MAX_DATA_SHOWN),
+        ):
             for i, j in islice((pair for pair, why in self._excused if why == reason), most):
                 yield _describe(self.this.at(i), self.other.at(j), reason)
 

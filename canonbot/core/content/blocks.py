@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.body import Body
 from canonbot.core.content.document import select
-from canonbot.core.content.elements import DATA, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
+from canonbot.core.content.elements import DATA, DETAILS, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
 from canonbot.core.content.money import has_digit, holds_money, is_currency, names_a_price
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, pieces_of
 from canonbot.core.data.datum import Datum, Keys
@@ -71,6 +71,11 @@ class Block(Struct, frozen=True):
     @property
     def is_download(self) -> bool:
         return self.kind == LINK and (self.has_download_attribute or is_a_file(self.value))
+
+    @property
+    def is_detail(self) -> bool:
+        """An image's ``alt``, a drawing's line or a form's action."""
+        return self.kind != TEXT and self.datum is None and self.value.startswith(DETAILS)
 
 
 class BlockList:

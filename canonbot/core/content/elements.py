@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import Document
 from canonbot.core.content.money import has_digit
+from canonbot.core.urls import Address, resolve, url_key
 
 TEXT = "text"
 MEDIA = "media"
@@ -32,6 +33,9 @@ _ARIA_STATES = ("aria-disabled", "aria-selected", "aria-pressed", "aria-current"
 ANNOTATIONS = frozenset(("itemprop", "style", "data-price", "aria-checked", "onclick"))
 STATES = frozenset((*_SWITCHES, *_ARIA_STATES, "hidden", "style"))
 LABELS = ("aria-label", "title")
+
+_ALT, _LINE, _ACTION = DETAILS = ("alt text:", "drawn line:", "sent to:")
+"""How the values begin that a print or AMP copy may lack."""
 
 _NOT_DISPLAYED = re.compile(r"display: ?none")
 _AMP_EMBEDS = frozenset(("amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe"))
@@ -101,7 +105,7 @@ def shown_by(node: LexborNode, attrs: Attributes, document: Document) -> Iterato
     elif tag in ("meter", "progress", "ol"):
         yield from ((DATA, f"{k}: {attrs[k]}") for k in ("value", "max", "start") if k in attrs)
     elif tag in ("path", "polyline", "polygon"):
-        yield DATA, f"shape: {attrs.get('d') or attrs.get('points')}"
+        yield DATA, f"{_LINE} {attrs.get('d') or attrs.get('points')}"
     elif tag in ("image", "use"):
         source = attrs.get("href") or attrs.get("xlink:href")
         if source:
@@ -222,14 +226,23 @@ def embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]
             yield MEDIA, document.locate(value) if _is_reference(name, value) else value
     description = attrs.get("alt")
     if names and description:
-        yield DATA, " ".join(["alt:", *description.split()])
+        yield DATA, " ".join([_ALT, *description.split()])
 
 
 def action_of(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    """Where a form is sent may be all that names the record, as in ``/cart/add/17``."""
+    """Where a form is sent may be all that names the record, as in ``/cart/add/17``.
+
+    Of a form that is sent to its own page, only the parameters count that the page's URL lacks.
+    """
     action = (attrs.get("action") or "").strip()
-    if action.strip("#") and not is_a_file(action):
-        yield FIELD, f"action={action.removeprefix(document.origin)}"
+    if not action:
+        return
+    target = Address.of(url_key(resolve(document.base, action) or action))
+    own = Address.of(document.url)
+    if target.path == own.path:
+        action = "&".join("=".join(param) for param in target.params if param not in own.params)
+    if action and not is_a_file(action):
+        yield FIELD, f"{_ACTION} {action.removeprefix(document.origin)}"
 
 
 def _is_reference(name: str, value: str) -> bool:

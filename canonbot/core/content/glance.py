@@ -7,15 +7,16 @@ be sure of its headings, there is no glance, and the page is read in full.
 import re
 from collections.abc import Iterable
 from html import unescape
+from itertools import islice
 from typing import NamedTuple
 
-from canonbot.core.content.parse_guard import is_in_script
 from canonbot.core.digests import short_digest
 
 MAX_HEADINGS = 100
 
 _MAX_HEADING = 4_000
-_MAX_IN_SCRIPTS = 5
+_MAX_TAGS = 2_000
+_LOOK_BACK = 2**15
 _MAX_TAG = 10_000
 _MAX_PLAIN_RUN = 2**16
 _LONG_HEAD = 2**14
@@ -32,6 +33,10 @@ _INLINE = (
     rb"|svg|time|u|use|wbr)"
 )
 _HEADING = re.compile(rb"<h1%s((?:[^<]|</?%s%s)*)</h1" % (_ATTRIBUTES, _INLINE, _ATTRIBUTES), re.I)
+_HIDERS = (
+    (b"<!--", b"-->"),
+    *((b"<" + tag, b"</" + tag) for tag in (b"script", b"noscript", b"template")),
+)
 _LINK = re.compile(rb"<[aA]\s")
 _BLOCK_TAG = re.compile(rb"<(/?)div", re.IGNORECASE)
 _PLAIN_IN_HEAD = (
@@ -59,19 +64,17 @@ def glance_at(html: bytes) -> Glance | None:
     >>> glance_at(b"<title>Shop</title><style></style><h1>Green <b>tea</b></h1><p>")
     Glance(head=b'<title>Shop</title>', headings=['Green tea'], linked=[])
     """
+    tags = list(islice(_TAGS.finditer(html), _MAX_TAGS))
+    starts = [found.start() for found in tags if found.lastindex]
+    if len(tags) == _MAX_TAGS or len(starts) > MAX_HEADINGS:
+        return None
     headings: list[str] = []
     linked: list[str] = []
-    others: list[int] = []
-    in_scripts = 0
-    for found in _TAGS.finditer(html):
-        if found.lastindex is None:
-            others.append(found.start())
+    for start in starts:
+        if _is_hidden(html, start):
             continue
-        markup = _heading_at(html, found.start())
-        if markup is None and in_scripts < _MAX_IN_SCRIPTS and is_in_script(html, found.start()):
-            in_scripts += 1
-            continue
-        if markup is None or len(headings) == MAX_HEADINGS:
+        markup = _heading_at(html, start)
+        if markup is None:
             return None
         headings.append(unescape(_TAG.sub(b"", markup).decode("utf-8", "backslashreplace")))
         if _LINK.search(markup):
@@ -79,8 +82,9 @@ def glance_at(html: bytes) -> Glance | None:
     title = _TITLE_END.search(html)
     if title is None or not any(map(_letters, headings)):
         return None
-    tags = ((at, _end_of_tag(html, at)) for at in reversed(others) if at >= title.end())
-    ends = (end for start, end in tags if _BELONGS_IN_HEAD.search(html[start:end].lower()))
+    others = (found.start() for found in reversed(tags) if not found.lastindex)
+    spans = ((at, _end_of_tag(html, at)) for at in others if at >= title.end())
+    ends = (end for start, end in spans if _BELONGS_IN_HEAD.search(html[start:end].lower()))
     end = next(ends, title.end())
     return Glance(html[:end] if end < _LONG_HEAD else without_code(html, end), headings, linked)
 
@@ -100,6 +104,16 @@ def without_code(html: bytes, end: int) -> bytes:
         parts.append(html[start : opening.end()])
         start, position = closing.span()
     return b"".join([*parts, html[start:end]])
+
+
+def _is_hidden(html: bytes, position: int) -> bool:
+    """Whether markup stands in a comment, a script or a template, and so is no part of the page."""
+    since = max(0, position - _LOOK_BACK)
+    for opening, closing in _HIDERS:
+        start = html.rfind(opening, since, position)
+        if start >= 0 and html.find(closing, start, position) < 0:
+            return True
+    return False
 
 
 def _end_of_tag(html: bytes, start: int) -> int:

@@ -147,12 +147,12 @@ def _has_too_many_attributes(html: bytes) -> bool:
         if html[opening + 1 : opening + 2].isalpha():
             found = takewhile(lambda match: match[0] != b">", _ATTRIBUTE.finditer(html, opening))
             is_wide = next(islice(found, limits.MAX_ATTRIBUTES, None), None)
-            if is_wide and not is_in_script(html, opening):
+            if is_wide and not _in_script(html, opening):
                 return True
     return False
 
 
-def is_in_script(html: bytes, position: int) -> bool:
+def _in_script(html: bytes, position: int) -> bool:
     """Inside a script, ``<`` is an operator and starts no tag."""
     before = html[: position + len(b"<script")].lower()
     return before.rfind(b"<script") > before.rfind(b"</script")
