@@ -130,6 +130,14 @@ def test_a_head_says_the_same_without_its_code(head):
     assert said(without_code(head.encode(), len(head))) == said(head.encode())
 
 
+def test_copies_share_a_key_if_only_one_links_its_heading():
+    a, b = (
+        f"<title>{title}</title><h1>Shop</h1><h1>{heading}</h1><p>{prose(1, 8)}</p>"
+        for title, heading in (("Item | Shop", "Mug"), ("Mug", "<a name=top>Mug</a>"))
+    )
+    assert set(glanced(a).headings) & set(glanced(b).headings)
+
+
 def test_a_page_with_thousands_of_meta_tags_is_read_in_full():
     assert not glanced(whole("", '<meta itemprop="d" content="a < b">' * 2_000)).unread
 

@@ -136,18 +136,21 @@ def _heading_at(html: bytes, start: int) -> bytes | None:
 def own_headings(glance: Glance, title: str) -> tuple[list[str], list[str]]:
     """The headings that name this page, and those that its site may repeat on every page.
 
-    The title tells which are its own. One more entry joins them all, for a copy with another title.
+    The title tells which are its own. For a copy with another title, two more entries join them:
+    without the linked ones, and all.
 
     >>> headings = Glance(b"", ["Shop", "Tea", "Reviews"], ["Shop"])
-    >>> own_headings(headings, "Tea | Shop"), own_headings(headings, "Offers")
-    ((['Tea', 'Tea Reviews'], []), (['Tea Reviews'], ['Shop', 'Tea', 'Reviews']))
+    >>> own_headings(headings, "Tea | Shop")
+    (['Tea', 'Tea Reviews', 'Shop Tea Reviews'], [])
+    >>> own_headings(headings, "Offers")
+    (['Tea Reviews', 'Shop Tea Reviews'], ['Shop', 'Tea', 'Reviews'])
     """
     if len(glance.headings) == 1:
         return glance.headings, []
     plain = [text for text in glance.headings if text not in glance.linked and _letters(text)]
     letters = _letters(title)
     named = [heading for heading in plain if _letters(heading) in letters]
-    return [*named, " ".join(plain or glance.headings)], [] if named else glance.headings
+    return [*named, " ".join(plain), " ".join(glance.headings)], [] if named else glance.headings
 
 
 def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:
