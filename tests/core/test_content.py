@@ -124,8 +124,9 @@ def test_a_drawing_that_has_moved_is_a_difference():
     assert not contrast(a, b, tie=Tie.DECLARES).same
 
 
-def test_a_form_that_is_sent_to_its_own_page_says_nothing():
-    a, b = (page(article("Tea", f'<form action="{url}"></form>')) for url in ("tea?a=1", "./"))
+@pytest.mark.parametrize("actions", [("tea?a=1", "./"), ("/shop", "/")])
+def test_a_form_that_is_sent_to_its_own_page_says_nothing(actions):
+    a, b = (page(article("Tea", f'<form action="{url}"></form>')) for url in actions)
     assert contrast(a, b, ("/shop/tea?a=1", "/shop/tea/"), tie=Tie.NONE).same
 
 

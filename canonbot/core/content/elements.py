@@ -232,14 +232,14 @@ def embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]
 def action_of(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
     """Where a form is sent may be all that names the record, as in ``/cart/add/17``.
 
-    Of a form that is sent to its own page, only the parameters count that the page's URL lacks.
+    If it is the page's own path or the start of it, only parameters that the page lacks count.
     """
     action = (attrs.get("action") or "").strip()
     if not action:
         return
     target = Address.of(url_key(resolve(document.base, action) or action))
     own = Address.of(document.url)
-    if target.path == own.path:
+    if f"{own.path}/".startswith(f"{target.path.rstrip('/')}/"):
         action = "&".join("=".join(param) for param in target.params if param not in own.params)
     if action and not is_a_file(action):
         yield FIELD, f"{_ACTION} {action.removeprefix(document.origin)}"
