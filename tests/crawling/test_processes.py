@@ -212,7 +212,8 @@ def test_redis_restarted_mid_crawl_loses_nothing(launch, start_redis):
         finish(process)
     delivered = crawls.delivered()
     assert sorted(delivered) == every_content(crawls.site)
-    assert delivered.total() < 900
+    # Workers leave a failed server alone for some seconds, in which a quick crawl keeps more pages.
+    assert delivered.total() < len(crawls.site.truth) * 0.8
     assert "Every page is kept" in crawls.logs() and "The state is back" in crawls.logs()
 
 
