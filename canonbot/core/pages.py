@@ -29,7 +29,7 @@ _MAX_TITLE = 200
 _SNIFFED = 1024
 _NO_LINKS = LinkHeaders()
 _TINY = 256
-_TEXTS = 12
+_FIRST_TEXTS = 12
 # In XHTML any element may close itself; an HTML parser would let it swallow the rest of the page.
 _SELF_CLOSED = re.compile(
     rb"<(?!(?:br|hr|img|input|link|meta|col|source)[\s/])([a-zA-Z][\w:-]*)"
@@ -215,7 +215,9 @@ class Reader:
             body = self.body(page, data)
         page.content = fingerprint_of(body)
         # A print view may show in another element what its original has in a heading.
-        headings = body.headings if body.heading else body.text.split("\0", _TEXTS)[:_TEXTS]
+        headings = body.headings
+        if not body.heading:
+            headings = body.text.split("\0", _FIRST_TEXTS)[:_FIRST_TEXTS]
         page.headings = page.headings or heading_keys(document.title, headings[:MAX_HEADINGS])
         return body
 

@@ -232,5 +232,6 @@ class Speller:
 
 
 def _is_method_of(spider: Spider, value: object) -> bool:
-    is_bound = isinstance(value, MethodType) and value.__self__ is spider
-    return is_bound and getattr(spider, getattr(value, "__name__", ""), None) == value
+    if not isinstance(value, MethodType) or value.__self__ is not spider:
+        return False
+    return bool(getattr(spider, value.__name__, None) == value)

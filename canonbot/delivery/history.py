@@ -73,8 +73,7 @@ class History:
             entries[_alias_key(canonical, callback_key)] = structs.replace(entry, target=canonical)
         await state.delivered.put_many(entries)
         content_keys = _content_keys(judgement.case, callback_key)
-        if content_keys:
-            await state.delivered_as.put_many(dict.fromkeys(content_keys, key))
+        await state.delivered_as.put_many(dict.fromkeys(content_keys, key))
 
     async def of_this_run(self, page: Page, callback_key: str) -> Delivered | None:
         entry = await self._state.delivered.get(_key(page, callback_key))

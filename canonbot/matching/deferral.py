@@ -40,8 +40,7 @@ class Deferral:
         """
         declarer, *holders = await self._table.get_many([wanted, *keys])
         free = {key: entry for key, holder in zip(keys, holders, strict=True) if holder is None}
-        if free:
-            await self._table.put_many(free)
+        await self._table.put_many(free)
         return [declarer, *holders]
 
     def note_outcome(self, had_candidate: bool) -> None:

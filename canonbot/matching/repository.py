@@ -50,6 +50,7 @@ class PageRepository:
         self._arrivals: dict[str, Arrival] = {}
         self._unmatched: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         """The unread pages that may be waiting for their targets."""
+        self._bytes_completed = 0
         self._last_read: tuple[Page, Body] | None = None
         self._recent: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         self._block_lists: LRUCache[tuple[str, str], BlockList] = LRUCache(_MAX_BLOCKS_HELD, _size)
@@ -110,6 +111,7 @@ class PageRepository:
         if data is None:  # the spool could not be written
             page.unread = False
         else:
+            self._bytes_completed += len(data)
             body = self.reader.complete(page, data)
             self._last_read = (page, body) if body else None
         await self._put(page)
@@ -118,24 +120,22 @@ class PageRepository:
         if self.deferral is not None:
             self.deferral.spooled(len(body))
             while (due := await self.deferral.next_due()) is not None:
-                page = await self.read_if_unread(due)
-                if page is not None:
-                    self.deferral.was_read(len(await self.body_of(page) or b""))
+                before = self._bytes_completed
+                await self.read_if_unread(due)
+                self.deferral.was_read(self._bytes_completed - before)
         return await self._state.store.spool(body)
 
     async def unspool(self, ticket: str) -> bytes | None:
         return await self._state.store.unspool(ticket)
 
-    async def read_if_unread(self, wanted: str) -> Page | None:
-        """Return the page, if it was read now."""
+    async def read_if_unread(self, wanted: str) -> None:
         page = await self.stored(wanted)
         if page is None or not page.unread or self.on_needed is None:
-            return None
+            return
         if self._unmatched.get(wanted) is page:  # its own task will match it, with its targets
             await self.complete(page)
         else:
             await self.on_needed(page)
-        return page
 
     def note_matched(self, page: Page) -> None:
         wanted = page_id(page.key, page.rendered)

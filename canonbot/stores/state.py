@@ -57,7 +57,9 @@ class Table(Generic[T]):
         await self._store.put(self._name, {key: _encode(value)})
 
     async def put_many(self, entries: Mapping[str, T]) -> None:
-        await self._store.put(self._name, {key: _encode(value) for key, value in entries.items()})
+        if entries:
+            encoded = {key: _encode(value) for key, value in entries.items()}
+            await self._store.put(self._name, encoded)
 
     async def delete(self, key: str) -> bool:
         return await self._store.delete(self._name, key)

@@ -17,7 +17,7 @@ MAX_HEADINGS = 100
 _MAX_HEADING = 4_000
 _MAX_TAGS = 2_000
 _LOOK_BACK = 2**15
-_MAX_TAG = 10_000
+_MAX_TAG_LENGTH = 10_000
 _MAX_PLAIN_RUN = 2**16
 _LONG_HEAD = 2**14
 _NOT_LETTERS = re.compile(r"[\W_]+")
@@ -117,8 +117,8 @@ def _is_hidden(html: bytes, position: int) -> bool:
 
 
 def _end_of_tag(html: bytes, start: int) -> int:
-    tag = _TAG.match(html, start, start + _MAX_TAG)
-    return tag.end() if tag else start + _MAX_TAG
+    tag = _TAG.match(html, start, start + _MAX_TAG_LENGTH)
+    return tag.end() if tag else start + _MAX_TAG_LENGTH
 
 
 def _heading_at(html: bytes, start: int) -> bytes | None:
