@@ -13,6 +13,7 @@ from canonbot.archives.captures import Capture, captures
 from canonbot.archives.files import records
 from canonbot.archives.revisits import WaitingRevisits
 from canonbot.core.digests import digest_bytes
+from canonbot.core.noise.evidence import ValuesSeen
 from canonbot.core.pages import INCOMPLETE, Page, Reply
 from canonbot.core.strategies import Strategy
 from canonbot.core.urls import url_key
@@ -47,7 +48,7 @@ class ArchiveRun:
     _faults: Faults
 
     def __post_init__(self) -> None:
-        self._changing: LRUCache[str, tuple[Page, set[str]]] = LRUCache(10_000)
+        self._changing: LRUCache[str, tuple[Page, dict[str, ValuesSeen]]] = LRUCache(10_000)
         self.has_captures = False
         """Whether there is anything to report on."""
         self.problems: dict[str, None] = {}
@@ -142,7 +143,7 @@ class ArchiveRun:
         await self._replace(known, reply)
 
     async def _learn(self, first: Page, reply: Reply) -> None:
-        last, changing = self._changing.get(first.key, (first, set()))
+        last, changing = self._changing.get(first.key, (first, {}))
         block_list = await self._pages.block_list(last)
         if block_list is None:
             return

@@ -109,7 +109,7 @@ class History:
         if own is None and old_keys:
             own = next(iter(await self._of_format_1([_key(case.page, old_keys[0])])), None)
         if own is None:
-            return Recalled(await self._at_other_urls(case, callback_keys), is_known=False)
+            return Recalled(await self._at_other_urls(case, callback_keys, fetcher), is_known=False)
         if await self._is_unchanged(case.page, own.page, case.ignored, fetcher):
             return Recalled([own] if await self._counts(own) else [], is_known=True)
         # An alias that a run left out is behind its canonical, which the user may have by now.
@@ -120,7 +120,9 @@ class History:
         found = await self._state.delivered.get_many(keys)
         return [entry for entry in found if entry is not None and not entry.run]
 
-    async def _at_other_urls(self, case: Case, callback_keys: list[str]) -> list[Delivered]:
+    async def _at_other_urls(
+        self, case: Case, callback_keys: list[str], fetcher: Fetcher | None
+    ) -> list[Delivered]:
         entries: list[Delivered] = []
         for callback_key in callback_keys:
             keys = [_key(step, callback_key) for step in case.chain.steps]
@@ -134,7 +136,7 @@ class History:
             entry
             for entry in entries
             if await self._counts(entry)
-            if await self._is_unchanged(case.page, entry.page, case.ignored)
+            if await self._is_unchanged(case.page, entry.page, case.ignored, fetcher)
         ]
 
     async def _counts(self, entry: Delivered) -> bool:
@@ -164,7 +166,8 @@ class History:
 
         def diff(noise: list[NoiseRule]) -> PageDiff:
             # For a URL against its own past, what it alone keeps changing is noise enough.
-            return PageDiff(now, then, [*noise, *series.repeated], tie, excused)
+            own = series.repeated if same_url else []
+            return PageDiff(now, then, [*noise, *own], tie, excused)
 
         def is_explained(noise: list[NoiseRule]) -> bool:
             left = diff(noise)

@@ -196,12 +196,13 @@ class Matcher:
     ) -> None:
         page, this, other = search.page, diff.this.block_list, diff.other.block_list
         mine, theirs = FetchSeries(page, this), FetchSeries(candidate.page, other)
+        elapsed = page.fetched_at - candidate.page.fetched_at
 
         def is_explained(noise: list[NoiseRule]) -> bool:
             left = candidate.diff(page, this, other, noise)
-            if left.same or not only_clocks_differ(left):
+            if left.same or not only_clocks_differ(left, elapsed):
                 return left.same
-            # A slow clock: fetched again, the two pages agree. That merges this pair only.
+            # The times lie as far apart as their fetches. If the pages now agree, this pair merges.
             if candidate.diff(page, mine.block_list, theirs.block_list, noise).same:
                 evidence = left.excused_as_clocks(candidate.page.url)
                 search.slow_clock = (candidate.group, evidence, candidate.tie is Tie.DECLARES)

@@ -1,23 +1,25 @@
 """Measuring noise by fetching a page again.
 
-A rule for the site needs two URLs that change at the same place, and (clocks aside) one of them
-must change there twice. Nothing is learned from a cached reply, from fetches far apart
-in time, or from a reply that is no longer the page.
+A rule for the site needs two URLs that change at the same place, and one that keeps changing there.
+Nothing is learned from a cached reply, from fetches far apart in time, or from a reply that is no
+longer the page. A rule that masks more than a number, a time or a token holds only in a run that
+has seen that noise; once a run has proved it, one change is enough for a later run.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import cycle, islice
 
 from cachetools import LRUCache
 from msgspec import structs
 
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.content.blocks import BlockList
-from canonbot.core.noise.changes import Change, NoiseEvidence, changes_between, is_same_page
+from canonbot.core.noise.changes import changes_between, is_same_page
+from canonbot.core.noise.evidence import Change, NoiseEvidence, ValuesSeen
 from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch, spots_in
 from canonbot.core.noise.rules import NoiseRule
+from canonbot.core.noise.slots import advanced_by
 from canonbot.core.pages import Page, Reply
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
@@ -32,7 +34,7 @@ MAX_GAP = 600.0
 MAX_WAITS = 20
 """How often one page may wait for the measurements of others."""
 
-_MAX_FETCHES = 8
+_MAX_FETCHES = 10
 _MAX_EXAMINED = 40
 _FAILURES_IN_A_ROW = 6
 _LONGEST_PAUSE = 16
@@ -48,6 +50,8 @@ class FetchOutcome(Enum):
     """There was no recent fetch to compare it with."""
     UNCHANGED = auto()
     CHANGED = auto()
+    RETURNED = auto()
+    """It changed, but only to values that it has had before."""
 
 
 @dataclass
@@ -56,10 +60,10 @@ class FetchSeries:
 
     page: Page
     block_list: BlockList
-    changing: set[str] = field(default_factory=set)
-    """The ids of the rules that its changes have suggested."""
+    changing: dict[str, ValuesSeen] = field(default_factory=dict)
+    """By the ids of the rules that its changes have suggested."""
     repeated: list[NoiseRule] = field(default_factory=list)
-    """The rules that it suggested twice."""
+    """The rules at whose places it keeps changing."""
 
 
 @dataclass(eq=False)
@@ -72,6 +76,12 @@ class Measurement:
     done: Event = field(default_factory=Event)
     owed: int = 1
     """The fetches that the budget gets back if it succeeds."""
+
+
+async def noise_of(state: State, site: str) -> list[NoiseRule]:
+    """The rules that hold in this run. The list only grows, at its end."""
+    in_force = await state.noise_in_force.get(site)
+    return in_force or [rule for rule in await state.noise.get(site) or () if rule.is_narrow]
 
 
 class NoiseMeasurer:
@@ -105,18 +115,19 @@ class NoiseMeasurer:
         return not any(await self._state.stable.get_many([f"{site} {s.name}" for s in spots]))
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
-        return await self._state.noise.get(site) or []
+        return await noise_of(self._state, site)
 
     async def plan(self, diff: PageDiff, pages: Sequence[Page]) -> Measurement | Event | None:
         """A measurement, which the caller must ``run``; or an event after which to ask again."""
         site = pages[0].site
+        stored = await self._state.noise.get(site) or []
         running = [other for other in self._running if other.site == site]
         # Where measurements tend to succeed, the budget comes back, so it is worth waiting for.
         is_hopeful = self._failures.get(site, 0) < _FAILURES_IN_A_ROW
         expected = self._owed(site) if is_hopeful else 0
         if not running and not self._budget.allows(site, likely=True):
             return None
-        spots, likely = plan_refetch(diff)
+        spots, likely = plan_refetch(diff, stored)
         likely &= not all(page.noindex for page in pages)
         # A page that only waits uses up no turn, so ``_is_due`` is not asked for it.
         is_wanted = (
@@ -175,9 +186,10 @@ class NoiseMeasurer:
         learned = explained = False
         unusable: set[str] = set()
         quiet, patience = 0, 2 if measurement.likely and all(s.tries > 2 for s in spots) else 1
-        for turn, one in enumerate(islice(cycle(series), _MAX_FETCHES)):
-            if one.page.key in unusable:
-                continue
+        for turn in range(_MAX_FETCHES):
+            one = _next_to_fetch([s for s in series if s.page.key not in unusable], turn)
+            if one is None:
+                break
             # Once a page has changed, what other measurements have spent does not cut this one off.
             others = self._owed(site) - measurement.owed if patience == _QUIET_AFTER_A_CHANGE else 0
             if turn and not self._budget.allows(site, True, -others):
@@ -192,13 +204,16 @@ class NoiseMeasurer:
             outcome = await self.advance(one, reply, noise) if reply else FetchOutcome.UNUSABLE
             learned |= len(noise) > known
             if outcome is FetchOutcome.CHANGED and not had_changed:
-                # A rule takes three fetches, and a spent budget comes back one at a time.
+                # A rule takes several fetches, and a spent budget comes back one at a time.
                 self._budget.refund(site, 1)
                 measurement.owed -= 1
                 patience = _QUIET_AFTER_A_CHANGE
             explained = outcome is not FetchOutcome.UNUSABLE and is_explained(noise)
-            if outcome is FetchOutcome.UNCHANGED:
+            if outcome is FetchOutcome.CHANGED:
+                quiet = 0
+            if outcome in (FetchOutcome.UNCHANGED, FetchOutcome.RETURNED):
                 quiet += 1
+            if outcome is FetchOutcome.UNCHANGED:
                 stable |= spots_in(one.block_list)
             if outcome is FetchOutcome.UNUSABLE:
                 unusable.add(one.page.key)
@@ -265,28 +280,45 @@ class NoiseMeasurer:
         changes = changes_between(old, new, noise)
         if not changes:
             return FetchOutcome.UNCHANGED
+        is_new = [series.changing.setdefault(c.rule.id, ValuesSeen()).add(c) for c in changes]
+        elapsed = page.fetched_at - last.fetched_at
         async with self._claims.holding(f"noise {page.site}"):
             noise[:] = await self.noise_of(page.site)  # another measurement may have added to it
-            await self._witness(series, changes, noise, can_fetch)
-        return FetchOutcome.CHANGED
+            stored = await self._state.noise.get(page.site) or []
+            confirmed = await self._witness(series, changes, stored, elapsed, can_fetch)
+            await self._adopt(page.site, confirmed, noise, stored)
+        return FetchOutcome.CHANGED if any(is_new) else FetchOutcome.RETURNED
 
     async def _witness(
-        self, series: FetchSeries, changes: list[Change], noise: list[NoiseRule], can_fetch: bool
-    ) -> None:
-        site = series.page.site
-        keys = [f"{site} {change.rule.id}" for change in changes]
+        self,
+        series: FetchSeries,
+        changes: list[Change],
+        stored: list[NoiseRule],
+        elapsed: float,
+        can_fetch: bool,
+    ) -> list[NoiseRule]:
+        """Add the changes to the run's evidence, and return the rules that it now confirms."""
+        keys = [f"{series.page.site} {change.rule.id}" for change in changes]
         found = await self._state.witnesses.get_many(keys)
         witnesses = {key: seen or NoiseEvidence() for key, seen in zip(keys, found, strict=True)}
+        proven = {rule.id: rule.most for rule in stored if rule.is_proven}
         confirmed = []
         for change, seen in zip(changes, witnesses.values(), strict=True):
-            repeated = change.rule.id in series.changing
+            rule = change.rule
+            repeated = series.changing[rule.id].keeps_changing
             if repeated:
-                series.repeated.append(change.rule)
-            seen.add(series.page.key, change, repeated)
-            if seen.confirm(change.rule, can_fetch):
-                confirmed.append(structs.replace(change.rule, most=seen.most))
-        series.changing |= {change.rule.id for change in changes}
+                series.repeated.append(rule)
+            keeps_time = rule.is_clock and advanced_by(change.old[0], change.new[0], elapsed)
+            seen.add(series.page.key, change, repeated or keeps_time)
+            if seen.confirms(change, can_fetch) or (rule.id in proven and not seen.refuted):
+                most = max(seen.most, proven.get(rule.id, 0))
+                confirmed.append(structs.replace(rule, most=most, is_proven=not rule.is_narrow))
         await self._state.witnesses.put_many(witnesses)
+        return confirmed
+
+    async def _adopt(
+        self, site: str, confirmed: list[NoiseRule], noise: list[NoiseRule], stored: list[NoiseRule]
+    ) -> None:
         for rule in confirmed:
             # With every position masked, the rules for single positions would add nothing.
             whole = structs.replace(rule, position=None).id
@@ -294,4 +326,13 @@ class NoiseMeasurer:
                 noise.append(rule)
                 self._count("noise/rules")
         if confirmed:
-            await self._state.noise.put(site, noise)
+            await self._state.noise_in_force.put(site, noise)
+            await self._state.noise.put(site, list(dict.fromkeys([*stored, *noise])))
+
+
+def _next_to_fetch(series: list[FetchSeries], turn: int) -> FetchSeries | None:
+    """Each in turn. But once both have changed at the same places, only the first need go on."""
+    if not series:
+        return None
+    first, one = series[0], series[turn % len(series)]
+    return first if first.changing and first.changing.keys() <= one.changing.keys() else one

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
+from canonbot.matching.measurer import noise_of
 from canonbot.output import replacing_results
 from canonbot.reports.files import RowFiles
 from canonbot.reports.grouping import Grouping
@@ -85,7 +86,7 @@ async def _stats(
     reached_end = last is not None and (last.drained or last.ended == "finished")
     lost = strategies["canonical"]["would_lose"]
     unsure = tally.findings["target-unverified"]
-    noise = await state.noise.everything()
+    noise = {site: await noise_of(state, site) for site in await state.noise.everything()}
     return {
         "run": run.name,
         "spider": run.spider,
@@ -116,5 +117,5 @@ async def _stats(
         "counts": dict(sorted(counts.items())),
         "suggestions": tally.suggestions(IGNORE_SELECTOR, run.ignore_selector),
         "json_suggestions": tally.suggestions(IGNORE_JSON, ", ".join(run.ignore_json)),
-        "noise": {site: list(dict.fromkeys(map(str, noise[site]))) for site in sorted(noise)},
+        "noise": {s: list(dict.fromkeys(map(str, noise[s]))) for s in sorted(noise) if noise[s]},
     }

@@ -7,7 +7,7 @@ from msgspec import DecodeError, msgpack
 
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import short_digest
-from canonbot.core.noise.changes import NoiseEvidence
+from canonbot.core.noise.evidence import NoiseEvidence
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
@@ -114,6 +114,8 @@ class State:
         self.unread = self._own("unread", str)
         """From the key of a heading to the first page that has it, if that page was unread then."""
         self.regrouped = self._own("regrouped", str)
+        self.noise_in_force = self._own("noise_in_force", list[NoiseRule])
+        """For each site of which this run has seen noise. See ``measurer.noise_of``."""
         self.witnesses = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)
         """How often a second fetch has found each spot unchanged."""

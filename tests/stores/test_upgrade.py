@@ -8,17 +8,12 @@ from pathlib import Path
 import pytest
 from redis import Redis
 from scrapy import Request, Spider
-from scrapy.utils.defer import deferred_from_coro
 
 from canonbot.config import Config
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.urlrules.rules import Rule
 from canonbot.stores import open_store
 from canonbot.stores.base import FORMAT
-from canonbot.stores.migrations import migrate
-from canonbot.stores.state import State
-from canonbot.stores.workers import describe_run
-from tests.harness import in_reactor
 from testsite.site import Site
 from testsite.sites import template
 from testsite.sites.template import article, page
@@ -122,19 +117,3 @@ def test_stored_ids_keep_their_values():
     assert Rule("h", "/w", (("do", ""),), (("id", "*"), ("茶", "'"))).id == "cf7fb76a76a6"
     counter = NoiseRule("text", "span.views", "number", "Read ", " times", position=(0, 2), most=3)
     assert counter.id == "734acae04d7afd53"
-
-
-def test_a_rule_of_format_1_that_masks_a_whole_url_is_measured_afresh(state):
-    signed = NoiseRule("media", "figure > img", "anything", within="figure.scan", most=1)
-    card = [NoiseRule(kind, "a", "anything", within="div.ad", most=1) for kind in ("text", "link")]
-
-    async def upgraded():
-        with closing(open_store(state, None)) as store:
-            stored = State(store, describe_run("run", "spider", Config(), resumable=False))
-            await stored.runs.put(stored.id, stored.run)
-            await stored.noise.put("shop.test", [signed, *card])
-            await store.set_format(1)
-            await migrate(store)
-            return await stored.noise.get("shop.test")
-
-    assert in_reactor(lambda: deferred_from_coro(upgraded())) == card

@@ -12,8 +12,8 @@ from canonbot.core.data.datum import Container, Keys
 from canonbot.core.noise.slots import NUMBER, Slot
 from canonbot.core.urls import split
 
-_MAX_CARD_TEXT = 300
-_MAX_CARD_DEPTH = 4
+MAX_CARD_TEXT = 300
+MAX_CARD_DEPTH = 4
 _REACH = 4  # blocks between a link and its name
 _DIGITS = re.compile(r"\d{1,9}")
 _ID = re.compile(r"(?:id|sku|slug|handle|url|href|link|path)$", re.IGNORECASE)
@@ -98,8 +98,8 @@ def _enclosing_card(
     link: Place, block_list: BlockList, noise: set[int]
 ) -> tuple[Place, list[int]] | None:
     blocks = block_list.blocks
-    for place in islice(link.outward(), _MAX_CARD_DEPTH):
-        if block_list.is_frame(place) or block_list.text_in(place) > _MAX_CARD_TEXT:
+    for place in islice(link.outward(), MAX_CARD_DEPTH):
+        if block_list.is_frame(place) or block_list.text_in(place) > MAX_CARD_TEXT:
             break
         texts = [index for index in range(place.start, place.end) if blocks[index].kind == TEXT]
         prices = [

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from canonbot.core.compare.diffs import hunks
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import LINK, TEXT
+from canonbot.core.content.elements import LINK, MEDIA, TEXT
+from canonbot.core.noise.cards import numbered_names
+from canonbot.core.noise.evidence import Change, Shown
+from canonbot.core.noise.lists import own_list
 from canonbot.core.noise.parts import Part, Pieces, changed_parts, narrowed, only_a_token_changed
 from canonbot.core.noise.rules import (
     ANYTHING,
@@ -37,42 +40,12 @@ _MAX_POSITIONS = 12
 _MAX_RULES = 200
 _MIN_TEXT_KEPT = 0.7
 _TEXT_SLACK = 60
+_VARIETY = 5  # more than "In stock", "Few left", "Sold out" and "Back soon"
+_VARIETY_OF_A_LINK = 3  # an advert may be one of a few, but a button toggles between two
+_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 
-
-class Change(Struct, frozen=True):
-    rule: NoiseRule
-    new: str
-    context: str = ""
-    """For a rule on an inner element: the outer one. It must be seen in two different ones."""
-    refutes: bool = False
-    """It shows that the rule would hide steady text."""
-
-
-class NoiseEvidence(Struct):
-    """What has been seen of one rule. A single change, such as selling out, never confirms it."""
-
-    urls: list[str] = []
-    outcomes: list[str] = []
-    repeated: bool = False
-    """One URL changed here from one fetch to the next, and then again."""
-    most: int = 0
-    contexts: list[str] = []
-    refuted: bool = False
-
-    def add(self, url: str, change: Change, repeated: bool) -> None:
-        self.urls = list(dict.fromkeys([*self.urls, url]))[:2]
-        self.outcomes = list(dict.fromkeys([*self.outcomes, change.new[:200]]))[:2]
-        self.contexts = list(dict.fromkeys([*self.contexts, change.context]))[:2]
-        self.repeated |= repeated
-        self.refuted |= change.refutes
-        self.most = max(self.most, change.rule.most)
-
-    def confirm(self, rule: NoiseRule, can_fetch: bool) -> bool:
-        """Whether two URLs kept changing; with no fetching, two different new values will do."""
-        unalike = not can_fetch and len(self.outcomes) > 1
-        keeps_changing = self.repeated or rule.is_clock or unalike
-        in_scope = self.contexts == [""] or len(self.contexts) > 1
-        return len(self.urls) == 2 and keeps_changing and in_scope and not self.refuted
+_ChangedSlots = dict[Slot, tuple[Slot, list[Part | None]]]
+"""For each slot of a new value: the old value's slot, and the parts of it that changed."""
 
 
 def is_same_page(old: BlockList, new: BlockList) -> bool:
@@ -96,7 +69,7 @@ def changes_between(old: BlockList, new: BlockList, known: Iterable[NoiseRule]) 
         if was == now:
             continue
         if sorted(was) == sorted(now):
-            shuffles.append(Change(NoiseRule(*spot, ORDER), " ".join(after.values(b[:3]))))
+            shuffles.append(Change(NoiseRule(*spot, ORDER), before.shown(a), after.shown(b)))
             continue
         if len(a) != len(b):
             for gone, come in hunks(before.values(a), after.values(b)):
@@ -113,20 +86,24 @@ def changes_between(old: BlockList, new: BlockList, known: Iterable[NoiseRule]) 
             if not slots or before.label(i) != after.label(j):
                 regions.append(spot)
                 continue
-            after.changed_slots |= {(j, slot): parts for slot, parts in slots.items()}
+            for slot, (old_slot, parts) in slots.items():
+                after.changed_slots[j, slot] = parts
+                after.earlier[j, slot] = (before.blocks[i].value, old_slot)
+    before.spare_own_list(set(regions))
+    after.spare_own_list(set(regions))
     wholes = (c for spot in dict.fromkeys(regions) for c in _region_changes(spot, before, after))
     changes = islice(chain(after.slot_changes(), shuffles, wholes), _MAX_RULES)
     return list({change.rule.id: change for change in changes}.values())
 
 
-def _changed_slots(old: Block, new: Block) -> dict[Slot, list[Part | None]]:
-    """Each slot that changed, with its parts that did. Empty if the whole value changed."""
+def _changed_slots(old: Block, new: Block) -> _ChangedSlots:
+    """Empty if the whole value changed."""
     found = changed_slots(old.value, new.value)
     if found is not None:
         return {
-            b: [None]
+            b: (a, [None])
             if b.form == TIME
-            else changed_parts(Pieces(old.value, a), Pieces(new.value, b))
+            else (a, changed_parts(Pieces(old.value, a), Pieces(new.value, b)))
             for a, b in found
         }
     if new.place.in_link and new.kind == TEXT:
@@ -136,8 +113,8 @@ def _changed_slots(old: Block, new: Block) -> dict[Slot, list[Part | None]]:
     old_slot = slot._replace(end=slot.end + len(old.value) - len(new.value))
     was, now = Pieces(old.value, old_slot), Pieces(new.value, slot)
     if only_a_token_changed(was, now):
-        return {slot: changed_parts(was, now)}
-    return {words: [None]} if words else {}
+        return {slot: (old_slot, changed_parts(was, now))}
+    return {words: (old_slot, [None])} if words else {}
 
 
 class _Fetch:
@@ -157,10 +134,29 @@ class _Fetch:
             self.spots.setdefault((block.kind, block.place.selector), []).append(index)
         self.changed: set[int] = set()
         self.changed_slots: dict[Occurrence, list[Part | None]] = {}
+        self.earlier: dict[Occurrence, tuple[str, Slot]] = {}
+        """For each changed slot: the value and the slot in the fetch before."""
         self._steady_before: list[int] = []
 
     def values(self, indexes: Iterable[int]) -> list[str]:
         return [self.blocks[index].value for index in indexes]
+
+    def shown(self, indexes: Sequence[int]) -> Shown:
+        """A lone notice is known by its words, so "2 left" and "3 left" are one value."""
+        if len(indexes) == 1 and self.blocks[indexes[0]].kind not in (LINK, MEDIA):
+            return (self.blocks[indexes[0]].value.translate(_WITHOUT_DIGITS),)
+        return tuple(self.values(indexes))
+
+    def spare_own_list(self, regions: set[tuple[str, str]]) -> None:
+        """Forget the changes in the page's own list, so that no rule is proposed for them."""
+        slots: dict[int, set[Slot]] = {}
+        for index, slot in self.changed_slots:
+            assert slot is not None
+            slots.setdefault(index, set()).add(slot)
+        whole = {index for spot in regions for index in self.spots.get(spot, ())} & self.changed
+        own = own_list(self.block_list, self.blocks, whole | numbered_names(self.blocks, slots))
+        self.changed -= own
+        self.changed_slots = {at: p for at, p in self.changed_slots.items() if at[0] not in own}
 
     def label(self, index: int) -> list[str]:
         """The words of a link. If they change with its target, the whole link counts as new."""
@@ -191,7 +187,14 @@ class _Fetch:
                     continue
                 else:
                     rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))
-                yield Change(rule, block.value)
+                old_value, old_slot = self.earlier[index, slot]
+                was = narrowed(old_value, old_slot, part) or old_slot
+                old, new = old_value[was.start : was.end], block.value[noisy.start : noisy.end]
+                if rule.is_narrow:
+                    yield Change(rule, (old,), (new,))
+                else:
+                    old, new = old.translate(_WITHOUT_DIGITS), new.translate(_WITHOUT_DIGITS)
+                    yield Change(rule, (old,), (new,), _VARIETY)
 
     def holders_of(self, index: int) -> list[str]:
         """The named elements round a block that hold little but changes, the outermost first."""
@@ -234,7 +237,9 @@ def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> It
     b = [index for index, _ in after.places.occurrences(rule)]
     if b and _one_text_moved(before.values(a), after.values(b), after.blocks[b[0]]):
         places = [None, *((position, len(b)) for position in range(len(b))[:_MAX_POSITIONS])]
-        yield from (Change(structs.replace(rule, position=p), "", context, True) for p in places)
+        for place in places:
+            refuted = structs.replace(rule, position=place)
+            yield Change(refuted, (), (), _VARIETY, context, refutes=True)
         return
     positions = [position for position, index in enumerate(b) if index in after.changed]
     all_changed = before.changed.issuperset(a) and after.changed.issuperset(b)
@@ -243,11 +248,14 @@ def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> It
     if all_changed or (is_list and len(positions) * 2 > len(b)):
         most = max(len(a), len(b))
         rule_for_all = structs.replace(rule, most=_allowance(most) if rule.within else most)
-        yield Change(rule_for_all, " ".join(after.values(b[:3])), context)
+        is_one_link = len(a) == len(b) == 1 and after.blocks[b[0]].place.in_link
+        variety = _VARIETY_OF_A_LINK if is_one_link else _VARIETY
+        yield Change(rule_for_all, before.shown(a), after.shown(b), variety, context)
     if len(a) == len(b) > 1:
         for position in positions[:_MAX_POSITIONS]:
-            new = after.blocks[b[position]].value
-            yield Change(structs.replace(rule, position=(position, len(b))), new, context)
+            one = structs.replace(rule, position=(position, len(b)))
+            old, new = before.shown([a[position]]), after.shown([b[position]])
+            yield Change(one, old, new, _VARIETY, context)
 
 
 def _one_text_moved(old: list[str], new: list[str], block: Block) -> bool:

@@ -11,7 +11,7 @@ from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, MEDIA, SCRIPT, TEXT
 from canonbot.core.digests import short_digest
-from canonbot.core.noise.rules import may_mask, neighbours, slot_rule
+from canonbot.core.noise.rules import NoiseRule, may_mask, neighbours, slot_rule
 from canonbot.core.noise.slots import TIME, advanced_by, changed_slots, slots_of
 
 _MAX_DIFFERENCES = 40
@@ -33,7 +33,8 @@ class RefetchPlan(NamedTuple):
     likely: bool
 
 
-def plan_refetch(diff: PageDiff) -> RefetchPlan:
+def plan_refetch(diff: PageDiff, stored: Sequence[NoiseRule] = ()) -> RefetchPlan:
+    """``stored`` are the site's rules, of this run and earlier ones."""
     this, other = diff.this, diff.other
     if this.block_list.heading != other.block_list.heading or diff.text_share() > _MAX_TEXT_SHARE:
         return RefetchPlan([], likely=False)
@@ -55,10 +56,13 @@ def plan_refetch(diff: PageDiff) -> RefetchPlan:
         if not slots:
             wholes.append(_name(blocks, index))
     # An advert drawn from a few may come up twice by chance, so it gets more tries than a word.
-    kinds = {
-        block.kind for pair in islice(diff.blocks(), _MAX_DIFFERENCES) for block in pair if block
-    }
-    rotating = len(kinds & {TEXT, LINK, MEDIA}) > 1
+    differing = [
+        block for pair in islice(diff.blocks(), _MAX_DIFFERENCES) for block in pair if block
+    ]
+    kinds = {block.kind for block in differing}
+    noisy_before = {rule.place for rule in stored if not rule.is_narrow}
+    was_noisy = any(noisy_before & {b.place.selector, b.place.step} for b in differing)
+    rotating = was_noisy or len(kinds & {TEXT, LINK, MEDIA}) > 1
     likely = bool(spots) or rotating or SCRIPT in kinds
     spots |= {name: Spot(name, False, 3 if rotating else 1) for name in wholes}
     return RefetchPlan(list(spots.values()), likely)

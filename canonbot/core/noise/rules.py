@@ -1,7 +1,7 @@
 """Noise: the parts of a site's pages that change between fetches, and how they are masked.
 
-A rule is as narrow as what was seen. The page's heading and its own amounts of money are never
-masked.
+A rule is as narrow as what was seen. The page's heading, its own amounts of money and the rows of
+its own list are never masked.
 """
 
 import re
@@ -16,6 +16,7 @@ from canonbot.core.content.money import is_money_at
 from canonbot.core.data.datum import is_generated
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.cards import numbered_names, prices_of_cards, prices_of_records
+from canonbot.core.noise.lists import own_list
 from canonbot.core.noise.parts import Part, narrowed
 from canonbot.core.noise.slots import NUMBER, TIME, WORDS, Slot, blank, slots_of, words_between
 
@@ -50,10 +51,12 @@ class NoiseRule(Struct, frozen=True):
     """The rule does not apply to a page with more occurrences than this."""
     part: Part | None = None
     """Set if only a part of the slot was seen to change."""
+    is_proven: bool = False
+    """For a rule that is not narrow: a run saw it take many values. Old states lack that proof."""
 
     @property
     def id(self) -> str:
-        """Stored, so its spelling is fixed. ``most`` is no part of it."""
+        """Stored, so its spelling is fixed. ``most`` and ``is_proven`` are no part of it."""
         words = (self.before, self.after, self.within, self.beside)
         part = (str(structs.astuple(self.part)),) if self.part else ()
         return short_digest(self.kind, self.place, self.form, *words, str(self.position), *part)
@@ -61,6 +64,12 @@ class NoiseRule(Struct, frozen=True):
     @property
     def is_clock(self) -> bool:
         return self.form == TIME or (self.part is not None and self.part.is_time)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it masks only a number, a time or a token. Only such a rule outlasts its run."""
+        is_token = self.part is not None and (self.part.is_long or self.part.length > 0)
+        return is_token or self.form in (NUMBER, TIME)
 
     @property
     def hides_a_list(self) -> bool:
@@ -184,12 +193,14 @@ def mask(
                 whole.add(index)
             else:
                 slots.setdefault(index, set()).add(noisy)
-    for index, found in slots.items():
-        values[index] = values[index] and blank(blocks[index].value, list(found))
+    rotating = whole | numbered_names(blocks, slots)
+    own = own_list(block_list, blocks, rotating)
+    whole, rotating = whole - own, rotating - own
+    for index in slots.keys() - own:
+        values[index] = values[index] and blank(blocks[index].value, list(slots[index]))
     # Rules that would hide most of the text were learned on another template, so they are skipped.
     hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
     if hidden <= block_list.text_size * _MAX_MASKED_SHARE:
-        rotating = whole | numbered_names(blocks, slots)
         prices = (*prices_of_cards(block_list, rotating), *prices_of_records(blocks, rotating))
         for index in (*whole, *prices):
             values[index] = None

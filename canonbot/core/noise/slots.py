@@ -38,8 +38,9 @@ _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}$")
 _WORD_BEFORE = re.compile(r"[^\W\d_]{0,20}[\W_]{0,4}$")
 _WORD_AFTER = re.compile(r"[\W_]{0,4}[^\W\d_]{0,20}")
 # Reads a time that _SLOT has found, so a new way to write the time of day belongs in both.
-_TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
+_TIME_OF_DAY = re.compile(r"(\d\d?)[:时時](\d\d?)(?:[:分](\d\d?)(?:[.,]\d+)?)?")
 _HALF_A_DAY = 12 * 3600
+_EPOCH_DIGITS = 10
 _LATENCY = 3
 _MAX_WORD = 200
 _MAX_SLOTS = 100
@@ -184,22 +185,36 @@ def changed_slots(old: str, new: str) -> list[tuple[Slot, Slot]] | None:
 
 
 def advanced_by(old: str, new: str, seconds: float) -> bool:
-    """Whether two values differ only in a time of day that moved as far as the real clock did.
+    """Whether two values differ only in times that moved as far as the real clock did.
 
     >>> [advanced_by("At 12:30:00", "At 12:30:10", seconds) for seconds in (10, 60)]
     [True, False]
     """
-    changed = changed_slots(old, new)
-    for a, b in changed or ():
-        then = _TIME_OF_DAY.search(old, a.start, a.end)
-        now = _TIME_OF_DAY.search(new, b.start, b.end)
-        if not then or not now:
-            return False
-        moved = (_in_seconds(now) - _in_seconds(then)) % _HALF_A_DAY
-        drift = (moved - seconds) % _HALF_A_DAY
-        if not moved or min(drift, _HALF_A_DAY - drift) > _LATENCY + (0 if now[3] else 60):
-            return False
-    return bool(changed)
+    changed = changed_slots(old, new) or []
+    return bool(changed) and all(
+        a.form == b.form == TIME
+        and _keeps_time(old[a.start : a.end], new[b.start : b.end], seconds)
+        for a, b in changed
+    )
+
+
+def _keeps_time(old: str, new: str, seconds: float) -> bool:
+    if old[:_EPOCH_DIGITS].isdecimal() and new[:_EPOCH_DIGITS].isdecimal():
+        if old.startswith("1"):  # since 1970
+            return abs(int(new[:_EPOCH_DIGITS]) - int(old[:_EPOCH_DIGITS]) - seconds) <= _LATENCY
+        old, new = (f"{t[:8]} {t[8:10]}:{t[10:12]}:{t[12:]}" for t in (old, new))  # 20260301143000
+    then, now = _TIME_OF_DAY.search(old), _TIME_OF_DAY.search(new)
+    if not then or not now:
+        return False
+    dial = _HALF_A_DAY if max(int(then[1]), int(now[1])) <= 12 else 2 * _HALF_A_DAY
+    slack = _LATENCY if now[3] else _LATENCY + 60
+    start, moved = _in_seconds(then), (_in_seconds(now) - _in_seconds(then)) % dial
+    # The date, or "am", may change only if noon or midnight came between.
+    is_same_half = 0 <= start % _HALF_A_DAY + seconds - slack < _HALF_A_DAY - 2 * slack
+    if not moved or (is_same_half and old.replace(then[0], "") != new.replace(now[0], "")):
+        return False
+    drift = (moved - seconds) % dial
+    return min(drift, dial - drift) <= slack
 
 
 def _in_seconds(time: re.Match[str]) -> int:
