@@ -84,7 +84,10 @@ class RunParts:
         self.pages = PageRepository(state, config.reader, deferral)
         self.budget = Budget(config.noise_budget, config.noise_share)
         self.measurer = NoiseMeasurer(state, self.pages, self.budget, self.claims, count)
-        matcher = Matcher(state, self.pages, self.measurer, self.claims, config.ignored)
+        self.rules = UrlRules(state, config.ignored, count)
+        matcher = Matcher(
+            state, self.pages, self.measurer, self.claims, config.ignored, self.rules.equates
+        )
         self.cases = CaseBuilder(self.pages, matcher, self.budget, self.strategy)
 
         ignored = (*config.ignore_fields, *filter(None, [config.item_field]))
@@ -106,7 +109,6 @@ class RunParts:
             self.ledger, self.claims, config.only_new, config.cross_site, count
         )
 
-        self.rules = UrlRules(state, config.ignored, count)
         compares_items = has_items and bool(comparers or config.compare_fields)
         self.learner = RuleLearner(
             self.rules, self.pages, self.measurer, compares_items, concurrency

@@ -29,7 +29,7 @@ from canonbot.matching.candidates import (
 from canonbot.matching.deferral import Deferral, headings_are_nested
 from canonbot.matching.joining import Joiner
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
-from canonbot.matching.ports import Fetcher
+from canonbot.matching.ports import Equates, Fetcher
 from canonbot.matching.regrouping import Regrouper
 from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.claims import Claims
@@ -62,6 +62,7 @@ class Matcher:
         measurer: NoiseMeasurer,
         claims: Claims,
         ignored: Ignored,
+        equates: Equates,
     ) -> None:
         self._state = state
         self._pages = pages
@@ -69,7 +70,7 @@ class Matcher:
         self._claims = claims
         self._ignored = ignored
         self._finder = CandidateFinder(state, ignored)
-        self._joiner = Joiner(state, pages)
+        self._joiner = Joiner(state, pages, equates)
         self._regrouper = Regrouper(state, pages, self._finder, self._joiner)
         pages.on_needed = self._read_and_match
 

@@ -8,6 +8,9 @@ from canonbot.core.pages import Page, Reply
 Count = Callable[[str], None]
 """Adds one to a named counter."""
 
+Equates = Callable[[str, str], object | None]
+"""The URL rules or settings by which two keys are one address; None if they are not."""
+
 
 class PageItems(Protocol):
     """The items that one page gave a callback."""

@@ -35,7 +35,7 @@ def test_a_parameter_is_no_session_id_by_its_name_alone(name, ids, content):
 @pytest.mark.parametrize("name", ["sid", "shopId"])
 def test_a_session_id_is_known_by_what_carries_it(name):
     image = '<img src="/logo.png?Q">'
-    assert match(name, image + links("?Q", 5))
+    assert not match(name, image + links("?Q", 5))
     assert match(name, image + links("?Q", 3), head='<script src="/app.js?Q"></script>')
     assert match(name, image, menu=links("?Q", 3))
     assert not match(name, image + links("?Q", 3))

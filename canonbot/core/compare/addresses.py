@@ -5,7 +5,7 @@ from functools import cached_property
 
 from canonbot.core.compare.echoes import Echoes, decoded
 from canonbot.core.content.elements import is_a_file
-from canonbot.core.urls import Param
+from canonbot.core.urls import Address, Param
 
 # These are added by whoever links to a page, and not by the site.
 _TRACKING = re.compile(r"utm_|(?:g|fb|d|ms|tt|y)clk?id$|mc_[ce]id$|_ga$|_gl$")
@@ -23,21 +23,29 @@ class AddressPair:
         self._sides = (this, other)
         self._is_tied = is_tied
         self._is_vouched = is_vouched
-        self.relied_on: set[Param] = set()
-        """Parameters that were taken for echoes with no tie, because many links carry them."""
 
     @cached_property
     def handed_on(self) -> set[Param]:
-        """The parameters of either address that are echoes wherever a link repeats them."""
+        """The parameters of either address that are echoes wherever a link repeats them.
+
+        One that links hand on may choose what they lead to, as ``version=1.0`` does. So it takes a
+        tie, or a session id of that name which the other page was given unasked.
+        """
         found = set()
         for side, opposite in (self._sides, self._sides[::-1]):
             names = {name for name, _ in opposite.params}
-            for param in set(side.params) - set(opposite.params):
-                is_extra = param[0] not in names  # two values of one parameter are a choice
-                is_carried = self._is_tied or side.links_with(param) >= _MIN_CARRYING_LINKS
-                if _TRACKING.match(param[0]) or (is_extra and is_carried):
-                    found.add(param)
+            for name, value in set(side.params) - set(opposite.params):
+                # Two values of one parameter are a choice.
+                is_idle = name not in names or _TRACKING.match(name)
+                if (self._is_tied and is_idle) or opposite.has_session(name):
+                    found.add((name, value))
         return found
+
+    def differ_as_the_pages_do(self, link: str, other_link: str) -> bool:
+        """Whether two links differ only in parameters in which their pages' addresses differ."""
+        this, other = (side.address for side in self._sides)
+        names = [name for name, _ in set(this.params) ^ set(other.params)]
+        return Address.of(link).without(names) == Address.of(other_link).without(names)
 
     @cached_property
     def _handed_on_to_downloads(self) -> set[Param]:
@@ -46,8 +54,7 @@ class AddressPair:
             param
             for side in self._sides
             for param in self.handed_on.intersection(side.params)
-            if _TRACKING.match(param[0])
-            or side.links_with(param, to_pages=True) >= _MIN_CARRYING_LINKS
+            if _TRACKING.match(param[0]) or side.links_to_pages_with(param) >= _MIN_CARRYING_LINKS
         }
 
     @cached_property
@@ -81,14 +88,7 @@ class AddressPair:
         """Whether two links differ only by what they take from their pages' addresses."""
         this, other = self._sides
         handed_on = self._handed_on_to_downloads if is_download else self.handed_on
-        mine, theirs = self._parts(link, this, handed_on), self._parts(other_link, other, handed_on)
-        if mine != theirs:
-            return False
-        if not self._is_tied:
-            in_links = f"{decoded(link)} {decoded(other_link)}"
-            carried = (p for p in self.handed_on if "=".join(p) in in_links)
-            self.relied_on |= {param for param in carried if not _TRACKING.match(param[0])}
-        return True
+        return self._parts(link, this, handed_on) == self._parts(other_link, other, handed_on)
 
     def _parts(self, link: str, side: Echoes, handed_on: set[Param]) -> tuple[str, list[str], str]:
         start, _, fragment = decoded(link).partition("#")
@@ -110,7 +110,8 @@ class AddressPair:
         >>> sorted(AddressPair(this, other, False, False).words_of(this, False))
         ['7', 'id', 'utm']
         """
-        parts = [part for p in side.params if p in self.handed_on for part in p]
+        echoes = (p for p in side.params if p in self.handed_on or _TRACKING.match(p[0]))
+        parts = [part for param in echoes for part in param]
         if are_all_echoes or self.short_id:
             parts = [*side.segments, *(part for param in side.params for part in param)]
         return words_in(" ".join(parts))

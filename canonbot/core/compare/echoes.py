@@ -116,32 +116,29 @@ class Echoes:
         return sorted(spelled, key=lambda spellings: -len(spellings[0]))
 
     @cached_property
-    def _carried(self) -> Counter[Param]:
-        return params_of(self._page.own_links)
-
-    @cached_property
     def _carried_to_pages(self) -> Counter[Param]:
         downloads = {b.value for b in self._page.blocks if b.is_download}
         return params_of(self._page.own_links - downloads)
 
-    def links_with(self, param: Param, to_pages: bool = False) -> int:
-        """How many different links on the site carry a parameter of the address."""
-        carried = self._carried_to_pages if to_pages else self._carried
-        return carried[self.address.params[self.params.index(param)]]
+    def links_to_pages_with(self, param: Param) -> int:
+        """How many different links to pages of the site carry a parameter of the address."""
+        return self._carried_to_pages[self.address.params[self.params.index(param)]]
 
     @cached_property
     def _sessions(self) -> list[str]:
         return sessions_in(self._page)
 
+    def has_session(self, name: str) -> bool:
+        return any(session.startswith(f"{name.removeprefix(';')}=") for session in self._sessions)
+
     def without_session(self, value: str) -> str:
         return without_sessions(value, self._sessions) if "=" in value else value
 
-    def is_returned(self, field: Block, other: "Echoes") -> bool:
-        """Whether a hidden field repeats the address, or a parameter that the other page lacks."""
-        names = {name for name, _ in other.params}
+    def is_returned(self, field: Block, handed_on: set[Param]) -> bool:
+        """Whether a hidden field repeats the address, or a parameter of it that is an echo."""
         value = field.value.partition("=")[2]
-        is_extra = any(decoded(value) == v for name, v in self.params if name not in names)
-        return is_extra or self.is_address(field, value)
+        echoes = {v for _, v in handed_on.intersection(self.params)}
+        return decoded(value) in echoes or self.is_address(field, value)
 
     def is_address(self, block: Block, value: str) -> bool:
         return self.mask(block, value) == _SELF

@@ -107,6 +107,23 @@ class PageDiff:
     def same(self) -> bool:
         return not self.pairs
 
+    def links_in_doubt(self) -> list[tuple[str, str]]:
+        """The URLs of the links that hand on a parameter, if nothing else differs."""
+        origin, other_origin = (side.echoes.address.origin for side in (self.this, self.other))
+        links = []
+        for a, b in self.blocks():
+            if not (a and b and a.kind == b.kind == LINK and a.value.startswith("/")):
+                return []
+            if not self.addresses.differ_as_the_pages_do(a.value, b.value):
+                return []
+            links.append((origin + a.value, other_origin + b.value))
+        return links
+
+    def excuse_links(self) -> None:
+        """Call this once each pair of ``links_in_doubt`` is known to lead to one content."""
+        self._excused += ((pair, ECHO) for pair in self.pairs)
+        self.pairs = []
+
     def _compared(self, side: Side, opposite: Side) -> list[int]:
         """The blocks that are compared in order: all but the data."""
         # A print view has a bare head: a meta element counts when both pages have it.
@@ -164,7 +181,8 @@ class PageDiff:
         ):
             return own, []
         fields = (index for index in own if side.blocks[index].kind == FIELD)
-        echoes = {i for i in fields if side.echoes.is_returned(side.blocks[i], opposite.echoes)}
+        handed_on = self.addresses.handed_on
+        echoes = {i for i in fields if side.echoes.is_returned(side.blocks[i], handed_on)}
         return sorted(echoes), [index for index in own if index not in echoes]
 
     def _is_redirect_notice(self, own: list[int], side: Side, opposite: Side) -> bool:

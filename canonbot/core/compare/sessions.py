@@ -25,11 +25,14 @@ def sessions_in(block_list: BlockList) -> list[str]:
     """Each token that nearly all links carry, in the menus or in the content, as ``name=value``.
 
     Links in the content are weaker evidence, unless the source of a script carries the token too.
+    If the page's own address has it, it may choose what they lead to, as a commit's hash does.
     """
     in_sources = params_of(block_list.script_sources)
+    asked_for = Address.of(block_list.url).params
+    has_many_links = len(block_list.own_links) >= _MIN_LINKS_IN_CONTENT
     found = [*_carried_by_nearly_all(block_list.menu_links)]
     for param in _carried_by_nearly_all(block_list.own_links):
-        if param in in_sources or len(block_list.own_links) >= _MIN_LINKS_IN_CONTENT:
+        if param in in_sources or (has_many_links and param not in asked_for):
             found.append(param)
     return sorted({f"{name.removeprefix(';')}={value}" for name, value in found})[:_MAX_SESSIONS]
 
