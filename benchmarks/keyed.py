@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import time
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,12 +32,13 @@ async def _run(config: Config, records: int, day: int) -> None:
         for first in range(0, records, _PER_PAGE):
             url = f"http://{_SITE}/list/{first}"
             page = Page(url, url, 200)
-            origin = partial(Origin, page, b"", "", time.time(), [url], {})
-            source = Source(url, url, page, origin, parts.field_rules)
+            origin = Origin([url], b"", "", state.run.started_at, time.time())
+            source = Source(url, url, page, parts.field_rules)
             for number in range(first + day, first + _PER_PAGE):
                 price = number + day * (number == first + 1)
                 item = {"sku": f"s{number}", "name": f"Product {number}", "price": price}
-                fields = parts.field_rules.reader.read(item, time.time())
+                assert parts.fields is not None
+                fields = parts.fields.read(item, origin)
                 sighting = await parts.keyed.decide(source, {"sku": item["sku"]}, fields)
                 if sighting.receipt is None:
                     await parts.keyed.settle(sighting, is_delivered=True)

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -78,9 +77,9 @@ async def _judge_all(
         read = await parts.pages.read(Arrival(Reply(_ORIGIN + path, 200, body.encode(), "utf-8")))
         chains = await parts.cases.follow_chain(read, config.max_hops, None)
         judgement = judge(parts.strategy, await parts.cases.compare(read, chains, None))
-        origin = partial(Origin, read, body.encode(), body, time.time(), [read.url], {})
-        delivery = Delivery(parts.deliveries, judgement, key, None, origin)
-        fields = parts.fields.read({"url": read.url, "title": read.title}, time.time())
+        origin = Origin([read.url], body.encode(), body, state.run.started_at, time.time())
+        delivery = Delivery(parts.deliveries, judgement, key, None)
+        fields = parts.fields.read({"url": read.url, "title": read.title}, origin)
         await delivery.decide(ItemDecision("", fields))
         await delivery.finish(succeeded=True, scraped=True)
         await parts.learner.learn(judgement, delivery)

@@ -2,20 +2,17 @@
 
 import logging
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 from scrapy.signals import spider_closed
-from scrapy.utils.request import RequestFingerprinterProtocol
 
 from canonbot.core.strategies import Strategy
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
-from canonbot.crawling.replies import origin_of
 from canonbot.crawling.tracking.items import RecordTracker
 from canonbot.crawling.visits import BoundItem, Visit, Visits
 from canonbot.delivery.decisions import Delivery, DeliveryContext
@@ -44,13 +41,11 @@ class DedupePipeline:
     outcomes: ItemOutcomes
     learner: RuleLearner
     tracker: RecordTracker | None
-    fingerprinter: RequestFingerprinterProtocol
     faults: Faults
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "DedupePipeline":
-        p, fingerprinter = parts_of(crawler), crawler.request_fingerprinter
-        assert fingerprinter is not None
+        p = parts_of(crawler)
         pipeline = cls(
             p.strategy,
             p.visits,
@@ -58,7 +53,6 @@ class DedupePipeline:
             p.outcomes,
             p.learner,
             p.tracker,
-            fingerprinter,
             p.faults,
         )
         p.visits.on_over = pipeline._finish
@@ -90,10 +84,8 @@ class DedupePipeline:
             with self.faults.guard(visit.response.url):
                 judgement = judge(self.strategy, visit.cases)
                 self.deliveries.count("pages")
-                page, received_at = judgement.case.page, visit.received_at
-                origin = partial(origin_of, visit.response, page, received_at, self.fingerprinter)
                 visit.delivery = Delivery(
-                    self.deliveries, judgement, visit.callback_key, visit.fetcher, origin
+                    self.deliveries, judgement, visit.callback_key, visit.fetcher
                 )
         return visit.delivery
 

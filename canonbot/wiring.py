@@ -4,7 +4,6 @@ Only the hooks and the commands import this module.
 """
 
 import logging
-import time
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -14,11 +13,10 @@ from scrapy.exceptions import NotConfigured
 
 from canonbot.audit.mentions import MentionLog
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
-from canonbot.core.items.fields import FieldReader
-from canonbot.core.items.generated import Generated
+from canonbot.core.items.fields import FieldChoice
 from canonbot.core.strategies import Strategy
 from canonbot.crawling import compat
-from canonbot.crawling.callbacks import CallbackKeys, ItemReader
+from canonbot.crawling.callbacks import CallbackKeys, DecisionReader
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
@@ -26,6 +24,7 @@ from canonbot.crawling.guest.cache import CacheBypass
 from canonbot.crawling.guest.concurrency import ConcurrencyGate
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
+from canonbot.crawling.replies import origin_of
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
 from canonbot.crawling.tracking.items import RecordTracker
@@ -35,6 +34,7 @@ from canonbot.crawling.visits import Backlog, Visits
 from canonbot.delivery.comparer import ItemComparers
 from canonbot.delivery.decisions import DeliveryContext
 from canonbot.delivery.history import History
+from canonbot.delivery.reader import ItemReader
 from canonbot.delivery.samples import FieldSamples
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
@@ -91,19 +91,19 @@ class RunParts:
         self.cases = CaseBuilder(self.pages, matcher, self.budget, self.strategy)
 
         ignored = (*config.ignore_fields, *filter(None, [config.item_field]))
-        reader = FieldReader(ignored, Generated(time.time()))
+        named = tuple(name for name in config.compare_fields if name != ALL_FIELDS)
+        choice = FieldChoice(config.compares_whole_items or not named, ignored, named)
         self.tracks_records = bool(config.item_key or config.state)
-        self.fields = reader if config.compares_whole_items or self.tracks_records else None
         comparers = None
-        if config.compares_whole_items:
-            comparers = ItemComparers(reader, self.pages, self.measurer)
+        if config.compares_whole_items or named:
+            comparers = ItemComparers(choice, self.pages, self.measurer)
+        self.fields = ItemReader(choice) if comparers or self.tracks_records else None
         history = History(state, self.pages, self.measurer, self.workers, config.only_new)
         self.deliveries = DeliveryContext(
             state, self.claims, self.workers, history, comparers, FieldSamples(count), count
         )
 
-        named = tuple(name for name in config.compare_fields if name != ALL_FIELDS)
-        self.field_rules = FieldRules(reader, () if comparers else named, bool(config.state))
+        self.field_rules = FieldRules(choice, bool(config.state))
         self.ledger = Ledger(state, self.workers, bool(config.state), count)
         self.keyed = KeyedRecords(
             self.ledger, self.claims, config.only_new, config.cross_site, count
@@ -138,6 +138,11 @@ class CrawlParts(RunParts):
         self.downloads = SharedDownloads(
             pages, CacheBypass(crawler), config.fetch_timeout * 2, count
         )
+        fingerprinter = crawler.request_fingerprinter
+        assert fingerprinter is not None
+        self.origin_of = lambda response, carried: origin_of(
+            response, state.run.started_at, carried, fingerprinter
+        )
         self.gate = ConcurrencyGate(crawler)
         sparing = rules if state.run.skipping else None
         self.fetcher = TargetFetcher(
@@ -150,7 +155,7 @@ class CrawlParts(RunParts):
             self.skipper = Skipper(
                 crawler, state.skips, rules, pages, self.downloads, keys, backlog, count
             )
-        read_item = ItemReader(crawler.spider, config.compare_fields, self.fields).read
+        read_item = DecisionReader(crawler.spider, config.compare_fields, self.fields).read
         done_with = self.skipper.done_with if self.skipper else None
         self.visits = Visits(crawler.signals, read_item, backlog, done_with, faults)
 
@@ -163,9 +168,7 @@ class CrawlParts(RunParts):
         self.requests = RequestTracker(crawler, log) if config.state else None
         self.tracker = None
         if self.tracks_records:
-            assert crawler.request_fingerprinter is not None
             self.tracker = RecordTracker(
-                crawler.request_fingerprinter,
                 state,
                 config.item_key,
                 self.field_rules,

@@ -19,9 +19,10 @@ from scrapy.http import Headers
 from scrapy.spiders import CrawlSpider
 
 from canonbot.core.digests import digest
-from canonbot.core.items.fields import FieldReader
+from canonbot.core.items.origin import Origin
 from canonbot.crawling import compat
 from canonbot.delivery.decisions import CallbackKey
+from canonbot.delivery.reader import ItemReader
 from canonbot.delivery.receipts import ItemDecision
 from canonbot.stores.workers import WorkerRegistry
 
@@ -67,6 +68,7 @@ _TRANSPORT_HEADERS = frozenset(
 _SENT_BEFORE = frozenset(("download_slot", "download_latency", "redirect_times", "retry_times"))
 _PLAIN = (str, bytes, int, float, Decimal, date, time, timedelta, UUID, PurePath, Enum, type)
 _MAX_DEPTH = 20
+_UNREADABLE = "\0"
 
 
 class CallbackKeys:
@@ -145,11 +147,13 @@ class CallbackKeys:
         for header, value in request.meta.get(HEADERS, {}).items():
             if not any(fnmatchcase(header.lower(), key.lower()) for key in self._ignored_keys):
                 carried[f"headers[{header!r}]"] = value
+        text = self._speller.spell((callback, own, arguments)).lower()
+        searchable = None if _UNREADABLE in text else text
         if not self._workers.began_in_format_1:
-            return CallbackKey(name, carried)
+            return CallbackKey(name, carried, text=searchable)
         own = {k: value for k, value in meta.items() if not str(k).startswith(_FORMAT_1_PREFIXES)}
         old = self._spelled(Speller(self._spider, with_modules=False), callback, own, arguments)
-        return CallbackKey(name, carried, CallbackKey(*old).id)
+        return CallbackKey(name, carried, CallbackKey(*old).id, searchable)
 
     def _spelled(
         self,
@@ -179,18 +183,18 @@ class CallbackKeys:
         return request.callback or spider.parse_start_url, request.cb_kwargs
 
 
-class ItemReader:
+class DecisionReader:
     """Takes from an item what will be compared: the fields that the user named, or all."""
 
-    def __init__(self, spider: Spider, names: Sequence[str], whole: FieldReader | None) -> None:
+    def __init__(self, spider: Spider, names: Sequence[str], reader: ItemReader | None) -> None:
         self._speller = Speller(spider, with_modules=True)
         self._names = names
-        self._whole = whole
+        self._reader = reader
 
-    def read(self, item: object, received_at: float) -> ItemDecision:
+    def read(self, item: object, origin: Origin) -> ItemDecision:
         named = [ItemAdapter(item).get(name) for name in self._names]
         key = digest(self._speller.spell(named)) if named else ""
-        return ItemDecision(key, self._whole.read(item, received_at) if self._whole else None)
+        return ItemDecision(key, self._reader.read(item, origin) if self._reader else None)
 
 
 class Speller:
@@ -206,7 +210,7 @@ class Speller:
         if value is self._spider:
             return "spider"
         if len(path) > _MAX_DEPTH or id(value) in path:
-            return secrets.token_hex()
+            return _UNREADABLE + secrets.token_hex()
         spell = partial(self.spell, path=(*path, id(value)))
         if isinstance(value, MethodType):
             if _is_method_of(self._spider, value):
@@ -228,7 +232,7 @@ class Speller:
         if isinstance(value, Mapping) or ItemAdapter.is_item(value):
             entries = value.items() if isinstance(value, Mapping) else ItemAdapter(value).items()
             return f"{type(value).__name__}({','.join(sorted(map(spell, entries)))})"
-        return secrets.token_hex()
+        return _UNREADABLE + secrets.token_hex()
 
 
 def _is_method_of(spider: Spider, value: object) -> bool:

@@ -11,10 +11,12 @@ from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
-from canonbot.core.items.fields import FieldReader
+from canonbot.core.items.fields import flatten, is_named
+from canonbot.core.urls import without_anchor
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.tracking.urlfield import CanonicalUrls, is_own_address
 from canonbot.crawling.visits import Visit
+from canonbot.delivery.reader import ItemReader
 from canonbot.delivery.receipts import ItemDecision
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
@@ -52,7 +54,7 @@ class ItemOutcomes:
         config: Config,
         dropped: Path | None,
         canonicals: CanonicalUrls,
-        reader: FieldReader | None,
+        reader: ItemReader | None,
         count: Count,
         faults: Faults,
     ) -> None:
@@ -85,12 +87,14 @@ class ItemOutcomes:
         is_own = is_own_address(value, visit.response)
         url = own if is_own else await self._canonicals.of_earlier_page(value, visit)
         if url:
+            if isinstance(value, str) and value != without_anchor(value):
+                url = without_anchor(url) + value.removeprefix(without_anchor(value))
             self._set(item, "CANONBOT_URL_FIELD", self._url_field, [url] if is_listed else url)
         elif own:
             self._count("items/other_url")
         if url and not is_own and self._reader is not None:
             # Only the address of an item's own page is excused when items are compared.
-            decision.fields = self._reader.read(item, visit.received_at)
+            decision.fields = self._reader.read(item, visit.origin, is_reread=True)
 
     async def finish(self, visit: Visit) -> None:
         if self._url_field:
@@ -163,9 +167,13 @@ class ItemOutcomes:
             self._warned.add(setting)
 
     def _note_fields(self, item: Any) -> None:
-        if self._absent_fields and ItemAdapter.is_item(item):
-            adapter = ItemAdapter(item)
-            self._absent_fields = [name for name in self._absent_fields if name not in adapter]
+        if self._absent_fields:
+            names = flatten(item)
+            self._absent_fields = [
+                wanted
+                for wanted in self._absent_fields
+                if not any(is_named(name, (wanted,)) for name in names)
+            ]
 
     def close(self) -> None:
         if self._file is not None:

@@ -17,6 +17,7 @@ from canonbot.crawling.guest.requests import OWN
 REDIRECTS = (301, 302, 303, 307, 308)
 
 _META_FACTS = ("redirect_urls", "redirect_times", "redirect_reasons", "retry_times", "proxy")
+_SNIFFED = 1024
 _INCOMPLETE = frozenset(("dataloss", "download_stopped"))
 
 
@@ -64,24 +65,34 @@ def _referer_of(request: Request) -> str:
 
 
 def origin_of(
-    response: Response, page: Page, received_at: float, fingerprinter: RequestFingerprinterProtocol
+    response: Response,
+    started_at: float,
+    carried: str | None,
+    fingerprinter: RequestFingerprinterProtocol,
 ) -> Origin:
-    request = response.request
+    request, body = response.request, response.body
     assert request is not None
     meta = request.meta
     facts = {
         name.decode("latin-1").lower(): [value.decode("utf-8", "replace") for value in values]
-        for name, values in (*request.headers.items(), *response.headers.items())
+        for headers in (request.headers, response.headers)
+        for name, values in dict.items(headers)
     }
     facts["depth"] = [str(meta.get("depth", 0))]
-    facts["fingerprint"] = [fingerprinter.fingerprint(request).hex()]
     facts["ip_address"] = [str(response.ip_address)]
     for key in meta.keys() & _META_FACTS:
         facts[key] = list(map(str, meta[key] if isinstance(meta[key], list) else [meta[key]]))
-    text = response.text if isinstance(response, TextResponse) else ""
-    urls = [response.url, request.url, *meta.get("redirect_urls", ())]
+    text = response.text if isinstance(response, TextResponse) else None
     return Origin(
-        page, response.body, text, received_at, urls, facts, meta.get("download_latency", 0)
+        [response.url, request.url, *meta.get("redirect_urls", ())],
+        body,
+        None if text is None or "\0" in text[:_SNIFFED] else text,
+        started_at,
+        time.time(),
+        facts,
+        meta.get("download_latency", 0),
+        carried,
+        lambda: fingerprinter.fingerprint(request).hex(),
     )
 
 

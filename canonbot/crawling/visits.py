@@ -14,6 +14,7 @@ from scrapy import Request, signals
 from scrapy.http import Response
 from scrapy.signalmanager import SignalManager
 
+from canonbot.core.items.origin import Origin
 from canonbot.core.strategies import Case
 from canonbot.crawling.faults import Faults
 from canonbot.delivery.decisions import CallbackKey, Delivery
@@ -34,7 +35,7 @@ class Visit:
     """The page's own, and then one for each step of its chain. None for the reply to a POST."""
     callback_key: CallbackKey
     fetcher: Fetcher | None
-    received_at: float
+    origin: Origin
     delivery: Delivery | None = None
     """Set when the strategy is applied, unless that fails."""
     is_judged: bool = False
@@ -85,7 +86,7 @@ class Visits:
     def __init__(
         self,
         manager: SignalManager,
-        read_item: Callable[[object, float], ItemDecision],
+        read_item: Callable[[object, Origin], ItemDecision],
         backlog: Backlog,
         done_with: Callable[[Request], None] | None,
         faults: Faults,
@@ -134,7 +135,7 @@ class Visits:
         """The item is read now, since the spider or a pipeline may change it later."""
         decision = None
         with self._faults.guard(visit.response.url):
-            decision = self._read_item(item, visit.received_at)
+            decision = self._read_item(item, visit.origin)
         visit.in_pipelines += 1
         visit.undecided += 1
         visit.item_ids.append(id(item))

@@ -1,15 +1,13 @@
 """The second witness of a drop: comparing the items of a page with those of other pages."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
-from canonbot.core.content.elements import TEXT
-from canonbot.core.items.differences import CloseReading, ItemDiff
-from canonbot.core.items.fields import FieldReader, ItemDigests, ItemFields
-from canonbot.core.items.origin import Origin
-from canonbot.core.items.rewriting import excused_pairs, left_out_pairs
+from canonbot.core.items.differences import PagePair, differing
+from canonbot.core.items.fields import FieldChoice, ItemDigests, ItemFields
+from canonbot.core.items.longtext import MIN_LONG_TEXT, CloseReading, PageText
 from canonbot.core.pages import Page
 from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.repository import PageRepository
@@ -50,7 +48,7 @@ class ItemIndex:
 class ItemComparers(NamedTuple):
     """What the comparers of a run share."""
 
-    reader: FieldReader
+    choice: FieldChoice
     pages: PageRepository
     noise: NoiseMeasurer
 
@@ -58,44 +56,42 @@ class ItemComparers(NamedTuple):
 class ItemComparer:
     """Serves one response. Each other page is read at most once, and only if an item needs it."""
 
-    def __init__(self, shared: ItemComparers, origin: Callable[[], Origin]) -> None:
-        self._reader, self._pages, self._noise = shared
-        self._make_origin = origin
-        self._diffs: dict[tuple[str, str, bool], ItemDiff] = {}
-
-    @cached_property
-    def _origin(self) -> Origin:
-        return self._make_origin()
+    def __init__(self, shared: ItemComparers, page: Page) -> None:
+        self._choice, self._pages, self._noise = shared
+        self._page = page
+        self._readings: dict[tuple[str, str], CloseReading | None] = {}
 
     async def closest(
         self, item: ItemFields, position: int, other: Page, items: ItemIndex, same_content: bool
     ) -> Closest | None:
         """None if the other page had no items. ``position`` counts this page's items from 0."""
-        key = (other.url, other.body, same_content)
-        if key not in self._diffs:
-            self._diffs[key] = ItemDiff(self._origin, other, same_content, self._reader)
-        diff, best = self._diffs[key], None
+        page, key, best = self._page, (other.url, other.body), None
+        pages = PagePair(page.url, other.url, same_content, page.body == other.body)
         for candidate in items.candidates(item.digests, position):
-            differing = diff.differing(item, candidate)
-            if differing and diff.wants_close_reading:
-                diff.add(await self._read_closely(other))
-                differing = diff.differing(item, candidate)
-            if best is None or len(differing) < len(best.differing):
-                best = Closest(candidate, differing)
-            if not differing:
+            names = differing(item, candidate, pages, self._choice)
+            sizes = (sum(len(v.text) for v in item.values.get(name, ())) for name in names)
+            if same_content and any(size >= MIN_LONG_TEXT for size in sizes):
+                if key not in self._readings:
+                    self._readings[key] = await self._read_closely(other)
+                read = pages._replace(reading=self._readings[key])
+                names = differing(item, candidate, read, self._choice)
+            if best is None or len(names) < len(best.differing):
+                best = Closest(candidate, names)
+            if not names:
                 break
         return best
 
     async def _read_closely(self, other: Page) -> CloseReading | None:
-        pages, page = self._pages, self._origin.page
-        this, that = await pages.block_list(page), await pages.block_list(other)
-        body = await pages.body_of(other)
-        if this is None or that is None or body is None:
+        this, that = await self._text_of(self._page), await self._text_of(other)
+        if this is None or that is None:
             return None
-        pairs = excused_pairs(this, that, await self._noise.noise_of(page.site))
-        if pages.reader.selectors and not page.json:
-            mine = pages.reader.selected_texts(page, self._origin.body)
-            pairs += left_out_pairs(mine, pages.reader.selected_texts(other, body))
-        content = [block.value for block in this.blocks if block.kind == TEXT]
-        text = body.decode(other.encoding or "utf-8", "replace")
-        return CloseReading(pairs, content, f"{other.url} {text}")
+        return CloseReading(this, that, await self._noise.noise_of(self._page.site))
+
+    async def _text_of(self, page: Page) -> PageText | None:
+        blocks, body = await self._pages.block_list(page), await self._pages.body_of(page)
+        if blocks is None or body is None:
+            return None
+        reader, markup = self._pages.reader, body.decode(page.encoding or "utf-8", "replace")
+        if reader.selectors and not page.json:
+            return PageText(page.url, markup, blocks, partial(reader.selected_texts, page, body))
+        return PageText(page.url, markup, blocks, list)

@@ -4,7 +4,6 @@ A page claims its group before it delivers. Copies that arrive meanwhile wait fo
 if it fails the next one delivers.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +11,6 @@ from msgspec import structs
 
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import ItemDigests, ItemFields
-from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
 from canonbot.delivery.comparer import ItemComparer, ItemComparers, ItemIndex
 from canonbot.delivery.history import History
@@ -40,6 +38,8 @@ class CallbackKey:
     """A digest of each piece of carried data, by its key."""
     format_1_id: str = ""
     """Its id in format 1, which knew no headers and no modules, if the state was of that format."""
+    text: str | None = ""
+    """All that came with the request, in lower case. None if some of it cannot be read."""
 
     @cached_property
     def id(self) -> str:
@@ -72,7 +72,6 @@ class Delivery:
         judgement: Judgement,
         key: CallbackKey,
         fetcher: Fetcher | None,
-        origin: Callable[[], Origin],
     ) -> None:
         self._context = context
         self.judgement = judgement
@@ -80,7 +79,7 @@ class Delivery:
         self._key = key
         self.callback = key.id
         self._fetcher = fetcher
-        self._comparer = ItemComparer(context.comparers, origin) if context.comparers else None
+        self._comparer = ItemComparer(context.comparers, self._page) if context.comparers else None
         self._claims = [digest(judgement.verdict.group, key_id) for key_id in key.ids]
         self._claimed = self._holding = self._passing = self._broken = False
         self._has_past: bool | None = None
@@ -213,6 +212,7 @@ class Delivery:
             if decision.closest is not None and decision.closest[1].differing:
                 receipt, closest = decision.closest
                 kept.append(receipt)
+                samples.count_item(decision.fields, closest, receipt.earlier)
                 for name in (name for name in closest.differing if name not in names):
                     names[name] = None
                     samples.count_kept(name, decision.fields, closest)

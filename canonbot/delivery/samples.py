@@ -1,18 +1,19 @@
-"""Counting the fields that keep duplicates, with two values of each for the summary.
-
-The values stay in this process's memory, since the state holds only digests of items.
-"""
+"""Counting the fields that keep duplicates, with two values of each for the summary."""
 
 from canonbot.core.compare.diffs import focus
-from canonbot.core.items.fields import ItemFields, Value
+from canonbot.core.items.fields import ItemFields, Value, text_digest
 from canonbot.delivery.comparer import Closest
 from canonbot.matching.ports import Count
 
 KEPT_FOR_FIELD = "kept_for_field/"
+KEPT_ONLY_FOR = "kept_only_for/"
+"""Followed by all the fields in which an item differs, if each has a value on both sides."""
+CHANGED_FIELD = "changed_field/"
 
 _MAX_FIELDS = 50
 _MAX_VALUES = 5_000
 _MAX_LENGTH = 1_000
+_NOTHING = text_digest([])
 
 
 class FieldSamples:
@@ -20,6 +21,7 @@ class FieldSamples:
         self._count = count
         self._recent: dict[int, str] = {}
         self._last_kept: dict[str, str] = {}
+        self._counted: set[str] = set()
         self.pairs: dict[str, tuple[str, str]] = {}
 
     def remember(self, item: ItemFields) -> None:
@@ -27,6 +29,25 @@ class FieldSamples:
             self._recent.clear()
         for name, values in item.values.items():
             self._recent[item.digests.fields[name].exact] = _shown(values)
+
+    def count_item(self, item: ItemFields, closest: Closest, is_earlier: bool) -> None:
+        """Count an item of a duplicate page. Against an earlier run, what differs is news."""
+        names = sorted(closest.differing)
+        sides = (item.digests.fields, closest.item.fields)
+        if is_earlier:
+            self.count_changed(names)
+        elif all(name in side and side[name].text != _NOTHING for side in sides for name in names):
+            self._count_some(KEPT_ONLY_FOR + ",".join(names))
+
+    def count_changed(self, names: list[str]) -> None:
+        for name in names:
+            self._count_some(CHANGED_FIELD + name)
+
+    def _count_some(self, stat: str) -> None:
+        """The names come from the items, which may have any number of them."""
+        if stat in self._counted or len(self._counted) < _MAX_FIELDS * 4:
+            self._counted.add(stat)
+            self._count(stat)
 
     def count_kept(self, name: str, item: ItemFields, closest: Closest) -> None:
         if name not in self._last_kept and len(self._last_kept) >= _MAX_FIELDS:

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from canonbot.core.items.generated import BEFORE_START
+from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.urls import without_anchor
 from canonbot.errors import CanonbotError
 from canonbot.feeds.agreement import RowDigests

@@ -1,7 +1,6 @@
 """Spider middlewares: following a page's chain of declarations, and binding its items to it."""
 
-import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,6 +9,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from canonbot.core.items.origin import Origin
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
@@ -34,9 +34,10 @@ class CanonicalChainMiddleware:
     visits: Visits
     requests: RequestTracker | None
     faults: Faults
+    origin_of: Callable[[Response, str | None], Origin]
     reads_posts: bool
     """With a key, the items of any reply are records."""
-    _received: WeakKeyDictionary[Response, tuple[CallbackKey, float]] = field(
+    _received: WeakKeyDictionary[Response, tuple[CallbackKey, Origin]] = field(
         default_factory=WeakKeyDictionary
     )
 
@@ -52,6 +53,7 @@ class CanonicalChainMiddleware:
             p.visits,
             p.requests,
             p.faults,
+            p.origin_of,
             bool(p.config.item_key),
         )
 
@@ -73,7 +75,8 @@ class CanonicalChainMiddleware:
             return
         if is_compared(request) or (self.reads_posts and request.meta.get("canonbot", True)):
             with self.faults.guard(response.url):
-                self._received[response] = (self.callback_keys.of(request), time.time())
+                key = self.callback_keys.of(request)
+                self._received[response] = (key, self.origin_of(response, key.text))
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
@@ -100,17 +103,17 @@ class CanonicalChainMiddleware:
                 self.requests.log.add(outcome)
             await self.visits.callback_ended(response)
 
-    async def _follow(self, response: Response, key: CallbackKey, received_at: float) -> Visit:
+    async def _follow(self, response: Response, key: CallbackKey, origin: Origin) -> Visit:
         request = response.request
         assert request is not None
         if not is_compared(request):
-            return Visit(response, [], key, None, received_at)
+            return Visit(response, [], key, None, origin)
         arrival = self.visits.arrivals.pop(response, None) or Arrival(reply_of(response, request))
         page = await self.pages.read(arrival)
         fetcher = self.fetcher.for_page(request, page)
         chains = await self.cases.follow_chain(page, self.max_hops, fetcher)
         cases = await self.cases.compare(page, chains, fetcher)
-        return Visit(response, cases, key, fetcher, received_at)
+        return Visit(response, cases, key, fetcher, origin)
 
 
 @dataclass(eq=False)

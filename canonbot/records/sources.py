@@ -1,12 +1,10 @@
 """The response that an item came from, and comparing the item with a stored one."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from canonbot.core.items.differences import ItemDiff
-from canonbot.core.items.fields import FieldReader, ItemDigests, ItemFields, is_named
-from canonbot.core.items.origin import Origin
+from canonbot.core.items.differences import PagePair, differing
+from canonbot.core.items.fields import FieldChoice, ItemDigests, ItemFields
 from canonbot.core.pages import Page
 from canonbot.records.values import values_of
 from canonbot.stores.records import Version
@@ -14,9 +12,7 @@ from canonbot.stores.records import Version
 
 @dataclass(frozen=True)
 class FieldRules:
-    reader: FieldReader
-    only: tuple[str, ...]
-    """The fields that the user named, if any."""
+    choice: FieldChoice
     keeps_values: bool
 
 
@@ -26,24 +22,12 @@ class Source:
     """The id of its request among the outcomes."""
     place: str
     page: Page
-    make_origin: Callable[[], Origin]
     rules: FieldRules
-    _diffs: dict[tuple[str, str], ItemDiff] = field(default_factory=dict)
-
-    @cached_property
-    def _origin(self) -> Origin:
-        return self.make_origin()
 
     def differing(self, item: ItemFields, old: ItemDigests, version: Version) -> list[str]:
         """By the same reasons as for any drop, so a clock or the page's address is no change."""
-        if item.digests.fields == old.fields and item.digests.kind == old.kind:
-            return []
-        key = (version.url, version.body)
-        if key not in self._diffs:
-            other = Page(version.url, version.url, body=version.body)
-            self._diffs[key] = ItemDiff(self._origin, other, False, self.rules.reader)
-        names, only = self._diffs[key].differing(item, old), self.rules.only
-        return [name for name in names if not only or is_named(name, only)]
+        pages = PagePair(self.page.url, version.url, same_bytes=self.page.body == version.body)
+        return differing(item, old, pages, self.rules.choice)
 
     def closest(
         self, item: ItemFields, versions: Sequence[Version], position: int = 0

@@ -7,7 +7,7 @@ from typing import Any
 
 from canonbot.core.findings import KINDS, SEVERITIES
 from canonbot.core.items.differences import CLASS
-from canonbot.delivery.samples import KEPT_FOR_FIELD
+from canonbot.delivery.samples import CHANGED_FIELD, KEPT_FOR_FIELD, KEPT_ONLY_FOR
 from canonbot.records.ledger import CHANGES
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR
 from canonbot.reports.text import plural, printable
@@ -126,9 +126,25 @@ def _fields_that_keep(stats: Mapping[str, Any], counts: Counter[str]) -> Iterato
         )
         if sample:
             yield f"  {quoted(sample[0])} against {quoted(sample[1])}"
-    if many:
-        setting = ",".join([*stats["ignore_fields"], *(field for field, _ in many)])
-        yield f"  If that is not data: -s CANONBOT_IGNORE_FIELDS={shlex.quote(setting)}"
+    fields, items = _fields_to_ignore(counts, {field for field, _ in many})
+    if fields:
+        setting = shlex.quote(",".join([*stats["ignore_fields"], *fields]))
+        yield f"  If that is not data: -s CANONBOT_IGNORE_FIELDS={setting} (drops {items:,} more)"
+
+
+def _fields_to_ignore(counts: Counter[str], shown: set[str]) -> tuple[list[str], int]:
+    """The fewest fields that alone keep many items, and how many. None has changed overnight."""
+    kept = {
+        frozenset(name.removeprefix(KEPT_ONLY_FOR).split(",")): count
+        for name, count in counts.most_common()
+        if name.startswith(KEPT_ONLY_FOR)
+    }
+    for fields in sorted(kept, key=len):
+        items = sum(count for others, count in kept.items() if others <= fields)
+        is_news = any(counts[CHANGED_FIELD + name] for name in fields)
+        if fields <= shown and items >= _MANY and not is_news:
+            return sorted(fields), items
+    return [], 0
 
 
 def quoted(text: str) -> str:

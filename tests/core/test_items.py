@@ -6,14 +6,14 @@ from copy import deepcopy
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from canonbot.core.items.differences import ItemDiff
-from canonbot.core.items.fields import FieldReader
-from canonbot.core.items.generated import Generated
+from canonbot.core.items import differences
+from canonbot.core.items.fields import FieldChoice
 from canonbot.core.items.origin import Origin
-from tests.pages import ORIGIN, read
+from canonbot.core.items.reading import IdFields, read_item
+from tests.pages import ORIGIN
 from testsite.sites.template import article, page
 
 scalars = (
@@ -34,15 +34,17 @@ nested = st.recursive(
 )
 
 
-def differing(first, second):
+def differing(first, second, printed=("", ""), requests=({}, {})):
     """Each is a function from a URL to the item of the page at it. The two pages are one."""
-    reader, now, body = FieldReader((), Generated(time.time())), time.time(), page(article("Tea"))
-    other, this = read(body, "/a"), read(body + " ", "/b?ref=mail")
-    delivered = reader.read(first(other.url), now).digests
-    origin = Origin(this, f"{body} ".encode(), f"{body} ", now, [this.url], {"depth": ["9"]})
-    return ItemDiff(origin, other, True, reader).differing(
-        reader.read(second(this.url), now), delivered
-    )
+    urls, items = (f"{ORIGIN}/a", f"{ORIGIN}/b?ref=mail"), []
+    for url, make, extra, request in zip(urls, (first, second), printed, requests, strict=True):
+        text = page(article("Tea", str(extra)))
+        now = time.time()
+        known = {"text": text, "facts": {"depth": ["9"]}, "started_at": now, **request}
+        origin = Origin([url], text.encode(), received_at=now, **known)
+        items.append(read_item(make(url), FieldChoice(), origin, IdFields(), time.time()))
+    pages = differences.PagePair(*urls[::-1], same_content=True)
+    return differences.differing(items[1], items[0].digests, pages, FieldChoice())
 
 
 def with_excused_fields(data):
@@ -105,3 +107,56 @@ def test_what_only_resembles_an_excuse(first, second):
 def test_the_time_now_in_each_spelling(spell):
     earlier, now = datetime.now() - timedelta(seconds=5), datetime.now()
     assert differing(lambda url: {"a": spell(earlier)}, lambda url: {"a": spell(now)}) == []
+
+
+TELLING_NAMES = """
+depth depth_km ref referer max_retries redirects duration_days latency scraped_at seen
+download_url size length id uuid token date server content_type price_from url
+"""
+NAMES = st.sampled_from(TELLING_NAMES.split()) | st.text("abc_", min_size=1, max_size=4)
+NOW = datetime.now()
+PRINTED = (
+    st.sampled_from([None, "", 0, 1, 2, 0.6, 600, "XK-200", NOW, NOW.date(), NOW.strftime("%H:%M")])
+    | st.sampled_from([int(NOW.timestamp()), NOW.replace(microsecond=0), NOW.strftime("%d/%m/%Y")])
+    | st.integers(0, 1000)
+    | st.uuids(version=4)
+    | st.uuids(version=4).map(lambda value: f"/f/{value}.pdf")
+    | st.binary(min_size=12, max_size=20).map(bytes.hex)
+    | st.text("ab1 :", max_size=6)
+)
+
+
+@settings(max_examples=1000)
+@given(NAMES, PRINTED, PRINTED)
+def test_a_change_in_a_value_that_the_page_prints_is_found_under_any_name(name, old, new):
+    assume(old != new)
+    facts = {"depth": ["1"], "server": ["nginx"]}
+    request = {"latency": 0.6, "facts": facts, "started_at": NOW.timestamp()}
+    found = differing(lambda url: {name: old}, lambda url: {name: new}, (old, new), [request] * 2)
+    assert found == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "requests"),
+    [
+        ("depth", (1, 2), [{"facts": {"depth": [n]}} for n in "12"]),
+        ("ref", (None, f"{ORIGIN}/"), [{}, {"facts": {"referer": [f"{ORIGIN}/"]}}]),
+        ("retries", (0, 2), [{}, {"facts": {"retry_times": ["2"]}}]),
+        ("took", (0.61, 0.25), [{"latency": 0.6123}, {"latency": 0.2512}]),
+        ("x_trace", ("7", "8"), [{"facts": {"x-trace": [n]}} for n in "78"]),
+    ],
+)
+def test_a_fact_of_the_request_must_hold_for_both_values(name, values, requests):
+    first, second = (lambda url, value=value: {name: value} for value in values)
+    assert differing(first, second, requests=requests) == []
+    assert differing(first, second, requests=requests[::-1]) == [name]
+    assert differing(lambda url: {name: 12}, second, requests=requests) == [name]
+
+
+@pytest.mark.parametrize("source", [{"text": None}, {"carried": None}, {"carried": "ID"}])
+@pytest.mark.parametrize("side", [0, 1])
+def test_an_id_is_generated_only_if_it_is_known_not_to_have_come_with_either_reply(source, side):
+    ids, requests = [uuid.uuid4(), uuid.uuid4()], [{}, {}]
+    requests[side] = {name: value and repr(ids[side]) for name, value in source.items()}
+    first, second = (lambda url, value=value: {"id": value} for value in ids)
+    assert differing(first, second, requests=requests) == ["id"]

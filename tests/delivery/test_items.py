@@ -173,13 +173,24 @@ def share(visit):
     [
         (view_counter, lambda r: r.css(".views::text").get()),
         (view_counter, lambda r: int(r.css(".views::text").re_first(r"\d+"))),
-        (view_counter, lambda r: "\n".join(r.css("article > :not(h1) ::text").getall())),
-        (view_counter, lambda r: r.css("article").get()),
         (picks, lambda r: r.css(".more a::text").getall()),
-        (share, lambda r: r.css(".share::attr(href)").get()),
     ],
 )
-def test_noise_and_echoes_in_an_item_are_excused_and_data_beside_them_is_not(web, extra, extract):
+def test_noise_that_the_spider_aimed_at_is_data(web, extra, extract):
+    result = web.crawl(copies(extra), reading(extract), **IN_ORDER)
+    assert (len(result.items), len({result.pages[path]["group"] for path in COPIES})) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("extra", "extract"),
+    [
+        (view_counter, lambda r: "\n".join(r.css("article > :not(h1) ::text").getall())),
+        (view_counter, lambda r: r.css("article").get()),
+        (picks, lambda r: r.css("article ::text").getall()),
+        (share, lambda r: r.css("article").get()),
+    ],
+)
+def test_noise_and_echoes_in_a_text_are_excused_and_data_beside_them_is_not(web, extra, extract):
     assert len(web.crawl(copies(extra), reading(extract), **IN_ORDER).items) == 1
 
     site = Site()
@@ -337,15 +348,14 @@ def test_whole_pages_are_excused_only_if_they_were_found_equal(web):
 @pytest.mark.parametrize(
     "settings", [{"CANONBOT_IGNORE_SELECTOR": ".note"}, {"CANONBOT_CONTENT_SELECTOR": "h1, p"}]
 )
-def test_text_that_the_users_selectors_leave_out_is_excused(web, order, settings):
+def test_text_that_the_users_selectors_leave_out_is_excused_in_a_longer_text(web, order, settings):
     notes = ("", '<i class="note">As of Monday</i>', '<i class="note">As of last Tuesday</i>')
     site = Site()
     for index in order:
         site.add(f"/{index}", page(article("Tea", notes[index])))
-    spider = reading(
-        lambda r: {"note": r.css(".note::text").get(), "text": r.css("p ::text, i::text").getall()}
-    )
+    spider = reading(lambda r: r.css("p ::text, i::text").getall())
     assert len(web.crawl(site, spider, **IN_ORDER, **settings).items) == 1
+    assert len(web.crawl(site, css(".note::text"), **IN_ORDER, **settings).items) == 3
 
 
 @pytest.mark.parametrize("is_kept", [False, True])

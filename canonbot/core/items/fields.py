@@ -17,8 +17,6 @@ from itemadapter import ItemAdapter
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from canonbot.core.items.generated import Generated
-
 _MAX_DEPTH = 30
 _SCALARS = (
     *(str, bytes, int, float, complex, Decimal, Fraction, date, time, timedelta, UUID),
@@ -36,13 +34,17 @@ class Value(NamedTuple):
     """The name of its type."""
     text: str
 
+    @property
+    def is_opaque(self) -> bool:
+        return self.kind.startswith("opaque ")
+
 
 class FieldDigests(NamedTuple):
     exact: int
     text: int
     """Of the text of its values alone, without white space."""
     masked: int
-    """The same, with the time now and random ids masked."""
+    """As ``exact``, with marks for what is not data."""
 
 
 class ItemDigests(Struct, array_like=True):
@@ -50,37 +52,38 @@ class ItemDigests(Struct, array_like=True):
     fields: dict[str, FieldDigests]
     rejected: bool = False
     """A pipeline dropped the item, so it is no proof that the user has it."""
+    has_marks: bool = False
+    """False in format 2, whose ``masked`` digests knew only clocks and ids."""
 
 
-class ItemFields(NamedTuple):
+class ItemFields(Struct):
     """An item as it left the spider. Pipelines that change the item later do not change this."""
 
     values: dict[str, list[Value]]
     digests: ItemDigests
+    masked: dict[str, list[str]] = {}
+    """The texts of the fields that hold a clock or a generated id, with marks for those."""
+    made_ids: dict[str, list[str]] = {}
+    """By field, the ids that neither the reply nor the carried data holds."""
+    site_ids: list[str] = []
+    """The fields with an id that one of them does hold."""
 
 
-class FieldReader:
-    def __init__(self, ignored: Sequence[str], generated: Generated) -> None:
-        self._ignored = tuple(ignored)
-        self.generated = generated
+class FieldChoice(NamedTuple):
+    """Which fields are compared, by the user's settings."""
 
-    def ignores(self, name: str) -> bool:
-        return bool(self._ignored) and is_named(name, self._ignored)
+    is_whole: bool = True
+    ignored: tuple[str, ...] = ()
+    exact: tuple[str, ...] = ()
+    """These are always compared, and get no excuse."""
 
-    def read(self, item: object, received_at: float) -> ItemFields:
-        """``received_at`` is when the item's response reached the spider."""
-        values = {name: found for name, found in flatten(item).items() if not self.ignores(name)}
-        fields = {name: self._digests(name, found, received_at) for name, found in values.items()}
-        return ItemFields(values, ItemDigests(type(item).__name__, fields))
+    def includes(self, name: str) -> bool:
+        if not self.excuses(name):
+            return True
+        return self.is_whole and not (self.ignored and is_named(name, self.ignored))
 
-    def _digests(self, name: str, values: list[Value], received_at: float) -> FieldDigests:
-        texts = [value.text for value in values]
-        masked = [self.generated.mask(name, text, received_at) for text in texts]
-        exact = _encode("".join([f"{p} {kind} {len(text)} {text}" for p, kind, text in values]))
-        plain = text_digest(texts)
-        return FieldDigests(
-            xxh3_64_intdigest(exact), plain, plain if masked == texts else text_digest(masked)
-        )
+    def excuses(self, name: str) -> bool:
+        return not (self.exact and is_named(name, self.exact))
 
 
 @lru_cache(maxsize=1024)
@@ -164,6 +167,13 @@ def text_of(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def exact_digest(values: Sequence[Value], texts: Iterable[str]) -> int:
+    """Of the places and types of some values, with these texts."""
+    pairs = zip(values, texts, strict=True)
+    spelled = [f"{value.position} {value.kind} {len(text)} {text}" for value, text in pairs]
+    return xxh3_64_intdigest(_encode("".join(spelled)))
+
+
 def text_digest(texts: Iterable[str]) -> int:
     """
     >>> text_digest(["Green", "tea\\n"]) == text_digest(["Green tea"])
@@ -174,3 +184,11 @@ def text_digest(texts: Iterable[str]) -> int:
 
 def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
+
+
+def encoded(text: str) -> bytes:
+    """The bytes that a text was made from, if ``text_of`` made it."""
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeError:
+        return b""

@@ -1,170 +1,135 @@
-"""Values that say where an item came from: its address, its request, or its page as a whole.
-
-A value that the spider could just as well have read from the page is data, unless the name of its
-field says otherwise. A depth of 2 cannot be told from a stock of 2 in any other way.
-"""
+"""The response that an item came from, and the values that only repeat its request."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
-from canonbot.core.content.parse_guard import check_markup
-from canonbot.core.items.addresses import HEX, is_hash_of, parts_of, spellings_of
-from canonbot.core.items.fields import Value
-from canonbot.core.items.wholetext import Piece, is_made_of, letters_of, pieces_of_markup
-from canonbot.core.limits import PastLimit
-from canonbot.core.pages import Page
+from canonbot.core.items.addresses import hash_of
 from canonbot.core.urls import is_web, split
 
 # A value shorter than this may equal a fact of the request by chance.
 _MIN_TELLING = 8
-_MIN_TOKEN = 16
-_SIZE_FIELD = re.compile(r"size|len|byte|char|word", re.IGNORECASE)
-_LATENCY_FIELD = re.compile(r"latenc|elapsed|duration|took|(?:download|response|load).?time", re.I)
-_FIELDS_OF_FACTS = {
-    "referer": "referr?er|^ref$|came.?from|from.?url|^via$",
-    "redirect_urls": "redirect",
-    "redirect_times": "redirect",
-    "redirect_reasons": "redirect",
-    "retry_times": "retry|retries",
-    "depth": "depth",
+_SEARCHES_BEFORE_INDEXING = 16
+_RUN = re.compile(rb"[0-9a-f]{3,}")
+_LATENCY_NAMES = ("latenc", "elapsed", "duration", "took", "time")
+_NAMES_OF_FACTS = {
+    "referer": ("referer", "referrer", "from_url", "came_from"),
+    "redirect_urls": ("redirect",),
+    "redirect_times": ("redirect",),
+    "redirect_reasons": ("redirect",),
+    "retry_times": ("retry", "retries"),
+    "depth": ("depth",),
 }
+
+
+@lru_cache(maxsize=1024)
+def _facts_named_by(name: str) -> list[str]:
+    name = name.rpartition(".")[2].lower()
+    if name in ("ref", "via"):
+        return ["referer"]
+    return [fact for fact, names in _NAMES_OF_FACTS.items() if any(n in name for n in names)]
 
 
 @dataclass
 class Origin:
-    """One response, as far as an item may repeat it."""
-
-    page: Page
-    body: bytes
-    text: str
-    received_at: float
     urls: Sequence[str]
     """Its own URL, and those that redirected to it."""
-    facts: Mapping[str, Sequence[str]]
+    body: bytes
+    text: str | None
+    """None if the reply is binary, and so cannot be searched."""
+    started_at: float
+    """When the run began."""
+    received_at: float
+    facts: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The headers of the reply and the request, and Scrapy's own meta, by lower-case name."""
     latency: float = 0.0
+    carried: str | None = ""
+    """The data that came with the request, as text. None if some of it cannot be read."""
+    fingerprint: Callable[[], str] = str
 
-    def is_address(self, values: Sequence[Value]) -> bool:
-        spelled = (spelling.encode() for spelling in self._spellings)
-        return len(values) == 1 and (
-            values[0].text in self._spellings or is_hash_of(values[0].text, spelled)
-        )
+    def __post_init__(self) -> None:
+        self._searches: dict[str, bool] = {}
+        self._hashes: dict[int, str] = {}
 
-    def is_request(self, field: str, values: Sequence[Value]) -> bool:
-        texts = [value.text for value in values if value.text]
-        for name, facts in self.facts.items():
-            is_fact = all(text in facts or text == ",".join(facts) for text in texts)
-            if is_fact and texts and (_names(field, name) or all(map(self._is_telling, texts))):
+    def prints(self, text: str) -> bool:
+        """Whether the reply or its URL may hold a text, in any case."""
+        if text not in self._searches:
+            wanted = text.encode("utf-8", "replace").lower()
+            is_many = len(self._searches) > _SEARCHES_BEFORE_INDEXING
+            runs = _RUN.findall(wanted) if is_many else []
+            longest = max(runs, key=len, default=b"")
+            # With thousands of items in one reply, a search for each would take minutes.
+            found = longest in self._runs if len(longest) > 4 else wanted in self._searched
+            self._searches[text] = found
+        return self._searches[text]
+
+    @cached_property
+    def _searched(self) -> bytes:
+        return f"{self.urls[0]} {self.text or ''}".encode("utf-8", "replace").lower()
+
+    @cached_property
+    def _runs(self) -> set[bytes]:
+        return set(_RUN.findall(self._searched))
+
+    def hash_of_body(self, length: int) -> str:
+        if length not in self._hashes:
+            self._hashes[length] = hash_of(self.body, length)
+        return self._hashes[length]
+
+    def is_header(self, name: str, texts: Sequence[str]) -> bool:
+        """Whether a field is named as a header is, and holds it."""
+        values = self.facts.get(name.rpartition(".")[2].lower().replace("_", "-"))
+        return values is not None and all(t in values or t == ",".join(values) for t in texts)
+
+    def is_request(self, name: str, texts: Sequence[str]) -> bool:
+        """Whether a field holds the request's latency, its fingerprint or a header.
+
+        A short value, or one that the page prints, needs a name that says so as well.
+        """
+        name, first = name.rpartition(".")[2].lower(), texts[0]
+        if first in self._values and all(map(self._values.__contains__, texts)):
+            if self.is_header(name.removeprefix("header_"), texts):
                 return True
-        if not texts or texts == ["0"]:  # no referer, no redirect or no retry
-            return any(_names(field, n) for n in _FIELDS_OF_FACTS if n not in self.facts)
-        return len(texts) == 1 and self._is_latency(field, texts[0])
-
-    def header_maps(self, fields: Mapping[str, Sequence[Value]]) -> set[str]:
-        """The fields that hold headers by name. Another reply may have had others."""
-        inside: dict[str, list[bool]] = {}
-        for field, values in fields.items():
-            holder, _, name = field.rpartition(".")
-            is_header = name.lower() in self.facts and self.is_request(field, values)
-            inside.setdefault(holder, []).append(is_header)
-        return {name for name, found in inside.items() if name and len(found) > 1 and all(found)}
-
-    def is_random_token(self, values: Sequence[Value]) -> bool:
-        """For pages with equal bodies: a long hex string that is not from the page or its URL."""
-        text = values[0].text
-        if len(values) > 1 or len(text) < _MIN_TOKEN or text.isdigit() or not HEX.fullmatch(text):
-            return False
-        parts = (part.encode() for part in parts_of(self.page.url))
-        return not self.count(text) and not is_hash_of(text, parts)
-
-    def is_whole_page(self, values: Sequence[Value], content: Sequence[str]) -> bool:
-        """Whether the values are the page's markup, all its text, or just all its ``content``."""
-        text = "".join([value.text for value in values])
-        if text == self.text or _bytes_of(text) == self.body:
-            return True
-        if not self.page.encoding or not text:
-            return False
-        letters = letters_of(text)
-        if is_made_of(letters, self._pieces):
-            return True
-        if is_made_of(letters, (Piece(letters_of(block), True) for block in content)):
-            return True
-        is_serialised = text.lstrip()[:9].lower().startswith(("<!doctype", "<html", "<body"))
-        return is_serialised and is_made_of(_letters_in_markup(text), self._pieces)
-
-    def measures(self, field: str, values: Sequence[Value], texts: Sequence[str]) -> bool:
-        """Whether the value is a size or a hash of the page, or of one of its whole ``texts``."""
-        if len(values) > 1:
-            return False
-        value, wholes = values[0].text, (self.text, *texts)
-        encoded = (self.body, *map(_bytes_of, wholes))
-        if value.isdigit() and _SIZE_FIELD.search(field):
-            words = (len(text.split()) for text in texts)
-            if value in map(str, (*map(len, wholes), *map(len, encoded), *words)):
+            if all(map(self._is_telling, texts)):
                 return True
-        return is_hash_of(value, encoded)
+        if len(texts) > 1 or not first[:1].isalnum():
+            return False
+        return self._is_latency(name, first) or (len(first) == 40 and first == self.fingerprint())
 
-    def count(self, text: str) -> int:
-        """How often the page and its URL hold a text, other than as part of a longer number."""
-        return count_in(self._searched, text)
+    def has_fact(self, name: str, texts: Sequence[str]) -> bool:
+        """Whether a field is named for the depth, referer, redirects or retries, and holds that."""
+        facts = (self.facts.get(fact, ()) for fact in _facts_named_by(name))
+        return any(all(text in values for text in texts) for values in facts)
+
+    def lacks_fact(self, name: str, texts: Sequence[str]) -> bool:
+        """Whether it says, by nothing or 0, that there was no referer, redirect or retry."""
+        facts = _facts_named_by(name)
+        return texts in ([""], ["0"]) and any(fact not in self.facts for fact in facts)
 
     @cached_property
-    def _searched(self) -> str:
-        return f"{self.page.url} {self.text}".lower()
-
-    @cached_property
-    def _spellings(self) -> set[str]:
-        return {spelling for url in self.urls for spelling in spellings_of(url)} | {self.page.key}
-
-    @cached_property
-    def _pieces(self) -> list[Piece]:
-        return pieces_of_markup(self.text)
+    def _values(self) -> set[str]:
+        return {text for values in self.facts.values() for text in (*values, ",".join(values))}
 
     def _is_telling(self, text: str) -> bool:
         as_link = f'"{text.removeprefix(split(text)[0])}"' if is_web(text) else text
-        return len(text) >= _MIN_TELLING and not self.count(text) and not self.count(as_link)
+        return len(text) >= _MIN_TELLING and not self.prints(text) and not self.prints(as_link)
 
-    def _is_latency(self, field: str, text: str) -> bool:
+    def _is_latency(self, name: str, text: str) -> bool:
+        if not self.latency or not text[0].isdigit():
+            return False
         if text == str(self.latency):
-            return bool(self.latency)
-        return _LATENCY_FIELD.search(field) is not None and text in self._rounded_latencies()
+            return True
+        is_named = any(map(name.__contains__, _LATENCY_NAMES))
+        return is_named and text in self._rounded_latencies() and not self._prints_number(text)
 
     def _rounded_latencies(self) -> Iterator[str]:
-        for latency in (self.latency, self.latency * 1000):
-            yield from map(str, (latency, int(latency), round(latency)))
+        milliseconds = self.latency * 1000
+        yield from map(str, (milliseconds, int(milliseconds), round(milliseconds)))
+        for latency in (self.latency, milliseconds):
             for digits in range(1, 7):
                 yield from (str(round(latency, digits)), f"{latency:.{digits}f}")
 
-
-def count_in(searched: str, text: str) -> int:
-    """
-    >>> count_in("7 of 17 cost 7.50", "7")
-    2
-    """
-    text = text.lower()
-    return len(re.findall(rf"(?<!\d){re.escape(text)}(?!\d)", searched)) if text in searched else 0
-
-
-def _names(field: str, fact: str) -> bool:
-    """Whether the name of a field says that it holds a fact of the request."""
-    name = field.rpartition(".")[2].lower()
-    if fact in _FIELDS_OF_FACTS:
-        return re.search(_FIELDS_OF_FACTS[fact], name) is not None
-    return letters_of(name).removeprefix("header") == letters_of(fact)
-
-
-def _bytes_of(text: str) -> bytes:
-    try:
-        return text.encode("utf-8", "surrogateescape")
-    except UnicodeError:
-        return b""
-
-
-def _letters_in_markup(markup: str) -> str:
-    try:
-        check_markup(_bytes_of(markup))
-    except PastLimit:
-        return ""
-    return "".join(piece.letters for piece in pieces_of_markup(markup))
+    def _prints_number(self, text: str) -> bool:
+        number = rb"(?<![\w.])%s(?!\d)" % re.escape(text.encode())
+        return re.search(number, self._searched) is not None

@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
-
-from scrapy.utils.request import RequestFingerprinterProtocol
 
 from canonbot.core.digests import digest, digest_bytes
 from canonbot.core.items.fields import ItemFields
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.replies import origin_of
 from canonbot.crawling.tracking.requests import RequestTracker
 from canonbot.crawling.visits import Visit
 from canonbot.delivery.receipts import ItemDecision
@@ -49,7 +45,6 @@ class _TrackedVisit:
 class RecordTracker:
     """There is one only if the user gave a key, or keeps the state across runs."""
 
-    fingerprinter: RequestFingerprinterProtocol
     state: State
     key_fields: Sequence[str]
     rules: FieldRules
@@ -146,11 +141,10 @@ class RecordTracker:
                 page = visit.cases[0].page
             else:
                 page = Page(response.url, url_key(response.url), body=digest_bytes(response.body))
-            origin = partial(origin_of, response, page, visit.received_at, self.fingerprinter)
             request_id = self.requests.outcome_of(response).id if self.requests else ""
             address = visit.delivery.judgement.canonical.key if visit.delivery else request_id
             place = digest(address, visit.callback_key.id)
-            self._visits[visit] = _TrackedVisit(Source(request_id, place, page, origin, self.rules))
+            self._visits[visit] = _TrackedVisit(Source(request_id, place, page, self.rules))
         return self._visits[visit]
 
     async def note_gone(self, has_finished: bool) -> None:

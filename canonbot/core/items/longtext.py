@@ -1,30 +1,39 @@
-"""Rewriting a value as another page of the group would have given it.
+"""Long texts, in which two copies of a page differ as the pages themselves do.
 
 A delivered item is known only by its digests, which were taken before any noise was measured. So
-the later item is changed: its address becomes the other page's, and so does all that the
-comparison of the two pages excused. If the digests then agree, nothing else differed.
+the later text is rewritten as the other page would have given it, and then the digests must agree.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from canonbot.core.compare.diffs import hunks
+from parsel import Selector
+
+from canonbot.core.compare.diffs import common_start, hunks
 from canonbot.core.compare.sides import Side
 from canonbot.core.content.blocks import TITLE, BlockList
 from canonbot.core.content.body import SelectedTexts
 from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, TEXT, is_a_file
-from canonbot.core.items.addresses import hashes_of, spellings_of
+from canonbot.core.items.addresses import readdressed, replace_all
+from canonbot.core.items.fields import text_digest
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.noise.slots import changed_slots
+
+MIN_LONG_TEXT = 40
+"""A shorter value is what the spider aimed at, whatever the page does there."""
 
 _SPACES = dict.fromkeys(map(ord, " \t\n\r\f\v"))
 _MAX_PAIRS = 500
 _MAX_LENGTH = 5_000
 # A text shorter than this, such as a count, may stand elsewhere on the page by chance.
 _MIN_TELLING = 12
+_MIN_PROSE = 60
+_SMALL_PART = 1 / 3
+_UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "select", "textarea")
 
 
 class Pair(NamedTuple):
@@ -34,74 +43,107 @@ class Pair(NamedTuple):
     other: str
 
 
-class Rewriter:
-    def __init__(self, url: str, other_url: str) -> None:
-        spellings = zip(_with_hashes(url), _with_hashes(other_url), strict=True)
-        self._addresses = {a: b for a, b in reversed(list(spellings)) if len(a) > 1}
-        self._pairs: list[Pair] = []
-        self._tables: list[dict[str, str]] = [{}, {}]
+class PageText(NamedTuple):
+    url: str
+    markup: str
+    blocks: BlockList
+    selected: Callable[[], SelectedTexts]
+    """Each text, and whether the user's selectors leave it out."""
 
-    def excuse(self, pairs: Sequence[Pair], surplus: Callable[[str], int]) -> None:
-        """``surplus`` says how many more times this page holds a text than the other does."""
-        times = Counter(pair.this for pair in pairs)
-        self._pairs = list(pairs)
-        for this, other in pairs:
-            if len(this) >= _MIN_TELLING or (this and surplus(this) <= times[this]):
-                self._tables[0].setdefault(squeezed(this), other)
-                self._tables[1].setdefault(squeezed(self._readdressed(this)), other)
 
-    def versions(self, text: str) -> Iterator[str]:
-        """What the text may have been on the other page, give or take white space."""
-        readdressed = self._readdressed(text)
-        if readdressed != text:
-            yield readdressed
-        for start, table in zip((text, readdressed), self._tables, strict=True):
-            before = squeezed(start) if table else ""
-            after = _replace(before, table, _as_a_whole_number)
-            if after != before:
-                yield after
+@dataclass
+class CloseReading:
+    """Two pages of one content, side by side."""
 
-    def excused_count(self, text: str) -> int:
-        """How many of the excused places on this page hold a text."""
-        return sum(text in pair.this.lower() for pair in self._pairs)
+    this: PageText
+    other: PageText
+    noise: Sequence[NoiseRule]
 
-    def is_excused(self, text: str) -> bool:
-        return len(text) >= _MIN_TELLING and squeezed(text) in self._tables[0]
-
-    def only_on_other(self) -> Iterator[str]:
-        return (pair.other for pair in self._pairs if not pair.this)
+    def explains(self, texts: Sequence[str], other_digest: int) -> bool:
+        """Whether a field differs only in a small part, or is each page's whole text."""
+        whole = "\n".join(texts)
+        if len(whole) < MIN_LONG_TEXT:
+            return False
+        if any(map(_is_prose, texts)):
+            for readdress in (False, True):
+                before = _squeezed(self._readdressed(whole) if readdress else whole)
+                table = self._replacements[readdress]
+                after = replace_all(before, table, _as_a_whole_number)
+                if text_digest([after]) == other_digest and self._is_a_small_part(before, table):
+                    return True
+        mine, theirs = self._whole_texts
+        return text_digest(texts) in mine and other_digest in theirs
 
     def _readdressed(self, text: str) -> str:
-        return _replace(text, self._addresses, _as_a_whole_address)
+        return readdressed(text, self.this.url, self.other.url)
+
+    @cached_property
+    def _selected(self) -> tuple[SelectedTexts, SelectedTexts]:
+        return self.this.selected(), self.other.selected()
+
+    @cached_property
+    def _replacements(self) -> tuple[dict[str, str], dict[str, str]]:
+        """For a text as it is, and for one in which the address was replaced first."""
+        pairs = excused_pairs(self.this.blocks, self.other.blocks, self.noise)
+        pairs += left_out_pairs(*self._selected)
+        times = Counter(pair.this for pair in pairs)
+        plain: dict[str, str] = {}
+        moved: dict[str, str] = {}
+        for this, other in pairs:
+            if len(this) >= _MIN_TELLING or (this and self._surplus(this) <= times[this]):
+                plain.setdefault(_squeezed(this), _squeezed(other))
+                moved.setdefault(_squeezed(self._readdressed(this)), _squeezed(other))
+        return plain, moved
+
+    def _surplus(self, text: str) -> int:
+        """How many more times this page holds a text than the other does."""
+        pattern = re.compile(_as_a_whole_number(text))
+        return len(pattern.findall(self.this.markup)) - len(pattern.findall(self.other.markup))
+
+    def _is_a_small_part(self, text: str, table: dict[str, str]) -> bool:
+        changed = sum(_changed_size(a, b) for a, b in table.items() if a in text)
+        left_out = {_squeezed(piece) for piece, is_left_out in self._selected[0] if is_left_out}
+        ignored = sum(len(piece) for piece in left_out if piece in text)
+        return max(changed, ignored) <= len(text) * _SMALL_PART
+
+    @cached_property
+    def _whole_texts(self) -> tuple[set[int], set[int]]:
+        return _whole_texts_of(self.this), _whole_texts_of(self.other)
 
 
-def _with_hashes(url: str) -> list[str]:
-    return [*spellings_of(url), *islice(hashes_of(url.encode()), 3)]
+def _is_prose(text: str) -> bool:
+    """A list of links is none, however it was joined."""
+    words = (word for word in text[:_MAX_LENGTH].split() if "/" not in word or "</" in word)
+    return len(text) >= _MIN_PROSE and sum(map(len, words)) >= _MIN_PROSE
 
 
-def _replace(text: str, table: dict[str, str], pattern_of: Callable[[str], str]) -> str:
-    """Replace all the keys at once, the longest first."""
-    if text and text in table:  # as with a field that holds the URL, which then needs no pattern
-        return table[text]
-    present = sorted((key for key in table if key and key in text), key=len, reverse=True)
-    if not present:
-        return text
-    return re.sub("|".join(map(pattern_of, present)), lambda found: table[found[0]], text)
+def _changed_size(this: str, other: str) -> int:
+    """All of a link counts; of a sentence, what lies between its steady ends."""
+    if "/" in this:
+        return len(this)
+    start = common_start(this, other)
+    end = common_start(this[start:][::-1], other[start:][::-1])
+    return max(len(this), len(other)) - start - end
 
 
-def _as_a_whole_address(address: str) -> str:
-    """``/p/1`` is the address in ``Seen at /p/1.``, and not in ``/p/1/photo`` or ``/p/12``."""
-    if address.isalnum():  # a hash
-        return address
-    before = r"(?<![\w/.%-])" if address.startswith("/") else r"(?<![\w.])"
-    return rf"{before}{re.escape(address)}(?![\w/%?;=-]|\.\w)"
+def _whole_texts_of(page: PageText) -> set[int]:
+    """The digests of the ways in which spiders take a page whole. Most of them use parsel."""
+    digests = {text_digest(block.value for block in page.blocks.blocks if block.kind == TEXT)}
+    document = Selector(page.markup, type="html")
+    roots = [document, *document.css("body")[:1], *document.css("main")[:1]]
+    digests.update(text_digest([root.get()]) for root in roots)
+    for tags in ((), _UNSEEN[:2], _UNSEEN[2:3], _UNSEEN[3:4], _UNSEEN[4:]):
+        if tags:
+            document.css(",".join(tags)).drop()
+        digests.update(text_digest([root.xpath("string()").get("")]) for root in roots)
+    return digests
 
 
 def _as_a_whole_number(text: str) -> str:
     return re.escape(text) if len(text) >= _MIN_TELLING else rf"(?<!\d){re.escape(text)}(?!\d)"
 
 
-def squeezed(text: str) -> str:
+def _squeezed(text: str) -> str:
     return text.translate(_SPACES)
 
 

@@ -1,0 +1,172 @@
+"""Reading an item beside its own response, for the values that are not data.
+
+Each field gets a ``masked`` digest, in which such values are replaced by marks. Two masked digests
+agree only if the reason held for both items, each against its own request.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from canonbot.core.items.addresses import HASHES, HEX, hash_of
+from canonbot.core.items.clocks import without_clocks
+from canonbot.core.items.fields import (
+    FieldChoice,
+    FieldDigests,
+    ItemDigests,
+    ItemFields,
+    Value,
+    encoded,
+    exact_digest,
+    flatten,
+    text_digest,
+)
+from canonbot.core.items.origin import Origin
+
+# These stand in place of a masked digest, for a field that is wholly of one kind. They are stored.
+ADDRESS = 1
+REQUEST = 2
+HEADER = 3
+"""An entry in a map of headers. Another reply may have had other entries."""
+TOKEN = 4
+"""A hexadecimal string that is not from the reply. It may be a hash of something that is."""
+PAGE = 5
+"""The whole reply, or its size or hash."""
+FACT = 6
+"""The depth, referer, redirects or retries."""
+NO_FACT = 7
+"""The request had no referer, redirect or retry. Two such values that differ are data."""
+
+UUID = re.compile(
+    r"(?<![0-9a-f])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32})(?![0-9a-f])", re.I
+)
+# By RFC 9562, versions 3 and 5 are hashes of a name. The others come from chance or a clock.
+RANDOM_UUID = re.compile(r".{8}-.{4}-[1467]...-[89ab].*|.{12}4...[89ab].{15}")
+
+_MAX_MASKED_LENGTH = 300
+_MIN_MEASURED_LENGTH = 200
+_MIN_TOKEN = 16
+
+
+@dataclass
+class IdFields:
+    """What earlier items have shown of the fields that hold ids."""
+
+    from_site: set[str] = field(default_factory=set)
+    """A value was found in a reply or in carried data, or was seen twice."""
+    hashes: set[str] = field(default_factory=set)
+    """One MD5 digest in 64 looks like a random UUID. The other 63 show what the field holds."""
+
+
+def read_item(
+    item: object, choice: FieldChoice, origin: Origin, known: IdFields, now: float
+) -> ItemFields:
+    values = {name: found for name, found in flatten(item).items() if choice.includes(name)}
+    read = ItemFields(values, ItemDigests(type(item).__name__, {}, has_marks=True))
+    header_maps = _header_maps(values, origin)
+    for name, found in values.items():
+        texts = [value.text for value in found]
+        exact = masked = exact_digest(found, texts)
+        if choice.excuses(name) and not any(value.is_opaque for value in found):
+            if name.rpartition(".")[0] in header_maps:
+                masked = HEADER
+            else:
+                masked = _mark(name, texts, values, origin)
+                masked = masked or _mask(read, name, texts, origin, known, now) or exact
+        read.digests.fields[name] = FieldDigests(exact, text_digest(texts), masked)
+    return read
+
+
+def _header_maps(values: Mapping[str, Sequence[Value]], origin: Origin) -> set[str]:
+    entries: dict[str, list[bool]] = {}
+    for name, found in values.items():
+        if "." in name:
+            is_header = origin.is_header(name, [value.text for value in found])
+            entries.setdefault(name.rpartition(".")[0], []).append(is_header)
+    return {holder for holder, found in entries.items() if len(found) > 1 and all(found)}
+
+
+def _mark(name: str, texts: list[str], item: Mapping[str, Sequence[Value]], origin: Origin) -> int:
+    """The mark for a field that is wholly the address, the request or the page; else 0."""
+    text = texts[0]
+    if len(texts) == 1 and text in origin.urls:
+        return ADDRESS
+    if origin.has_fact(name, texts):
+        return FACT
+    if origin.lacks_fact(name, texts):
+        return NO_FACT
+    if origin.is_request(name, texts):
+        return REQUEST
+    if len(texts) > 1 or not text:
+        return 0
+    if len(text) * 4 >= len(origin.body) and (text == origin.text or encoded(text) == origin.body):
+        return PAGE
+    if len(text) in HASHES and HEX.fullmatch(text):
+        size = len(text)
+        if any(hash_of(url.encode(), size) == text for url in origin.urls):
+            return ADDRESS
+        measured = (n for n, long in _long_texts(item) if hash_of(encoded(long), size) == text)
+        is_of_page = text == origin.hash_of_body(size)
+    elif text.isdigit():
+        sizes = ((n, (len(t), len(t.split()), len(encoded(t)))) for n, t in _long_texts(item))
+        measured = (n for n, found in sizes if text in map(str, found))
+        is_of_page = text in (str(len(origin.body)), str(len(origin.text or origin.body)))
+    else:
+        return 0
+    if is_of_page:
+        return PAGE
+    # The size or hash of another field adds nothing to that field, which is compared too.
+    return next((text_digest(["\0measures ", other]) for other in measured), 0)
+
+
+def _long_texts(item: Mapping[str, Sequence[Value]]) -> Iterator[tuple[str, str]]:
+    for name, values in item.items():
+        if len(values) == 1 and len(values[0].text) >= _MIN_MEASURED_LENGTH:
+            yield name, values[0].text
+
+
+def _mask(
+    read: ItemFields, name: str, texts: list[str], origin: Origin, known: IdFields, now: float
+) -> int:
+    """The digest with clocks and generated ids masked; 0 if there are none. Notes the ids."""
+    short = [text for text in texts if 4 < len(text) <= _MAX_MASKED_LENGTH]
+    if not short:
+        return 0
+    masked = texts
+    is_token = len(texts) == 1 and _is_token(texts[0])
+    ids = [texts[0]] if is_token else [one.lower() for t in short for one in UUID.findall(t)]
+    if ids and name not in known.from_site and _can_tell_ids(origin):
+        if any(_is_from_site(one, origin) for one in ids):
+            read.site_ids.append(name)
+            return 0
+        read.made_ids[name] = ids
+        if all(_is_random(one, name in known.hashes) for one in ids):
+            masked = [UUID.sub("\0", text) for text in texts]
+        elif is_token:
+            return TOKEN
+    masked = [
+        without_clocks(name, text, origin, now) if 4 < len(text) <= _MAX_MASKED_LENGTH else text
+        for text in masked
+    ]
+    if masked == texts:
+        return 0
+    read.masked[name] = masked
+    return exact_digest(read.values[name], masked)
+
+
+def _is_token(text: str) -> bool:
+    return len(text) >= _MIN_TOKEN and not text.isdigit() and HEX.fullmatch(text) is not None
+
+
+def _can_tell_ids(origin: Origin) -> bool:
+    return origin.text is not None and origin.carried is not None
+
+
+def _is_from_site(token: str, origin: Origin) -> bool:
+    bare = token.replace("-", "")
+    dashed = "-".join((bare[:8], bare[8:12], bare[12:16], bare[16:20], bare[20:]))
+    return any(origin.prints(text) or text in (origin.carried or "") for text in (bare, dashed))
+
+
+def _is_random(token: str, holds_hashes: bool) -> bool:
+    return RANDOM_UUID.fullmatch(token) is not None and ("-" in token or not holds_hashes)
