@@ -29,18 +29,6 @@ from canonbot.stores.workers import WorkerRegistry
 HEADERS = "canonbot_headers"
 """The meta key with a digest of each header that the spider set, if it set any."""
 
-_SCRAPY_KEYS = frozenset(
-    """
-    _auth_proxy _dont_cache _scheme_proxy allow_offsite autothrottle_dont_adjust_delay bindaddress
-    cache_timestamp cached_response cookiejar depth depth_reset dont_cache dont_merge_cookies
-    dont_obey_robotstxt dont_redirect dont_retry download_fail_on_dataloss download_latency
-    download_maxsize download_slot download_timeout download_warnsize ftp_local_filename
-    ftp_passive ftp_password ftp_user give_up_log_level handle_httpstatus_all
-    handle_httpstatus_list http_auth_domain http_pass http_user is_secure is_start_request link_text
-    max_retry_times priority_adjust proxy redirect_reasons redirect_times redirect_ttl
-    redirect_urls referrer_policy retry_times verbatim_url
-    """.split()  # noqa: SIM905
-)
 _PLUGIN_KEYS = frozenset(
     """
     canonbot playwright playwright_context playwright_context_kwargs playwright_include_page
@@ -125,7 +113,7 @@ class CallbackKeys:
     def of(self, request: Request) -> CallbackKey:
         """Most requests go to a method of the spider and carry nothing, so they share their key."""
         callback = request.callback
-        is_bare = not request.cb_kwargs and _SCRAPY_KEYS.issuperset(request.meta)
+        is_bare = not request.cb_kwargs and compat.SCRAPY_KEYS.issuperset(request.meta)
         if not is_bare or not (callback is None or _is_method_of(self._spider, callback)):
             return self._work_out(request)
         if callback not in self._bare_keys:
@@ -133,7 +121,7 @@ class CallbackKeys:
         return self._bare_keys[callback]
 
     def _work_out(self, request: Request) -> CallbackKey:
-        meta = {key: value for key, value in request.meta.items() if key not in _SCRAPY_KEYS}
+        meta = {key: value for key, value in request.meta.items() if key not in compat.SCRAPY_KEYS}
         callback, arguments = self._callback(request, meta)
         if self._has_poet and request in self._own_arguments:
             injected = request.cb_kwargs.keys() - self._own_arguments[request]

@@ -13,8 +13,21 @@ from scrapy.spiders import CrawlSpider, Rule
 
 _FEED_EXPORTER = "scrapy.extensions.feedexport.FeedExporter"
 
-PROXY_KEYS = ("_auth_proxy",)
-"""Meta keys without which a request's proxy would lose its credentials."""
+SCRAPY_KEYS = frozenset(
+    """
+    _auth_proxy _dont_cache _scheme_proxy allow_offsite autothrottle_dont_adjust_delay bindaddress
+    cache_timestamp cached_response cookiejar depth depth_reset dont_cache dont_merge_cookies
+    dont_obey_robotstxt dont_redirect dont_retry download_fail_on_dataloss download_latency
+    download_maxsize download_slot download_timeout download_warnsize ftp_local_filename
+    ftp_passive ftp_password ftp_user give_up_log_level handle_httpstatus_all
+    handle_httpstatus_list http_auth_domain http_pass http_user is_secure is_start_request link_text
+    max_retry_times priority_adjust proxy redirect_reasons redirect_times redirect_ttl
+    redirect_urls referrer_policy retry_times verbatim_url
+    """.split()  # noqa: SIM905
+)
+"""The meta keys that Scrapy itself sets or reads."""
+PROXY_AUTH = "_auth_proxy"
+"""The meta key without which a request's proxy would lose its credentials."""
 PROXY_BY_SCHEME = "_scheme_proxy"
 """The request's proxy came from the environment."""
 SPIDERS_HEADERS = "_pre_mw_headers"
@@ -82,12 +95,22 @@ def cookies_for(jar: CookieJar, host: str) -> Iterator[Cookie]:
             yield from by_name.values()
 
 
-def browser_context(crawler: Crawler, request: Request, name: str) -> Any:
-    """A context that scrapy-playwright has open; or None."""
+async def browser_storage(crawler: Crawler, request: Request, name: str) -> Any:
+    """The cookies, local storage and IndexedDB of a context that scrapy-playwright has open."""
+    handler = _download_handler(crawler, request)
+    context = handler.context_wrappers[name].context
+    return await handler._maybe_future_from_coro(context.storage_state(indexed_db=True))
+
+
+async def close_browser_context(crawler: Crawler, request: Request, name: str) -> None:
+    handler = _download_handler(crawler, request)
+    if name in handler.context_wrappers:
+        await handler._maybe_future_from_coro(handler.context_wrappers[name].context.close())
+
+
+def _download_handler(crawler: Crawler, request: Request) -> Any:
     assert crawler.engine is not None
-    handler = crawler.engine.downloader.handlers._get_handler(request.url.partition(":")[0])
-    wrapper = getattr(handler, "context_wrappers", {}).get(name)
-    return wrapper and wrapper.context
+    return crawler.engine.downloader.handlers._get_handler(request.url.partition(":")[0])
 
 
 def watch_closing(crawler: Crawler, on_failure: Callable[[str], None]) -> None:

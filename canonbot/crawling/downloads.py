@@ -14,8 +14,8 @@ from scrapy.http.request import NO_CALLBACK
 
 from canonbot.core.digests import digest
 from canonbot.core.urls import url_key
-from canonbot.crawling.guest.browser import service_terms
 from canonbot.crawling.guest.cache import CacheBypass
+from canonbot.crawling.guest.plugins import service_terms
 from canonbot.crawling.replies import REDIRECTS, is_rendered
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository, page_id
@@ -140,5 +140,5 @@ def _id_of(request: Request) -> str:
 def _terms(request: Request) -> str:
     """Cookies, credentials, the proxy and the rendering must all agree."""
     headers = sorted(entry for entry in request.headers.items() if entry[0] != b"Referer")
-    route = (request.meta.get("proxy"), sorted(service_terms(request).items()))
+    route = (request.meta.get("proxy"), service_terms(request.meta))
     return digest(request.url.partition("#")[0], repr(headers), repr(route))

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import HtmlResponse, Response
+from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.response import get_meta_refresh
 from scrapy.utils.url import url_is_from_any_domain
@@ -27,8 +27,17 @@ from canonbot.crawling import compat
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.guest.browser import Browser
 from canonbot.crawling.guest.cookies import own_jar
-from canonbot.crawling.guest.requests import OWN, request_like
-from canonbot.crawling.replies import reply_of, status_of
+from canonbot.crawling.guest.plugins import Plugins
+from canonbot.crawling.guest.requests import (
+    OTHER_ORIGIN,
+    OWN,
+    PUBLIC_HEADERS,
+    NotRepeatable,
+    SentRequest,
+    SentRequests,
+    is_same_origin,
+)
+from canonbot.crawling.replies import is_plain_get, reply_of, status_of
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
@@ -44,7 +53,7 @@ _PAUSE_WHEN_BUSY = 1.0
 
 @dataclass(eq=False)
 class TargetFetcher:
-    """Fetches for a page in the way that the page's own request, the ``model``, was made."""
+    """Fetches for a page in the way that the page itself was asked for."""
 
     _crawler: Crawler
     _timeout: float
@@ -57,18 +66,48 @@ class TargetFetcher:
 
     def __post_init__(self) -> None:
         self._browser = Browser(self._crawler, self._timeout)
+        self._plugins = Plugins(self._crawler.settings)
+        self._sent = SentRequests()
         self._has_warned = False
+
+    def remember(self, reply: Reply, request: Request, response: Response) -> None:
+        """Call this before the callback, which may change the request's meta."""
+        self._sent.add(reply, SentRequest.of(request, response))
+
+    def before_download(self, request: Request) -> None:
+        """Call this for every request, once the downloader middlewares have added to it."""
+        if OWN not in request.meta:
+            self._browser.note_context(request.meta)
+            return
+        meta = dict(request.meta)
+        if meta.get("playwright_page_init_callback") == self._browser.set_timeout:
+            del meta["playwright_page_init_callback"]
+        if not is_plain_get(request) or not self._plugins.only_read(meta):
+            raise NotRepeatable("A downloader middleware gave the request an action")
+        if OTHER_ORIGIN in meta:
+            for name in Headers(self._crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")):
+                if name not in PUBLIC_HEADERS:
+                    request.headers.pop(name, None)
 
     def _reached_downloader(self, request: Request) -> None:
         """Pages wait for our requests. Under a delay, the queue before one could take minutes."""
         if OWN in request.meta:
             call_later(0, compat.move_to_front, self._crawler, request)
 
-    def for_page(self, model: Request, page: Page) -> Fetcher | None:
-        """None if no request can be made as the model was, without the spider noticing."""
-        return _ForPage(self, model, page) if self._browser.can_repeat(model) else None
+    def for_page(self, response: Response, page: Page) -> Fetcher | None:
+        """None if the page's request cannot be repeated."""
+        assert response.request is not None
+        sent = self._sent.get(page) or SentRequest.of(response.request, response)
+        return _ForPage(self, sent, page) if self._can_repeat(sent) else None
 
-    async def target(self, model: Request, page: Page, url: str, key: str) -> Page | str:
+    def _can_repeat(self, sent: SentRequest) -> bool:
+        return (
+            sent.is_understood
+            and self._plugins.only_read(sent.meta)
+            and self._browser.can_copy_context(sent.meta)
+        )
+
+    async def target(self, sent: SentRequest, page: Page, url: str, key: str) -> Page | str:
         if not self._allows(page, url):
             return chains.OFFSITE
         while (finished := await self._downloads.wait_for(key, page.rendered)) is not None:
@@ -82,11 +121,15 @@ class TargetFetcher:
             return chains.UNFETCHED
         with ExitStack() as downloading:
             try:
-                request = self._request_for(model, url, "target")
+                sent = sent.for_target(url, self._plugins, self._sends_referers(sent))
+                request = self._request_for(sent, "target")
                 self._downloads.start(request)
                 downloading.callback(self._downloads.finish, request)
-                response = await self._download_patiently(request)
+                response = await self._download_patiently(request, sent)
                 refreshed = self._refreshes_to(response)
+            except NotRepeatable as error:
+                logger.debug("The target %r was not fetched. %s", url, error)
+                return chains.UNFETCHED
             except _FAULTS_IN_CODE as error:
                 self._warn_of(url, error)
                 return chains.UNFETCHED
@@ -98,7 +141,10 @@ class TargetFetcher:
                 elif refreshed:
                     found = Page(url, key, 302, time.time(), page.rendered, location=refreshed)
                 else:
-                    found = await self._pages.add(reply_of(response, request), for_spider=False)
+                    reply = reply_of(response, request)
+                    headers = dict((response.request or request).headers.items())  # and cookies
+                    self._sent.add(reply, sent._replace(headers=headers))
+                    found = await self._pages.add(reply, for_spider=False)
                     if found.key == key:
                         return found
                     # A browser follows redirects by itself.
@@ -112,24 +158,29 @@ class TargetFetcher:
         logger.log(
             logging.DEBUG if self._has_warned else logging.WARNING,
             "The target %r was not fetched: a downloader middleware raised %r. canonbot's requests "
-            "lack your meta keys; a middleware can tell them by meta[%r].",
+            "to another origin lack your meta keys; a middleware can tell them by meta[%r].",
             url,
             error,
             OWN,
         )
         self._has_warned = True
 
-    async def again(self, model: Request, page: Page, wanted: Page) -> Reply | None:
+    async def again(self, page: Page, sent: SentRequest | None = None) -> Reply | None:
+        """Repeat the request that a page came by. None if it is not known, or is not repeatable."""
+        sent = sent or self._sent.get(page)
         cache_only = ("HTTPCACHE_ENABLED", "HTTPCACHE_IGNORE_MISSING")
-        if not self._allows(page, wanted.url) or all(
-            map(self._crawler.settings.getbool, cache_only)
-        ):
+        if sent is None or all(map(self._crawler.settings.getbool, cache_only)):
+            return None
+        # The two URLs differ if a browser followed a redirect.
+        if not (is_web(page.url) and is_same_origin(page.url, sent.url) and self._can_repeat(sent)):
             return None
         try:
-            request = self._request_for(model, wanted.url, "again")
-            return reply_of(await self._download(request), request)
+            request = self._request_for(sent._replace(url=page.url), "again")
+            reply = reply_of(await self._download(request), request)
         except Exception:  # whatever went wrong, the pages stay apart
             return None
+        self._sent.add(reply, sent)
+        return reply
 
     def _allows(self, page: Page, url: str) -> bool:
         if not is_web(url) or not is_web(page.url):
@@ -138,27 +189,36 @@ class TargetFetcher:
         without_port = f"//{urlsplit(url).hostname}"
         return site_of(url_key(url)) == page.site or url_is_from_any_domain(without_port, domains)
 
-    def _request_for(self, model: Request, url: str, why: str) -> Request:
-        crawl_limit = self._crawler.settings.getint("DOWNLOAD_MAXSIZE") or MAX_BODY_SIZE
-        meta = self._browser.meta_like(model) | {
-            "download_maxsize": min(crawl_limit, MAX_BODY_SIZE),
-            "download_timeout": min(self._timeout, model.meta.get("download_timeout", 180)),
-        }
-        # A start request has no referer, even in a crawl whose other requests do.
-        is_start = not model.meta.get("depth") and self._crawler.settings.getbool("REFERER_ENABLED")
-        refers = why == "target" and (is_start or b"Referer" in model.headers)
-        return request_like(model, url, why, meta, refers)
+    def _sends_referers(self, sent: SentRequest) -> bool:
+        """A start request has no referer, even in a crawl whose other requests do."""
+        is_start = not sent.meta.get("depth") and self._crawler.settings.getbool("REFERER_ENABLED")
+        return is_start or b"Referer" in sent.headers
 
-    async def _download_patiently(self, request: Request) -> Response:
+    def _request_for(self, sent: SentRequest, why: str) -> Request:
+        size = sent.meta.get("download_maxsize", self._crawler.settings.getint("DOWNLOAD_MAXSIZE"))
+        own_meta = {
+            OWN: why,
+            "allow_offsite": True,  # ``_allows`` has checked a target
+            "dont_redirect": True,
+            "dont_retry": True,
+            "download_maxsize": min(size or MAX_BODY_SIZE, MAX_BODY_SIZE),
+            "download_timeout": min(self._timeout, sent.meta.get("download_timeout", 180)),
+        }
+        if why == "again":  # with the page's own Cookie header, whatever the jar holds by now
+            own_meta |= {"dont_cache": True, "dont_merge_cookies": True}
+        request = sent.as_request(own_meta)
+        self._plugins.prepare(request, resends_cookies=why == "again")
+        return request
+
+    async def _download_patiently(self, request: Request, sent: SentRequest) -> Response:
         """A server that says it is busy is asked once more, after the pause that it names."""
-        again = request.copy()
         response = await self._download(request)
         wanted = response.headers.get(b"Retry-After") or b""
         pause = int(wanted) if wanted.isdigit() and len(wanted) < 9 else _PAUSE_WHEN_BUSY
         if response.status not in _BUSY or pause > self._timeout:
             return response
         await sleep(pause)
-        return await self._download(again)
+        return await self._download(self._request_for(sent, "target"))
 
     async def _download(self, request: Request) -> Response:
         self._count(f"fetches/{request.meta[OWN]}")
@@ -166,7 +226,8 @@ class TargetFetcher:
         self._crawler.signals.connect(self._reached_downloader, signals.request_reached_downloader)
         assert self._crawler.engine is not None
         with own_jar(self._crawler, request):
-            return await self._crawler.engine.download_async(request)
+            async with self._browser.own_context(request):
+                return await self._crawler.engine.download_async(request)
 
     def _refreshes_to(self, response: Response) -> str:
         """Where a meta refresh would have taken the spider. Our requests follow no redirect."""
@@ -182,14 +243,14 @@ class TargetFetcher:
 
 class _ForPage(NamedTuple):
     fetcher: TargetFetcher
-    model: Request
+    sent: SentRequest
     page: Page
 
     async def target(self, url: str, key: str) -> Page | str:
-        return await self.fetcher.target(self.model, self.page, url, key)
+        return await self.fetcher.target(self.sent, self.page, url, key)
 
     async def again(self, page: Page) -> Reply | None:
-        return await self.fetcher.again(self.model, self.page, page)
+        return await self.fetcher.again(page, self.sent if page is self.page else None)
 
 
 def _cause(error: Exception) -> str:

@@ -12,6 +12,7 @@ from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import resolve, url_key
+from canonbot.crawling.guest.plugins import sends_data
 from canonbot.crawling.guest.requests import OWN
 
 REDIRECTS = (301, 302, 303, 307, 308)
@@ -21,8 +22,12 @@ _SNIFFED = 1024
 _INCOMPLETE = frozenset(("dataloss", "download_stopped"))
 
 
+def is_plain_get(request: Request) -> bool:
+    return request.method == "GET" and not request.body and not sends_data(request.meta)
+
+
 def is_compared(request: Request) -> bool:
-    return request.method == "GET" and not request.body and request.meta.get("canonbot", True)
+    return is_plain_get(request) and request.meta.get("canonbot", True)
 
 
 def is_rendered(request: Request) -> bool:

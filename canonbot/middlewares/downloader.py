@@ -14,7 +14,9 @@ from canonbot.core.urls import url_key
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import REPLAYED, SharedDownloads
 from canonbot.crawling.faults import Faults
+from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.guest.concurrency import ConcurrencyGate
+from canonbot.crawling.guest.plugins import sends_data
 from canonbot.crawling.guest.requests import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered, reply_of, status_of
 from canonbot.crawling.skipper import Skipper
@@ -34,12 +36,13 @@ class CanonicalHeaderMiddleware:
 
     pages: PageRepository
     visits: Visits
+    fetcher: TargetFetcher
     faults: Faults
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "CanonicalHeaderMiddleware":
         parts = parts_of(crawler)
-        return cls(parts.pages, parts.visits, parts.faults)
+        return cls(parts.pages, parts.visits, parts.fetcher, parts.faults)
 
     async def process_response(self, request: Request, response: Response) -> Response:
         is_replayed = request.meta.pop(REPLAYED, False)
@@ -47,6 +50,7 @@ class CanonicalHeaderMiddleware:
             with self.faults.guard(response.url):
                 links = read_link_headers(response.url, response.headers.getlist(b"Link"))
                 arrival = Arrival(reply_of(response, request, links), is_replayed)
+                self.fetcher.remember(arrival.reply, request, response)
                 self.pages.expect(arrival)
                 self.visits.arrivals[response] = arrival
                 await self._record_other_redirects(request, response)
@@ -69,6 +73,7 @@ class SharedDownloadMiddleware:
 
     downloads: SharedDownloads
     gate: ConcurrencyGate
+    fetcher: TargetFetcher
     callback_keys: CallbackKeys
     requests: RequestTracker | None
     pages: PageRepository
@@ -80,6 +85,7 @@ class SharedDownloadMiddleware:
         return cls(
             parts.downloads,
             parts.gate,
+            parts.fetcher,
             parts.callback_keys,
             parts.requests,
             parts.pages,
@@ -93,13 +99,14 @@ class SharedDownloadMiddleware:
                 if response is not None:
                     return response
             self.downloads.start(request)
+        self.fetcher.before_download(request)
         await self.gate.enter(request)
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
         ok = 200 <= response.status < 300
         self.callback_keys.note_arguments(request)
-        if request.method not in ("GET", "HEAD"):
+        if request.method not in ("GET", "HEAD") or sends_data(request.meta):
             self.downloads.note_write()
         with self.faults.guard(request.url):
             if self.requests is not None:

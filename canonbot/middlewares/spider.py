@@ -110,7 +110,7 @@ class CanonicalChainMiddleware:
             return Visit(response, [], key, None, origin)
         arrival = self.visits.arrivals.pop(response, None) or Arrival(reply_of(response, request))
         page = await self.pages.read(arrival)
-        fetcher = self.fetcher.for_page(request, page)
+        fetcher = self.fetcher.for_page(response, page)
         chains = await self.cases.follow_chain(page, self.max_hops, fetcher)
         cases = await self.cases.compare(page, chains, fetcher)
         return Visit(response, cases, key, fetcher, origin)

@@ -210,8 +210,12 @@ class NeedsStep:
 
 
 def test_a_middleware_that_fails_on_our_request_makes_no_dead_target(web, caplog):
-    site = site_of(a=page(article("A"), "/b"), b=page(article("A")))
-    result = web.crawl(site, Stepper, ["/a"], DOWNLOADER_MIDDLEWARES={NeedsStep: 100})
+    class Wide(Stepper):
+        allowed_domains = ["127.0.0.1"]
+
+    other = web.serve(site_of(b=page(article("A"))))
+    site = site_of(a=page(article("A"), f"{other.origin}/b"))
+    result = web.crawl(site, Wide, ["/a"], DOWNLOADER_MIDDLEWARES={NeedsStep: 100})
     assert result.pages["/a"]["chain_end"] == "unfetched"
     assert "a downloader middleware raised KeyError('step')" in caplog.text
 
