@@ -46,6 +46,7 @@ from canonbot.waiting import sleep
 
 logger = logging.getLogger(__name__)
 
+_HEADERS_AS_SENT = "canonbot_headers_as_sent"
 _FAULTS_IN_CODE = (LookupError, AttributeError, TypeError, AssertionError)
 _BUSY = (408, 429, 503)
 _PAUSE_WHEN_BUSY = 1.0
@@ -84,6 +85,10 @@ class TargetFetcher:
             del meta["playwright_page_init_callback"]
         if not is_plain_get(request) or not self._plugins.only_read(meta):
             raise NotRepeatable("A downloader middleware gave the request an action")
+        # Only once: a middleware may retry with a new token, if the server refuses the old one.
+        for name, values in request.meta.pop(_HEADERS_AS_SENT, {}).items():
+            if name != b"Proxy-Authorization":  # a middleware may have chosen another proxy
+                request.headers[name] = values
         if OTHER_ORIGIN in meta:
             for name in Headers(self._crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")):
                 if name not in PUBLIC_HEADERS:
@@ -157,8 +162,8 @@ class TargetFetcher:
         self._count("fetches/failed_in_middleware")
         logger.log(
             logging.DEBUG if self._has_warned else logging.WARNING,
-            "The target %r was not fetched: a downloader middleware raised %r. canonbot's requests "
-            "to another origin lack your meta keys; a middleware can tell them by meta[%r].",
+            "The target %r was not fetched: a downloader middleware raised %r. It can tell "
+            "canonbot's requests by meta[%r].",
             url,
             error,
             OWN,
@@ -204,8 +209,9 @@ class TargetFetcher:
             "download_maxsize": min(size or MAX_BODY_SIZE, MAX_BODY_SIZE),
             "download_timeout": min(self._timeout, sent.meta.get("download_timeout", 180)),
         }
-        if why == "again":  # with the page's own Cookie header, whatever the jar holds by now
+        if why == "again":  # with the page's headers, whatever the jar or a middleware says by now
             own_meta |= {"dont_cache": True, "dont_merge_cookies": True}
+            own_meta[_HEADERS_AS_SENT] = sent.headers
         request = sent.as_request(own_meta)
         self._plugins.prepare(request, resends_cookies=why == "again")
         return request

@@ -45,6 +45,11 @@ class VanFromMeta:
         request.headers["X-Van"] = request.meta.get("van")
 
 
+class VanTakenFromMeta:
+    def process_request(self, request):
+        request.headers["X-Van"] = request.meta.pop("van", None)
+
+
 class VanFromArguments:
     def process_request(self, request):
         request.headers["X-Van"] = request.cb_kwargs.get("van")
@@ -54,13 +59,14 @@ class VanFromArguments:
     ("arguments", "header", "middlewares"),
     [
         (lambda van: {"meta": {"van": van}}, "x-van", {VanFromMeta: 500}),
+        (lambda van: {"meta": {"van": van}}, "x-van", {VanTakenFromMeta: 500}),
         (lambda van: {"cb_kwargs": {"van": van}}, "x-van", {VanFromArguments: 500}),
         (lambda van: {"headers": {"X-Van": van}}, "x-van", {}),
         (lambda van: {"headers": {"Referer": f"http://127.0.0.1/{van}"}}, "referer", {}),
         (lambda van: {"cookies": {"van": van}}, "cookie", {}),
         (lambda van: {"cookies": {"van": van}, "meta": {"cookiejar": van}}, "cookie", {}),
     ],
-    ids=["meta", "cb_kwargs", "header", "referer", "cookie", "cookiejar"],
+    ids=["meta", "popped", "cb_kwargs", "header", "referer", "cookie", "cookiejar"],
 )
 def test_each_page_is_fetched_again_with_its_own_request(
     web, times, arguments, header, middlewares

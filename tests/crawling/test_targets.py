@@ -3,6 +3,7 @@
 import pytest
 from scrapy import Request
 
+from tests.crawling.plugins import asking
 from tests.harness import IN_ORDER, Follower
 from testsite.site import Answer, Site, html, links, prose, redirect
 from testsite.sites.template import article, page
@@ -204,20 +205,17 @@ def test_a_target_reaches_the_spider_as_it_would_without_canonbot(web, target, b
     assert web.crawl(site, Stepper, ["/a", between, "/b"]).items == stock.items
 
 
-class NeedsStep:
+class TakesToken:
     def process_request(self, request):
-        request.headers["X-Step"] = request.meta["step"]
+        request.headers["X-Token"] = request.meta.pop("token")
 
 
 def test_a_middleware_that_fails_on_our_request_makes_no_dead_target(web, caplog):
-    class Wide(Stepper):
-        allowed_domains = ["127.0.0.1"]
-
-    other = web.serve(site_of(b=page(article("A"))))
-    site = site_of(a=page(article("A"), f"{other.origin}/b"))
-    result = web.crawl(site, Wide, ["/a"], DOWNLOADER_MIDDLEWARES={NeedsStep: 100})
+    site = site_of(a=page(article("A"), "/b"), b=page(article("A")))
+    spider = asking(("/a", {"meta": {"token": "t"}}))
+    result = web.crawl(site, spider, DOWNLOADER_MIDDLEWARES={TakesToken: 100})
     assert result.pages["/a"]["chain_end"] == "unfetched"
-    assert "a downloader middleware raised KeyError('step')" in caplog.text
+    assert "a downloader middleware raised KeyError('token')" in caplog.text
 
 
 def test_a_crawl_that_gets_only_a_sitemap_replaces_no_results(web, tmp_path):
