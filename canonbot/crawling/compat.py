@@ -1,7 +1,9 @@
 """Every use of the private API of Scrapy and its plug-ins."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import suppress
 from http.cookiejar import Cookie
+from inspect import iscoroutinefunction
 from typing import Any
 
 from scrapy import Request, Spider
@@ -11,7 +13,7 @@ from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http.cookies import CookieJar, potential_domain_matches
 from scrapy.spiders import CrawlSpider, Rule
 
-_FEED_EXPORTER = "scrapy.extensions.feedexport.FeedExporter"
+_Method = Callable[..., Awaitable[Any]]
 
 SCRAPY_KEYS = frozenset(
     """
@@ -113,41 +115,51 @@ def _download_handler(crawler: Crawler, request: Request) -> Any:
     return crawler.engine.downloader.handlers._get_handler(request.url.partition(":")[0])
 
 
-def watch_closing(crawler: Crawler, on_failure: Callable[[str], None]) -> None:
-    """Report a pipeline or a feed that fails to close. Scrapy tells only the log."""
-    assert crawler.engine is not None and crawler.extensions is not None
-    _watch(crawler.engine.scraper, "close_spider_async", lambda: on_failure("A pipeline"))
-    exporters = [e for e in crawler.extensions.middlewares if isinstance(e, FeedExporter)]
-    for exporter in exporters:
-        _watch(exporter, "_close_slot", lambda: on_failure("A feed"))
-    extensions = crawler.settings.get_component_priority_dict_with_base("EXTENSIONS")
-    is_wanted = crawler.settings.getdict("FEEDS") and extensions.get(_FEED_EXPORTER) is not None
-    if is_wanted and not exporters:  # it switches itself off for an unknown storage or format
-        on_failure("A feed")
+class Patches:
+    """Wraps three of Scrapy's methods, whose failures it would tell only to the log."""
 
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self.never_called: set[str] = set()
+        """Each is called before the engine stops, unless this Scrapy has changed or dropped it."""
 
-def _watch(owner: object, name: str, on_failure: Callable[[], None]) -> None:
-    method: Callable[..., Awaitable[Any]] = getattr(owner, name)
+    def watch_pipelines(self, on_failure: Callable[[], None]) -> None:
+        assert self._crawler.engine is not None
+        self._watch(self._crawler.engine.scraper, "close_spider_async", on_failure)
 
-    async def watched(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return await method(*args, **kwargs)
-        except Exception:
-            on_failure()
-            raise
+    def watch_feed(self, exporter: FeedExporter, on_failure: Callable[[], None]) -> None:
+        self._watch(exporter, "_close_slot", on_failure)
 
-    setattr(owner, name, watched)
+    def watch_signals(self, on_failure: Callable[[object, object], None]) -> None:
+        """Call back with the signal and the receiver, whenever an awaited receiver raises."""
 
+        async def watched(send: _Method, signal: Any, **kwargs: Any) -> Any:
+            results = await send(signal, **kwargs)
+            for receiver, result in results:
+                if isinstance(result, Exception):
+                    on_failure(signal, receiver)
+            return results
 
-def watch_signals(crawler: Crawler, on_failure: Callable[[object, object], None]) -> None:
-    """Call back with the signal and the receiver, whenever an awaited receiver raises."""
-    send = crawler.signals.send_catch_log_async
+        self._wrap(self._crawler.signals, "send_catch_log_async", watched)
 
-    async def watched(signal: Any, **kwargs: Any) -> list[tuple[Any, Any]]:
-        results = await send(signal, **kwargs)
-        for receiver, result in results:
-            if isinstance(result, Exception):
-                on_failure(signal, receiver)
-        return results
+    def _watch(self, owner: object, name: str, on_failure: Callable[[], None]) -> None:
+        async def watched(method: _Method, *args: Any, **kwargs: Any) -> Any:
+            try:
+                return await method(*args, **kwargs)
+            except Exception:
+                on_failure()
+                raise
 
-    crawler.signals.send_catch_log_async = watched  # type: ignore[method-assign]
+        self._wrap(owner, name, watched)
+
+    def _wrap(self, owner: object, name: str, wrapper: _Method) -> None:
+        label, method = f"{type(owner).__name__}.{name}", getattr(owner, name, None)
+        self.never_called.add(label)
+
+        async def wrapped(*args: Any, **kwargs: Any) -> Any:
+            self.never_called.discard(label)
+            return await wrapper(method, *args, **kwargs)
+
+        if iscoroutinefunction(method):
+            with suppress(AttributeError):  # its class has slots
+                setattr(owner, name, wrapped)
