@@ -20,10 +20,9 @@ from canonbot.crawling.callbacks import CallbackKeys, DecisionReader
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
-from canonbot.crawling.guest.cache import CacheBypass
-from canonbot.crawling.guest.concurrency import ConcurrencyGate
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.outcomes import ItemOutcomes
+from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
 from canonbot.crawling.replies import origin_of
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
@@ -135,9 +134,7 @@ class CrawlParts(RunParts):
         count, faults, pages, rules = self.workers.count, self.faults, self.pages, self.rules
 
         self.callback_keys = CallbackKeys(crawler, config.ignore_meta, self.workers)
-        self.downloads = SharedDownloads(
-            pages, CacheBypass(crawler), config.fetch_timeout * 2, count
-        )
+        self.downloads = SharedDownloads(pages, crawler, config.fetch_timeout * 2, count)
         fingerprinter = crawler.request_fingerprinter
         assert fingerprinter is not None
         self.origin_of = lambda response, carried: origin_of(

@@ -1,7 +1,8 @@
-"""canonbot's own fetches: on the site only, by the crawl's own rules, and never with a deadlock.
+"""Fetching declared targets, and fetching pages again.
 
-They go straight to the downloader, since a request that waited for the scheduler could wait for
-ever behind the very responses that are waiting for it. Each redirect is checked as a new target.
+The requests go straight to the downloader. In the scheduler they could deadlock: Scrapy takes no
+request from it while many responses wait, and those responses wait for these requests.
+Redirects are not followed, but returned, so that each is checked as a new target.
 """
 
 import logging
@@ -25,10 +26,9 @@ from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import is_web, site_of, url_key
 from canonbot.crawling import compat
 from canonbot.crawling.downloads import SharedDownloads
-from canonbot.crawling.guest.browser import Browser
-from canonbot.crawling.guest.cookies import own_jar
-from canonbot.crawling.guest.plugins import Plugins
-from canonbot.crawling.guest.requests import (
+from canonbot.crawling.own_requests.isolation import BrowserContexts, own_jar
+from canonbot.crawling.own_requests.plugins import Plugins
+from canonbot.crawling.own_requests.sent import (
     OTHER_ORIGIN,
     OWN,
     PUBLIC_HEADERS,
@@ -62,11 +62,11 @@ class TargetFetcher:
     _downloads: SharedDownloads
     _budget: Budget
     _rules: UrlRules | None
-    """Given if they may spare a fetch."""
+    """Set if downloads are skipped. A target that a rule equates with its page is not fetched."""
     _count: Count
 
     def __post_init__(self) -> None:
-        self._browser = Browser(self._crawler, self._timeout)
+        self._contexts = BrowserContexts(self._crawler, self._timeout)
         self._plugins = Plugins(self._crawler.settings)
         self._sent = SentRequests()
         self._has_warned = False
@@ -78,10 +78,10 @@ class TargetFetcher:
     def before_download(self, request: Request) -> None:
         """Call this for every request, once the downloader middlewares have added to it."""
         if OWN not in request.meta:
-            self._browser.note_context(request.meta)
+            self._contexts.note_context(request.meta)
             return
         meta = dict(request.meta)
-        if meta.get("playwright_page_init_callback") == self._browser.set_timeout:
+        if meta.get("playwright_page_init_callback") == self._contexts.set_timeout:
             del meta["playwright_page_init_callback"]
         if not is_plain_get(request) or not self._plugins.only_read(meta):
             raise NotRepeatable("A downloader middleware gave the request an action")
@@ -95,7 +95,7 @@ class TargetFetcher:
                     request.headers.pop(name, None)
 
     def _reached_downloader(self, request: Request) -> None:
-        """Pages wait for our requests. Under a delay, the queue before one could take minutes."""
+        """Put our request first in its slot. With a download delay, the queue can take minutes."""
         if OWN in request.meta:
             call_later(0, compat.move_to_front, self._crawler, request)
 
@@ -109,7 +109,7 @@ class TargetFetcher:
         return (
             sent.is_understood
             and self._plugins.only_read(sent.meta)
-            and self._browser.can_copy_context(sent.meta)
+            and self._contexts.can_copy_context(sent.meta)
         )
 
     async def target(self, sent: SentRequest, page: Page, url: str, key: str) -> Page | str:
@@ -130,7 +130,7 @@ class TargetFetcher:
                 request = self._request_for(sent, "target")
                 self._downloads.start(request)
                 downloading.callback(self._downloads.finish, request)
-                response = await self._download_patiently(request, sent)
+                response = await self._download_target(request, sent)
                 refreshed = self._refreshes_to(response)
             except NotRepeatable as error:
                 logger.debug("The target %r was not fetched. %s", url, error)
@@ -216,7 +216,7 @@ class TargetFetcher:
         self._plugins.prepare(request, resends_cookies=why == "again")
         return request
 
-    async def _download_patiently(self, request: Request, sent: SentRequest) -> Response:
+    async def _download_target(self, request: Request, sent: SentRequest) -> Response:
         """A server that says it is busy is asked once more, after the pause that it names."""
         response = await self._download(request)
         wanted = response.headers.get(b"Retry-After") or b""
@@ -232,7 +232,7 @@ class TargetFetcher:
         self._crawler.signals.connect(self._reached_downloader, signals.request_reached_downloader)
         assert self._crawler.engine is not None
         with own_jar(self._crawler, request):
-            async with self._browser.own_context(request):
+            async with self._contexts.own_context(request):
                 return await self._crawler.engine.download_async(request)
 
     def _refreshes_to(self, response: Response) -> str:

@@ -12,8 +12,8 @@ from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import resolve, url_key
-from canonbot.crawling.guest.plugins import sends_data
-from canonbot.crawling.guest.requests import OWN
+from canonbot.crawling.own_requests.plugins import sends_data
+from canonbot.crawling.own_requests.sent import OWN
 
 REDIRECTS = (301, 302, 303, 307, 308)
 

@@ -15,9 +15,9 @@ from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import REPLAYED, SharedDownloads
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
-from canonbot.crawling.guest.concurrency import ConcurrencyGate
-from canonbot.crawling.guest.plugins import sends_data
-from canonbot.crawling.guest.requests import OWN
+from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
+from canonbot.crawling.own_requests.plugins import sends_data
+from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered, reply_of, status_of
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.tracking.requests import RequestTracker

@@ -4,19 +4,19 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 
 from canonbot.crawling import compat
-from canonbot.crawling.guest.requests import OWN
+from canonbot.crawling.own_requests.sent import OWN
 from canonbot.waiting import Event
 
-_LOOK_AGAIN = 0.5
+_RECHECK_SECONDS = 0.5
 
 
 class ConcurrencyGate:
-    """The last step before a download. A spider's request waits here only for one of canonbot's."""
+    """Holds a request back while the limit is reached, if it or one under way is canonbot's."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._limit = crawler.settings.getint("CONCURRENT_REQUESTS")
-        self._passed: set[Request] = set()
+        self._downloading: set[Request] = set()
         self._freed = Event()
         self._has_seen_ours = False
 
@@ -26,25 +26,25 @@ class ConcurrencyGate:
                 return
             self._start_counting()
         while self._is_full(request):
-            await self._freed.wait(_LOOK_AGAIN)
+            await self._freed.wait(_RECHECK_SECONDS)
         if self._limit:
-            self._passed.add(request)
+            self._downloading.add(request)
 
     def _start_counting(self) -> None:
         """Until canonbot's first request, the engine keeps the limit by itself."""
         self._has_seen_ours = True
-        self._passed = compat.requests_in_slots(self._crawler)
+        self._downloading = compat.requests_in_slots(self._crawler)
         self._crawler.signals.connect(self.leave, signals.request_left_downloader)
 
     def _is_full(self, request: Request) -> bool:
-        if not 0 < self._limit <= len(self._passed):
+        if not 0 < self._limit <= len(self._downloading):
             return False
-        # A later middleware may have answered a request, which then never left a download slot.
-        self._passed &= compat.active_requests(self._crawler)
-        involves_ours = any(OWN in one.meta for one in (request, *self._passed))
-        return involves_ours and len(self._passed) >= self._limit
+        # ``leave`` is not called for a request that a later middleware answered, like the cache.
+        self._downloading &= compat.active_requests(self._crawler)
+        involves_ours = any(OWN in one.meta for one in (request, *self._downloading))
+        return involves_ours and len(self._downloading) >= self._limit
 
     def leave(self, request: Request) -> None:
-        self._passed.discard(request)
+        self._downloading.discard(request)
         freed, self._freed = self._freed, Event()
         freed.set()

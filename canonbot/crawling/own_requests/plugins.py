@@ -51,7 +51,7 @@ CONTEXT_OPTIONS_PUBLIC = _names(
 # Not ``wait_for_function``, which runs a script.
 _WAITS = _names("wait_for_load_state wait_for_selector wait_for_timeout wait_for_url")
 _CAPTURES = _names("pdf screenshot")
-_SERVICE_KEYS = (
+_OPTION_KEYS = (
     *("zyte_api", "zyte_api_automap", "zyte_api_default_params"),
     *("impersonate", "impersonate_args", "impersonate_curl_options"),
 )
@@ -122,9 +122,9 @@ def sends_data(meta: Meta) -> bool:
     return method.upper() != "GET" or any(bodies.values())
 
 
-def service_terms(meta: Meta) -> list[object]:
-    """The meta values that decide what a download service sends back."""
-    return [meta.get(key) for key in _SERVICE_KEYS]
+def download_options(meta: Meta) -> list[object]:
+    """The meta values that decide what Zyte API or scrapy-impersonate sends back."""
+    return [meta.get(key) for key in _OPTION_KEYS]
 
 
 def waits_in(meta: Meta) -> list[Any]:

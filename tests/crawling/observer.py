@@ -1,4 +1,4 @@
-"""Run by ``test_guest``. It writes down all that it sees."""
+"""Run by ``test_own_requests``. It writes down all that it sees."""
 
 from pathlib import Path
 

@@ -12,7 +12,7 @@ from tests.harness import IN_ORDER, Follower, finish, in_reactor, options, start
 from testsite.site import Answer, Site, html, redirect
 from testsite.sites.template import article, page
 
-SPIDER = Path(__file__).with_name("guest_spider.py")
+SPIDER = Path(__file__).with_name("observer.py")
 
 
 def currency_shop():

@@ -16,7 +16,7 @@ from scrapy.utils.url import strip_url
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import split
 from canonbot.crawling import compat
-from canonbot.crawling.guest.plugins import RESPONSE_FLAGS, Plugins, only
+from canonbot.crawling.own_requests.plugins import RESPONSE_FLAGS, Plugins, only
 
 OWN = "canonbot_fetch"
 """The meta key that marks our requests; its value is ``target`` or ``again``."""

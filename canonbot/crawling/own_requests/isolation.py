@@ -1,22 +1,45 @@
-"""Rendering a page of canonbot's own in a copy of the spider's browser context."""
+"""Giving a request of canonbot's own a copy of the spider's cookie jar and browser context.
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+The copy is thrown away afterwards, with whatever the page has stored in it.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from copy import copy
 from itertools import count
 from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+from scrapy.utils.httpobj import urlparse_cached
 
 from canonbot.crawling import compat
-from canonbot.crawling.guest import plugins
-from canonbot.crawling.guest.requests import OTHER_ORIGIN, NotRepeatable
+from canonbot.crawling.own_requests import plugins
+from canonbot.crawling.own_requests.sent import OTHER_ORIGIN, NotRepeatable
 
 _numbers = count()
 
 
-class Browser:
+@contextmanager
+def own_jar(crawler: Crawler, request: Request) -> Iterator[None]:
+    middlewares = compat.downloader_middlewares(crawler)
+    cookies = next((m for m in middlewares if isinstance(m, CookiesMiddleware)), None)
+    if cookies is None:
+        yield
+        return
+    spiders = cookies.jars.get(request.meta.get("cookiejar"))
+    name = request.meta["cookiejar"] = f"canonbot-{next(_numbers)}"
+    if spiders is not None:
+        for cookie in compat.cookies_for(spiders, urlparse_cached(request).hostname or ""):
+            cookies.jars[name].set_cookie(cookie)
+    try:
+        yield
+    finally:
+        cookies.jars.pop(name, None)
+
+
+class BrowserContexts:
     def __init__(self, crawler: Crawler, timeout: float) -> None:
         self._crawler = crawler
         self._milliseconds = timeout * 1000
@@ -37,7 +60,7 @@ class Browser:
             return False
         if given and given != options and name not in self._configured:
             return False  # it may have been closed, and opened again with these options
-        # Under that limit, the copy could wait for ever for a place.
+        # If the spider's contexts fill that limit, the copy would never open.
         return not self._crawler.settings.getint("PLAYWRIGHT_MAX_CONTEXTS")
 
     @asynccontextmanager
