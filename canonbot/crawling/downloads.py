@@ -151,9 +151,9 @@ def _would_get(request: Request, kept: _KeptResponse, body: bytes) -> bool:
     meta, headers = request.meta, kept.without_body.headers
     if request.dont_filter or "retry_times" in meta or meta.get("dont_cache"):
         return False
-    if kept.request_digest != _request_digest(request) or 0 < meta.get("download_maxsize", 0) < len(
-        body
-    ):
+    if kept.request_digest != _request_digest(request):
+        return False
+    if 0 < meta.get("download_maxsize", 0) < len(body):
         return False
     if kept.referer == _referer(request):
         return True
@@ -172,7 +172,7 @@ def _id_of(request: Request) -> str:
 
 
 def _request_digest(request: Request) -> str:
-    """Equal for two requests with the same URL, headers, proxy and options, whatever the referer."""
+    """Of the URL, the proxy, the plug-ins' options, and all headers but the referer."""
     headers = sorted(entry for entry in request.headers.items() if entry[0] != b"Referer")
     route = (request.meta.get("proxy"), download_options(request.meta))
     return digest(request.url.partition("#")[0], repr(headers), repr(route))
