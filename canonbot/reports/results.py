@@ -14,6 +14,7 @@ from canonbot.reports.files import RowFiles
 from canonbot.reports.grouping import Grouping
 from canonbot.reports.html import HtmlReport
 from canonbot.reports.rows import Rows
+from canonbot.reports.suggestions import suggestions
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR, Tally
 from canonbot.reports.todo.planner import TodoPlanner
 from canonbot.reports.todo.sheets import FindingsSheet, write_tasks
@@ -115,7 +116,7 @@ async def _stats(
         "declarations": dict(sorted(tally.declarations.items())),
         "findings": dict(tally.findings.most_common()),
         "counts": dict(sorted(counts.items())),
-        "suggestions": tally.suggestions(IGNORE_SELECTOR, run.ignore_selector),
-        "json_suggestions": tally.suggestions(IGNORE_JSON, ", ".join(run.ignore_json)),
+        "suggestions": await suggestions(state, tally.remedies(IGNORE_SELECTOR)),
+        "json_suggestions": await suggestions(state, tally.remedies(IGNORE_JSON)),
         "noise": {s: list(dict.fromkeys(map(str, noise[s]))) for s in sorted(noise) if noise[s]},
     }

@@ -110,7 +110,8 @@ def _suggested(setting: str, suggestions: list[dict[str, Any]]) -> Iterator[str]
         other = "their last delivery" if sample["url"] == sample["other_url"] else "another"
         yield f"{pages} differ from {other} at one place only, such as {sample['url']}:"
         yield f"  {quoted(sample['this'])} against {quoted(sample['other'])}"
-        yield f"  If that is not content: -s {setting}={shlex.quote(suggestion['selector'])}"
+        option = f"-s {setting}={shlex.quote(suggestion['selector'])}"
+        yield f"  If that is not content: {option} would merge {pages}"
 
 
 def _fields_that_keep(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Totals over the rows, for ``stats.json``."""
 
 from collections import Counter
-from typing import Any
+from dataclasses import dataclass, field
 
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.reports.grouping import Group
@@ -10,12 +10,25 @@ from canonbot.reports.rows import Row
 IGNORE_SELECTOR = "CANONBOT_IGNORE_SELECTOR"
 IGNORE_JSON = "CANONBOT_IGNORE_JSON"
 
-_Remedy = tuple[str, str]
-"""A setting and its value."""
+MIN_FOR_SUGGESTION = 3
 
-_MIN_FOR_SUGGESTION = 3
-_SUGGESTIONS = 2
-_MAX_SELECTORS = 5_000
+_MAX_REMEDIES = 5_000
+_MAX_PAIRS = 50
+
+
+@dataclass
+class Remedy:
+    """A value for a setting that would hide all that keeps some pages apart."""
+
+    setting: str
+    value: str
+    url: str
+    sample: Comparison
+    """How the page at ``url`` differs from another, or from its last delivery."""
+    pages: int = 0
+    declared: int = 0
+    pairs: list[tuple[str, str]] = field(default_factory=list)
+    """The URLs of the first few of those pages, each with that of the page it differs from."""
 
 
 class Tally:
@@ -23,9 +36,7 @@ class Tally:
         self.urls = self.pages = self.wasted = self.uncompared = 0
         self.declarations: Counter[str] = Counter()
         self.findings: Counter[str] = Counter()
-        self._remedies: Counter[_Remedy] = Counter()
-        self._declared: Counter[_Remedy] = Counter()
-        self._samples: dict[_Remedy, tuple[str, Comparison]] = {}
+        self._remedies: dict[tuple[str, str], Remedy] = {}
         self._downloaded = False
 
     def start(self, group: Group) -> None:
@@ -52,28 +63,19 @@ class Tally:
                 break
 
     def _note(self, url: str, comparison: Comparison, is_declared: bool) -> None:
-        remedy = (IGNORE_SELECTOR, comparison.selector)
+        key = (IGNORE_SELECTOR, comparison.selector)
         if comparison.json_paths:
-            remedy = (IGNORE_JSON, ",".join(comparison.json_paths))
-        if remedy in self._samples or len(self._samples) < _MAX_SELECTORS:
-            self._samples.setdefault(remedy, (url, comparison))
-            self._remedies[remedy] += 1
-            self._declared[remedy] += is_declared
+            key = (IGNORE_JSON, ",".join(comparison.json_paths))
+        if key in self._remedies or len(self._remedies) < _MAX_REMEDIES:
+            remedy = self._remedies.setdefault(key, Remedy(*key, url, comparison))
+            remedy.pages += 1
+            if is_declared:
+                remedy.declared += 1
+            if len(remedy.pairs) < _MAX_PAIRS:
+                remedy.pairs.append((url, comparison.url))
 
-    def suggestions(self, setting: str, ignored_already: str) -> list[dict[str, Any]]:
-        """Values of a setting that would merge many pages. Declared duplicates rank first."""
-        suggestions = []
-        ranked = sorted(self._remedies.most_common(), key=lambda found: -self._declared[found[0]])
-        for remedy, pages in ranked:
-            url, comparison = self._samples[remedy]
-            first = comparison.differences[0]
-            sample = {
-                "url": url,
-                "other_url": comparison.url,
-                "this": first.this,
-                "other": first.other,
-            }
-            if remedy[0] == setting and pages >= _MIN_FOR_SUGGESTION:
-                value = ", ".join(filter(None, (ignored_already, remedy[1])))
-                suggestions.append({"selector": value, "pages": pages, "sample": sample})
-        return suggestions[:_SUGGESTIONS]
+    def remedies(self, setting: str) -> list[Remedy]:
+        """The values of a setting that many pages call for. Declared duplicates rank first."""
+        found = (r for r in self._remedies.values() if r.setting == setting)
+        many = [remedy for remedy in found if remedy.pages >= MIN_FOR_SUGGESTION]
+        return sorted(many, key=lambda remedy: (-remedy.declared, -remedy.pages))

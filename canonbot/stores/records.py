@@ -26,6 +26,7 @@ class Run(Struct):
     ignore_fields: tuple[str, ...] = ()
     ignore_json: tuple[str, ...] = ()
     item_key: tuple[str, ...] = ()
+    content_selector: str = ""
 
 
 class Worker(Struct):

@@ -36,6 +36,7 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
         config.ignore_fields,
         config.ignore_json,
         config.item_key,
+        config.content_selector,
     )
 
 

@@ -11,6 +11,7 @@ from canonbot.core.compare.addresses import AddressPair
 from canonbot.core.compare.datadiff import BOOKKEEPING, ECHO, DataDiff, Leniency
 from canonbot.core.compare.diffs import focus, hunks
 from canonbot.core.compare.pagination import are_different_parts
+from canonbot.core.compare.selecting import selector_for
 from canonbot.core.compare.sides import Pair, Side
 from canonbot.core.compare.ties import Tie, is_vouched_for
 from canonbot.core.content.blocks import TITLE, Block, BlockList
@@ -64,7 +65,7 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
     differences: tuple[Difference, ...] = ()
     ignored: tuple[Difference, ...] = ()
     selector: str = ""
-    """A selector that holds every difference and little else."""
+    """A selector that holds every difference and nothing of another kind."""
     json_paths: tuple[str, ...] = ()
     """The few paths in JSON that hold every difference."""
     unverified: bool = False
@@ -86,7 +87,8 @@ class PageDiff:
         scripts = this.code != other.code
         self._tie = tie
         self._is_vouched = is_vouched_for(this.url, other.url, tie)
-        if noise and are_different_parts(Address.of(this.url), Address.of(other.url)):
+        self._are_parts = are_different_parts(Address.of(this.url), Address.of(other.url))
+        if self._are_parts:
             # A list that is often updated looks like noise, yet is all that tells its pages apart.
             noise = [rule for rule in noise if not rule.hides_a_list]
         self.this, self.other = Side(this, noise, scripts), Side(other, noise, scripts)
@@ -276,15 +278,15 @@ class PageDiff:
         ranked = sorted(self.blocks(), key=lambda pair: all(not b or b.kind != TEXT for b in pair))
         data = [pair for pair in ranked[_MAX_SHOWN:] if any(b and b.datum for b in pair)]
         shown = ranked[:_MAX_SHOWN] + data[: _MAX_DATA_SHOWN * (relation != DIFFERENT)]
-        is_close = relation not in (SAME, DIFFERENT)
+        may_be_ignored = relation not in (SAME, DIFFERENT) and not self._are_parts
         return Comparison(
             url,
             relation,
             len(self.pairs),
             tuple(_describe(a, b) for a, b in shown),
             tuple(self._ignored()) if relation != DIFFERENT else (),
-            self._selector() if is_close else "",
-            self._json_paths() if is_close else (),
+            self._selector() if may_be_ignored else "",
+            self._json_paths() if may_be_ignored else (),
             unverified=not self.same and not self.is_telling(),
         )
 
@@ -309,14 +311,11 @@ class PageDiff:
                 yield _describe(self.this.at(i), self.other.at(j), reason)
 
     def _selector(self) -> str:
-        selectors = set()
-        for side, indexes in zip(
-            (self.this, self.other), zip(*self.pairs, strict=True), strict=True
-        ):
-            found = [index for index in indexes if index is not None]
-            if found:
-                selectors.add(side.holder_of(found))
-        return selectors.pop() if len(selectors) == 1 else ""
+        differing = [block for pair in self.blocks() for block in pair if block]
+        has_links = any(b.kind == LINK for b in differing)
+        if not has_links and any(self.is_money(i, j) for i, j in self.pairs):
+            return ""  # a price is the page's own, unless it comes and goes with a link
+        return selector_for((self.this.block_list, self.other.block_list), differing)
 
     def _json_paths(self) -> tuple[str, ...]:
         paths = set()

@@ -1,18 +1,15 @@
 """One page of a comparison."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.positions import positions_of
-from canonbot.core.content.blocks import Block, BlockList, Place
-from canonbot.core.content.elements import LINK, MEDIA, TEXT
+from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.content.elements import MEDIA, TEXT
 from canonbot.core.data.datum import Datum
 from canonbot.core.digests import digest
 from canonbot.core.noise.rules import NoiseRule, mask, shuffled_data
-
-_MAX_DEPTH = 12
 
 Pair = tuple[int | None, int | None]
 """The indexes of two blocks that face each other. A block may face nothing."""
@@ -64,30 +61,3 @@ class Side:
                 shown.append(value)
         whole = digest(*markup, *(label + at for unit in self.units(data) for label, at, _ in unit))
         return [whole, digest(*shown) if shown else whole]
-
-    def holder_of(self, indexes: list[int]) -> str:
-        """A selector for an element round all these blocks, if it would hide little else."""
-        block_list = self.block_list
-        prices = sum(block_list.is_money(index, self.blocks[index]) for index in indexes)
-        if prices > sum(self.blocks[index].kind == LINK for index in indexes):
-            return ""  # a price is the page's own, unless it comes and goes with a link
-        around = islice(self.blocks[indexes[0]].place.outward(), _MAX_DEPTH)
-        holders = list(self._that_hide_little((p for p in around if indexes[-1] < p.end), indexes))
-        if not holders:
-            return ""
-        return (holders[-1] if holders[-1].named else holders[0]).selector
-
-    def _that_hide_little(self, places: Iterator[Place], indexes: list[int]) -> Iterator[Place]:
-        """A list of links has another length on each page, so its named box is sought too."""
-        block_list, blocks = self.block_list, self.blocks
-        differing = sum(len(blocks[i].value) for i in indexes if blocks[i].kind == TEXT)
-        for place in places:
-            if block_list.is_frame(place) or place.in_heading:
-                return
-            alike = {b.place for b in block_list.blocks if b.place.selector == place.selector}
-            hidden = sum(block_list.text_in(p) for p in alike | {place})
-            if hidden - differing > block_list.text_size / 4 or hidden > block_list.text_size * 0.6:
-                return
-            yield place
-            if place.named or not any(blocks[index].kind == LINK for index in indexes):
-                return
