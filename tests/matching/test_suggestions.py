@@ -47,6 +47,12 @@ def test_the_selector_is_the_narrowest_or_there_is_none(markup, selector):
     assert contrast(*pages).evidence("url").selector == selector
 
 
+def test_there_is_none_for_links_that_hand_on_a_parameter():
+    queries = ("", "?version=1.0")
+    pages = (page(article("Release", f'<a class="get" href="/get{q}">Get</a>')) for q in queries)
+    assert not contrast(*pages, [f"/rel{query}" for query in queries]).evidence("url").selector
+
+
 def directory():
     """Each sort link toggles its order. Sorting by name or by date shows the same rows."""
     site = Site()

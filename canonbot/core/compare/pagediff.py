@@ -315,6 +315,9 @@ class PageDiff:
         has_links = any(b.kind == LINK for b in differing)
         if not has_links and any(self.is_money(i, j) for i, j in self.pairs):
             return ""  # a price is the page's own, unless it comes and goes with a link
+        own_path = self.this.echoes.address.path
+        if any(Address.of(link).path != own_path for link, _ in self.links_in_doubt()):
+            return ""  # the parameter that they hand on may choose what they lead to
         return selector_for((self.this.block_list, self.other.block_list), differing)
 
     def _json_paths(self) -> tuple[str, ...]:
