@@ -37,12 +37,12 @@ class Tally:
         self.declarations: Counter[str] = Counter()
         self.findings: Counter[str] = Counter()
         self._remedies: dict[tuple[str, str], Remedy] = {}
-        self._downloaded = False
+        self._downloaded = self._noted = False
 
     def start(self, group: Group) -> None:
         self.urls += len(group.urls)
         self.pages += group.pages
-        self._downloaded = False
+        self._downloaded = self._noted = False
 
     def add(self, row: Row) -> None:
         for declaration in row.declarations:
@@ -54,12 +54,13 @@ class Tally:
             self._downloaded = True
         self.uncompared += row.reason == "no-content"
         evidence = row.evidence
-        if evidence is None:
+        if evidence is None or self._noted:  # the copies in a group have merged already
             return
         apart = (evidence.refused, evidence.near) if evidence.merged is None else ()
         for comparison in (evidence.changed, *apart):
             if comparison is not None and (comparison.selector or comparison.json_paths):
                 self._note(row.url, comparison, is_declared=comparison is evidence.refused)
+                self._noted = True
                 break
 
     def _note(self, url: str, comparison: Comparison, is_declared: bool) -> None:

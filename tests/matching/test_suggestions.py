@@ -64,7 +64,8 @@ def directory():
                 links = (f"?part={part}&C={c}&O={'AD'[c == column]}" for c in "NDS")
                 head = "".join(f'<th><a href="{link}">Sort</a>' for link in links)
                 body = html(f"<h1>Index of {folder}</h1><table><tr>{head}{rows}</table>")
-                site.add(f"/{folder}/?part={part}&C={column}", body, f"{folder} {part}")
+                for copy in ("", "&via=mail"):
+                    site.add(f"/{folder}/?part={part}&C={column}{copy}", body, f"{folder} {part}")
     return site
 
 
