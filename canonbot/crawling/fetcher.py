@@ -102,7 +102,10 @@ class TargetFetcher:
     def for_page(self, response: Response, page: Page) -> Fetcher | None:
         """None if the page's request cannot be repeated."""
         assert response.request is not None
-        sent = self._sent.get(page) or SentRequest.of(response.request, response)
+        sent = self._sent.get(page)
+        if sent is None:  # a middleware replaced the response, or ours is not installed
+            sent = SentRequest.of(response.request, response)
+            self._sent.add(page, sent)
         return _ForPage(self, sent, page) if self._can_repeat(sent) else None
 
     def _can_repeat(self, sent: SentRequest) -> bool:

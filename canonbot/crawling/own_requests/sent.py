@@ -97,7 +97,7 @@ class SentRequests:
     def __init__(self) -> None:
         self._latest: LRUCache[tuple[str, float], SentRequest] = LRUCache(_MEMORY, _weight)
 
-    def add(self, reply: Reply, sent: SentRequest) -> None:
+    def add(self, reply: Reply | Page, sent: SentRequest) -> None:
         self._latest[reply.url, reply.fetched_at] = sent
 
     def get(self, page: Page) -> SentRequest | None:
