@@ -156,9 +156,11 @@ def _misspelled(name: str, known: Iterable[str]) -> str:
     >>> _misspelled("CANNONBOT_DROP", ["CANONBOT_DROP"])
     'CANONBOT_DROP'
     """
+    if not name.startswith(PREFIX[0]):
+        return ""
     for setting in known:
         ending = setting.removeprefix(PREFIX)
-        if name.startswith(PREFIX[0]) and name.endswith(ending):
+        if name.endswith(ending):
             prefix = re.sub("[^A-Z]", "", name.removesuffix(ending))
             if get_close_matches(prefix, [PREFIX.rstrip("_")], cutoff=0.85):
                 return setting

@@ -4,6 +4,7 @@ import heapq
 import re
 from base64 import b64encode
 from collections.abc import Mapping
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from operator import itemgetter
@@ -83,15 +84,10 @@ class HtmlReport:
     def render(
         self, stats: Mapping[str, Any], rules: list[dict[str, Any]], tasks: list[TodoTask]
     ) -> str:
-        environment = jinja2.Environment(
-            autoescape=True, finalize=_finalize, undefined=jinja2.StrictUndefined
-        )
-        environment.filters.update(commas="{:,}".format, plural=plural)
-        source = re.sub(r"\n *", "", _read("report.html.jinja"))
         script = _read("report.js")
         script_hash = b64encode(sha256(script.encode()).digest()).decode()
         by_relation = (sorted(alike, key=itemgetter(0)) for alike in self._comparisons.values())
-        return environment.from_string(source).render(
+        return _template().render(
             style=_read("report.css"),
             script=script,
             policy=f"{_POLICY}; script-src 'sha256-{script_hash}'",
@@ -112,6 +108,16 @@ class HtmlReport:
             MAX_LEARNED=MAX_LEARNED,
             MAX_URL=_MAX_URL,
         )
+
+
+@cache
+def _template() -> jinja2.Template:
+    """Compiling it takes as long as a small crawl."""
+    environment = jinja2.Environment(
+        autoescape=True, finalize=_finalize, undefined=jinja2.StrictUndefined
+    )
+    environment.filters.update(commas="{:,}".format, plural=plural)
+    return environment.from_string(re.sub(r"\n *", "", _read("report.html.jinja")))
 
 
 def _read(name: str) -> str:
