@@ -8,7 +8,7 @@ crawl: $(VENV)/.product
 	$(BIN)/scrapy crawl testsite $(ARGS)
 
 test: $(VENV)/.tests
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.tests
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -12,6 +13,11 @@ from tests.harness import Harness, RedisServer
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from going through every imported module again and again."""
+    gc.freeze()
 
 
 def need(found, what):

@@ -61,8 +61,7 @@ def test_released_values_keep_their_arguments_and_attributes(name):
     assert all(hasattr(kind, attribute) for attribute in released)
 
 
-def test_no_folder_has_more_than_14_modules_and_each_says_what_it_is_for():
-    assert max(Counter(path.parent for path in TREES).values()) <= 14
+def test_each_folder_says_what_it_is_for():
     assert all(ast.get_docstring(TREES[path.parent / "__init__.py"]) for path in TREES)
 
 

@@ -12,6 +12,7 @@ from canonbot.config import Config
 from canonbot.middlewares import CanonicalChainMiddleware
 from canonbot.pipelines import DedupePipeline
 from canonbot.reports.summary import summarise
+from tests.forking import run_forked
 from tests.harness import every_content, options, run
 from testsite.site import Site
 from testsite.sites import clean
@@ -138,7 +139,7 @@ def test_scrapy_crawl_testsite(tmp_path, settings):
     ],
 )
 def test_a_bad_setting_stops_the_crawl_with_one_line(tmp_path, settings, message):
-    crawl = run(
+    crawl = run_forked(
         "scrapy", "crawl", "testsite", *options(**{"CANONBOT_OUTPUT": tmp_path, **settings})
     )
     assert crawl.returncode != 0
@@ -150,7 +151,9 @@ def test_a_bad_setting_stops_the_crawl_with_one_line(tmp_path, settings, message
 @pytest.mark.parametrize("command", [["shell", "-c", "response.text"], ["fetch"]])
 def test_scrapys_tools_for_debugging_work_and_write_nothing(web, tmp_path, command):
     site = web.serve(clean())
-    tool = run("scrapy", *command, f"{site.origin}/", *options(CANONBOT_OUTPUT=tmp_path / "out"))
+    tool = run_forked(
+        "scrapy", *command, f"{site.origin}/", *options(CANONBOT_OUTPUT=tmp_path / "out")
+    )
     assert tool.returncode == 0 and "Every address" in tool.stdout
     assert not list(tmp_path.iterdir())
 

@@ -10,6 +10,7 @@ class Worker(Spider):
         "ADDONS": {"canonbot.Addon": 100},
         "TELNETCONSOLE_ENABLED": False,
         "REMOTE_CONTROL_ENABLED": False,
+        "CONCURRENT_ITEMS": 10,
         "LOG_LEVEL": "INFO",
     }
 

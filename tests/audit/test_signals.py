@@ -6,7 +6,7 @@ import pytest
 from scrapy import Request
 
 from canonbot.spiders import SiteSpider, sitemaps
-from tests.harness import run
+from tests.forking import run_forked
 from testsite.site import Answer, Site, html, prose, redirect
 from testsite.sites import clean
 from testsite.sites.template import article, page
@@ -107,7 +107,9 @@ def test_nothing_off_the_site_is_requested(web):
 def test_a_robots_txt_that_answers_5xx_stops_the_crawl(web, tmp_path):
     site = web.serve(Site())
     site.add("/robots.txt", Answer(status=503), linked=False)
-    done = run("canonbot", "crawl", site.origin, "-s", "AUTOTHROTTLE_ENABLED=0", cwd=tmp_path)
+    done = run_forked(
+        "canonbot", "crawl", site.origin, "-s", "AUTOTHROTTLE_ENABLED=0", cwd=tmp_path
+    )
     assert (done.returncode, set(site.hits)) == (2, {"/robots.txt"})
     assert "robots.txt answers 503" in done.stderr
 

@@ -1,4 +1,4 @@
-"""Run by ``test_own_requests``. It writes down all that it sees."""
+"""A spider that writes down all that it sees."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ class Observer(Spider):
     mode = "plain"
 
     async def start(self):
-        for path in self.paths.split(","):
+        for path in self.paths:
             yield self.request(self.origin + path)
 
     def request(self, url):

@@ -1,18 +1,14 @@
 """The spider and its plug-ins see what they saw without canonbot."""
 
-import json
 from functools import partial
-from pathlib import Path
 
 import pytest
 from scrapy import Request, signals
-from twisted.web import resource, server
 
-from tests.harness import IN_ORDER, Follower, finish, in_reactor, options, start
+from tests.crawling.observer import Observer
+from tests.harness import IN_ORDER, Follower
 from testsite.site import Answer, Site, html, redirect
 from testsite.sites.template import article, page
-
-SPIDER = Path(__file__).with_name("observer.py")
 
 
 def currency_shop():
@@ -38,56 +34,27 @@ def currency_shop():
     return site
 
 
-class ZyteApi(resource.Resource):
-    isLeaf = True
-
-    def __init__(self, site):
-        self.site = site
-
-    def render_POST(self, request):
-        url = json.loads(request.content.read())["url"]
-        answer = self.site.answer(url.removeprefix(self.site.origin), self.site.origin, {})
-        request.setHeader("Content-Type", "application/json")
-        reply = {"url": url, "statusCode": answer.status, "browserHtml": answer.payload.decode()}
-        return json.dumps(reply).encode()
-
-
 @pytest.fixture
-def observe(web, tmp_path, request):
-    """Runs the observer in a process of its own, and returns its items and canonbot's counts."""
-    ports = []
-
-    def listen(site):
-        from twisted.internet import reactor
-
-        ports.append(reactor.listenTCP(0, server.Site(ZyteApi(site)), interface="127.0.0.1"))
-        return ports[-1].getHost().port
+def observe(web, zyte, tmp_path, request, monkeypatch, caplog):
+    """Runs the observer, and returns its items and canonbot's counts."""
+    monkeypatch.chdir(tmp_path)
 
     def run(site, mode, paths, canonbot=True, **settings):
-        web.serve(site)
+        zyte.sites = [web.serve(site)]
         addons = {"canonbot.Addon": 100} if canonbot else {}
         if mode in ("playwright", "held"):
-            handler = "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"
-            settings["DOWNLOAD_HANDLERS"] = json.dumps({"http": handler})
-            settings["PLAYWRIGHT_LAUNCH_OPTIONS"] = json.dumps(request.getfixturevalue("chromium"))
+            settings |= request.getfixturevalue("browser")
         elif mode == "poet":
             addons["scrapy_poet.Addon"] = 300
         elif mode == "zyte":
             addons["scrapy_zyte_api.Addon"] = 500
-            settings["ZYTE_API_URL"] = f"http://127.0.0.1:{in_reactor(listen, site)}/"
-            settings["ZYTE_API_KEY"] = "mock"
-        settings |= {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
-        arguments = [f"-aorigin={site.origin}", f"-amode={mode}", f"-apaths={','.join(paths)}"]
-        arguments += options(ADDONS=json.dumps(addons), CANONBOT_OUTPUT="out", **settings)
-        done = finish(start("scrapy", "runspider", SPIDER, "-Oitems.jl", *arguments, cwd=tmp_path))
-        assert done.returncode == 0 and " ERROR: " not in done.stderr, done.stderr[-3000:]
-        items = list(map(json.loads, (tmp_path / "items.jl").read_text("utf-8").splitlines()))
-        stats = tmp_path / "out" / "stats.json"
-        return items, json.loads(stats.read_bytes())["counts"] if canonbot else {}
+            settings |= zyte.settings
+        spider = type("Observer", (Observer,), {"mode": mode})
+        result = web.crawl(site, spider, paths, **settings | {"ADDONS": addons})
+        assert not [record for record in caplog.records if record.levelname == "ERROR"]
+        return result.items, result.summary["counts"] if canonbot else {}
 
-    yield run
-    for port in ports:
-        in_reactor(port.stopListening)
+    return run
 
 
 @pytest.mark.parametrize("mode", ["plain", "poet", "zyte", "playwright"])

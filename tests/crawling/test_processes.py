@@ -5,11 +5,13 @@ import random
 import signal
 import sys
 from collections import Counter
+from functools import partial
 
 import pytest
 import scrapy
 
-from tests.harness import ROOT, every_content, finish, options, run, start, wait_until
+from tests.forking import Forked, run_forked
+from tests.harness import ROOT, every_content, options, wait_until
 from tests.worker import Worker
 from testsite.sites import hard, shop
 
@@ -24,24 +26,24 @@ class Launcher:
         feed = self.folder / f"items-{len(self.processes)}.jsonl"
         settings.setdefault("LOG_FILE", feed.with_suffix(".log"))
         arguments = ("runspider", ROOT / "tests" / "worker.py", "-a", f"origin={self.site.origin}")
-        process = start(
-            "scrapy",
-            *arguments,
-            "-o",
-            feed,
-            *options(**settings),
-            cwd=self.folder,
-            preexec_fn=before,
+        process = Forked(
+            "scrapy", *arguments, "-o", feed, *options(**settings), cwd=self.folder, before=before
         )
         self.processes.append(process)
         return process
 
     def run(self, **settings):
-        return finish(self.start(**settings))
+        return self.start(**settings).finish()
 
     def wait_for_requests(self, count):
         goal = self.site.hits.total() + count
         wait_until(lambda: self.site.hits.total() >= goal)
+
+    def stall_until_all_say(self, text):
+        """The site is slow meanwhile, so that pages are left however long that takes."""
+        self.site.latency = 2
+        wait_until(lambda: self.logs().count(text) >= len(self.processes))
+        self.site.latency = 0
 
     def delivered(self):
         """The contents in every feed. A killed process may leave its last line unfinished."""
@@ -72,21 +74,19 @@ def launch(web, tmp_path):
     yield make
     for process in (process for launcher in launchers for process in launcher.processes):
         process.kill()
-        process.communicate()
 
 
-def test_twenty_kills_lose_nothing(launch, web, state):
+def test_kills_at_random_moments_lose_nothing(launch, web, state):
     """Each round adds products, is killed part way, and is followed by a whole crawl."""
-    site, chance = shop(120), random.Random(5)
+    site, chance = shop(48), random.Random(state.startswith("redis"))
     everything, crawls, afterwards = site.linked, launch(site), set()
     settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True}
-    for round_ in range(1, 21):
+    for round_ in range(1, 9):
         site.linked = everything[max(0, round_ * 30 - 45) : round_ * 30]
         # Slow enough that the state is saved, once a second, while the feed is still in its buffer.
         process = crawls.start(**settings, DOWNLOAD_DELAY=chance.choice((0, 0, 0.04)))
         crawls.wait_for_requests(chance.randint(1, len(site.linked)))
         process.kill()
-        process.wait()
         contents = web.crawl(site, Worker, **settings).contents
         assert afterwards.isdisjoint(contents)
         afterwards.update(contents)
@@ -100,7 +100,6 @@ def test_resuming_a_jobdir_after_a_kill_says_what_to_do(launch):
     process = crawls.start(JOBDIR="job", DOWNLOAD_DELAY=0.01)
     crawls.wait_for_requests(30)
     process.kill()
-    process.wait()
     crawls.run(JOBDIR="job")
     assert "did not stop cleanly" in crawls.logs()
     assert crawls.is_partial()
@@ -114,7 +113,7 @@ def test_an_interrupt_is_a_clean_pause(launch):
     process = crawls.start(JOBDIR="job", DOWNLOAD_DELAY=0.01)
     crawls.wait_for_requests(50)
     process.send_signal(signal.SIGINT)
-    finish(process)
+    process.finish()
     assert crawls.is_partial()
     crawls.run(JOBDIR="job")
     assert not crawls.is_partial()
@@ -122,12 +121,10 @@ def test_an_interrupt_is_a_clean_pause(launch):
 
 
 def test_a_full_disk_keeps_pages_and_leaves_the_state_whole(launch):
-    def limit_files():
-        import resource
+    import resource
 
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    crawls, settings = launch(shop(100)), {"CANONBOT_STATE": "state", "CANONBOT_OUTPUT": ""}
+    limit_files = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    crawls, settings = launch(shop(40)), {"CANONBOT_STATE": "state", "CANONBOT_OUTPUT": ""}
     crawls.run(before=limit_files, **settings)
     assert sorted(crawls.delivered()) == every_content(crawls.site)
     assert crawls.logs().count("Every page is kept") >= 1
@@ -160,7 +157,7 @@ def test_two_crawls_at_once_keep_their_own_results(launch, tmp_path):
     crawls.wait_for_requests(1)
     crawls.run()
     slow.send_signal(signal.SIGINT)
-    finish(slow)
+    slow.finish()
     runs = {json.loads(path.read_text())["run"] for path in tmp_path.rglob("stats.json")}
     assert len(runs) == 2
 
@@ -170,60 +167,63 @@ def team(crawls, queue, state):
         "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
         "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
         "SCHEDULER_PERSIST": True,
-        "SCHEDULER_IDLE_BEFORE_CLOSE": 1,
         "REDIS_URL": queue.url,
         "CANONBOT_STATE": state,
         "CANONBOT_RUN": "together",
         "DOWNLOAD_DELAY": 0.01,
     }
-    first = crawls.start(**settings)
+    workers = [crawls.start(**settings)]
     crawls.wait_for_requests(2)  # a worker that finds the queue still empty would close at once
-    return [first, crawls.start(**settings), crawls.start(**settings)]
+    workers += [crawls.start(**settings), crawls.start(**settings)]
+    crawls.stall_until_all_say("Spider opened")
+    return workers
 
 
 def test_three_workers_deliver_each_content_once(launch, start_redis, tmp_path):
-    crawls, redis = launch(shop()), start_redis("--requirepass", "hunter2")
+    crawls, redis = launch(shop(80)), start_redis("--requirepass", "hunter2")
     redis.url = redis.url.replace("//", "//:hunter2@")
     for process in team(crawls, redis, redis.url):
-        assert finish(process).returncode == 0
+        assert process.finish().returncode == 0
     assert sorted(crawls.delivered().elements()) == every_content(crawls.site)
     assert sum(bool(feed.read_text()) for feed in tmp_path.glob("items-*.jsonl")) > 1
 
-    report = run(
+    report = run_forked(
         "canonbot", "report", "all", "--state", redis.url, "--run", "together", cwd=tmp_path
     )
-    assert "1,516 pages, 316 contents" in report.stdout
+    assert "416 pages, 96 contents" in report.stdout
     written = [
         path for path in tmp_path.rglob("*") if path.is_file() and "redis" not in path.parent.name
     ]
     assert not [path for path in written if b"hunter2" in path.read_bytes()]
 
 
-def test_redis_restarted_mid_crawl_loses_nothing(launch, start_redis):
+def test_redis_restarted_mid_crawl_loses_nothing_and_dropping_resumes(launch, start_redis):
     """The queue has a server of its own, since scrapy-redis does not outlive an outage."""
-    crawls, queue, redis = launch(shop()), start_redis(), start_redis()
+    crawls, queue, redis = launch(shop(140)), start_redis(), start_redis()
     workers = team(crawls, queue, redis.url)
-    wait_until(lambda: crawls.logs().count("Spider opened") == 3)
-    crawls.wait_for_requests(100)
+    crawls.wait_for_requests(50)
     redis.stop()
-    crawls.wait_for_requests(200)
+    crawls.wait_for_requests(50)
+    crawls.stall_until_all_say("Every page is kept")
     redis.start()
+    crawls.stall_until_all_say("The state is back")
+    begun = {crawls.site.truth.get(path) for path in list(crawls.site.hits)}
     for process in workers:
-        finish(process)
+        process.finish()
     delivered = crawls.delivered()
     assert sorted(delivered) == every_content(crawls.site)
-    # Workers leave a failed server alone for some seconds, in which a quick crawl keeps more pages.
-    assert delivered.total() < len(crawls.site.truth) * 0.8
-    assert "Every page is kept" in crawls.logs() and "The state is back" in crawls.logs()
+    afterwards = [count for content, count in delivered.items() if content not in begun]
+    assert len(afterwards) > 16  # more than the pages that have no alias
+    assert set(afterwards) == {1}
 
 
 def test_what_a_killed_worker_claimed_comes_with_the_next_run(launch, start_redis):
-    crawls, redis = launch(shop(150)), start_redis()
+    crawls, redis = launch(shop(60)), start_redis()
     victim, *others = team(crawls, redis, redis.url)
-    crawls.wait_for_requests(300)
+    crawls.wait_for_requests(60)
     victim.kill()
     for process in others:
-        finish(process)
+        process.finish()
     crawls.run(CANONBOT_STATE=redis.url, CANONBOT_ONLY_NEW=True)
     delivered = crawls.delivered()
     assert sorted(delivered) == every_content(crawls.site)

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from canonbot.reports import html as report
-from tests.harness import finish, options, start
+from tests.forking import run_forked
+from tests.harness import options
 from tests.reports.test_reports import nasty_site
 from tests.reports.test_todo import faulty_shop, sheet
 from testsite.site import Site, html, prose
@@ -14,23 +15,29 @@ from testsite.sites import audit, shop
 from testsite.sites.template import article, page
 
 
-@pytest.fixture
-def view(chromium):
-    """Opens a report, and afterwards checks that it logged nothing and requested nothing."""
+@pytest.fixture(scope="module")
+def browser(chromium):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(**chromium)
-        tab, events, opened = browser.new_page(), [], []
-        for name in ("console", "pageerror", "dialog"):
-            tab.on(name, lambda event: events.append(event))
-        tab.on("request", lambda request: events.append(request.url))
-
-        def open_report(result):
-            opened.append((result.folder / "report.html").as_uri())
-            tab.goto(opened[-1])
-            return tab
-
-        yield open_report
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def view(browser):
+    """Opens a report, and afterwards checks that it logged nothing and requested nothing."""
+    tab, events, opened = browser.new_page(), [], []
+    for name in ("console", "pageerror", "dialog"):
+        tab.on(name, lambda event: events.append(event))
+    tab.on("request", lambda request: events.append(request.url))
+
+    def open_report(result):
+        opened.append((result.folder / "report.html").as_uri())
+        tab.goto(opened[-1])
+        return tab
+
+    yield open_report
+    tab.close()
     assert events == opened
 
 
@@ -135,7 +142,7 @@ def test_scrapy_playwright(web, chromium, tmp_path):
         CANONBOT_OUTPUT="out",
     )
     arguments = ("runspider", "spider.py", "-a", f"origin={site.origin}", "-o", "items.jsonl")
-    assert finish(start("scrapy", *arguments, *settings, cwd=tmp_path)).returncode == 0
+    assert run_forked("scrapy", *arguments, *settings, cwd=tmp_path).returncode == 0
 
     def read(name):
         return list(

@@ -11,7 +11,8 @@ import pytest
 from canonbot.cli import main
 from canonbot.core.findings import KINDS
 from tests.audit.test_signals import Auditor
-from tests.harness import Harness, finish, options, run, start, wait_until
+from tests.forking import Forked, run_forked
+from tests.harness import Harness, options, run, wait_until
 from testsite.site import Site, html
 from testsite.sites import audit, clean, shop
 from testsite.sites.template import article, page
@@ -174,7 +175,7 @@ def test_crawl_with_no_project(web, tmp_path, make, severity, status):
 
 def test_crawl_stops_at_its_limit(web, tmp_path):
     site = web.serve(shop(20))
-    crawl = run(
+    crawl = run_forked(
         "canonbot",
         "crawl",
         site.origin,
@@ -194,10 +195,10 @@ def test_an_interrupted_crawl_says_so(web, tmp_path):
     site = web.serve(shop(200))
     site.latency = 0.05
     fast = options(AUTOTHROTTLE_START_DELAY=0)
-    process = start("canonbot", "crawl", site.origin, *fast, cwd=tmp_path)
+    process = Forked("canonbot", "crawl", site.origin, *fast, cwd=tmp_path)
     wait_until(lambda: site.hits.total() > 5)
     process.send_signal(signal.SIGINT)
-    crawl = finish(process)
+    crawl = process.finish()
     assert (crawl.returncode, crawl.stdout.partition(":")[0]) == (130, "Interrupted")
     assert is_marked_partial(tmp_path)
 
@@ -213,7 +214,7 @@ def test_an_interrupted_crawl_says_so(web, tmp_path):
 def test_crawl_says_why_it_cannot_and_replaces_no_results(tmp_path, args, message):
     (earlier := tmp_path / "pages.jsonl").write_text("earlier")
     quick = options(RETRY_ENABLED=0, AUTOTHROTTLE_ENABLED=0)
-    crawl = run("canonbot", "crawl", *args, "-o", ".", *quick, cwd=tmp_path)
+    crawl = run_forked("canonbot", "crawl", *args, "-o", ".", *quick, cwd=tmp_path)
     assert (crawl.returncode, earlier.read_text()) == (2, "earlier")
     assert message in crawl.stderr and "Traceback" not in crawl.stderr
 

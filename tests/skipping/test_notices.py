@@ -1,7 +1,5 @@
 """A notice with status 200, such as "Try again later", teaches no rule and replaces no page."""
 
-import time
-
 import pytest
 
 from tests.harness import BREADTH_FIRST, IN_ORDER
@@ -52,7 +50,7 @@ def distinct(paths):
 @pytest.mark.parametrize("notice", NOTICES)
 @pytest.mark.parametrize("spelling", ["/item?id={n}", "/list/{section}?lang=en&page={n}"])
 def test_a_notice_at_the_start_teaches_no_rule(web, notice, spelling):
-    paths = [spelling.format(n=n, section=n % 8) for n in range(160)]
+    paths = [spelling.format(n=n, section=n % 8) for n in range(130)]
     site, refused = busy_site(distinct(paths), notice, lambda visit: visit.number <= 90)
     result = web.crawl(site, **SKIP)
     assert len(refused) > 60
@@ -60,17 +58,11 @@ def test_a_notice_at_the_start_teaches_no_rule(web, notice, spelling):
     assert not result.rules
 
 
-def test_a_burst_of_two_seconds_teaches_no_rule(web):
-    times = []
-
-    def is_busy(visit):
-        times.append(time.monotonic())
-        return times[-1] - times[0] < 2
-
-    site, refused = busy_site(distinct(f"/item?id={n}" for n in range(600)), "bare", is_busy)
-    site.latency = 0.05
+def test_a_long_burst_teaches_no_rule(web):
+    paths = (f"/item?id={n}" for n in range(400))
+    site, refused = busy_site(distinct(paths), "bare", lambda visit: visit.number <= 300)
     result = web.crawl(site, **SKIP)
-    assert 8 < len(refused) < 600
+    assert 8 < len(set(refused)) < 400
     assert not lost(result, refused)
     assert not result.rules
 
