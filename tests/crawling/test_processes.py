@@ -167,6 +167,7 @@ def team(crawls, queue, state):
         "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
         "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
         "SCHEDULER_PERSIST": True,
+        "SCHEDULER_QUEUE_CLASS": "scrapy_redis.queue.FifoQueue",  # copies then arrive together
         "REDIS_URL": queue.url,
         "CANONBOT_STATE": state,
         "CANONBOT_RUN": "together",
