@@ -12,9 +12,12 @@ from canonbot.config import Config
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
 from canonbot.crawling.startup import open_run
-from canonbot.records.coverage import Survey
-from canonbot.records.gone import note_gone
-from canonbot.records.sources import Source
+from canonbot.ledger.coverage import Coverage
+from canonbot.ledger.decision import Item
+from canonbot.ledger.delivery import Delivery
+from canonbot.ledger.missed import Missed
+from canonbot.ledger.notices import NoticeWatch
+from canonbot.ledger.sources import CallbackKey, Source
 from canonbot.reports.changes import write_changes
 from canonbot.stores.records import Outcome
 from canonbot.wiring import RunParts
@@ -29,24 +32,27 @@ async def _run(config: Config, records: int, day: int) -> None:
         state, folder = open_run(config, "keyed", None, cleanup)
         parts = RunParts(state, config)
         await parts.workers.join()
+        await parts.ledger.open()
+        key = CallbackKey("parse", {})
         for first in range(0, records, _PER_PAGE):
             url = f"http://{_SITE}/list/{first}"
             page = Page(url, url, 200)
             origin = Origin([url], b"", "", state.run.started_at, time.time())
-            source = Source(url, url, page, parts.field_rules)
+            delivery = Delivery(parts.ledger_parts, Source(page, None, key, key, "", url))
             for number in range(first + day, first + _PER_PAGE):
                 price = number + day * (number == first + 1)
                 item = {"sku": f"s{number}", "name": f"Product {number}", "price": price}
-                assert parts.fields is not None
-                fields = parts.fields.read(item, origin)
-                sighting = await parts.keyed.decide(source, {"sku": item["sku"]}, fields)
-                if sighting.receipt is None:
-                    await parts.keyed.settle(sighting, is_delivered=True)
+                fields = parts.reader.read(item, origin)
+                await delivery.decide(Item(fields, page, {"sku": item["sku"]}))
+            await delivery.finish(has_failed=False, any_arrived=True)
             await state.outcomes.put(url, Outcome(url, url, 200, items=_PER_PAGE - day))
-        await note_gone(state, Survey(state, parts.pages), parts.workers.count)
+        coverage, notices = Coverage(state), NoticeWatch(state, parts.investigator, parts.workers)
+        await coverage.survey()
+        await Missed(parts.ledger, coverage, parts.investigator, notices, {}).settle()
+        await coverage.remember(is_whole_run=True)
         assert folder is not None
         await write_changes(state, folder)
-        await parts.ledger.make_lasting(is_finished=True)
+        await parts.ledger.close()
         await parts.workers.leave("finished", clean=True)
 
 

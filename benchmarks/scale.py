@@ -12,9 +12,10 @@ from canonbot.config import Config
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Reply
 from canonbot.crawling.startup import open_run
-from canonbot.delivery.decisions import CallbackKey, Delivery
-from canonbot.delivery.receipts import ItemDecision
-from canonbot.matching.cases import judge
+from canonbot.ledger.decision import Item
+from canonbot.ledger.delivery import Delivery
+from canonbot.ledger.notes import PageNotes
+from canonbot.ledger.sources import CallbackKey, Source
 from canonbot.matching.repository import Arrival
 from canonbot.reports import write_results
 from canonbot.stores.state import State
@@ -70,17 +71,20 @@ async def _judge_all(
     state: State, config: Config, make: Callable[[int], tuple[str, str]], pages: int
 ) -> None:
     parts, key = RunParts(state, config), CallbackKey("parse", {})
-    assert parts.fields is not None
     await parts.workers.join()
     for number in range(pages):
         path, body = make(number)
         read = await parts.pages.read(Arrival(Reply(_ORIGIN + path, 200, body.encode(), "utf-8")))
-        chains = await parts.cases.follow_chain(read, config.max_hops, None)
-        judgement = judge(parts.strategy, await parts.cases.compare(read, chains, None))
+        judgement = await parts.investigator.judge(read, None)
         origin = Origin([read.url], body.encode(), body, state.run.started_at, time.time())
-        delivery = Delivery(parts.deliveries, judgement, key, None)
-        fields = parts.fields.read({"url": read.url, "title": read.title}, origin)
-        await delivery.decide(ItemDecision("", fields))
-        await delivery.finish(succeeded=True, scraped=True)
-        await parts.learner.learn(judgement, delivery)
+        source = Source(read, judgement, key, key, config.signature)
+        delivery, notes = (
+            Delivery(parts.ledger_parts, source),
+            PageNotes(parts.ledger_parts, source),
+        )
+        fields = parts.reader.read({"url": read.url, "title": read.title}, origin)
+        notes.add(await delivery.decide(Item(fields, read)))
+        await delivery.finish(has_failed=False, any_arrived=True)
+        await notes.save()
+        await parts.learner.learn(judgement, notes)
     await parts.workers.leave("finished", clean=True)

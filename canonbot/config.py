@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timezone
 from difflib import get_close_matches
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -270,7 +271,7 @@ class Config:
         """Noise and rules hold only for the selectors that they were learned under."""
         return short_digest(self.content_selector, self.ignore_selector)
 
-    @property
+    @cached_property
     def signature(self) -> str:
         """Groups and deliveries hold only for the settings that they were decided under.
 
@@ -287,7 +288,7 @@ class Config:
         needs_content = type(load_strategy(self.strategy)) not in _NEED_NO_FINGERPRINT
         return not (self.state or self.run or self.reader.selectors or needs_content)
 
-    @property
+    @cached_property
     def compares_whole_items(self) -> bool:
         if self.compare_fields:
             return ALL_FIELDS in self.compare_fields

@@ -16,25 +16,29 @@ from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_stra
 from canonbot.core.items.fields import FieldChoice
 from canonbot.core.strategies import Strategy
 from canonbot.crawling import compat
-from canonbot.crawling.callbacks import CallbackKeys, DecisionReader
+from canonbot.crawling.actions import ItemActions
+from canonbot.crawling.callbacks import CallbackKeys
+from canonbot.crawling.closing import Closing, announce
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
+from canonbot.crawling.itemflow import ItemFlow
 from canonbot.crawling.lifecycle import RunLifecycle
-from canonbot.crawling.outcomes import ItemOutcomes
 from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
 from canonbot.crawling.replies import origin_of
+from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
-from canonbot.crawling.tracking.items import RecordTracker
-from canonbot.crawling.tracking.requests import RequestTracker
-from canonbot.crawling.tracking.urlfield import CanonicalUrls
+from canonbot.crawling.urlfield import UrlField
 from canonbot.crawling.visits import Backlog, Visits
-from canonbot.delivery.comparer import ItemComparers
-from canonbot.delivery.decisions import DeliveryContext
-from canonbot.delivery.history import History
-from canonbot.delivery.reader import ItemReader
-from canonbot.delivery.samples import FieldSamples
+from canonbot.ledger.book import Announce, Ledger
+from canonbot.ledger.decision import Rules
+from canonbot.ledger.drafts import LedgerParts
+from canonbot.ledger.evidence import Investigator
+from canonbot.ledger.notices import NoticeWatch
+from canonbot.ledger.reader import ItemReader
+from canonbot.ledger.requests import OutcomeLog
+from canonbot.ledger.samples import FieldSamples
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.deferral import Deferral
@@ -43,12 +47,6 @@ from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
 from canonbot.output import safe_name
-from canonbot.records.contents import Contents
-from canonbot.records.coverage import Survey
-from canonbot.records.keyed import KeyedRecords
-from canonbot.records.ledger import Ledger
-from canonbot.records.outcomes import OutcomeLog
-from canonbot.records.sources import FieldRules
 from canonbot.reports.idle_settings import IdleSettings
 from canonbot.skipping.learning import RuleLearner
 from canonbot.skipping.rules import UrlRules, read_rules
@@ -69,11 +67,12 @@ class RunParts:
         on_count: Count | None = None,
         has_items: bool = True,
         concurrency: int = 16,
+        on_change: Announce | None = None,
     ) -> None:
         self.state = state
         self.config = config
         self.strategy: Strategy = load_strategy(config.strategy)
-        self.workers = WorkerRegistry(state, on_count)
+        self.workers = WorkerRegistry(state, on_count, is_dry=not config.drop)
         count = self.workers.count
         self.faults = Faults(count)
         self.claims = Claims(state.store, state.id, self.workers.me.id)
@@ -91,26 +90,20 @@ class RunParts:
 
         ignored = (*config.ignore_fields, *filter(None, [config.item_field]))
         named = tuple(name for name in config.compare_fields if name != ALL_FIELDS)
-        choice = FieldChoice(config.compares_whole_items or not named, ignored, named)
-        self.tracks_records = bool(config.item_key or config.state)
-        comparers = None
-        if config.compares_whole_items or named:
-            comparers = ItemComparers(choice, self.pages, self.measurer)
-        self.fields = ItemReader(choice) if comparers or self.tracks_records else None
-        history = History(state, self.pages, self.measurer, self.workers, config.only_new)
-        self.deliveries = DeliveryContext(
-            state, self.claims, self.workers, history, comparers, FieldSamples(count), count
+        compares_items = config.compares_whole_items or bool(named)
+        has_records = bool(config.item_key or config.state)
+        is_whole = config.compares_whole_items or (has_records and not named)
+        rules = Rules(FieldChoice(is_whole, ignored, named), compares_items, config.only_new)
+        self.ledger = Ledger(state, self.workers, config, on_change if config.drop else None)
+        self.reader = ItemReader(rules.choice, self.ledger.id_fields)
+        self.investigator = Investigator(
+            state, config, self.pages, self.measurer, self.cases, self.strategy
         )
-
-        self.field_rules = FieldRules(choice, bool(config.state))
-        self.ledger = Ledger(state, self.workers, bool(config.state), count)
-        self.keyed = KeyedRecords(
-            self.ledger, self.claims, config.only_new, config.cross_site, count
+        self.ledger_parts = LedgerParts(
+            self.ledger, self.claims, self.investigator, FieldSamples(count), config, rules
         )
-
-        compares_items = has_items and bool(comparers or config.compare_fields)
         self.learner = RuleLearner(
-            self.rules, self.pages, self.measurer, compares_items, concurrency
+            self.rules, self.pages, self.measurer, has_items and compares_items, concurrency
         )
 
 
@@ -129,11 +122,16 @@ class CrawlParts(RunParts):
         concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or 16
         inc_value = crawler.stats.inc_value  # the collector's attributes are slow to get
         super().__init__(
-            state, config, lambda name: inc_value(f"canonbot/{name}"), concurrency=concurrency
+            state,
+            config,
+            lambda name: inc_value(f"canonbot/{name}"),
+            True,
+            concurrency,
+            partial(announce, crawler),
         )
         count, faults, pages, rules = self.workers.count, self.faults, self.pages, self.rules
 
-        self.callback_keys = CallbackKeys(crawler, config.ignore_meta, self.workers)
+        self.callback_keys = CallbackKeys(crawler, config, state.run, self.workers)
         self.downloads = SharedDownloads(pages, crawler, config.fetch_timeout * 2, count)
         fingerprinter = crawler.request_fingerprinter
         assert fingerprinter is not None
@@ -152,31 +150,29 @@ class CrawlParts(RunParts):
             self.skipper = Skipper(
                 crawler, state.skips, rules, pages, self.downloads, keys, backlog, count
             )
-        read_item = DecisionReader(crawler.spider, config.compare_fields, self.fields).read
-        done_with = self.skipper.done_with if self.skipper else None
-        self.visits = Visits(crawler.signals, read_item, backlog, done_with, faults)
 
         name = f"{safe_name(state.run.name)}-{self.workers.me.id}.jsonl"
         dropped = self.folder / "dropped" / name if self.folder else None
-        canonicals = CanonicalUrls(state.canonicals)
-        self.outcomes = ItemOutcomes(config, dropped, canonicals, self.fields, count, faults)
+        self.actions = ItemActions(config, dropped, count, faults)
+        url_field = UrlField(config.url_field, state.canonicals, self.actions, count)
+        self.flow = ItemFlow(
+            self.ledger_parts,
+            self.reader,
+            self.callback_keys,
+            url_field,
+            self.actions,
+            self.learner,
+            faults,
+        )
+        self.requests = self.notices = closing = None
+        if config.state:
+            log = OutcomeLog(state.outcomes, self.claims)
+            self.requests = RequestTracker(crawler, log, pages, faults)
+            self.notices = NoticeWatch(state, self.investigator, self.workers)
+            closing = Closing(crawler, self.ledger_parts, self.requests, self.notices, faults)
+        done_with = self.skipper.done_with if self.skipper else None
+        self.visits = Visits(crawler.signals, self.flow, self.requests, backlog, done_with)
         self.mentions = MentionLog(state.mentions, pages)
-        log = OutcomeLog(state.outcomes, self.claims)
-        self.requests = RequestTracker(crawler, log) if config.state else None
-        self.tracker = None
-        if self.tracks_records:
-            self.tracker = RecordTracker(
-                state,
-                config.item_key,
-                self.field_rules,
-                self.ledger,
-                self.keyed,
-                Contents(state, self.ledger, self.claims),
-                self.requests,
-                Survey(state, pages),
-                count,
-                faults,
-            )
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(
             crawler,
@@ -185,6 +181,7 @@ class CrawlParts(RunParts):
             self.claims,
             pages,
             self.ledger,
+            closing,
             self.mentions,
             rules,
             users_rules,

@@ -48,6 +48,8 @@ def crawl(args: Namespace) -> int:
     settings.set("CLOSESPIDER_PAGECOUNT", args.max_pages)
     settings.set("CANONBOT_OUTPUT", args.output)
     settings.setdict(dict(args.settings), priority="cmdline")
+    if settings["CANONBOT_STATE"]:  # so that a page is compared with its past, and not its title
+        settings.setdict({"CANONBOT_ONLY_NEW": True, "CANONBOT_URL_FIELD": "url"}, "default")
     if not Config.from_settings(settings).enabled:
         raise CanonbotError("CANONBOT_ENABLED is false, so there is nothing to do.")
 

@@ -1,7 +1,8 @@
-"""What makes two deliveries alike: the callback, the carried data and the compared fields."""
+"""What makes two requests alike: the callback and the carried data."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+import time as clock
+from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -18,12 +19,15 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers
 from scrapy.spiders import CrawlSpider
 
+from canonbot.config import Config
 from canonbot.core.digests import digest
-from canonbot.core.items.origin import Origin
+from canonbot.core.items.clocks import BEFORE_START
+from canonbot.core.items.fields import flatten
+from canonbot.core.times import times_in
 from canonbot.crawling import compat
-from canonbot.delivery.decisions import CallbackKey
-from canonbot.delivery.reader import ItemReader
-from canonbot.delivery.receipts import ItemDecision
+from canonbot.ledger.sources import CallbackKey
+from canonbot.stores.base import FORMAT
+from canonbot.stores.records import Run
 from canonbot.stores.workers import WorkerRegistry
 
 HEADERS = "canonbot_headers"
@@ -56,16 +60,17 @@ _TRANSPORT_HEADERS = frozenset(
 _SENT_BEFORE = frozenset(("download_slot", "download_latency", "redirect_times", "retry_times"))
 _PLAIN = (str, bytes, int, float, Decimal, date, time, timedelta, UUID, PurePath, Enum, type)
 _MAX_DEPTH = 20
+_MAX_TIME_TEXT = 100
 _UNREADABLE = "\0"
 
 
 class CallbackKeys:
-    def __init__(
-        self, crawler: Crawler, ignored_keys: Sequence[str], workers: WorkerRegistry
-    ) -> None:
+    def __init__(self, crawler: Crawler, config: Config, run: Run, workers: WorkerRegistry) -> None:
         assert crawler.spider is not None
         self._spider = crawler.spider
-        self._ignored_keys = ignored_keys
+        self._ignored_keys = config.ignore_meta
+        self._compared_fields = config.compare_fields
+        self._run = run
         self._default_headers = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
         self._default_headers.setdefault(b"User-Agent", crawler.settings["USER_AGENT"])
         self._speller = Speller(self._spider, with_modules=True)
@@ -137,11 +142,40 @@ class CallbackKeys:
                 carried[f"headers[{header!r}]"] = value
         text = self._speller.spell((callback, own, arguments)).lower()
         searchable = None if _UNREADABLE in text else text
-        if not self._workers.began_in_format_1:
-            return CallbackKey(name, carried, text=searchable)
+        unsteady = frozenset(
+            f"{holder}[{key!r}]"
+            for holder, entries in (("meta", own), ("cb_kwargs", arguments))
+            for key, value in entries.items()
+            if self._is_unsteady(value)
+        )
+        return CallbackKey(
+            name, carried, self._old_id(callback, meta, arguments), searchable, unsteady
+        )
+
+    def _is_unsteady(self, value: object) -> bool:
+        """Whether it holds something that cannot be read, or a time within this run."""
+        began, now = self._run.started_at - BEFORE_START, clock.time()
+        values = [one for found in flatten([value]).values() for one in found]
+        times = (found for one in values for found in times_in(one.text[:_MAX_TIME_TEXT], now))
+        return any(one.is_opaque for one in values) or any(
+            found.has_date and began <= moment <= now for found in times for moment in found.moments
+        )
+
+    def _old_id(
+        self, callback: object, meta: Mapping[str, object], arguments: Mapping[str, object]
+    ) -> str:
+        """Its id in format 1, which knew neither headers nor the module of a function."""
+        if self._workers.oldest_format > 1:
+            return ""
         own = {k: value for k, value in meta.items() if not str(k).startswith(_FORMAT_1_PREFIXES)}
-        old = self._spelled(Speller(self._spider, with_modules=False), callback, own, arguments)
-        return CallbackKey(name, carried, CallbackKey(*old).id, searchable)
+        speller = Speller(self._spider, with_modules=False)
+        return CallbackKey(*self._spelled(speller, callback, own, arguments)).id
+
+    def old_key_of(self, item: object) -> str:
+        """How formats 1 and 2 stored the fields in ``CANONBOT_COMPARE_FIELDS``."""
+        if self._workers.oldest_format == FORMAT or not self._compared_fields:
+            return ""
+        return digest(self._speller.spell(list(map(ItemAdapter(item).get, self._compared_fields))))
 
     def _spelled(
         self,
@@ -169,20 +203,6 @@ class CallbackKeys:
         if rule is not None:
             return rule.callback, {**rule.cb_kwargs, **request.cb_kwargs}
         return request.callback or spider.parse_start_url, request.cb_kwargs
-
-
-class DecisionReader:
-    """Takes from an item what will be compared: the fields that the user named, or all."""
-
-    def __init__(self, spider: Spider, names: Sequence[str], reader: ItemReader | None) -> None:
-        self._speller = Speller(spider, with_modules=True)
-        self._names = names
-        self._reader = reader
-
-    def read(self, item: object, origin: Origin) -> ItemDecision:
-        named = [ItemAdapter(item).get(name) for name in self._names]
-        key = digest(self._speller.spell(named)) if named else ""
-        return ItemDecision(key, self._reader.read(item, origin) if self._reader else None)
 
 
 class Speller:

@@ -116,7 +116,7 @@ def _download_handler(crawler: Crawler, request: Request) -> Any:
 
 
 class Patches:
-    """Wraps three of Scrapy's methods, whose failures it would tell only to the log."""
+    """Wraps methods of Scrapy that have no signal, and that report failures only to the log."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -141,6 +141,15 @@ class Patches:
             return results
 
         self._wrap(self._crawler.signals, "send_catch_log_async", watched)
+
+    def before_closing(self, may_close: Callable[[str], Awaitable[bool]]) -> None:
+        """Ask, with the reason, while the downloader and the pipelines are still open."""
+
+        async def close(method: _Method, *, reason: str = "cancelled") -> None:
+            if await may_close(reason):
+                await method(reason=reason)
+
+        self._wrap(self._crawler.engine, "close_spider_async", close)
 
     def _watch(self, owner: object, name: str, on_failure: Callable[[], None]) -> None:
         async def watched(method: _Method, *args: Any, **kwargs: Any) -> Any:

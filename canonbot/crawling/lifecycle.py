@@ -12,11 +12,12 @@ from scrapy.utils.defer import deferred_from_coro
 
 from canonbot.audit.mentions import MentionLog
 from canonbot.core.urlrules.records import RuleRecord
+from canonbot.crawling.closing import Closing
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
 from canonbot.errors import StoreError
+from canonbot.ledger.book import Ledger
 from canonbot.matching.repository import PageRepository
-from canonbot.records.ledger import Ledger
 from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
 from canonbot.stores.housekeeping import compact_spool
@@ -38,6 +39,8 @@ class RunLifecycle:
     claims: Claims
     pages: PageRepository
     ledger: Ledger
+    closing: Closing | None
+    """There is one only if the user keeps the state across runs."""
     mentions: MentionLog
     rules: UrlRules
     users_rules: Sequence[RuleRecord]
@@ -59,7 +62,10 @@ class RunLifecycle:
     async def _spider_opened(self) -> None:
         with self.faults.guard("starting"):
             self._warn_about(await self.workers.join())
+            await self.ledger.open()
             await self.rules.load(self.users_rules)
+        if self.closing is not None:
+            self.closing.install(self._exports.patches)
         self._ticker.start(_TICK, now=False)
 
     def _warn_about(self, earlier: list[Worker]) -> None:
@@ -103,6 +109,8 @@ class RunLifecycle:
             self.workers.me.drained = self.crawler.engine.spider_is_idle()
             await self.pages.read_the_rest()
             await self.mentions.save()
+            if self.closing is not None:
+                await self.closing.finish()
         try:
             await self.workers.save()
         except StoreError:
@@ -124,7 +132,7 @@ class RunLifecycle:
         self.state.store.try_again()
         with self.faults.guard("closing the state"), self.cleanup:
             if not failure:
-                await self.ledger.make_lasting(self._close_reason == "finished")
+                await self.ledger.close()
             await self.workers.leave(self._close_reason or "stopped", clean=not failure)
             if self._close_reason == "finished" or not self.state.run.resumable:
                 await compact_spool(self.state, self.workers)

@@ -15,6 +15,7 @@ from twisted.logger import globalLogBeginner
 from canonbot.config import Config
 from canonbot.errors import CanonbotError, SettingError
 from canonbot.output import Output, last_stats, replacing, safe_name
+from canonbot.reports.changes import discard_changes
 from canonbot.stores import open_store
 from canonbot.stores.housekeeping import prune_dropped, prune_states
 from canonbot.stores.spool import discard_spool
@@ -61,6 +62,7 @@ def open_run(
     folder = None
     if wanted:
         folder = cleanup.enter_context(closing(Output(Path(wanted).expanduser(), name))).folder
+        discard_changes(folder)
 
     if config.state:
         location = config.state

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.urls import without_anchor
@@ -41,7 +42,7 @@ def resolve_feed(
             stats = last_stats(folder)
             period = (stats.get("started_at", 0) - BEFORE_START, stats.get("ended_at", 0))
             digests = RowDigests(stats.get("ignore_fields") or (), index.differing_fields, period)
-            repeats = _Repeats(index, digests, stats.get("counts") or {})
+            repeats = _Repeats(index, digests, stats)
             resolver, feed = _Resolver(index, repeats, field, aliases_field), kind(file)
             encoding = "utf-8-sig" if has_bom and kind is CsvFeed else "utf-8"
             with replacing(target, encoding) as out:
@@ -63,13 +64,15 @@ def _check_target(target: Path, inputs: Iterable[Path]) -> None:
 
 
 class _Repeats:
-    """Finds the rows that repeat an earlier one. ``counts`` are those of the crawl."""
+    """Finds the rows that repeat an earlier one. ``stats`` are those of the crawl."""
 
-    def __init__(self, index: FeedIndex, digests: RowDigests, counts: Mapping[str, int]) -> None:
+    def __init__(self, index: FeedIndex, digests: RowDigests, stats: Mapping[str, Any]) -> None:
+        counts = stats.get("counts") or {}
         self._index = index
         self._digests = digests
-        # The results do not say which rows were kept for their key or their carried data.
-        self._keeps_all = any(name.startswith(_KEPT_APART) for name in counts)
+        # Results before format 3 do not say which rows were kept for their key or carried data.
+        is_old = "format" not in stats
+        self._keeps_all = is_old and any(name.startswith(_KEPT_APART) for name in counts)
         self._was_dry_run = "items/would_drop" in counts and "items/dropped" not in counts
 
     def includes(self, row: FeedRow, url_field: str, member: Membership) -> bool:

@@ -19,8 +19,8 @@ from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
 from canonbot.crawling.own_requests.plugins import sends_data
 from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered, reply_of, status_of
+from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.skipper import Skipper
-from canonbot.crawling.tracking.requests import RequestTracker
 from canonbot.crawling.visits import Visits
 from canonbot.matching.repository import Arrival, PageRepository
 from canonbot.wiring import parts_of

@@ -9,15 +9,23 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from canonbot.config import Config
+from canonbot.core.digests import digest_bytes
 from canonbot.core.items.origin import Origin
+from canonbot.core.pages import Page
+from canonbot.core.urls import url_key
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
+from canonbot.crawling.itemflow import ItemFlow, Visit
 from canonbot.crawling.replies import is_compared, reply_of
-from canonbot.crawling.tracking.requests import RequestTracker
-from canonbot.crawling.visits import Visit, Visits
-from canonbot.delivery.decisions import CallbackKey
-from canonbot.matching.cases import CaseBuilder
+from canonbot.crawling.requestlog import RequestTracker
+from canonbot.crawling.visits import Visits
+from canonbot.ledger.evidence import Investigator
+from canonbot.ledger.notices import NoticeWatch
+from canonbot.ledger.requests import request_id
+from canonbot.ledger.sources import CallbackKey, Source
+from canonbot.matching.ports import Count
 from canonbot.matching.repository import Arrival, PageRepository
 from canonbot.wiring import parts_of
 
@@ -26,17 +34,18 @@ from canonbot.wiring import parts_of
 class CanonicalChainMiddleware:
     """Follows each page's declarations to the hop limit, and compares it with what they reach."""
 
-    max_hops: int
+    config: Config
     pages: PageRepository
-    cases: CaseBuilder
+    investigator: Investigator
+    notices: NoticeWatch | None
     fetcher: TargetFetcher
     callback_keys: CallbackKeys
     visits: Visits
+    flow: ItemFlow
     requests: RequestTracker | None
-    faults: Faults
     origin_of: Callable[[Response, str | None], Origin]
-    reads_posts: bool
-    """With a key, the items of any reply are records."""
+    count: Count
+    faults: Faults
     _received: WeakKeyDictionary[Response, tuple[CallbackKey, Origin]] = field(
         default_factory=WeakKeyDictionary
     )
@@ -45,16 +54,18 @@ class CanonicalChainMiddleware:
     def from_crawler(cls, crawler: Crawler) -> "CanonicalChainMiddleware":
         p = parts_of(crawler)
         return cls(
-            p.config.max_hops,
+            p.config,
             p.pages,
-            p.cases,
+            p.investigator,
+            p.notices,
             p.fetcher,
             p.callback_keys,
             p.visits,
+            p.flow,
             p.requests,
-            p.faults,
             p.origin_of,
-            bool(p.config.item_key),
+            p.workers.count,
+            p.faults,
         )
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
@@ -69,11 +80,11 @@ class CanonicalChainMiddleware:
             raise
 
     def process_spider_input(self, response: Response) -> None:
-        """Note the carried data now, before the callback can change it."""
+        """Note the carried data before the callback can change it. With a key, POSTs count."""
         request = response.request
         if request is None or not 200 <= response.status < 300:
             return
-        if is_compared(request) or (self.reads_posts and request.meta.get("canonbot", True)):
+        if is_compared(request) or (self.config.item_key and request.meta.get("canonbot", True)):
             with self.faults.guard(response.url):
                 key = self.callback_keys.of(request)
                 self._received[response] = (key, self.origin_of(response, key.text))
@@ -99,21 +110,27 @@ class CanonicalChainMiddleware:
             self.visits.callback_raised(response)
             raise
         finally:
-            if self.requests is not None and outcome is not None and visit is None:
-                self.requests.log.add(outcome)
             await self.visits.callback_ended(response)
 
     async def _follow(self, response: Response, key: CallbackKey, origin: Origin) -> Visit:
         request = response.request
         assert request is not None
+        config, url = self.config, response.url
+        steady = key.steady() if config.compares_whole_items else key
+        own_id = request_id(request.method, url_key(request.url), request.body)
         if not is_compared(request):
-            return Visit(response, [], key, None, origin)
+            page = Page(url, url_key(url), body=digest_bytes(response.body))
+            return self.flow.begin(response, origin, Source(page, None, key, steady, "", own_id))
         arrival = self.visits.arrivals.pop(response, None) or Arrival(reply_of(response, request))
         page = await self.pages.read(arrival)
         fetcher = self.fetcher.for_page(response, page)
-        chains = await self.cases.follow_chain(page, self.max_hops, fetcher)
-        cases = await self.cases.compare(page, chains, fetcher)
-        return Visit(response, cases, key, fetcher, origin)
+        judgement = await self.investigator.judge(page, fetcher)
+        self.count("pages")
+        source = Source(page, judgement, key, steady, config.signature, own_id, fetcher)
+        if self.notices is not None:
+            redirects = request.meta.get("redirect_urls", ())
+            source.is_notice = await self.notices.is_notice(page, source.group, redirects, fetcher)
+        return self.flow.begin(response, origin, source)
 
 
 @dataclass(eq=False)

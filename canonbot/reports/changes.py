@@ -1,24 +1,34 @@
-"""Writing ``changes.jsonl``."""
+"""Writing ``changes.jsonl`` and ``doubts.jsonl``."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
+from canonbot.ledger.changes import row_of
 from canonbot.output import replacing
 from canonbot.stores.state import State
 
 CHANGES_FILE = "changes.jsonl"
+DOUBTS_FILE = "doubts.jsonl"
+
+
+def discard_changes(folder: Path) -> None:
+    """The last run's files must not be taken for this one's, even if this one is killed."""
+    for name in (CHANGES_FILE, DOUBTS_FILE):
+        with suppress(OSError):
+            (folder / name).unlink()
 
 
 async def write_changes(state: State, folder: Path) -> None:
-    """With no change the file is empty, so that the last run's are not read twice."""
+    if not state.run.lists_changes and not await state.changes.has_entries():
+        discard_changes(folder)
+        return
     with replacing(folder / CHANGES_FILE) as file:
-        async for batch in state.sightings.batches():
-            for _, record in batch:
-                for change in record.changes:
-                    row = {
-                        "change": change.kind,
-                        "key": json.loads(record.name or "null"),
-                        "url": change.url,
-                        "fields": json.loads(change.fields or "{}"),
-                    }
-                    file.write(json.dumps(row, ensure_ascii=False) + "\n")
+        async for changes in state.changes.batches():
+            for _, change in changes:
+                file.write(json.dumps(row_of(change), ensure_ascii=False) + "\n")
+    with replacing(folder / DOUBTS_FILE) as file:
+        async for doubts in state.doubts.batches():
+            for _, doubt in doubts:
+                row = {"key": json.loads(doubt.key or "null"), "url": doubt.url, "why": doubt.why}
+                file.write(json.dumps(row, ensure_ascii=False) + "\n")

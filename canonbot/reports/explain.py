@@ -31,6 +31,7 @@ REASONS = {
     "no-content": "It is empty, past a limit, or missed by the content selector, so it was kept.",
     "redirect": "It redirects.",
     "skipped": "It was not downloaded: a rule equates it with a page that was.",
+    "notice": "It showed a notice, which had taken the place of several pages.",
     "no-page": "It gave no page.",
     "url": "It is grouped by its URL.",
     "declared": "It is grouped by its declaration, taken on trust.",
@@ -38,6 +39,7 @@ REASONS = {
     "bytes": "It is grouped by the bytes of its body.",
 }
 
+_WHY_KEPT = {"key": "its key or fields are others", "carried-data": "its carried data differs"}
 _HOST = re.compile(r"[^/?#]*[.:]")
 _MEMBERS_SHOWN = 12
 _CHANGES_SHOWN = 20
@@ -57,6 +59,9 @@ class _ChangeLine(Struct):
     url: str | None = None
     key: Any = None
     fields: dict[str, _FieldValues] = {}
+    why: str | None = None
+    now_at: str | None = None
+    page: list[dict[str, str]] = []
 
 
 def explain(folder: Path, pasted: str) -> str:
@@ -153,9 +158,10 @@ def _describe(row: Row, members: list[PageHead]) -> Iterator[str]:
         yield "  Dropped: nothing" + ("" if asked else " (only canonbot fetched it, as a target)")
     if kept:
         when = " in an earlier run" if kept.earlier else ""
+        why = _WHY_KEPT.get(kept.why) or f"the item differs in {', '.join(kept.fields)}"
         yield (
-            f"  Kept: {plural(kept.items, 'item')}: same page, but the item differs in "
-            f"{', '.join(kept.fields)} (compared with {kept.compared_with}{when})"
+            f"  Kept: {plural(kept.items, 'item')}: same page, but {why} "
+            f"(compared with {kept.compared_with}{when})"
         )
     if row.group:
         yield f"  Group {row.group}: {plural(len(members), 'URL')}"
@@ -212,6 +218,10 @@ def _describe_changes(changes: Iterator[_ChangeLine]) -> Iterator[str]:
     for change in shown:
         record = "" if change.key is None else f"{_as_json(change.key)} at "
         yield f"    {change.change}: {record}{change.url}"
+        if change.why:
+            yield f"      {change.why}" + (f" Now at {change.now_at}" if change.now_at else "")
+        for part in change.page:
+            yield f"      at {part['place']}: {quoted(part['old'])} -> {quoted(part['new'])}"
         for name, values in change.fields.items():
             yield f"      {name}: {_as_json(values.old)} -> {_as_json(values.new)}"
     more = sum(1 for _ in changes)

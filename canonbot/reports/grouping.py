@@ -24,6 +24,7 @@ class _Member(NamedTuple):
     vote: str
     self_declared: bool
     is_regional: bool
+    address: str
     row: bytes
 
 
@@ -37,12 +38,14 @@ class Group:
         self.urls = [member.url for member in members]
 
     def _representative(self) -> str:
-        """The page where most chains end; on a tie, a self-declared one, then the shortest URL."""
+        """The address that the user has it under; else the page where most chains end."""
         votes = Counter(member.vote for member in self._members)
-        return min(
-            self._members,
-            key=lambda m: (not m.is_page, -votes[m.url], not m.self_declared, len(m.url), m.url),
-        ).url
+        held = {member.address for member in self._members}
+
+        def rank(m: _Member) -> tuple[object, ...]:
+            return m.url not in held, not m.is_page, -votes[m.url], not m.self_declared, len(m.url)
+
+        return min(self._members, key=lambda member: (rank(member), member.url)).url
 
     def _targets(self) -> list[str]:
         """Versions for several regions may have one text, and each is right to declare itself."""
@@ -70,7 +73,7 @@ class Grouping:
         self._db.execute("PRAGMA journal_mode = OFF")
         self._db.execute("PRAGMA cache_size = -8000")
         self._db.execute(
-            "CREATE TABLE members (grp, url, is_page, target, vote, own, regional, row)"
+            "CREATE TABLE members (grp, url, is_page, target, vote, own, regional, address, row)"
         )
         self._db.execute(
             f"CREATE TABLE pages (url, rank, unsure, {', '.join(self._columns.values())})"
@@ -78,10 +81,10 @@ class Grouping:
 
     def add(self, entries: list[Entry]) -> None:
         members = [
-            (r.group, r.url, bool(r.strategies), target, vote, own, regional, _encode(r))
-            for r, target, vote, own, _, regional, _ in entries
+            (r.group, r.url, bool(r.strategies), target, vote, own, regional, address, _encode(r))
+            for r, target, vote, own, _, regional, _, address in entries
         ]
-        self._db.executemany("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?)", members)
+        self._db.executemany("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", members)
         pages = [
             (
                 e.row.url,

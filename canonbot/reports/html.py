@@ -17,7 +17,7 @@ from canonbot.core.compare.diffs import common_start
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison
 from canonbot.core.findings import SEVERITIES
 from canonbot.core.urls import split
-from canonbot.records.ledger import CHANGES
+from canonbot.ledger.decision import CHANGES
 from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row
 from canonbot.reports.summary import by_severity

@@ -10,6 +10,7 @@ from typing import Any
 from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
 from canonbot.matching.measurer import noise_of
 from canonbot.output import replacing_results
+from canonbot.reports.changes import write_changes
 from canonbot.reports.files import RowFiles
 from canonbot.reports.grouping import Grouping
 from canonbot.reports.html import HtmlReport
@@ -19,6 +20,7 @@ from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR, Tally
 from canonbot.reports.todo.planner import TodoPlanner
 from canonbot.reports.todo.sheets import FindingsSheet, write_tasks
 from canonbot.reports.todo.tasks import TodoTask, largest
+from canonbot.stores.base import FORMAT
 from canonbot.stores.state import State
 
 _LOST_PAGES_LISTED = 1_000
@@ -32,6 +34,8 @@ async def write_results(
 
     ``samples`` has two values of each item field that kept duplicates.
     """
+    if folder is not None:
+        await write_changes(state, folder)
     rows, tally, report = Rows(state), Tally(), HtmlReport()
     with closing(Grouping(list(rows.strategies))) as grouping, ExitStack() as stack:
         has_documents, balance = False, 0
@@ -118,5 +122,7 @@ async def _stats(
         "counts": dict(sorted(counts.items())),
         "suggestions": await suggestions(state, tally.remedies(IGNORE_SELECTOR)),
         "json_suggestions": await suggestions(state, tally.remedies(IGNORE_JSON)),
+        "doubts": sum([len(batch) async for batch in state.doubts.batches()]),
+        "format": FORMAT,
         "noise": {s: list(dict.fromkeys(map(str, noise[s]))) for s in sorted(noise) if noise[s]},
     }

@@ -116,6 +116,8 @@ class Entry(NamedTuple):
     """It declares itself, and is one of a set of hreflang alternates."""
     is_document: bool = False
     """It is an HTML page or a JSON reply."""
+    address: str = ""
+    """The URL under which the user has its items, if the state is kept."""
 
 
 class Rows:
@@ -151,8 +153,17 @@ class Rows:
                 for (key, page), *its_notes in zip(batch, *notes, strict=True)
             ]
             mentions = await state.mentions.get_many([page.key for _, page in batch])
-            for (_, page), entry, its_mentions in zip(batch, entries, mentions, strict=True):
-                await self._audit(page, entry, its_mentions)
+            notices = await state.notices.get_many([page.key for _, page in batch])
+            addresses = await state.addresses.get_many(keys)
+            for index, (_, page) in enumerate(batch):
+                entry = entries[index]
+                if notices[index]:
+                    row = Row(url=page.url, status=page.status, reason="notice", title=page.title)
+                    row.fetched_by, row.dropped = entry.row.fetched_by, entry.row.dropped
+                    entries[index] = Entry(row, is_document=True)
+                else:
+                    await self._audit(page, entry, mentions[index])
+                    entries[index] = entry._replace(address=addresses[index] or "")
             yield entries
 
     async def _audit(self, page: Page, entry: Entry, mentions: Mentions | None) -> None:

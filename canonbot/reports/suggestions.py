@@ -90,15 +90,17 @@ async def _item_values(state: State, urls: set[str]) -> dict[str, _ItemValues]:
     """For these URLs, and for some with rows of changes, which are added to them."""
     found: dict[str, _ItemValues] = {}
     most = len(urls) + _MAX_OTHER_PAGES
-    async for batch in state.sightings.batches():
-        for _, record in batch:
-            for version in record.versions:
-                if version.url in urls or (record.changes and len(urls) < most):
-                    urls.add(version.url)
-                    values = found.setdefault(version.url, _ItemValues())
-                    values.now.update(_texts_in(json.loads(version.values or "{}")))
-                    for change in record.changes:
-                        values.news.update(_texts_in(json.loads(change.fields or "{}")))
+    async for changes in state.changes.batches():
+        for _, change in changes:
+            if change.url in urls or len(urls) < most:
+                urls.add(change.url)
+                values = found.setdefault(change.url, _ItemValues())
+                values.news.update(_texts_in(json.loads(change.fields or "{}")))
+    async for subjects in state.subjects.batches():
+        for version in (version for _, subject in subjects for version in subject.versions):
+            if version.run == state.id and version.page.url in urls:
+                values = found.setdefault(version.page.url, _ItemValues())
+                values.now.update(_texts_in(json.loads(version.values or "{}")))
     return found
 
 

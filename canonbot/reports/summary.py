@@ -7,8 +7,8 @@ from typing import Any
 
 from canonbot.core.findings import KINDS, SEVERITIES
 from canonbot.core.items.differences import CLASS
-from canonbot.delivery.samples import CHANGED_FIELD, KEPT_FOR_FIELD, KEPT_ONLY_FOR
-from canonbot.records.ledger import CHANGES
+from canonbot.ledger.decision import CHANGES
+from canonbot.ledger.samples import CHANGED_FIELD, KEPT_FOR_FIELD, KEPT_ONLY_FOR
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR
 from canonbot.reports.text import plural, printable
 
@@ -26,10 +26,26 @@ def by_severity(findings: Mapping[str, int]) -> Counter[str]:
 
 def summarise(stats: Mapping[str, Any]) -> str:
     counts = Counter(stats["counts"])
-    lines = [*_figures(stats, counts), *_advice(stats, counts)]
+    lines = [*_warnings(counts), *_figures(stats, counts), *_advice(stats, counts)]
     if stats["output"]:
         lines.append(f"Results: {stats['output']} (open report.html)")
     return "\n".join(map(printable, lines))
+
+
+def _warnings(counts: Counter[str]) -> Iterator[str]:
+    if counts["warnings/most_requests_failed"]:
+        yield "Warning: most requests failed, so their records stay as they were. See the log."
+    if counts["warnings/notice"]:
+        yield (
+            f"Warning: {plural(counts['warnings/notice'], 'page')} showed a notice, such as a "
+            "challenge, in place of the content. Any items are under dropped/."
+        )
+    for name in counts:
+        if name.startswith("warnings/field_emptied/"):
+            yield (
+                f"Warning: {name.split('/', 2)[2]!r} is now empty in most records that had it. "
+                "Check the spider's selector."
+            )
 
 
 def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
@@ -44,6 +60,8 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     changes = [f"{counts[f'changes/{c}']:,} {c}" for c in CHANGES if counts[f"changes/{c}"]]
     if changes:
         yield f"Changes since the last run: {', '.join(changes)} (see changes.jsonl)."
+    if stats["doubts"]:
+        yield f"{plural(stats['doubts'], 'record')} neither seen nor shown gone (see doubts.jsonl)."
     lost, unverified = stats["lost_on_trust"]["count"], stats["lost_on_trust"]["unverified"]
     if lost:
         yield f"Trusting the declarations would have lost {plural(lost, 'page')}."

@@ -12,7 +12,7 @@ from canonbot.core.urlrules.notices import MIN_ADDRESSES, Notices
 from canonbot.core.urlrules.records import ACTIVE, REVOKED, RuleRecord
 from canonbot.core.urlrules.rules import ANY, Rule, normal_form, user_rules
 from canonbot.core.urlrules.rulesfile import parse_rules
-from canonbot.core.urls import Ignored, site_of, url_key
+from canonbot.core.urls import Address, Ignored, site_of, url_key
 from canonbot.errors import SettingError
 from canonbot.matching.ports import Count
 from canonbot.stores.records import FetchedPage
@@ -110,11 +110,14 @@ class UrlRules:
                 self._shows_a_notice(page.key, group)
 
     def _shows_a_notice(self, key: str, group: str) -> bool:
+        """Addresses are distinct if the rules keep them apart, whatever parameter one removes."""
         rules = self.rules_for(key)
         idle = {
             name for rule in rules for name, value in rule.idle if value == ANY and not rule.beside
         }
-        return self.notices.add(group, normal_form(key, rules)[0], idle)
+        address = Address.of(normal_form(key, rules)[0]).without(idle)
+        shape = (address.path.count("/"), tuple(name for name, _ in address.params))
+        return self.notices.add(group, shape, address)
 
     def rules_for(self, key: str) -> tuple[Rule, ...]:
         rules = self._active.get(site_of(key), []) if self._active else []

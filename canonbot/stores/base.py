@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Protocol
 
-FORMAT = 2
+FORMAT = 3
 """Covers the tables, the records, URL keys and fingerprints: a change to any needs a migration."""
 
 LEASE = 15.0
@@ -32,7 +32,9 @@ class Store(Protocol):
 
     async def get_many(self, table: str, keys: Sequence[str]) -> list[bytes | None]: ...
 
-    async def put(self, table: str, entries: Mapping[str, bytes]) -> None: ...
+    async def put(self, table: str, entries: Mapping[str, bytes], at_once: bool = False) -> None:
+        """With ``at_once``, the entries survive the end of this process without a ``flush``."""
+        ...
 
     async def delete(self, table: str, key: str) -> bool:
         """Return whether it was there. Of several callers, only one is told so."""

@@ -6,6 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from cachetools import LRUCache
+
+from canonbot.core.pages import Page
+from canonbot.stores.migrations import awaits_import
+from canonbot.stores.records import Fate, Subject
 from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
 from canonbot.stores.workers import RUNS_KEPT, WorkerRegistry
@@ -52,23 +57,37 @@ async def compact_spool(state: State, workers: WorkerRegistry) -> None:
     They are spooled again, since the spool forgets whole files. That is put off while it would
     free little, so a short run does not copy a large spool.
     """
-    store, delivered = state.store, state.delivered
+    store, subjects = state.store, state.subjects
     if not await store.has_other_bodies() or await workers.other_runs_are_open():
+        return
+    if workers.me.is_dry or await awaits_import(store):
         return
     oldest = time.time() - _KEPT_UNSEEN
     needed = freed = 0
-    async for batch in delivered.batches():
-        for entry in (entry for _, entry in batch if entry.page.spooled):
-            is_needed = entry.run != state.id and entry.page.fetched_at > oldest
+    async for batch in subjects.batches():
+        for _, subject in batch:
+            pages = _pages_of_earlier_runs(subject, state.id)
+            is_needed = any(page.fetched_at > oldest for page in pages)
             needed, freed = needed + is_needed, freed + (not is_needed)
     if needed > freed * _COPIED_FOR_ONE_FREED:
         return
-    async for batch in delivered.batches():
-        for key, entry in batch:
-            pages = [page for page in (entry.page, entry.target) if page and page.spooled]
-            for page in pages if entry.run != state.id else ():
-                body = await store.unspool(page.spooled) if page.fetched_at > oldest else None
-                page.spooled = await store.spool(body) if body else ""
-                await delivered.put(key, entry)
+    moved: LRUCache[str, str] = LRUCache(10_000)  # the records of a list share its body
+    async for batch in subjects.batches():
+        for key, subject in batch:
+            for page in _pages_of_earlier_runs(subject, state.id):
+                if page.spooled not in moved:
+                    body = await store.unspool(page.spooled) if page.fetched_at > oldest else None
+                    moved[page.spooled] = await store.spool(body) if body else ""
+                page.spooled = moved[page.spooled]
+                await subjects.put(key, subject)
     await store.flush()
     await store.discard_other_bodies()
+
+
+def _pages_of_earlier_runs(subject: Subject, run: str) -> list[Page]:
+    """Those with a spooled body; none if this run has had the subject, and so has a newer one."""
+    if any(v.run == run and v.fate is not Fate.PENDING for v in subject.versions):
+        return []
+    return [
+        page for v in subject.versions for page in (v.page, v.canonical) if page and page.spooled
+    ]

@@ -1,30 +1,174 @@
-"""Bringing a state up to the current format.
+"""All that is known of how formats 1 and 2 stored deliveries.
 
-A step takes a store from one format to the next. The new number is written only after the step has
-been saved, so a step must be safe to run twice.
+Format 2 added only fields with defaults. Format 3 has one ledger in place of the tables below. Each
+spider's part is imported when that spider next runs, since the address that its items bore depends
+on its settings. The old tables stay as they were, so an import is safe to run twice.
 """
 
-from collections.abc import Awaitable, Callable
+import json
 
+from msgspec import Struct
+
+from canonbot.core.digests import digest, short_digest
+from canonbot.core.items.fields import ItemDigests
+from canonbot.core.pages import Page
+from canonbot.core.urls import url_key
 from canonbot.stores.base import FORMAT, Store
+from canonbot.stores.records import ChangeRow, Fate, Subject, Version
+from canonbot.stores.state import State, Table, aliases_of, runs_in, subject_id
 
-_TABLE = "migrated"
-
-
-async def _to_format_2(store: Store) -> None:
-    """New fields have defaults. The mark says that old callback keys may exist."""
-    await store.put(_TABLE, {"1": b"1"})
+_MARKS = "migrated"
+_OLD_RUN = "an earlier run"
 
 
-_STEPS: dict[int, Callable[[Store], Awaitable[None]]] = {1: _to_format_2}
+class _Delivered(Struct, array_like=True):
+    """The last version of a URL that the user has. Its key is that of a ``Version.place``."""
+
+    page: Page
+    signature: str
+    fields: list[str]
+    workers: list[str]
+    items: list[ItemDigests] | None = None
+    run: str = ""
+    noted_at: float = 0.0
+    canonical: str = ""
+    target: Page | None = None
+    """Set in a second entry, which stands for all the aliases of this canonical."""
+
+
+class _OldVersion(Struct, array_like=True):
+    url: str
+    body: str
+    request: str
+    place: str
+    worker: str
+    items: list[ItemDigests]
+    values: str
+
+
+class _OldRecord(Struct, array_like=True):
+    key: str = ""
+    url: str = ""
+    versions: list[_OldVersion] = []
+    changes: list[tuple[str, str, str]] = []
+    varies: bool = False
+    is_gone: bool = False
 
 
 async def migrate(store: Store) -> None:
-    for version in range(store.format, FORMAT):
-        await _STEPS[version](store)
+    if store.format < FORMAT:
+        marks = [
+            str(store.format),
+            *(r.spider for r in (await runs_in(store).everything()).values()),
+        ]
+        await store.put(_MARKS, {_mark(name): b"1" for name in marks})
         await store.flush()
-        await store.set_format(version + 1)
+        await store.set_format(FORMAT)
 
 
-async def began_in_format_1(store: Store) -> bool:
-    return await store.get(_TABLE, "1") is not None
+def _mark(name: str) -> str:
+    return name if name in ("1", "2") else f"awaits {name}"
+
+
+async def oldest_format(store: Store) -> int:
+    found = await store.get_many(_MARKS, ["1", "2"])
+    return next((number for number, mark in enumerate(found, start=1) if mark), FORMAT)
+
+
+async def awaits_import(store: Store) -> bool:
+    """Whether another spider has yet to run, and so still needs its old bodies."""
+    return any([key.startswith("awaits ") async for rows in store.scan(_MARKS) for key, _ in rows])
+
+
+async def import_deliveries(state: State, has_url_field: bool) -> None:
+    store = state.store
+    if await oldest_format(store) == FORMAT or await store.get(_MARKS, state.scope):
+        return
+    plain_scope = short_digest(state.run.spider)
+    if not await store.get(_MARKS, plain_scope):
+        await _import_pages(state, plain_scope, has_url_field)
+    records = Table(store, f"records_{state.scope}", _OldRecord)
+    await _import_records(state, records, _OLD_RUN, has_url_field)
+    sightings = Table(store, f"sightings_{state.id}", _OldRecord)  # those of a paused job
+    await _import_records(state, sightings, state.id, has_url_field)
+    first_run = await Table(store, f"addresses_{state.scope}", str).get("has a run")
+    if first_run is not None:
+        await state.aliases.put(f"{state.scope}first run", first_run)
+    await store.put(_MARKS, {state.scope: b"1", plain_scope: b"1"})
+    await store.delete(_MARKS, _mark(state.run.spider))
+    await store.flush()
+
+
+async def _import_pages(state: State, scope: str, has_url_field: bool) -> None:
+    """An entry does not say whose it is. Another spider's matches none of our callbacks."""
+    workers, runs = await state.workers.everything(), await state.runs.everything()
+    addresses = Table(state.store, f"addresses_{scope}", str)
+    records = Table(state.store, f"records_{scope}", _OldRecord)
+    async for batch in Table(state.store, "delivered", _Delivered).batches():
+        for place, old in batch:
+            page = old.page
+            unclean = (w for w in old.workers if w not in workers or not workers[w].clean)
+            worker = next(unclean, old.workers[0])
+            run = old.run or (workers[worker].run if worker in workers else "")
+            if old.target or (run in runs and runs[run].spider != state.run.spider):
+                continue
+            version = Version(Fate.DELIVERED, _OLD_RUN, worker, place, page, page.url)
+            version.items, version.old_keys = old.items or [], old.fields
+            version.signature = old.signature
+            if run == state.id:
+                version.run = run
+            if has_url_field and page.declaration and old.canonical == page.target:
+                version.address = page.declaration.url
+            record = await records.get(await addresses.get(digest(page.key)) or "")
+            if record is not None and record.versions:
+                _add_record(version, record, has_url_field)
+            await state.aliases.put_many(dict.fromkeys(aliases_of(scope, page), version.address))
+            if version.request or not record:  # otherwise it was a copy
+                await _append(state, subject_id(scope, version.address), version, "", False)
+
+
+def _add_record(version: Version, record: _OldRecord, has_url_field: bool) -> None:
+    page = version.page
+    own = next((v for v in record.versions if (v.url, v.body) == (page.url, page.body)), None)
+    first = own or record.versions[0]
+    version.address = first.url if _bears(first) and not has_url_field else record.url
+    if own is not None:
+        version.request, version.values = own.request, own.values
+        version.items = version.items or own.items
+    if record.is_gone:
+        version.fate = Fate.GONE
+
+
+def _bears(version: _OldVersion) -> bool:
+    return json.dumps(version.url)[:-1] in version.values or not version.values
+
+
+async def _import_records(
+    state: State, table: Table[_OldRecord], run: str, has_url_field: bool
+) -> None:
+    plain_scope = short_digest(state.run.spider)
+    async for batch in table.batches():
+        for key, record in batch:
+            for number, (kind, url, fields) in enumerate(record.changes):
+                change = ChangeRow(kind, record.key, url, fields, state.run.name, "")
+                await state.changes.put(f"{key} {number}", change)
+            for old in record.versions if record.key else ():
+                address = await state.aliases.get(plain_scope + digest(url_key(old.url)))
+                known = await state.subjects.get(subject_id(plain_scope, address or ""))
+                pages = (v.page for v in (known.versions if known else ()))
+                page = Page(old.url, url_key(old.url), body=old.body)
+                page = next((p for p in pages if (p.url, p.body) == (old.url, old.body)), page)
+                fate = Fate.GONE if record.is_gone else Fate.DELIVERED
+                version = Version(fate, run, old.worker, old.place, page, old.url, old.items)
+                version.values, version.request = old.values, old.request
+                if has_url_field and address:
+                    version.address = address
+                await _append(state, state.scope + key, version, record.key, record.varies)
+
+
+async def _append(state: State, row: str, version: Version, key: str, varies: bool) -> None:
+    subject = await state.subjects.get(row) or Subject(key, varies=varies)
+    if version not in subject.versions:
+        subject.versions.append(version)
+        subject.versions.sort(key=lambda one: one.run == state.id)
+        await state.subjects.put(row, subject)

@@ -1,7 +1,10 @@
 """What is stored beside the core's own values. All of it is MessagePack, checked when read."""
 
+from enum import Enum
+
 from msgspec import Struct
 
+from canonbot.core.content.fingerprint import Content
 from canonbot.core.items.fields import ItemDigests
 from canonbot.core.pages import Page
 
@@ -27,6 +30,8 @@ class Run(Struct):
     ignore_json: tuple[str, ...] = ()
     item_key: tuple[str, ...] = ()
     content_selector: str = ""
+    lists_changes: bool = False
+    """It follows a run that it can be compared with."""
 
 
 class Worker(Struct):
@@ -42,77 +47,96 @@ class Worker(Struct):
     counts: dict[str, int] = {}
     drained: bool = False
     """It had no request left as it closed. This is known before ``ended`` is."""
+    is_dry: bool = False
+    """It dropped nothing, so what it noted counts in no other run."""
 
 
-class Receipt(Struct, array_like=True):
-    """A group's items were delivered."""
+class Fate(Enum):
+    """What became of a version. The numbers are stored."""
 
-    url: str
-    worker: str
-    earlier: bool = False
-    """By an earlier run."""
-    page: Page | None = None
-    content: str = ""
-    """The page's group by content, which may be narrower than its group by the strategy."""
-    items: list[ItemDigests] | None = None
-    """None if items were not compared whole, as in format 1."""
-    is_of_record: bool = False
-    """It is for the item's key, on whatever page."""
-
-
-class Delivered(Struct, array_like=True):
-    """The last version of a URL that the user has, for ``CANONBOT_ONLY_NEW``."""
-
-    page: Page
-    signature: str
-    fields: list[str]
-    """Digests of the compared fields of its items."""
-    workers: list[str]
-    """It counts only if all of these stopped cleanly."""
-    items: list[ItemDigests] | None = None
-    run: str = ""
-    """Empty in format 1."""
-    noted_at: float = 0.0
-    canonical: str = ""
-    """The key of the page's verified canonical; else its own."""
-    target: Page | None = None
-    """That canonical as it was then, in the entry that stands for all its aliases."""
+    DELIVERED = 0
+    HELD = 1
+    """It was dropped, as the user has it."""
+    PENDING = 2
+    """It went into the pipelines, and was not seen to come out."""
+    REFUSED = 3
+    """A pipeline dropped it."""
+    MERGED = 4
+    """Its page is now a copy, and the user has it under ``address``."""
+    GONE = 5
 
 
 class Version(Struct, array_like=True):
-    """The form in which one page gave a record."""
+    """What one page gave for one subject in one run."""
 
-    url: str
-    body: str
-    source: str
-    """The id of its request among the outcomes."""
-    place: str
-    """Equal for the aliases of a page, if they have one callback and carry the same data."""
+    fate: Fate
+    run: str
     worker: str
-    items: list[ItemDigests]
-    values: str
+    place: str
+    """Its page, callback and carried data."""
+    page: Page
+    address: str
+    """The URL under which the user has it."""
+    items: list[ItemDigests] = []
+    values: str = ""
     """As JSON. Empty unless the user keeps the state across runs."""
+    request: str = ""
+    """The id of its request among the outcomes. Without one, it is never reported gone."""
+    group: str = ""
+    """Its page's group by content, in its run."""
+    signature: str = ""
+    canonical: Page | None = None
+    """Its page's verified canonical, if that is another page."""
+    old_keys: list[str] = []
+    """Set if it comes from format 1 or 2: a digest of the named fields of each item."""
 
 
-class RecordChange(Struct, array_like=True):
-    """A row of ``changes.jsonl``."""
+class Subject(Struct, array_like=True):
+    """A record, or the content at one address."""
 
-    kind: str
+    key: str = ""
+    """The user's key, as JSON. Empty for a content."""
+    versions: list[Version] = []
+    varies: bool = False
+    has_extra_rows: bool = False
+
+
+class Holders(Struct, array_like=True):
+    """The first few rows of the ledger that hold one group's items in this run."""
+
+    rows: list[str]
+    url: str
+    carried: dict[str, str]
+    """Those of the first page."""
+
+
+class PageDigests(Struct, array_like=True):
+    """What a page gave a callback in this run, for learning URL rules."""
+
+    page: Page
+    items: list[ItemDigests]
+
+
+class ChangeRow(Struct, array_like=True):
+    """A row of ``changes.jsonl``. The key and the fields are JSON."""
+
+    change: str
+    key: str
     url: str
     fields: str
-    """The old and new values, as JSON."""
+    run: str
+    at: str
+    why: str = ""
+    now_at: str = ""
+    page: list[dict[str, str]] = []
 
 
-class Record(Struct, array_like=True):
-    name: str = ""
-    """The user's key, as JSON. Empty for a content."""
-    url: str = ""
-    """A content's best address."""
-    versions: list[Version] = []
-    changes: list[RecordChange] = []
-    varies: bool = False
-    """Its pages have given it different values in one run, so each has a past of its own."""
-    is_gone: bool = False
+class Doubt(Struct, array_like=True):
+    """A row of ``doubts.jsonl``."""
+
+    key: str
+    url: str
+    why: str
 
 
 class Outcome(Struct, array_like=True):
@@ -133,8 +157,21 @@ class Outcome(Struct, array_like=True):
     links: int = 0
     leads: bool = False
     """Some request behind it gave items. This is known when the run ends."""
-    hides_records: bool = False
-    """It is a page of a list, and was not read."""
+    is_notice: bool = False
+    group: str = ""
+    """Its page's content. This and the rest are known only for a page that was compared."""
+    content: Content | None = None
+    headings: tuple[str, ...] = ()
+    spooled: str = ""
+    encoding: str = ""
+    """Set if it is HTML."""
+    terms: str = ""
+    """Equal for requests that can stand for each other when an address is asked."""
+    unread_in: list[str] = []
+    """The last few runs that did not read it, if they came one after another."""
+    notice_in: list[str] = []
+    """Likewise, the runs in which a notice stood in its place."""
+    notice_headings: tuple[str, ...] = ()
 
 
 class Mentions(Struct, array_like=True):
@@ -159,6 +196,8 @@ class Kept(Struct):
     fields: list[str]
     compared_with: str
     earlier: bool = False
+    why: str = "fields"
+    """Or ``carried-data``, or ``key``."""
 
 
 class FetchedPage(Struct):

@@ -169,7 +169,7 @@ class RedisStore:
     async def get_many(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
         return list(await self._call(self._redis.hmget, _PREFIX + table, keys)) if keys else []
 
-    async def put(self, table: str, entries: Mapping[str, bytes]) -> None:
+    async def put(self, table: str, entries: Mapping[str, bytes], at_once: bool = False) -> None:
         if entries:
             await self._call(partial(self._redis.hset, _PREFIX + table, mapping=entries))
 

@@ -115,9 +115,12 @@ class SqliteStore:
             raise self._failure(error) from error
 
     def _commit(self) -> None:
+        pending, self._pending, self._uncommitted = self._pending, {}, 0
+        self._write(pending)
+
+    def _write(self, pending: Mapping[str, Mapping[str, bytes]]) -> None:
         """One statement for each table costs far less than one for each entry."""
-        db, pending = self._db, self._pending
-        self._pending, self._uncommitted = {}, 0
+        db = self._db
         try:
             db.execute("BEGIN")
             for table, entries in pending.items():
@@ -161,13 +164,15 @@ class SqliteStore:
     async def get_many(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
         return [self._get(table, key) for key in keys]
 
-    async def put(self, table: str, entries: Mapping[str, bytes]) -> None:
+    async def put(self, table: str, entries: Mapping[str, bytes], at_once: bool = False) -> None:
         self._pending.setdefault(table, {}).update(entries)
         for mark in map(hash, entries):
             self._written[mark % _MARKS] |= 1 << (mark >> 40 & 7)
         self._uncommitted += len(entries)
         if self._uncommitted >= _WRITES_PER_COMMIT:
             self._commit()
+        elif at_once:
+            self._write({table: entries})
 
     async def delete(self, table: str, key: str) -> bool:
         found = await self.get(table, key) is not None

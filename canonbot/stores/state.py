@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from msgspec import DecodeError, msgpack
 
 from canonbot.core.compare.pagediff import Comparison
-from canonbot.core.digests import short_digest
+from canonbot.core.digests import digest, short_digest
 from canonbot.core.noise.evidence import NoiseEvidence
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
@@ -15,16 +15,18 @@ from canonbot.core.urlrules.records import RuleRecord
 from canonbot.errors import StoreError
 from canonbot.stores.base import Store
 from canonbot.stores.records import (
-    Delivered,
+    ChangeRow,
+    Doubt,
     Drop,
     FetchedPage,
+    Holders,
     Kept,
     Mentions,
     Outcome,
-    Receipt,
-    Record,
+    PageDigests,
     Run,
     Skip,
+    Subject,
     Worker,
 )
 
@@ -53,8 +55,8 @@ class Table(Generic[T]):
         found = await self._store.get_many(self._name, keys)
         return [None if data is None else self._decode(data) for data in found]
 
-    async def put(self, key: str, value: T) -> None:
-        await self._store.put(self._name, {key: _encode(value)})
+    async def put(self, key: str, value: T, at_once: bool = False) -> None:
+        await self._store.put(self._name, {key: _encode(value)}, at_once)
 
     async def put_many(self, entries: Mapping[str, T]) -> None:
         if entries:
@@ -94,16 +96,14 @@ class State:
 
         self.runs = runs_in(store)
         self.workers = Table(store, "workers", Worker)
-        self.delivered = Table(store, "delivered", Delivered)
-        self.delivered_as = Table(store, "delivered_as", str)
-        """From a content to a key in ``delivered``."""
+        self.scope = short_digest(run.spider, *run.item_key)
+        """What the keys of this spider's subjects and aliases start with."""
+        self.subjects = Table(store, "subjects", Subject)
+        self.aliases = Table(store, "aliases", str)
+        """From a URL or a fingerprint to the address that its content was delivered under."""
         self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
-        scope = short_digest(run.spider, *run.item_key)
-        self.records = Table(store, f"records_{scope}", Record)
-        self.addresses = Table(store, f"addresses_{scope}", str)
-        """From a URL or a fingerprint to a key in ``records``."""
-        self.past_outcomes = Table(store, f"past_outcomes_{scope}", Outcome)
+        self.past_outcomes = Table(store, f"past_outcomes_{self.scope}", Outcome)
 
         self.pages = self._own("pages", Page)
         self.spellings = self._own("spellings", str)
@@ -119,16 +119,18 @@ class State:
         self.witnesses = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)
         """How often a second fetch has found each spot unchanged."""
-        self.receipts = self._own("receipts", Receipt)
-        self.carried = self._own("carried", dict[str, str])
+        self.holders = self._own("holders", Holders)
+        self.page_digests = self._own("page_digests", PageDigests)
+        self.addresses = self._own("addresses", str)
+        """From a page to the address under which the user has its items."""
         self.drops = self._own("drops", Drop)
         self.kept = self._own("kept", Kept)
         self.changed = self._own("changed", Comparison)
         """How each page differs from the version that an earlier run delivered."""
-        self.sightings = self._own("sightings", Record)
-        """The records as this run has seen them."""
-        self.content_ids = self._own("content_ids", str)
-        """From a group to its key in ``records``, and back."""
+        self.changes = self._own("changes", ChangeRow)
+        self.doubts = self._own("doubts", Doubt)
+        self.notices = self._own("notices", bool)
+        """The pages that stood in place of others."""
         self.outcomes = self._own("outcomes", Outcome)
         self.canonicals = self._own("canonicals", str)
         """From the key of an alias to its verified canonical, for ``CANONBOT_URL_FIELD``."""
@@ -143,4 +145,19 @@ class State:
         for table in vars(self).values():
             if isinstance(table, Table) and table._name.endswith(self.id):
                 await table.clear()
+        for name in ("receipts", "carried", "sightings", "content_ids"):  # of formats 1 and 2
+            await self.store.clear(f"{name}_{self.id}")
         await self.runs.delete(self.id)
+
+
+def subject_id(scope: str, address: str) -> str:
+    """The key in ``subjects`` of the content that was delivered under an address."""
+    return scope + digest(address)
+
+
+def aliases_of(scope: str, page: Page) -> list[str]:
+    """The keys in ``aliases`` of a page's URL, and then of its content."""
+    names, content = [page.key], page.content
+    if content is not None and not (content.empty or page.tiny or page.unread):
+        names += (page.site + name for name in (content.digest, *content.keys[:1]))
+    return [scope + digest(name) for name in names]

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from canonbot.config import Config
-from canonbot.stores.base import LEASE
-from canonbot.stores.migrations import began_in_format_1, migrate
+from canonbot.stores.base import FORMAT, LEASE
+from canonbot.stores.migrations import migrate, oldest_format
 from canonbot.stores.records import Run, Worker
 from canonbot.stores.state import State
 
@@ -45,12 +45,14 @@ def _had_errors(worker: Worker) -> bool:
 
 
 class WorkerRegistry:
-    def __init__(self, state: State, on_count: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self, state: State, on_count: Callable[[str], None] | None = None, is_dry: bool = False
+    ) -> None:
         self._state = state
         self._on_count = on_count
-        self.me = Worker(secrets.token_hex(6), state.id, time.time())
-        self.began_in_format_1 = False
-        """Whether the state may hold records of format 1. It is known after ``join``."""
+        self.me = Worker(secrets.token_hex(6), state.id, time.time(), is_dry=is_dry)
+        self.oldest_format = FORMAT
+        """That of the oldest records which the state may hold. It is known after ``join``."""
         self._known: dict[str, Worker] = {}
 
     def count(self, name: str) -> None:
@@ -70,7 +72,7 @@ class WorkerRegistry:
         """Enter the run, and return the workers that it has had before."""
         state = self._state
         await migrate(state.store)
-        self.began_in_format_1 = await began_in_format_1(state.store)
+        self.oldest_format = await oldest_format(state.store)
         run = await state.runs.get(state.id)
         if run is not None:
             state.run.started_at = run.started_at
@@ -89,7 +91,7 @@ class WorkerRegistry:
         self.me.ended, self.me.clean = reason, clean
         await self.save()
 
-    async def deliveries_count(self, worker_id: str) -> bool:
+    async def deliveries_are_durable(self, worker_id: str) -> bool:
         """Whether a worker's deliveries count. Feeds are buffered, so a crash may undo them."""
         if worker_id == self.me.id:
             return True
@@ -99,13 +101,14 @@ class WorkerRegistry:
             if worker is None:
                 return False
             self._known[worker_id] = worker
-        return worker.clean or (worker.run == self.me.run and self.is_running(worker))
+        if worker.run == self.me.run:
+            return worker.clean or self.is_running(worker)
+        return worker.clean and not worker.is_dry
 
-    async def has_stopped_cleanly(self, worker_id: str) -> bool:
-        worker = self._known.get(worker_id)
-        if worker is None or not worker.ended:
-            worker = await self._state.workers.get(worker_id)
-        return worker is not None and worker.clean
+    def is_dry(self, worker_id: str) -> bool:
+        """Call ``deliveries_are_durable`` first."""
+        worker = self.me if worker_id == self.me.id else self._known.get(worker_id)
+        return worker is not None and worker.is_dry
 
     async def follows_a_clean_run(self) -> bool:
         """Whether a worker of another run of this spider has stopped cleanly."""
@@ -113,13 +116,15 @@ class WorkerRegistry:
         runs = await state.runs.everything()
         others = {key for key, run in runs.items() if run.spider == state.run.spider} - {state.id}
         workers = (await state.workers.everything()).values()
-        return any(worker.clean and worker.run in others for worker in workers)
+        return any(w.clean and not w.is_dry and w.run in others for w in workers)
 
     async def is_last_of_a_whole_run(self) -> bool:
-        """Whether this worker has no request left, and every other of its run stopped cleanly."""
+        """Whether this worker has no request left, nor has any other, and none has failed."""
         workers = (await self._state.workers.everything()).values()
         others = (w for w in workers if w.run == self.me.run and w.id != self.me.id)
-        is_sound = all(worker.clean and not _had_errors(worker) for worker in others)
+        is_sound = all(
+            (w.clean or (w.drained and self.is_running(w))) and not _had_errors(w) for w in others
+        )
         return self.me.drained and is_sound and not _had_errors(self.me)
 
     async def other_runs_are_open(self) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from dataclasses import dataclass
+from datetime import datetime
 
 import attrs
 import pytest
@@ -11,6 +12,7 @@ from itemadapter import ItemAdapter
 from scrapy import Request
 from scrapy.exceptions import DropItem
 from scrapy.linkextractors import LinkExtractor
+from scrapy.loader import ItemLoader
 from scrapy.spiders import CrawlSpider, Rule
 
 from canonbot import Verdict
@@ -108,15 +110,23 @@ def test_carried_data_keeps_copies_apart_as_it_was_before_the_callback(web, site
     assert notes(web.crawl(site, Carrier)) == ["gifts", "tea"]
 
 
-def test_data_in_a_closure_or_an_opaque_object_is_carried_too(web, site):
+def test_data_in_a_closure_is_carried_too(web, site):
     def closure(self, response, href):
         return response.follow(href, lambda reply: {"url": reply.url, "from": href})
 
-    def opaque(self, response, href):
-        return response.follow(href, meta={"loader": object()})
+    assert web.crawl(site, spider(follow=closure)).paths == COPIES
 
-    for follow in (closure, opaque):
-        assert web.crawl(site, spider(follow=follow)).paths == COPIES
+
+@pytest.mark.parametrize("carry", [lambda: ItemLoader({}), lambda: {"at": datetime.now()}])
+@pytest.mark.parametrize(("strategy", "count"), [("auto", 1), ("canonical", 3)])
+def test_a_loader_or_a_clock_in_meta_keeps_only_items_that_are_not_compared(
+    web, carry, strategy, count
+):
+    site = Site()
+    for path in COPIES:
+        site.add(path, page(article("Tea"), "/a"))
+    carrier = spider(follow=lambda self, response, href: response.follow(href, meta={"x": carry()}))
+    assert len(web.crawl(site, carrier, CANONBOT_STRATEGY=strategy).items) == count
 
 
 def test_the_summary_names_the_key_that_keeps_duplicates_and_a_setting_frees_them(web, caplog):

@@ -107,7 +107,9 @@ def test_an_advert_that_a_release_had_learned_is_not_delivered_again(web, tmp_pa
 def test_one_fetch_shows_a_proven_advert_again(web, tmp_path, query):
     nightly = nights(web, tmp_path)
     assert len(nightly.crawl(shop(advert, ("", "?ref=mail")))) == 6
-    assert nightly.crawl(shop(advert, [query])) == []
+    site = shop(advert, [query])
+    site.routes |= shop(advert, ("", "?ref=mail")).routes  # or the contents would have moved
+    assert nightly.crawl(site) == []
     assert nightly.result.stats["canonbot/fetches/again"] == 1
 
 

@@ -38,13 +38,16 @@ class Nightly:
             **settings,
         }
 
-    def crawl(self, site, **settings):
+    def crawl(self, site, paths=("/",), **settings):
         self.site = self.web.replace(self.site, site) if self.site else site
-        self.result = self.web.crawl(site, self.spider, **{**self.settings, **settings})
-        path = self.result.folder / "changes.jsonl"
-        text = path.read_text("utf-8").replace(site.origin, "") if path.exists() else ""
-        self.rows = list(map(json.loads, text.splitlines()))
+        self.result = self.web.crawl(site, self.spider, paths, **{**self.settings, **settings})
+        self.rows, self.doubts = map(self._read, ("changes.jsonl", "doubts.jsonl"))
         return self.result.items
+
+    def _read(self, name):
+        path = self.result.folder / name
+        text = path.read_text("utf-8").replace(self.site.origin, "") if path.exists() else ""
+        return list(map(json.loads, text.splitlines()))
 
     @property
     def changes(self):

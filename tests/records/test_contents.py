@@ -64,8 +64,8 @@ class FailsToClose:
 
 def test_a_run_that_failed_makes_nothing_look_changed(web, nightly):
     web.expects_errors = True
-    for change in ("new", "unchanged"):
-        nightly.crawl(products(a=1, b=1), ITEM_PIPELINES={FailsToClose: 100})
-        items = nightly.crawl(products(a=1, b=1))
-        assert {item["verdict"]["change"] for item in items} <= {change}
-        assert nightly.rows == []
+    for expected in (["new", "new"], ["changed"]):
+        nightly.crawl(products(a=len(expected), b=1), ITEM_PIPELINES={FailsToClose: 100})
+        items = nightly.crawl(products(a=len(expected), b=1))
+        assert [item["verdict"]["change"] for item in items] == expected
+    assert nightly.changes == [("changed", "/a")]

@@ -48,10 +48,12 @@ def test_what_lies_behind_a_page_that_was_not_read_is_not_gone(nightly):
     assert nightly.changes == [("gone", "a"), ("gone", "d")]
 
 
-def test_a_page_that_stays_out_of_reach_does_not_silence_the_rest(nightly):
+def test_a_list_that_stays_out_of_reach_silences_the_rest_for_three_runs(nightly):
     nightly.crawl(catalogue())
-    nightly.crawl(catalogue({"/pots": CHALLENGE, "/tea": category("/p/a")}))
-    assert nightly.changes == [("gone", "b")]
+    for expected in ([], [], [], [("gone", "b")]):
+        nightly.crawl(catalogue({"/pots": CHALLENGE, "/tea": category("/p/a")}))
+        assert nightly.changes == expected
+    assert sorted(doubt["key"]["sku"] for doubt in nightly.doubts) == ["c", "d"]
 
 
 def test_a_row_that_may_have_moved_to_an_unread_page_of_its_list_is_not_gone(nightly):
@@ -160,12 +162,23 @@ def test_nothing_is_gone_after_start_has_raised(web, nightly):
     assert nightly.rows == []
 
 
-def test_a_later_worker_of_the_run_takes_back_a_gone(web, state):
+def test_a_list_that_is_left_to_a_later_worker_is_waited_for(web, state):
     nightly = Nightly(web, state, Sharded, CANONBOT_ITEM_KEY="sku")
     nightly.crawl(lists("abx", "cd"), SHARD="01")
     nightly.crawl(lists("a", "bcd"), SHARD="0", CANONBOT_RUN="tuesday")
-    assert nightly.changes == [("gone", "b"), ("gone", "x")]
+    assert nightly.rows == []
     assert nightly.crawl(lists("a", "bcd"), SHARD="1", CANONBOT_RUN="tuesday") == []
-    assert nightly.changes == [("gone", "x")]
+    assert (nightly.changes, nightly.doubts) == ([("gone", "x")], [])
     assert nightly.result.summary["counts"]["changes/gone"] == 1
     assert (nightly.crawl(lists("a", "bcd"), SHARD="01"), nightly.rows) == ([], [])
+
+
+def test_a_later_worker_of_the_run_takes_back_a_gone(web, state):
+    nightly = Nightly(web, state, Sharded, CANONBOT_ITEM_KEY="sku")
+    nightly.crawl(lists("abx"), SHARD="0")
+    nightly.crawl(lists("az", "bc"), SHARD="0", CANONBOT_RUN="tuesday")
+    assert nightly.changes == [("gone", "b"), ("gone", "x"), ("new", "z")]
+    items = nightly.crawl(lists("az", "bc"), SHARD="1", CANONBOT_RUN="tuesday")
+    assert sorted(item["sku"] for item in items) == ["b", "c"]
+    assert nightly.changes == [("back", "b"), ("gone", "x"), ("new", "c"), ("new", "z")]
+    assert nightly.result.summary["counts"]["changes/gone"] == 1

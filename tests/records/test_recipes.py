@@ -3,11 +3,13 @@
 import json
 import re
 import shlex
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from tests.harness import ROOT, options, run
-from testsite.site import Answer, Site
+from testsite.site import Answer, Site, redirect
 from testsite.sites.template import article, page
 
 QUIET = options(TELNETCONSOLE_ENABLED=False, REMOTE_CONTROL_ENABLED=False, LOG_LEVEL="ERROR")
@@ -33,30 +35,44 @@ def cook(web, tmp_path):
     return follow
 
 
-def test_a_price_monitor(cook):
-    prices = {"a": "1.00", "b": "2.00", "c": "3.00"}
-    row = '<p class="product" data-sku="{}"><b class="price">{}</b></p>'
+def table(path, name):
+    with closing(sqlite3.connect(path)) as db:
+        return dict(db.execute(f"SELECT * FROM {name}"))
+
+
+def test_a_price_monitor(cook, tmp_path):
+    prices, row = {}, '<p class="product" data-sku="{}"><b class="price">{}</b></p>'
     site = Site()
     site.add("/", lambda _: page("".join(row.format(*entry) for entry in prices.items())))
-    assert len(cook("A price monitor", site)("items.jsonl")) == 3
-    prices["a"] = "1.50"
-    del prices["c"]
-    rows = cook("A price monitor", site)
-    assert [(item["sku"], item["price"]) for item in rows("items.jsonl")] == [("a", "1.50")]
-    changes = {
-        row["key"]["sku"]: row["change"] for row in rows("canonbot-out/prices/changes.jsonl")
-    }
-    assert changes == {"a": "changed", "c": "gone"}
+    nights = [({"a": "1", "b": "2", "c": "3"}, "abc"), ({"a": "1.5", "b": "2"}, "a")]
+    for prices, delivered in [*nights, ({"a": "1", "b": "2", "c": "3"}, "ac")]:
+        rows = cook("A price monitor", site)
+        assert sorted(item["sku"] for item in rows("items.jsonl")) == list(delivered)
+        assert table(tmp_path / "shop.db", "prices") == prices
 
 
-def test_a_search_index(cook):
+def test_a_search_index(cook, tmp_path):
+    def night():
+        cook("A search index", site)
+        found = table(tmp_path / "index.db", "pages")
+        return {url.removeprefix(site.origin): text.split()[:1] for url, text in found.items()}
+
     site = Site()
     for version in ("1.2", "stable"):
         site.add(f"/{version}/tea", page(article("Tea"), "/stable/tea"))
-    for path in ("/faq", "/help/faq"):
-        site.add(path, page(article("Questions")))
-    index = {row["url"]: row["aliases"] for row in cook("A search index", site)("index.jsonl")}
-    assert index == {"/": [], "/stable/tea": ["/1.2/tea"], "/faq": ["/help/faq"]}
+    site.add("/faq", page(article("Questions")))
+    assert night() == {"/": [], "/stable/tea": ["Tea"], "/faq": ["Questions"]}
+    site.add("/stable/tea", page(article("Teas")), linked=False)
+    site.add("/faq", redirect("/help"), linked=False)
+    site.add("/help", page(article("Questions")), linked=False)
+    assert night() == {
+        "/": [],
+        "/1.2/tea": ["Tea"],
+        "/stable/tea": ["Teas"],
+        "/help": ["Questions"],
+    }
+    site.add("/1.2/tea", Answer(status=404), linked=False)
+    assert night() == {"/": [], "/stable/tea": ["Teas"], "/help": ["Questions"]}
 
 
 def test_a_json_api(cook):

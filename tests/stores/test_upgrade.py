@@ -1,9 +1,12 @@
-"""What format 1 stored carries on. The fixtures were written by ``crawl_shop`` in that format."""
+"""What formats 1 and 2 stored carries on. They wrote the fixtures, by the crawls in this file."""
 
+import json
 import lzma
 import sqlite3
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from redis import Redis
@@ -44,14 +47,26 @@ class Shopper(Spider):
         return parse_odd(response)
 
 
-def crawl_shop(web, numbers, ending="", repriced=(), noted=(), **settings):
+class Pricer(Shopper):
+    def parse(self, response):
+        yield {
+            "url": response.url,
+            "sku": response.css("h1::text").get(),
+            "price": response.css("b::text").get(),
+            "at": datetime.now(),
+            "id": uuid4(),
+            "latency": response.meta["download_latency"],
+        }
+
+
+def crawl_shop(web, numbers, ending="", repriced=(), noted=(), spider=Shopper, **settings):
     """Through a proxy, so that the URLs do not depend on a port. Returns the numbers delivered."""
     site = Site()
     for n in numbers:
         content = article(f"Lot {n}", f"<b>${n + (n in repriced)}</b>")
         aside = f"<aside>{'Low stock' if n in noted else 'In stock'}</aside>"
         site.add(f"http://shop.test/{n}{ending}", page(content, around=aside))
-    result = web.crawl(site, Shopper, list(site.routes), **settings)
+    result = web.crawl(site, spider, list(site.routes), **settings)
     return sorted(int(i["url"].rpartition("/")[2].partition("?")[0]) for i in result.items)
 
 
@@ -66,7 +81,7 @@ def restore(name, state):
         for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
             if entries := dict(db.execute(f'SELECT * FROM "{table}"')):
                 redis.hset(f"canonbot:{table}", mapping=entries)
-        redis.set("canonbot:format", 1)
+        redis.set("canonbot:format", name.split("-")[1])
 
 
 @pytest.fixture(autouse=True)
@@ -96,6 +111,32 @@ def test_a_paused_job_does_not_repeat_what_it_delivered(web, state, tmp_path):
     (job / "canonbot.run").write_text(PAUSED_RUN)
     resumed = crawl_shop(web, range(20), "?ref=mail", JOBDIR=str(job), CANONBOT_STATE=state)
     assert resumed == list(range(10, 20))
+
+
+EVEN = range(0, 240, 2)
+
+
+@pytest.mark.parametrize("key", ["", "sku"])
+def test_format_2_gives_two_items_for_two_changes_and_lists_the_old_values(web, state, key):
+    restore(f"format-2-finished{'-keyed' * bool(key)}", state)
+    settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True, "CANONBOT_ITEM_KEY": key}
+    settings |= {"CANONBOT_OUTPUT": "out", "spider": Pricer}
+    assert crawl_shop(web, EVEN[:-1], repriced=(6, 8), **settings) == [6, 8]
+    rows = map(json.loads, Path("out/changes.jsonl").read_text().splitlines())
+    assert sorted((row["change"], *row["fields"]["price"].values()) for row in rows) == [
+        ("changed", "$6", "$7"),
+        ("changed", "$8", "$9"),
+        ("gone", "$238", None),
+    ]
+
+
+@pytest.mark.parametrize("key", ["", "sku"])
+def test_a_job_that_format_2_paused_does_not_repeat_what_it_delivered(web, state, tmp_path, key):
+    restore(f"format-2-paused{'-keyed' * bool(key)}", state)
+    (job := tmp_path / "job").mkdir()
+    (job / "canonbot.run").write_text(PAUSED_RUN)
+    settings = {"JOBDIR": str(job), "CANONBOT_STATE": state, "CANONBOT_ITEM_KEY": key}
+    assert crawl_shop(web, EVEN[:20], "?ref=mail", spider=Pricer, **settings) == list(EVEN[10:20])
 
 
 def test_stored_ids_keep_their_values():

@@ -1,23 +1,20 @@
-"""Telling a notice from a page: it comes back from addresses that the rules keep apart."""
+"""Telling a notice from a page: it is one content in the place of several distinct ones."""
 
-from collections.abc import Collection
+from collections.abc import Hashable
 
 from cachetools import LRUCache
 
 from canonbot.core.pages import Page
-from canonbot.core.urls import Address
 
 MIN_ADDRESSES = 3
 
 _GROUPS = 20_000
 
-_Shape = tuple[int, tuple[str, ...]]
-
 
 class Notices:
     def __init__(self) -> None:
         self._contents: LRUCache[str, str] = LRUCache(_GROUPS)
-        self._addresses: LRUCache[str, dict[_Shape, set[Address]]] = LRUCache(_GROUPS)
+        self._replaced: LRUCache[str, dict[Hashable, set[Hashable]]] = LRUCache(_GROUPS)
 
     def name_content(self, page: Page, group: str) -> None:
         """Groups can share a content: a tiny notice merges only with the target it declares."""
@@ -27,23 +24,20 @@ class Notices:
     def content_of(self, group: str) -> str:
         return self._contents.get(group, group)
 
-    def add(self, group: str, form: str, idle: Collection[str]) -> bool:
-        """Note the normal form of a page, and say whether that shows its content to be a notice.
+    def add(self, group: str, kind: Hashable, replaced: Hashable) -> bool:
+        """Note what a content stands in place of, and say whether that shows it to be a notice.
 
-        Only addresses of one shape count together, as /a/1, /a/2 and /a/3 do. The parameters in
-        ``idle``, which some rule of the site removes, do not tell addresses apart.
+        Only things of one ``kind`` count together, as /a/1, /a/2 and /a/3 do.
         """
         if self.is_notice(group):
             return False
-        address = Address.of(form).without(idle)
-        shape = (address.path.count("/"), tuple(name for name, _ in address.params))
-        shapes = self._addresses.setdefault(self.content_of(group), {})
-        shapes.setdefault(shape, set()).add(address)
+        kinds = self._replaced.setdefault(self.content_of(group), {})
+        kinds.setdefault(kind, set()).add(replaced)
         return self.is_notice(group)
 
     def forget(self, group: str) -> None:
-        self._addresses.pop(self.content_of(group), None)
+        self._replaced.pop(self.content_of(group), None)
 
     def is_notice(self, group: str) -> bool:
-        shapes = self._addresses.get(self.content_of(group), {})
-        return any(len(addresses) >= MIN_ADDRESSES for addresses in shapes.values())
+        kinds = self._replaced.get(self.content_of(group), {})
+        return any(len(replaced) >= MIN_ADDRESSES for replaced in kinds.values())

@@ -17,8 +17,8 @@ from canonbot.core import chains
 from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
+from canonbot.ledger.requests import REMOVED
 from canonbot.output import last_stats
-from canonbot.records.outcomes import REMOVED
 from canonbot.reports.rows import read_rows
 from canonbot.reports.todo.planner import TodoPlanner
 from canonbot.reports.todo.tasks import PageFinding, TodoTask

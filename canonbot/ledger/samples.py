@@ -1,8 +1,10 @@
 """Counting the fields that keep duplicates, with two values of each for the summary."""
 
+from collections import Counter
+
 from canonbot.core.compare.diffs import focus
-from canonbot.core.items.fields import ItemFields, Value, text_digest
-from canonbot.delivery.comparer import Closest
+from canonbot.core.items.fields import ItemDigests, ItemFields, Value, text_digest
+from canonbot.ledger.decision import Comparand
 from canonbot.matching.ports import Count
 
 KEPT_FOR_FIELD = "kept_for_field/"
@@ -11,6 +13,7 @@ KEPT_ONLY_FOR = "kept_only_for/"
 CHANGED_FIELD = "changed_field/"
 
 _MAX_FIELDS = 50
+_MIN_EMPTIED = 3
 _MAX_VALUES = 5_000
 _MAX_LENGTH = 1_000
 _NOTHING = text_digest([])
@@ -22,6 +25,8 @@ class FieldSamples:
         self._recent: dict[int, str] = {}
         self._last_kept: dict[str, str] = {}
         self._counted: set[str] = set()
+        self._had: Counter[str] = Counter()
+        self._emptied: Counter[str] = Counter()
         self.pairs: dict[str, tuple[str, str]] = {}
 
     def remember(self, item: ItemFields) -> None:
@@ -30,18 +35,26 @@ class FieldSamples:
         for name, values in item.values.items():
             self._recent[item.digests.fields[name].exact] = _shown(values)
 
-    def count_item(self, item: ItemFields, closest: Closest, is_earlier: bool) -> None:
+    def count_item(self, item: ItemFields, other: Comparand) -> None:
         """Count an item of a duplicate page. Against an earlier run, what differs is news."""
-        names = sorted(closest.differing)
-        sides = (item.digests.fields, closest.item.fields)
-        if is_earlier:
-            self.count_changed(names)
-        elif all(name in side and side[name].text != _NOTHING for side in sides for name in names):
+        names = sorted(other.differing)
+        is_filled = all(_has(side, name) for side in (item.digests, other.item) for name in names)
+        if is_filled and not other.witness.is_earlier:
             self._count_some(KEPT_ONLY_FOR + ",".join(names))
 
-    def count_changed(self, names: list[str]) -> None:
-        for name in names:
+    def compare_with_past(self, item: ItemFields, past: Comparand | None) -> None:
+        if past is None or len(self._had) > _MAX_VALUES:
+            return
+        self._had.update(name for name in past.item.fields if _has(past.item, name))
+        for name in past.differing:
             self._count_some(CHANGED_FIELD + name)
+            if _has(past.item, name) and not _has(item.digests, name):
+                self._emptied[name] += 1
+
+    def emptied_fields(self) -> list[str]:
+        """Those that are now empty in most of the records that had them, as a broken selector's."""
+        found = self._emptied.most_common(_MAX_FIELDS)
+        return [name for name, n in found if n >= _MIN_EMPTIED and n * 2 > self._had[name]]
 
     def _count_some(self, stat: str) -> None:
         """The names come from the items, which may have any number of them."""
@@ -49,15 +62,19 @@ class FieldSamples:
             self._counted.add(stat)
             self._count(stat)
 
-    def count_kept(self, name: str, item: ItemFields, closest: Closest) -> None:
+    def count_kept(self, name: str, item: ItemFields, closest: ItemDigests) -> None:
         if name not in self._last_kept and len(self._last_kept) >= _MAX_FIELDS:
             return
         self._count(KEPT_FOR_FIELD + name)
-        this, theirs = _shown(item.values.get(name, [])), closest.item.fields.get(name)
+        this, theirs = _shown(item.values.get(name, [])), closest.fields.get(name)
         other = self._recent.get(theirs.exact, self._last_kept.get(name, this)) if theirs else ""
         self._last_kept[name] = this
         if this != other:
             self.pairs.setdefault(name, focus(this, other))
+
+
+def _has(item: ItemDigests, name: str) -> bool:
+    return name in item.fields and item.fields[name].text != _NOTHING
 
 
 def _shown(values: list[Value]) -> str:

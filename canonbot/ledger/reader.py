@@ -13,14 +13,14 @@ _MAX_FIELDS = 1_000
 
 
 class ItemReader:
-    def __init__(self, choice: FieldChoice) -> None:
-        self.choice = choice
-        self.id_fields = IdFields()
+    def __init__(self, choice: FieldChoice, id_fields: IdFields) -> None:
+        self._choice = choice
+        self._id_fields = id_fields
         self._seen: LRUCache[tuple[str, str], bool] = LRUCache(_IDS_REMEMBERED)
 
     def read(self, item: object, origin: Origin, is_reread: bool = False) -> ItemFields:
-        known = self.id_fields
-        fields = read_item(item, self.choice, origin, known, time.time())
+        known = self._id_fields
+        fields = read_item(item, self._choice, origin, known, time.time())
         if is_reread or len(known.from_site) + len(known.hashes) > _MAX_FIELDS:
             return fields
         known.from_site.update(fields.site_ids)

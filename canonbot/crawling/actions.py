@@ -12,15 +12,11 @@ from scrapy.utils.serialize import ScrapyJSONEncoder
 from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
 from canonbot.core.items.fields import flatten, is_named
-from canonbot.core.urls import without_anchor
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.tracking.urlfield import CanonicalUrls, is_own_address
-from canonbot.crawling.visits import Visit
-from canonbot.delivery.reader import ItemReader
-from canonbot.delivery.receipts import ItemDecision
+from canonbot.ledger.decision import DUPLICATE, EARLIER_RUN, NOTICE, Decision
+from canonbot.ledger.sources import Source
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
-from canonbot.stores.records import Receipt
 
 logger = logging.getLogger("canonbot.pipelines")
 
@@ -40,32 +36,21 @@ class ItemVerdict(dict[str, Any]):
         return json.dumps(self, ensure_ascii=False)
 
 
-def _verdict_on(visit: Visit) -> dict[str, Any]:
-    if visit.delivery is None:
-        return {"group": None, "url": visit.response.url, "verdict": "record"}
-    judgement = visit.delivery.judgement
+def _verdict_on(source: Source) -> dict[str, Any]:
+    judgement = source.judgement
+    if judgement is None:
+        return {"group": None, "url": source.page.url, "verdict": "record"}
     group, reason = short_digest(judgement.verdict.group), judgement.verdict.reason
     return {"group": group, "url": judgement.canonical.url, "verdict": reason}
 
 
-class ItemOutcomes:
-    def __init__(
-        self,
-        config: Config,
-        dropped: Path | None,
-        canonicals: CanonicalUrls,
-        reader: ItemReader | None,
-        count: Count,
-        faults: Faults,
-    ) -> None:
+class ItemActions:
+    def __init__(self, config: Config, dropped: Path | None, count: Count, faults: Faults) -> None:
         self._is_dry_run = not config.drop
         self._verdict_field = config.item_field
-        self._url_field = config.url_field
         self._tells_change = bool(config.state)
         self._absent_fields = [name for name in config.compare_fields if name != ALL_FIELDS]
         self._path = dropped
-        self._canonicals = canonicals
-        self._reader = reader
         self._count = count
         self._faults = faults
         self._file: TextIO | None = None
@@ -74,63 +59,39 @@ class ItemOutcomes:
         self._warned: set[str] = set()
         self._first_carried: dict[str, str] | None = None
 
-    async def set_url(self, item: Any, visit: Visit, decision: ItemDecision) -> None:
-        """Give the item the verified canonical of its page, or of the page that began it."""
-        if not self._url_field or not ItemAdapter.is_item(item):
-            return
-        value = ItemAdapter(item).get(self._url_field)
-        # An item loader with no output processor puts each value in a list.
-        is_listed = isinstance(value, list) and len(value) <= 1
-        if isinstance(value, list) and is_listed:
-            value = value[0] if value else ""
-        own = visit.delivery.judgement.verified_url if visit.delivery else ""
-        is_own = is_own_address(value, visit.response)
-        url = own if is_own else await self._canonicals.of_earlier_page(value, visit)
-        if url:
-            if isinstance(value, str) and value != without_anchor(value):
-                url = without_anchor(url) + value.removeprefix(without_anchor(value))
-            self._set(item, "CANONBOT_URL_FIELD", self._url_field, [url] if is_listed else url)
-        elif own:
-            self._count("items/other_url")
-        if url and not is_own and self._reader is not None:
-            # Only the address of an item's own page is excused when items are compared.
-            decision.fields = self._reader.read(item, visit.origin, is_reread=True)
-
-    async def finish(self, visit: Visit) -> None:
-        if self._url_field:
-            await self._canonicals.remember(visit)
-
-    def drop(self, item: Any, visit: Visit, receipt: Receipt) -> str:
+    def drop(self, item: Any, source: Source, decision: Decision, is_record: bool) -> str:
         """Save the item, and say why it goes. Empty if it must be kept all the same."""
         if self._is_dry_run:
             self._count("items/would_drop")
             return ""
-        url, when = visit.response.url, " in an earlier run" if receipt.earlier else ""
+        url, verdict = source.page.url, _verdict_on(source)
+        row = {"url": url, "group": verdict["group"], "reason": NOTICE}
+        row |= {"delivered_by": None, "earlier_run": False}
+        why, message = NOTICE, f"{url} shows a notice in place of its content"
+        if decision.why != NOTICE and decision.proof is not None:
+            witness = decision.proof.witness
+            why = EARLIER_RUN if witness.is_of_earlier_run else DUPLICATE
+            row["reason"] = "record" if is_record else verdict["verdict"]
+            row |= {"delivered_by": witness.delivered_by, "earlier_run": why == EARLIER_RUN}
+            what = "This record on" if is_record else "The content of"
+            when = " in an earlier run" if why == EARLIER_RUN else ""
+            message = f"{what} {url} was delivered from {witness.delivered_by}{when}"
         with self._faults.guard(url):
-            self._save(item, visit, receipt)
+            self._save(item, row)
             self._note_fields(item)
             self._count("items/dropped")
-            self._count(f"items/dropped/{'earlier-run' if receipt.earlier else 'duplicate'}")
-            what = "This record on" if receipt.is_of_record else "The content of"
-            message = printable(f"{what} {url} was delivered from {receipt.url}{when}")
+            self._count(f"items/dropped/{why}")
+            message = printable(message)
             if not self._has_dropped:
                 logger.info("Dropped an item: %s. LOG_LEVEL=DEBUG logs every drop.", message)
             self._has_dropped = True
             return message
         return ""
 
-    def _save(self, item: Any, visit: Visit, receipt: Receipt) -> None:
+    def _save(self, item: Any, row: dict[str, Any]) -> None:
         if self._path is None:
             return
-        verdict = _verdict_on(visit)
-        row = {
-            "url": visit.response.url,
-            "group": verdict["group"],
-            "reason": "record" if receipt.is_of_record else verdict["verdict"],
-            "delivered_by": receipt.url,
-            "earlier_run": receipt.earlier,
-            "item": ItemAdapter(item).asdict() if ItemAdapter.is_item(item) else item,
-        }
+        row["item"] = ItemAdapter(item).asdict() if ItemAdapter.is_item(item) else item
         line = self._encoder.encode(row)
         if self._file is None:
             self._path.parent.mkdir(exist_ok=True)
@@ -138,21 +99,22 @@ class ItemOutcomes:
         self._file.write(f"{line}\n")
         self._file.flush()
 
-    def keep(self, item: Any, visit: Visit, is_duplicate: bool, change: str) -> None:
+    def keep(self, item: Any, source: Source, decision: Decision | None) -> None:
         self._has_kept = True
         self._count("items/kept")
         if self._first_carried is None:
-            self._first_carried = visit.callback_key.carried
-        elif self._first_carried != visit.callback_key.carried:
+            self._first_carried = source.key.carried
+        elif self._first_carried != source.key.carried:
             self._count("items/other_carried_data")
         self._note_fields(item)
         if self._verdict_field:
-            verdict = ItemVerdict(_verdict_on(visit), duplicate=is_duplicate)
-            if change and self._tells_change:
-                verdict["change"] = change
-            self._set(item, "CANONBOT_ITEM_FIELD", self._verdict_field, verdict)
+            is_duplicate = decision is not None and not decision.keep
+            verdict = ItemVerdict(_verdict_on(source), duplicate=is_duplicate)
+            if decision is not None and self._tells_change:
+                verdict["change"] = decision.change
+            self.set(item, "CANONBOT_ITEM_FIELD", self._verdict_field, verdict)
 
-    def _set(self, item: Any, setting: str, name: str, value: object) -> None:
+    def set(self, item: Any, setting: str, name: str, value: object) -> None:
         try:
             ItemAdapter(item)[name] = value
         except (KeyError, AttributeError, TypeError, ValueError):

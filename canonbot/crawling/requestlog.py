@@ -1,18 +1,25 @@
 """Noting what became of each request, and which request led to it."""
 
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
+from cachetools import LRUCache
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import Response
+from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
+from scrapy.utils.gz import gunzip, gzip_magic_number
 
-from canonbot.core.digests import digest, digest_bytes
+from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.urls import url_key
 from canonbot.crawling.callbacks import HEADERS
-from canonbot.records.coverage import list_of
-from canonbot.records.outcomes import BARRED, FAILED, REDIRECTED, OutcomeLog, is_ok
+from canonbot.crawling.faults import Faults
+from canonbot.ledger.coverage import list_of
+from canonbot.ledger.requests import BARRED, FAILED, REDIRECTED, OutcomeLog, is_ok, request_id
+from canonbot.ledger.sources import Source
+from canonbot.matching.ports import Fetcher
+from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import Outcome
 
 _PARENT = "canonbot_parent"
@@ -23,7 +30,13 @@ _MAX_HELD = 1_000
 class RequestTracker:
     """There is one only if the user keeps the state across runs."""
 
-    def __init__(self, crawler: Crawler, log: OutcomeLog) -> None:
+    def __init__(
+        self, crawler: Crawler, log: OutcomeLog, pages: PageRepository, faults: Faults
+    ) -> None:
+        self._pages = pages
+        self._faults = faults
+        self.fetchers: LRUCache[str, Fetcher] = LRUCache(_MAX_HELD)
+        """For asking an address at the end: by ``Outcome.terms``, and by site."""
         self._crawler = crawler
         self.log = log
         self._failed: dict[tuple[str, str], Outcome] = {}
@@ -86,16 +99,39 @@ class RequestTracker:
             outcome = self._received[response] = _outcome(response.request, response.status)
         return outcome
 
+    async def finish(self, response: Response, source: Source | None, records: int) -> None:
+        """The callback has ended, and its items have left the pipelines."""
+        outcome = self.outcome_of(response)
+        if source is not None:
+            page = source.page
+            outcome.title, outcome.is_notice = page.title, source.is_notice
+            outcome.items = 0 if source.is_notice else records
+            outcome.group, outcome.spooled = source.group, page.spooled
+            if page.encoding and not page.tiny:
+                outcome.content, outcome.headings = page.content, page.headings[:2]
+            outcome.terms = f"{page.site} {page.rendered} {sorted(response.meta.get(HEADERS, ()))}"
+            if source.fetcher is not None:
+                self.fetchers[outcome.terms] = self.fetchers[page.site] = source.fetcher
+        if isinstance(response, HtmlResponse):
+            outcome.encoding = response.encoding
+        if outcome.links and not outcome.spooled:  # a sitemap, whose links may be needed at the end
+            with self._faults.guard(response.url):
+                outcome.spooled = await self._pages.spool(_unpacked(response))
+        self.log.add(outcome)
+
+    def callback_raised(self, response: Response) -> None:
+        if response.request is not None and response.status < 300:
+            self.outcome_of(response).status = FAILED
+
     @staticmethod
     def note_link(outcome: Outcome, request: Request) -> None:
         outcome.links += 1
         request.meta[_PARENT] = outcome.id
 
     def _spider_error(self, response: object) -> None:
-        if isinstance(response, Response) and response.request and response.status < 300:
-            outcome = self.outcome_of(response)
-            outcome.status = FAILED
-            self.log.add(outcome)
+        if isinstance(response, Response) and response.request is not None:
+            self.callback_raised(response)
+            self.log.add(self.outcome_of(response))
 
     async def close(self) -> None:
         """Scrapy's stats end with this process, so what they say of limits is stored."""
@@ -106,18 +142,25 @@ class RequestTracker:
             self.log.add_cut_short()
         for outcome in (*self._failed.values(), *(held for _, held in self._downloaded.values())):
             self.log.add(outcome)
+        self._failed, self._downloaded = {}, {}
         await self.log.save()
 
 
 def _outcome(request: Request, status: int) -> Outcome:
-    """The id leaves out headers and carried data, which may be different each night."""
     key, meta = url_key(request.url), request.meta
-    request_id = digest(request.method, key, digest_bytes(request.body))
+    own_id = request_id(request.method, key, request.body)
     callback = str(getattr(request.callback, "__name__", "parse"))
     depth = meta.get("depth")
     return Outcome(
-        request_id, key, status, callback, meta.get(_PARENT, ""), depth if type(depth) is int else 0
+        own_id, key, status, callback, meta.get(_PARENT, ""), depth if type(depth) is int else 0
     )
+
+
+def _unpacked(response: Response) -> bytes:
+    if gzip_magic_number(response):
+        with suppress(OSError, ValueError):
+            return gunzip(response.body, max_size=MAX_BODY_SIZE * 4)
+    return response.body
 
 
 def _attempt(request: Request, outcome: Outcome) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """What became of each request of the spider's, and storing that in batches."""
 
+from canonbot.core.digests import digest, digest_bytes
 from canonbot.stores.claims import Claims
 from canonbot.stores.records import Outcome
 from canonbot.stores.state import Table
@@ -15,6 +16,11 @@ CUT_SHORT = "cut short"
 """A key among the outcomes, if some requests of the run were never made."""
 
 _BATCH = 200
+
+
+def request_id(method: str, key: str, body: bytes = b"") -> str:
+    """It leaves out headers and carried data, which may be different each night."""
+    return digest(method, key, digest_bytes(body))
 
 
 def is_ok(outcome: Outcome) -> bool:

@@ -1,0 +1,84 @@
+"""What a run with a lasting state does before the spider closes, while pipelines are still open."""
+
+from dataclasses import dataclass
+
+from scrapy.crawler import Crawler
+
+from canonbot.crawling import compat
+from canonbot.crawling.faults import Faults
+from canonbot.crawling.requestlog import RequestTracker
+from canonbot.ledger.changes import row_of
+from canonbot.ledger.coverage import Coverage
+from canonbot.ledger.drafts import LedgerParts
+from canonbot.ledger.missed import Missed
+from canonbot.ledger.notices import NoticeWatch
+from canonbot.signals import record_changed
+from canonbot.stores.records import ChangeRow
+from canonbot.waiting import Event
+
+
+async def announce(crawler: Crawler, change: ChangeRow) -> None:
+    await crawler.signals.send_catch_log_async(record_changed, change=row_of(change))
+
+
+@dataclass(eq=False)
+class Closing:
+    _crawler: Crawler
+    _parts: LedgerParts
+    _requests: RequestTracker
+    _notices: NoticeWatch
+    _faults: Faults
+    _under_way: Event | None = None
+    _reason = ""
+    _is_whole_run = False
+
+    def __post_init__(self) -> None:
+        self._coverage = Coverage(self._parts.ledger.state)
+
+    def install(self, patches: compat.Patches) -> None:
+        patches.before_closing(self._may_close)
+
+    async def _may_close(self, reason: str) -> bool:
+        """While addresses are asked the spider stays idle, so Scrapy may try to close it again."""
+        engine = self._crawler.engine
+        assert engine is not None
+        if self._under_way is not None:
+            if reason == self._reason:
+                return False
+            self._requests.fetchers.clear()
+            self._reason = reason
+            await self._under_way.wait()
+            return True
+        if not engine.spider_is_idle():
+            return True
+        self._under_way, self._reason = Event(), reason
+        with self._faults.guard("looking for records that are gone"):
+            await self._settle()
+        under_way, self._under_way = self._under_way, None
+        under_way.set()
+        return reason == self._reason and (reason != "finished" or engine.spider_is_idle())
+
+    async def _settle(self) -> None:
+        """Of workers that end together, the last to run out of requests does this."""
+        parts, ledger = self._parts, self._parts.ledger
+        await self._requests.close()
+        ledger.workers.me.drained = True
+        await ledger.workers.save()
+        async with parts.claims.holding("closing"):
+            self._is_whole_run = await ledger.workers.is_last_of_a_whole_run()
+            if self._is_whole_run:
+                coverage = self._coverage = Coverage(ledger.state)
+                await coverage.survey()
+                fetchers = self._requests.fetchers
+                await Missed(ledger, coverage, parts.investigator, self._notices, fetchers).settle()
+
+    async def finish(self) -> None:
+        """Call this once no more requests are made."""
+        workers, coverage = self._parts.ledger.workers, self._coverage
+        await self._requests.close()
+        if not workers.me.is_dry:
+            await coverage.remember(self._is_whole_run)
+        if coverage.failures * 2 > coverage.requests:
+            workers.count("warnings/most_requests_failed")
+        for name in self._parts.samples.emptied_fields():
+            workers.count(f"warnings/field_emptied/{name}")

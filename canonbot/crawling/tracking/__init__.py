@@ -1,1 +1,0 @@
-"""Joining records to a crawl: an item's record and canonical URL, and each request's outcome."""

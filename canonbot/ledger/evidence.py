@@ -1,0 +1,126 @@
+"""Finding out what a decision needs: how two pages compare, and what an address serves now."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from canonbot.config import Config
+from canonbot.core.chains import MAX_REDIRECTS
+from canonbot.core.compare.pagediff import DIFFERENT, Comparison, Difference, PageDiff
+from canonbot.core.compare.ties import (
+    Tie,
+    agree_in_scripts_and_title,
+    excuses_scripts,
+    may_match,
+    tie_between,
+)
+from canonbot.core.items.longtext import CloseReading, PageText
+from canonbot.core.noise.refetch_policy import only_clocks_differ
+from canonbot.core.noise.rules import NoiseRule
+from canonbot.core.pages import INCOMPLETE, Page
+from canonbot.core.strategies import Strategy
+from canonbot.core.urls import url_key
+from canonbot.ledger.decision import PageEvidence
+from canonbot.matching.cases import CaseBuilder, Judgement, judge
+from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
+from canonbot.matching.ports import Fetcher
+from canonbot.matching.repository import PageRepository, page_id
+from canonbot.stores.state import State
+
+
+@dataclass(eq=False)
+class Investigator:
+    _state: State
+    _config: Config
+    _pages: PageRepository
+    _measurer: NoiseMeasurer
+    _cases: CaseBuilder
+    _strategy: Strategy
+
+    async def ask(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | None:
+        """What an address answers in this run. A download is handed on if the spider wants it."""
+        key = url_key(url)
+        found = await self._pages.find(key, rendered)
+        if found is None and fetcher is not None:
+            fetched = await fetcher.target(url, key)
+            return fetched if isinstance(fetched, Page) else None
+        return found
+
+    async def follow(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | None:
+        """The same, at the end of any redirects."""
+        for _ in range(MAX_REDIRECTS):
+            page = await self.ask(url, rendered, fetcher)
+            if page is None or not page.location or page.skipped_by:
+                return page
+            url = page.location
+        return None
+
+    async def judge(self, page: Page, fetcher: Fetcher | None) -> Judgement:
+        chains = await self._cases.follow_chain(page, self._config.max_hops, fetcher)
+        return judge(self._strategy, await self._cases.compare(page, chains, fetcher))
+
+    async def compare(self, page: Page, old: Page, fetcher: Fetcher | None) -> PageEvidence:
+        """With a page of an earlier run. With a fetcher, what looks like noise is measured."""
+        same_url = page.key == old.key
+        if page.content is None or old.content is None:
+            return PageEvidence(False)
+        tie = Tie.ADDRESS if same_url else tie_between(page, old, self._config.ignored)
+        if not same_url and not (page.comparable and may_match(page, old, tie)):
+            return PageEvidence(False)
+        if (same_url and page.body == old.body) or (
+            agree_in_scripts_and_title(page, old, tie)
+            and await self._pages.has_fingerprint_of(page, old)
+        ):
+            return PageEvidence(page.limit != INCOMPLETE)
+        excused = excuses_scripts(page, old, tie)
+        now, then = await self._pages.block_list(page), await self._pages.block_list(old)
+        if not page.has_blocks:
+            bytes_differ = Difference("bytes", "the whole reply", page.body, old.body)
+            return PageEvidence(False, Comparison(old.url, DIFFERENT, 1, (bytes_differ,)))
+        if now is None or then is None:
+            return PageEvidence(False)
+        series = FetchSeries(page, now)
+        elapsed = page.fetched_at - old.fetched_at
+
+        def diff(noise: list[NoiseRule]) -> PageDiff:
+            # For a URL against its own past, what it alone keeps changing is noise enough.
+            own = series.repeated if same_url else []
+            return PageDiff(now, then, [*noise, *own], tie, excused)
+
+        def is_explained(noise: list[NoiseRule]) -> bool:
+            left = diff(noise)
+            return left.same or (same_url and only_clocks_differ(left, elapsed))
+
+        for _ in range(MAX_WAITS):
+            noise = await self._measurer.noise_of(page.site)
+            if is_explained(noise):
+                return PageEvidence(True)
+            if fetcher is None:
+                break
+            plan = await self._measurer.plan(diff(noise), [page])
+            if isinstance(plan, Measurement):
+                await self._measurer.run(plan, [series], fetcher, is_explained)
+                fetcher = None
+            elif plan is None:
+                break
+            else:
+                await plan.wait()
+        change = diff(noise).evidence(old.url)
+        if same_url:
+            await self._state.changed.put(page_id(page.url, page.rendered), change)
+        return PageEvidence(False, change)
+
+    async def read_closely(self, page: Page, other: Page) -> CloseReading | None:
+        """None if either body has left the spool."""
+        this, that = await self._text_of(page), await self._text_of(other)
+        if this is None or that is None:
+            return None
+        return CloseReading(this, that, await self._measurer.noise_of(page.site))
+
+    async def _text_of(self, page: Page) -> PageText | None:
+        blocks, body = await self._pages.block_list(page), await self._pages.body_of(page)
+        if blocks is None or body is None:
+            return None
+        reader, markup = self._pages.reader, body.decode(page.encoding or "utf-8", "replace")
+        if reader.selectors and not page.json:
+            return PageText(page.url, markup, blocks, partial(reader.selected_texts, page, body))
+        return PageText(page.url, markup, blocks, list)
