@@ -14,13 +14,14 @@ from canonbot.archives.files import records
 from canonbot.archives.revisits import WaitingRevisits
 from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.evidence import ValuesSeen
+from canonbot.core.noise.refetch_policy import spots_in
 from canonbot.core.pages import INCOMPLETE, Page, Reply
 from canonbot.core.strategies import Strategy
 from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
 from canonbot.errors import ArchiveError
 from canonbot.matching.cases import CaseBuilder, judge
-from canonbot.matching.measurer import FetchSeries, NoiseMeasurer
+from canonbot.matching.measurer import FetchOutcome, FetchSeries, NoiseMeasurer
 from canonbot.matching.repository import PageRepository
 from canonbot.reports.text import plural
 from canonbot.skipping.learning import RuleLearner
@@ -149,7 +150,9 @@ class ArchiveRun:
             return
         series = FetchSeries(last, block_list, changing)
         noise = await self._measurer.noise_of(first.site)
-        await self._measurer.advance(series, reply, noise, can_fetch=False)
+        outcome = await self._measurer.advance(series, reply, noise, can_fetch=False)
+        if outcome is FetchOutcome.UNCHANGED:
+            await self._measurer.note_stable(first.site, spots_in(series.block_list))
         if series.page is not last and series.changing:
             series.page.spooled = await self._state.store.spool(reply.body)
             self._changing[first.key] = (series.page, series.changing)

@@ -22,7 +22,7 @@ TOO_LONG = "too-long"
 
 MAX_REDIRECTS = 10
 
-_TOO_MANY_REQUESTS = 429
+_SAYS_NOTHING = (304, 429)  # Not Modified, Too Many Requests
 
 Lookup = Callable[[str, str], Awaitable[Page | str]]
 """Given a URL and its key, finds the page, or says why not: OFFSITE, SPARED or UNFETCHED."""
@@ -36,7 +36,7 @@ class Chain(Struct, frozen=True):
     urls: tuple[str, ...] = ()
     """Every URL on the way from the page's own, with redirects and the one where it stopped."""
     cause: str = ""
-    """Why a target is dead."""
+    """Why a target is dead, or why the reply to a request for it says nothing."""
     redirected: bool = False
     """Whether the page's own target redirects."""
 
@@ -73,8 +73,8 @@ async def walk(page: Page, lookup: Lookup, max_hops: int) -> Chain:
             url, key = found.location, url_key(found.location)
         else:
             return ending(DEAD, "too many redirects")
-        if found.status == _TOO_MANY_REQUESTS:  # it says nothing of the target
-            return ending(UNFETCHED)
+        if found.status in _SAYS_NOTHING or found.error.startswith(UNFETCHED):
+            return ending(UNFETCHED, found.error or str(found.status))
         if not found.ok:
             return ending(
                 BARRED if found.error == BARRED else DEAD, found.error or str(found.status)

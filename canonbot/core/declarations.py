@@ -42,7 +42,8 @@ class LinkHeaders(NamedTuple):
     declarations: tuple[Declaration, ...] = ()
     too_long: bool = False
     """They are past the limit, and were not read."""
-    has_hreflang: bool = False
+    alternates: tuple[tuple[str, str], ...] = ()
+    """Each ``hreflang``, with its URL as written."""
 
 
 def read_link_headers(url: str, values: Sequence[bytes]) -> LinkHeaders:
@@ -55,7 +56,13 @@ def read_link_headers(url: str, values: Sequence[bytes]) -> LinkHeaders:
     if sum(map(len, values)) > MAX_HEADER_LENGTH:
         return LinkHeaders(too_long=True)
     found = tuple(islice(_from_headers(url, map(_text, values)), MAX_DECLARATIONS + 1))
-    return LinkHeaders(found, has_hreflang=any(b"hreflang" in value.lower() for value in values))
+    links = (link for v in values if b"hreflang" in v.lower() for link in parse_links(_text(v)))
+    alternates = tuple(
+        (link.params["hreflang"], link.target)
+        for link in links
+        if "alternate" in link.relations and "hreflang" in link.params
+    )
+    return LinkHeaders(found, alternates=alternates)
 
 
 def _text(value: bytes) -> str:

@@ -12,12 +12,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from canonbot.core import chains
-from canonbot.core.compare.pagediff import NEAR, SUBSET, SUPERSET
+from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SUBSET, SUPERSET
 from canonbot.core.compare.pagination import is_a_later_part
 from canonbot.core.strategies import Case
 from canonbot.core.urls import Address, site_of, url_key
 
 SEVERITIES = ("info", "warning", "error")
+REFUSALS = (401, 403, 408, 429, 503)
+"""These statuses turn this visitor away, and say nothing of the page."""
 
 
 def is_as_severe(severity: str, least: str | None) -> bool:
@@ -290,7 +292,9 @@ def _of_target(case: Case, agrees: bool) -> Iterator[Finding]:
         yield Finding("target-http", url)
     if chain.redirected:
         yield Finding("target-redirects", way)
-    if chain.end == chains.DEAD:
+    if chain.cause in map(str, REFUSALS) or (chain.end == chains.UNFETCHED and chain.cause):
+        yield Finding("target-unverified", f"{way} ({chain.cause})")
+    elif chain.end == chains.DEAD:
         yield Finding("target-dead", f"{way} ({chain.cause})")
     elif chain.end == chains.BARRED:
         yield Finding("target-barred", way)
@@ -312,7 +316,7 @@ def _of_target(case: Case, agrees: bool) -> Iterator[Finding]:
 def _mismatch(case: Case, page: Address, target: Address) -> str:
     """The code for a target whose content is not the page's."""
     refused = case.match.refused
-    if refused is not None and refused.unverified and not is_a_later_part(page, target):
+    if _is_unverified(case) and not is_a_later_part(page, target):
         return "target-unverified"
     if refused is not None and refused.relation == SUPERSET:
         return "target-superset"
@@ -321,3 +325,12 @@ def _mismatch(case: Case, page: Address, target: Address) -> str:
     if target.is_home:
         return "target-home"
     return "target-differs"
+
+
+def _is_unverified(case: Case) -> bool:
+    """A copy from a cache may be an older version of the page, with any price or text."""
+    page, target, refused = case.page, case.chain.steps[0], case.match.refused
+    if refused is None:
+        return False
+    is_alike = refused.relation != DIFFERENT or page.headings == target.headings
+    return refused.unverified or (is_alike and (page.cached or target.cached))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import islice
 
 from canonbot.core.content.document import Document
 from canonbot.core.urls import is_web, resolve, url_key
@@ -33,25 +33,34 @@ def bars_indexing(values: Iterable[str]) -> bool:
     return False
 
 
-class Alternates(NamedTuple):
-    languages: tuple[tuple[str, str], ...]
-    """Each ``hreflang``, with the key of its URL."""
-    amp_copy: str
+Alternates = tuple[tuple[str, str], ...]
+"""Each ``hreflang``, with the key of its URL."""
 
 
-def alternates_in(document: Document) -> Alternates:
-    languages: list[tuple[str, str]] = []
-    amp_copy = ""
+def alternates_of(
+    links: Iterable[tuple[str, str]], base: str, encoding: str = "utf-8"
+) -> Alternates:
+    """
+    >>> alternates_of([(" DE", "/de"), ("fr", "mailto:a@b"), ("", "/")], "http://h/en")
+    (('de', 'http://h/de'),)
+    """
+    found = ((name.strip().lower()[:20], _key_of(href, base, encoding)) for name, href in links)
+    return tuple(islice(filter(all, found), MAX_ALTERNATES))
+
+
+def alternates_in(document: Document) -> tuple[Alternates, str]:
+    """The translations, and the key of the AMP copy."""
+    languages, amp_copy = [], ""
     for node in document.tags("link"):
         attrs = node.attrs
         relations = attrs.sget("rel").lower()
-        language = attrs.sget("hreflang").strip().lower() if "alternate" in relations else ""
-        if language or "amphtml" in relations:
-            url = resolve(document.base, attrs.sget("href").strip(), document.encoding)
-            if url is None or not is_web(url):
-                continue
-            if not language:
-                amp_copy = amp_copy or url_key(url)
-            elif len(languages) < MAX_ALTERNATES:
-                languages.append((language[:20], url_key(url)))
-    return Alternates(tuple(languages), amp_copy)
+        if "alternate" in relations and attrs.sget("hreflang"):
+            languages.append((attrs.sget("hreflang"), attrs.sget("href")))
+        elif "amphtml" in relations:
+            amp_copy = amp_copy or _key_of(attrs.sget("href"), document.base, document.encoding)
+    return alternates_of(languages, document.base, document.encoding), amp_copy
+
+
+def _key_of(href: str, base: str, encoding: str) -> str:
+    url = resolve(base, href.strip(), encoding)
+    return url_key(url) if url and is_web(url) else ""

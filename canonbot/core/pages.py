@@ -19,7 +19,7 @@ from canonbot.core.content.glance import MAX_HEADINGS, glance_at, heading_keys, 
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
 from canonbot.core.digests import digest, digest_bytes
-from canonbot.core.indexing import MAX_ALTERNATES, alternates_in, bars_indexing
+from canonbot.core.indexing import MAX_ALTERNATES, alternates_in, alternates_of, bars_indexing
 from canonbot.core.limits import PastLimit
 from canonbot.core.urls import site_of, url_key
 
@@ -86,7 +86,7 @@ class Page(Struct, omit_defaults=True):
     alternates: tuple[tuple[str, str], ...] = ()
     """Each ``hreflang``, with the key of its URL."""
     has_unread_alternates: bool = False
-    """It has some in its headers, or too many."""
+    """It has too many."""
     amp_copy: str = ""
     is_amp: bool = False
     other_headings: tuple[str, ...] = ()
@@ -151,6 +151,8 @@ class Reader:
             return Reading(page)
         page.noindex = bars_indexing(reply.robots.decode("latin-1").splitlines())
         page.referer = reply.referer
+        if reply.links.alternates:
+            page.alternates = alternates_of(reply.links.alternates, reply.url)
         page.body, page.tiny = digest_bytes(reply.body), len(reply.body) <= _TINY
         with _within_limits(page):
             _check_size(reply)
@@ -203,10 +205,9 @@ class Reader:
         page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
         for name in ("robots", "googlebot"):
             page.noindex |= bars_indexing(document.meta.get(name, ()))
-        page.alternates, page.amp_copy = alternates_in(document)
-        page.has_unread_alternates = reply.links.has_hreflang or (
-            len(page.alternates) == MAX_ALTERNATES
-        )
+        alternates, page.amp_copy = alternates_in(document)
+        page.alternates += alternates
+        page.has_unread_alternates = len(page.alternates) >= MAX_ALTERNATES
         page.language, page.is_amp = document.language, document.is_amp
 
     def _read_body(self, page: Page, document: Document, data: bytes) -> Body:

@@ -15,9 +15,8 @@ from urllib.parse import urlsplit
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import Headers, HtmlResponse, Response
+from scrapy.http import Headers, Response
 from scrapy.utils.asyncio import call_later
-from scrapy.utils.response import get_meta_refresh
 from scrapy.utils.url import url_is_from_any_domain
 
 from canonbot.core import chains
@@ -37,7 +36,7 @@ from canonbot.crawling.own_requests.sent import (
     SentRequests,
     is_same_origin,
 )
-from canonbot.crawling.replies import is_plain_get, reply_of, status_of
+from canonbot.crawling.replies import is_plain_get, refreshes_to, reply_of, status_of
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
@@ -134,7 +133,7 @@ class TargetFetcher:
                 self._downloads.start(request)
                 downloading.callback(self._downloads.finish, request)
                 response = await self._download_target(request, sent)
-                refreshed = self._refreshes_to(response)
+                refreshed = refreshes_to(response, self._crawler.settings)
             except NotRepeatable as error:
                 logger.debug("The target %r was not fetched. %s", url, error)
                 return chains.UNFETCHED
@@ -238,17 +237,6 @@ class TargetFetcher:
             async with self._contexts.own_context(request):
                 return await self._crawler.engine.download_async(request)
 
-    def _refreshes_to(self, response: Response) -> str:
-        """Where a meta refresh would have taken the spider. Our requests follow no redirect."""
-        settings = self._crawler.settings
-        if not isinstance(response, HtmlResponse) or not settings.getbool("METAREFRESH_ENABLED"):
-            return ""
-        delay, url = get_meta_refresh(response, settings.getlist("METAREFRESH_IGNORE_TAGS"))
-        is_soon = delay is not None and delay < settings.getint("METAREFRESH_MAXDELAY")
-        return (
-            url if url and is_soon and is_web(url) and url_key(url) != url_key(response.url) else ""
-        )
-
 
 class _ForPage(NamedTuple):
     fetcher: TargetFetcher
@@ -263,6 +251,8 @@ class _ForPage(NamedTuple):
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, IgnoreRequest) and "robots.txt" in str(error):
+    if isinstance(error, IgnoreRequest) and "Forbidden by robots.txt" in str(error):
         return chains.BARRED
-    return f"{type(error).__name__}: {error}"[:200]
+    # A middleware dropped our request, or the target lacks what a browser waited for on its page.
+    says_nothing = isinstance(error, IgnoreRequest) or ".wait_for_" in str(error)
+    return f"{chains.UNFETCHED if says_nothing else type(error).__name__}: {error}"[:200]

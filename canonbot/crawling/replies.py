@@ -5,13 +5,15 @@ from contextlib import suppress
 
 from scrapy import Request
 from scrapy.http import HtmlResponse, Response, TextResponse
+from scrapy.settings import BaseSettings
 from scrapy.utils.request import RequestFingerprinterProtocol
+from scrapy.utils.response import get_meta_refresh
 
 from canonbot.core.declarations import LinkHeaders, read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
-from canonbot.core.urls import resolve, url_key
+from canonbot.core.urls import is_web, resolve, url_key
 from canonbot.crawling.own_requests.plugins import sends_data
 from canonbot.crawling.own_requests.sent import OWN
 
@@ -110,3 +112,12 @@ def status_of(response: Response, request: Request, for_spider: bool) -> Page:
     if response.status in REDIRECTS and location:
         page.location = resolve(url, location.decode("utf-8", "replace")) or ""
     return page
+
+
+def refreshes_to(response: Response, settings: BaseSettings) -> str:
+    """The other URL, if any, to which Scrapy would follow a meta refresh."""
+    if not isinstance(response, HtmlResponse) or not settings.getbool("METAREFRESH_ENABLED"):
+        return ""
+    delay, url = get_meta_refresh(response, settings.getlist("METAREFRESH_IGNORE_TAGS"))
+    is_soon = delay is not None and delay < settings.getint("METAREFRESH_MAXDELAY")
+    return url if url and is_soon and is_web(url) and url_key(url) != url_key(response.url) else ""

@@ -157,7 +157,7 @@ class Matcher:
                 step = await self._next_step(search, *closest)
                 if step is not None:
                     return step
-                await self._mark_unverified(match, *closest)
+                await self._mark_unverified(match, *closest, search.fetcher is not None)
             entries += [key for key, hit in zip(keys, hits, strict=True) if hit is None]
             self._regrouper.add_member(root, search.identity)
         await self._state.matches.put(search.identity, match)
@@ -179,10 +179,12 @@ class Matcher:
         search.waits_left -= 1
         return plan.wait if plan else None
 
-    async def _mark_unverified(self, match: Match, candidate: Candidate, diff: PageDiff) -> None:
-        refused = match.refused
+    async def _mark_unverified(
+        self, match: Match, candidate: Candidate, diff: PageDiff, can_fetch: bool
+    ) -> None:
+        refused, site = match.refused, match.page.site
         is_its_target = refused is not None and refused.url == candidate.page.url
-        if refused and is_its_target and await self._measurer.may_be_noise(match.page.site, diff):
+        if refused and is_its_target and await self._measurer.may_be_noise(site, diff, can_fetch):
             is_near = match.near == refused
             match.refused = structs.replace(refused, unverified=True)
             match.near = match.refused if is_near else match.near

@@ -107,9 +107,11 @@ class NoiseMeasurer:
             return by_age
         return sorted(by_age, key=lambda page: self._fetched_again.get(page.key, 0))
 
-    async def may_be_noise(self, site: str, diff: PageDiff) -> bool:
+    async def may_be_noise(self, site: str, diff: PageDiff, can_fetch: bool) -> bool:
         """Whether every difference looks like noise, and no fetch has shown one to be steady."""
         spots, likely = plan_refetch(diff)
+        if spots and not can_fetch:  # any text may be an advert, and no fetch can tell
+            likely = True
         if not likely or any(diff.is_money(i, j) for i, j in diff.pairs[:_MAX_EXAMINED]):
             return False
         return not any(await self._state.stable.get_many([f"{site} {s.name}" for s in spots]))
@@ -228,10 +230,10 @@ class NoiseMeasurer:
             self._unanswered.setdefault((site, spots[0].name), 0)
         else:
             self._unanswered.pop((site, spots[0].name), None)
-            await self._note_stable(site, stable)
+            await self.note_stable(site, stable)
         return False
 
-    async def _note_stable(self, site: str, names: set[str]) -> None:
+    async def note_stable(self, site: str, names: set[str]) -> None:
         keys = [f"{site} {name}" for name in names]
         counts = await self._state.stable.get_many(keys)
         await self._state.stable.put_many(

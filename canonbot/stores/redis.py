@@ -95,6 +95,7 @@ class RedisStore:
                     f"Redis at {self.location} is a cluster, which canonbot does not support. "
                     "Set CANONBOT_STATE to a single server."
                 )
+            self._check_scripts()
             self._redis.set(_FORMAT_KEY, FORMAT, nx=True)
             memory = self._memory()
             self._fit_spool(memory)
@@ -123,6 +124,15 @@ class RedisStore:
             return bool(self._redis.info("cluster").get("cluster_enabled"))
         except ResponseError as error:
             return "cluster mode" in str(error)  # a cluster refuses any database but 0
+
+    def _check_scripts(self) -> None:
+        try:
+            self._redis.eval("return 1", 0)
+        except ResponseError as error:
+            raise StoreError(
+                f"Redis at {self.location} does not run canonbot's scripts: {error}. "
+                "Allow EVAL for this user, as with the ACL rule +eval."
+            ) from None
 
     def _memory(self) -> dict[str, Any]:
         try:

@@ -105,6 +105,7 @@ def test_the_report_says_what_it_left_out(web, view, monkeypatch):
 
 SPIDER = """
 from scrapy import Request, Spider
+from scrapy_playwright.page import PageMethod
 
 class Rendering(Spider):
     name = "rendering"
@@ -115,6 +116,10 @@ class Rendering(Spider):
     def plain(self, response):
         for path in ("/alias", "/other-alias", "/app#/red", "/app#/blue"):
             yield Request(self.origin + path, meta={"playwright": True}, dont_filter=True)
+
+        wait = PageMethod("wait_for_selector", "#offer", timeout=1000)
+        meta = {"playwright": True, "playwright_page_methods": [wait]}
+        yield Request(f"{self.origin}/offer", meta=meta)
 
     def parse(self, response):
         yield {"url": response.url}
@@ -131,6 +136,8 @@ def test_scrapy_playwright(web, chromium, tmp_path):
     for path in ("/target", "/alias", "/other-alias"):
         site.add(path, page(article("Rendered") + script))
     site.add("/app", html(f"<p>{prose(2)}</p><script>document.body.append(location.hash)</script>"))
+    site.add("/offer", page(article("Offer", "<p id=offer>Today only</p>"), "/offers"))
+    site.add("/offers", page(article("Offers")))
     web.serve(site)
     (tmp_path / "spider.py").write_text(SPIDER)
     settings = options(
@@ -150,9 +157,10 @@ def test_scrapy_playwright(web, chromium, tmp_path):
         )
 
     delivered = sorted(item["url"] for item in read("items.jsonl"))
-    assert len(delivered) == 3 and {"/app#/blue", "/app#/red"} < set(delivered)
+    assert len(delivered) == 4 and {"/app#/blue", "/app#/red"} < set(delivered)
     rows = {(row["url"], row["rendered"]): row for row in read("out/pages.jsonl")}
     assert rows["/alias", True]["declarations"] == [{"source": "html", "url": "/target"}]
     assert rows["/alias", True]["group"] == rows["/target", True]["group"]
     assert rows["/target", False]["group"] != rows["/target", True]["group"]
     assert site.hits["/target"] == 2
+    assert rows["/offer", True]["findings"] == ["declaration-relative", "target-unverified"]

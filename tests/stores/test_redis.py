@@ -156,3 +156,12 @@ def test_a_crawl_through_a_hang_keeps_its_pages_and_is_partial(web, start_redis,
     assert len(result.items) == 30
     assert result.summary["partial"]
     assert "could not use its state" in (result.folder / "report.html").read_text("utf-8")
+
+
+def test_a_user_who_may_not_run_scripts_is_refused_at_the_start(start_redis):
+    url = start_redis().url
+    client = Redis.from_url(url)
+    client.execute_command("ACL SETUSER crawler on >secret ~* +@all -@scripting")
+    with pytest.raises(StoreError, match="Allow EVAL") as refusal:
+        open_store(url.replace("//", "//crawler:secret@"))
+    assert "secret" not in str(refusal.value) and client.keys() == []
