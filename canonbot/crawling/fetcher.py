@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Headers, Response
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.url import url_is_from_any_domain
@@ -253,6 +253,8 @@ class _ForPage(NamedTuple):
 def _cause(error: Exception) -> str:
     if isinstance(error, IgnoreRequest) and "Forbidden by robots.txt" in str(error):
         return chains.BARRED
-    # A middleware dropped our request, or the target lacks what a browser waited for on its page.
-    says_nothing = isinstance(error, IgnoreRequest) or ".wait_for_" in str(error)
+    # Our request was dropped, the target is too large, or it lacks what a browser waited for.
+    says_nothing = isinstance(error, IgnoreRequest | DownloadCancelledError) or ".wait_for_" in str(
+        error
+    )
     return f"{chains.UNFETCHED if says_nothing else type(error).__name__}: {error}"[:200]

@@ -98,7 +98,8 @@ def test_every_page_is_kept(web, tmp_path):
     assert read("items.jsonl").keys() == set(site.linked)
     findings = {url: row["findings"] for url, row in read("out/pages.jsonl").items()}
     assert all("limit-exceeded" in findings[path] for path in PAST_A_LIMIT)
-    assert all("target-dead" in findings[f"/to-{name}"] for name in ("hang", "reset", "inflate"))
+    assert all("target-dead" in findings[f"/to-{name}"] for name in ("hang", "reset"))
+    assert "target-unverified" in findings["/to-inflate"]
     assert "chain-too-long" in findings["/endless"]
     assert sum(path.startswith("/endless/") for path in site.hits) == 5
 
