@@ -17,7 +17,7 @@ lint: $(VENV)/.tests
 	$(BIN)/lint-imports --no-cache
 
 bench: $(VENV)/.product
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 compare: $(VENV)/.compare
 	$(BIN)/python -m benchmarks.methods

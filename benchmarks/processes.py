@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import ExitStack, suppress
@@ -42,6 +43,11 @@ def in_turns(*calls: Callable[[], T]) -> list[T]:
                 wait([future], _TURN)
                 _send(pid, signal.SIGSTOP)
         return [future.result() for future in futures]
+
+
+def with_process_cpu(function: Callable[..., T], *args: object) -> tuple[T, float]:
+    """Also the CPU time of the whole process so far, its imports included."""
+    return function(*args), time.process_time()
 
 
 def _send(pid: int, number: signal.Signals) -> None:

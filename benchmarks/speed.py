@@ -1,4 +1,4 @@
-"""What canonbot costs, against stock Scrapy: ``python -m benchmarks.speed``."""
+"""What canonbot costs, against stock Scrapy, on generated sites and on sites with no duplicates."""
 
 import argparse
 import gc
@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
-from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,6 +16,7 @@ from scrapy.http import HtmlResponse
 from benchmarks import scale
 from benchmarks.corpus import large_pages, small_page
 from benchmarks.crawling import CANONBOT, SKIPPING, STOCK, LinkSpider, Measured, TitleSpider, crawl
+from benchmarks.figures import Line, spread
 from benchmarks.processes import in_new_process, in_turns
 from benchmarks.serving import serving
 from canonbot.core.pages import Reader
@@ -25,8 +25,6 @@ from testsite.site import Answer, Site, Visit, prose
 from testsite.sites.hard_aliases import view_counter
 from testsite.sites.shops import shop
 from testsite.sites.template import article, page
-
-Line = tuple[str, str]
 
 _ONLY_NEW = {**CANONBOT, "CANONBOT_ONLY_NEW": True}
 _SMALL_PAGES = 5_000
@@ -55,7 +53,7 @@ def reading(args: argparse.Namespace) -> Iterator[Line]:
     gc.collect()
     gc.freeze()  # so that a collection has nothing else to look at
     ratios = [ratio() for _ in range(args.rounds)]
-    yield "Reading a page, against Scrapy's decode and parse", _spread(ratios)
+    yield "Reading a page, against Scrapy's decode and parse", spread(ratios)
 
 
 def _site_of(pages: Sequence[bytes]) -> Site:
@@ -84,7 +82,7 @@ def _in_turns(
 
 
 def _cpu(runs: list[list[Measured]], mode: int = 1) -> str:
-    return _spread([run[mode].cpu / run[0].cpu for run in runs])
+    return spread([run[mode].cpu / run[0].cpu for run in runs])
 
 
 def large(args: argparse.Namespace) -> Iterator[Line]:
@@ -162,7 +160,7 @@ def waiting(args: argparse.Namespace) -> Iterator[Line]:
         ratios = [
             run(CANONBOT | at_once).seconds / run(at_once).seconds for _ in range(args.rounds)
         ]
-    yield "Time to crawl 600 near-duplicates, at 600 ms and 32 at once", _spread(ratios)
+    yield "Time to crawl 600 near-duplicates, at 600 ms and 32 at once", spread(ratios)
 
 
 def _slow_shop() -> Site:
@@ -175,7 +173,7 @@ def skipping(args: argparse.Namespace) -> Iterator[Line]:
     with serving(_slow_shop) as origin:
         run = partial(in_new_process, crawl, LinkSpider, [f"{origin}/"])
         ratios = [run(SKIPPING).seconds / run(STOCK).seconds for _ in range(args.rounds)]
-    yield "Time to crawl the shop with skipping, at 50 ms", _spread(ratios)
+    yield "Time to crawl the shop with skipping, at 50 ms", spread(ratios)
 
 
 def scaling(args: argparse.Namespace) -> Iterator[Line]:
@@ -189,29 +187,3 @@ def scaling(args: argparse.Namespace) -> Iterator[Line]:
         yield label, f"{many.cpu_per_page / few:.2f} ({many.cpu_per_page * 1e6:.0f} µs)"
         if shape == "mixed":
             yield f"Memory added at {pages:,} pages", f"{many.added_mb:.0f} MB"
-
-
-def _spread(ratios: list[float]) -> str:
-    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-
-
-MEASURES = {
-    measure.__name__: measure
-    for measure in (reading, large, small, heading, noisy, memory, waiting, skipping, scaling)
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=Path, help="a folder of saved .html or .html.gz pages")
-    parser.add_argument("--rounds", type=int, default=5, help="the median is shown")
-    parser.add_argument("--scale", type=int, default=1_000_000, help="pages in the largest run")
-    parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
-    args = parser.parse_args()
-    for name in args.only:
-        for label, figure in MEASURES[name](args):
-            print(f"{label:<82}{figure}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
