@@ -32,6 +32,8 @@ class Measured(NamedTuple):
     items: list[dict[str, Any]]
     state_size: int
     peak_mb: float
+    received: int
+    """Bytes of headers and bodies, as they came from the server."""
 
 
 class TitleSpider(Spider):
@@ -64,12 +66,21 @@ class LinkSpider(TitleSpider):
         return {"url": response.url, "title": response.css("title::text").get()}
 
 
-def crawl(spider: type[Spider], urls: Sequence[str], settings: Mapping[str, Any]) -> Measured:
+def crawl(
+    spider: type[Spider],
+    urls: Sequence[str],
+    settings: Mapping[str, Any],
+    counts_bytes: bool = False,
+) -> Measured:
     items: list[dict[str, Any]] = []
+    sizes: list[int] = []
     moments: list[tuple[float, float]] = []
 
     def collect(item: dict[str, Any]) -> None:
         items.append(item)
+
+    def downloaded(response: Response) -> None:
+        sizes.append(len(response.body) + len(response.headers.to_string()))
 
     def note_time() -> None:
         moments.append((time.process_time(), time.perf_counter()))
@@ -78,6 +89,8 @@ def crawl(spider: type[Spider], urls: Sequence[str], settings: Mapping[str, Any]
         process = AsyncCrawlerProcess({**_SETTINGS, "CANONBOT_OUTPUT": folder, **settings})
         crawler = process.create_crawler(spider)
         crawler.signals.connect(collect, signals.item_scraped)
+        if counts_bytes:
+            crawler.signals.connect(downloaded, signals.response_downloaded)
         crawler.signals.connect(note_time, signals.spider_opened)
         process.crawl(crawler, urls=urls)
         process.start()
@@ -85,5 +98,7 @@ def crawl(spider: type[Spider], urls: Sequence[str], settings: Mapping[str, Any]
         state_size = sum(path.stat().st_size for path in Path(folder).glob("state/*"))
     (cpu_then, then), (cpu_now, now) = moments
     assert crawler.stats is not None
-    requests = crawler.stats.get_value("downloader/request_count")
-    return Measured(cpu_now - cpu_then, now - then, requests, items, state_size, peak_mb())
+    requests = len(sizes) if counts_bytes else crawler.stats.get_value("downloader/request_count")
+    return Measured(
+        cpu_now - cpu_then, now - then, requests, items, state_size, peak_mb(), sum(sizes)
+    )

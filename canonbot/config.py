@@ -219,6 +219,8 @@ class Config:
     spool_mb: int | None = _setting(None, _whole)
     run: str = _setting("", _text)
     only_new: bool = _setting(False, _flag)
+    revalidate: bool = _setting(False, _flag)
+    trust_lastmod: bool = _setting(False, _flag)
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> "Config":

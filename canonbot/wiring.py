@@ -4,6 +4,7 @@ Only the hooks and the commands import this module.
 """
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -27,8 +28,10 @@ from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
 from canonbot.crawling.replies import origin_of
 from canonbot.crawling.requestlog import RequestTracker
+from canonbot.crawling.revalidation import Revalidator
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
+from canonbot.crawling.trust import Trust
 from canonbot.crawling.urlfield import UrlField
 from canonbot.crawling.visits import Backlog, Visits
 from canonbot.ledger.book import Announce, Ledger
@@ -44,7 +47,6 @@ from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.deferral import Deferral
 from canonbot.matching.matcher import Matcher
 from canonbot.matching.measurer import NoiseMeasurer
-from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
 from canonbot.output import safe_name
 from canonbot.reports.idle_settings import IdleSettings
@@ -64,7 +66,7 @@ class RunParts:
         self,
         state: State,
         config: Config,
-        on_count: Count | None = None,
+        on_count: Callable[[str, int], None] | None = None,
         has_items: bool = True,
         concurrency: int = 16,
         on_change: Announce | None = None,
@@ -124,7 +126,7 @@ class CrawlParts(RunParts):
         super().__init__(
             state,
             config,
-            lambda name: inc_value(f"canonbot/{name}"),
+            lambda name, amount: inc_value(f"canonbot/{name}", amount),
             True,
             concurrency,
             partial(announce, crawler),
@@ -164,14 +166,18 @@ class CrawlParts(RunParts):
             self.learner,
             faults,
         )
-        self.requests = self.notices = closing = None
+        self.requests = self.notices = self.revalidator = closing = None
         if config.state:
             log = OutcomeLog(state.outcomes, self.claims)
             self.requests = RequestTracker(crawler, log, pages, faults)
             self.notices = NoticeWatch(state, self.investigator, self.workers)
-            closing = Closing(crawler, self.ledger_parts, self.requests, self.notices, faults)
+            parts, trust = self.ledger_parts, Trust(crawler, state, count)
+            self.revalidator = Revalidator(crawler, parts, pages, self.callback_keys, trust, faults)
+            closing = Closing(crawler, parts, self.requests, self.notices, trust, faults)
         done_with = self.skipper.done_with if self.skipper else None
-        self.visits = Visits(crawler.signals, self.flow, self.requests, backlog, done_with)
+        self.visits = Visits(
+            crawler.signals, self.flow, self.requests, self.revalidator, backlog, done_with, faults
+        )
         self.mentions = MentionLog(state.mentions, pages)
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(

@@ -153,6 +153,11 @@ KINDS = {
         "The page is past a limit, so it was kept unread.",
         "Bring the page within the limit that the detail names.",
     ),
+    "validator-lies": Kind(
+        "warning",
+        "The page has changed, and its ETag, Last-Modified or lastmod has not.",
+        "Derive what the detail names from the page's content, or leave it out.",
+    ),
     "target-other-language": Kind(
         "warning",
         "The target is in another language.",

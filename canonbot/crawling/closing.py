@@ -7,6 +7,7 @@ from scrapy.crawler import Crawler
 from canonbot.crawling import compat
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.requestlog import RequestTracker
+from canonbot.crawling.trust import Trust
 from canonbot.ledger.changes import row_of
 from canonbot.ledger.coverage import Coverage
 from canonbot.ledger.drafts import LedgerParts
@@ -27,6 +28,7 @@ class Closing:
     _parts: LedgerParts
     _requests: RequestTracker
     _notices: NoticeWatch
+    _trust: Trust
     _faults: Faults
     _under_way: Event | None = None
     _reason = ""
@@ -53,7 +55,8 @@ class Closing:
             return True
         self._under_way, self._reason = Event(), reason
         with self._faults.guard("looking for records that are gone"):
-            await self._settle()
+            if reason != "finished" or not await self._trust.fetch_after_all():
+                await self._settle()
         under_way, self._under_way = self._under_way, None
         under_way.set()
         return reason == self._reason and (reason != "finished" or engine.spider_is_idle())

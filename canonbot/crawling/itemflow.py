@@ -12,7 +12,7 @@ from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.urlfield import UrlField
 from canonbot.ledger.changes import key_of
-from canonbot.ledger.decision import Item
+from canonbot.ledger.decision import CHANGED, Item
 from canonbot.ledger.delivery import DecidedItem, Delivery
 from canonbot.ledger.drafts import LedgerParts
 from canonbot.ledger.notes import PageNotes
@@ -38,6 +38,7 @@ class Visit:
     """Of those, the ones that canonbot's own pipeline has yet to let through or drop."""
     records: int = 0
     """The items that have the user's key; all of them if there is none."""
+    has_changed: bool = False
     any_arrived: bool = False
     has_failed: bool = False
     """The callback has raised, or a pipeline has."""
@@ -107,6 +108,7 @@ class ItemFlow:
         old_key = self._callback_keys.old_key_of(item)
         entry = await visit.delivery.decide(Item(fields, source.page, key, old_key=old_key))
         visit.notes.add(entry)
+        visit.has_changed |= entry.decision.change == CHANGED
         if is_own_url and entry.draft.address != source.canonical_url:
             self._url_field.write(item, entry.draft.address)
         return entry

@@ -8,13 +8,11 @@ request that each rule skipped is fetched as a final check.
 import logging
 import time
 from dataclasses import dataclass, field
-from typing import Any
 
 from cachetools import LRUCache
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from scrapy.utils.request import request_from_dict
 
 from canonbot.core.pages import Page
 from canonbot.core.urlrules.rules import Rule
@@ -22,12 +20,12 @@ from canonbot.core.urls import url_key
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.replies import is_rendered
+from canonbot.crawling.storedrequests import restored_request, stored_request
 from canonbot.crawling.visits import Backlog
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
 from canonbot.skipping.batches import BATCH, BATCHED, shape_of
 from canonbot.skipping.rules import RuleMatch, UrlRules
-from canonbot.skipping.stored import from_json, to_json
 from canonbot.stores.records import Skip
 from canonbot.stores.state import Table
 from canonbot.waiting import Event, sleep
@@ -45,7 +43,6 @@ _WAIT_FOR_LEADER = 3.0
 _LEADER_GIVEN_UP = 60.0
 _PAUSE = 0.02
 _MAX_PAUSES = 100
-_PRIVATE = (b"Authorization", b"Proxy-Authorization", b"Cookie", "http_pass", "proxy")
 
 
 @dataclass(eq=False)
@@ -162,7 +159,7 @@ class Skipper:
     async def _skip(
         self, request: Request, page: Page, why: RuleMatch, form: str
     ) -> Request | None:
-        stored = self._serialise(request)
+        stored = stored_request(request, self._crawler.spider)
         if stored is None:
             self._note_unskippable(request)
             return None
@@ -199,32 +196,11 @@ class Skipper:
         if LEADS in request.meta or IN_BATCH in request.meta:  # a redirect or a retry
             self.done_with(request)
 
-    def _serialise(self, request: Request) -> str | None:
-        """JSON that restores the request exactly, if there is any that holds no credentials."""
-        if request.cookies or any(name in (*request.headers, *request.meta) for name in _PRIVATE):
-            return None
-        try:
-            fields = request.to_dict(spider=self._crawler.spider)
-            del fields["body"]
-            fields["headers"] = {
-                name.decode("latin-1"): [value.decode("latin-1") for value in values]
-                for name, values in request.headers.items()
-            }
-        except ValueError:  # its callback is no method of the spider
-            return None
-        return None if "_class" in fields else to_json(fields)
-
     def _crawl(self, entry: str, skip: Skip) -> None:
-        fields: dict[str, Any] = from_json(skip.request)
-        fields.pop("_class", None)  # stored data never chooses what is imported
-        fields["headers"] = {
-            name: [value.encode("latin-1") for value in values]
-            for name, values in fields["headers"].items()
-        }
-        fields["meta"][RESTORED] = entry
-        fields["dont_filter"] = True  # the dupefilter has seen it
+        request = restored_request(skip.request, self._crawler.spider)
+        request.meta[RESTORED] = entry
         assert self._crawler.engine is not None
-        self._crawler.engine.crawl(request_from_dict(fields, spider=self._crawler.spider))
+        self._crawler.engine.crawl(request)
 
     async def _restore(self, rule: Rule) -> None:
         self._last_skipped.pop(rule, None)

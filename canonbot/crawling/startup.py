@@ -56,6 +56,9 @@ def open_run(
     """Open what a run needs. Closing ``cleanup`` lets go of it."""
     if config.only_new and not (config.state or jobdir):
         raise SettingError("CANONBOT_ONLY_NEW needs CANONBOT_STATE, where earlier runs are kept.")
+    if (config.revalidate or config.trust_lastmod) and not config.state:
+        name = "REVALIDATE" if config.revalidate else "TRUST_LASTMOD"
+        raise SettingError(f"CANONBOT_{name} needs CANONBOT_STATE, where earlier replies are kept.")
     job_state = _state_in(Path(jobdir)) if jobdir else None
     name = config.run or (_name_in(Path(jobdir)) if jobdir else new_name())
     wanted = f"canonbot-out/{safe_name(spider)}" if config.output is None else config.output

@@ -12,8 +12,10 @@ from scrapy import Request, signals
 from scrapy.http import Response
 from scrapy.signalmanager import SignalManager
 
+from canonbot.crawling.faults import Faults
 from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
 from canonbot.crawling.requestlog import RequestTracker
+from canonbot.crawling.revalidation import Revalidator
 from canonbot.matching.repository import Arrival
 
 _HELD_BY_A_PAGE = 30_000
@@ -46,9 +48,13 @@ class Visits:
         manager: SignalManager,
         flow: ItemFlow,
         requests: RequestTracker | None,
+        revalidator: Revalidator | None,
         backlog: Backlog,
         done_with: Callable[[Request], None] | None,
+        faults: Faults,
     ) -> None:
+        self._faults = faults
+        self._revalidator = revalidator
         self._flow = flow
         self._requests = requests
         self.backlog = backlog
@@ -140,6 +146,9 @@ class Visits:
         await self._flow.finish(visit)
         if self._requests is not None:
             await self._requests.finish(visit.response, visit.source, visit.records)
+        if self._revalidator is not None:
+            with self._faults.guard(visit.response.url):
+                await self._revalidator.finish(visit.response, visit.source, visit.has_changed)
         self._release(visit.response)
 
     def _release(self, response: Response) -> None:

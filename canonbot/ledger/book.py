@@ -107,7 +107,9 @@ class Ledger:
                 if version.fate in _MAY_HAVE_ARRIVED and not self.workers.is_dry(version.worker):
                     history.unsure.append(version)
             elif version.run == self.state.id:
-                history.now.append(version)
+                page = version.page
+                if not (page.cached and await self.state.outdated.get(page.key + page.body)):
+                    history.now.append(version)
             elif version.fate is not Fate.REFUSED:
                 if version.run != last_run:  # that run delivered whatever was in doubt
                     history.before, history.unsure, last_run = [], [], version.run

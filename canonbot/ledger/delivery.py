@@ -209,7 +209,7 @@ class Delivery:
         version.signature = source.signature
         if draft.first.key and not any(is_of_the_page(fields, name) for name in fields.values):
             version.page = Page(page.url, page.key, rendered=page.rendered, body=page.body)
-            version.page.target = page.target
+            version.page.target, version.page.cached = page.target, page.cached
         else:
             version.page = stored(page)
         if ledger.lasts:
@@ -256,7 +256,8 @@ class Delivery:
             await ledger.state.aliases.put_many(dict.fromkeys(names, address))
         for other in {page.url, *draft.superseded} - {address}:
             history = await ledger.load(subject_id(ledger.state.scope, other))
-            if (history.before or history.unsure) and not (history.is_gone or history.now):
+            may_have_it = history.unsure or (history.before and not history.is_gone)
+            if may_have_it and not history.now:
                 worker = ledger.workers.me.id
                 merged = Version(Fate.MERGED, ledger.state.id, worker, "", Page(other, ""), address)
                 merged.request = max(v.request for v in (*history.before, *history.unsure))

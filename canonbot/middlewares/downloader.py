@@ -20,6 +20,7 @@ from canonbot.crawling.own_requests.plugins import sends_data
 from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered, reply_of, status_of
 from canonbot.crawling.requestlog import RequestTracker
+from canonbot.crawling.revalidation import Revalidator
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.visits import Visits
 from canonbot.matching.repository import Arrival, PageRepository
@@ -37,12 +38,13 @@ class CanonicalHeaderMiddleware:
     pages: PageRepository
     visits: Visits
     fetcher: TargetFetcher
+    revalidator: Revalidator | None
     faults: Faults
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "CanonicalHeaderMiddleware":
         parts = parts_of(crawler)
-        return cls(parts.pages, parts.visits, parts.fetcher, parts.faults)
+        return cls(parts.pages, parts.visits, parts.fetcher, parts.revalidator, parts.faults)
 
     async def process_response(self, request: Request, response: Response) -> Response:
         is_replayed = request.meta.pop(REPLAYED, False)
@@ -54,6 +56,9 @@ class CanonicalHeaderMiddleware:
                 self.pages.expect(arrival)
                 self.visits.arrivals[response] = arrival
                 await self._record_other_redirects(request, response)
+        if self.revalidator is not None:
+            with self.faults.guard(response.url):
+                await self.revalidator.before_callback(request, response)
         return response
 
     async def _record_other_redirects(self, request: Request, response: Response) -> None:
@@ -76,6 +81,7 @@ class SharedDownloadMiddleware:
     fetcher: TargetFetcher
     callback_keys: CallbackKeys
     requests: RequestTracker | None
+    revalidator: Revalidator | None
     pages: PageRepository
     faults: Faults
 
@@ -88,6 +94,7 @@ class SharedDownloadMiddleware:
             parts.fetcher,
             parts.callback_keys,
             parts.requests,
+            parts.revalidator,
             parts.pages,
             parts.faults,
         )
@@ -97,13 +104,23 @@ class SharedDownloadMiddleware:
             with self.faults.guard(request.url):
                 response = await self.downloads.replay(request)
                 if response is not None:
+                    if self.revalidator is not None:
+                        await self.revalidator.before_download(request, may_spare=False)
                     return response
             self.downloads.start(request)
         self.fetcher.before_download(request)
+        is_wanted = _is_for_the_spider(request) or request.meta.get(OWN) == "target"
+        if self.revalidator is not None and is_wanted:
+            with self.faults.guard(request.url):
+                stored = await self.revalidator.before_download(request)
+                if stored is not None:
+                    return stored
         await self.gate.enter(request)
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
+        if self.revalidator is not None:
+            response = await self.revalidator.after_download(request, response) or response
         ok = 200 <= response.status < 300
         self.callback_keys.note_arguments(request)
         if request.method not in ("GET", "HEAD") or sends_data(request.meta):
@@ -120,7 +137,9 @@ class SharedDownloadMiddleware:
                     await self.pages.record(status_of(response, request, for_spider=True))
         return response
 
-    def process_exception(self, request: Request, exception: Exception) -> None:
+    async def process_exception(self, request: Request, exception: Exception) -> None:
+        if self.revalidator is not None:
+            await self.revalidator.after_download(request, None)
         if _is_for_the_spider(request):
             self.downloads.finish(request)
         if self.requests is not None:

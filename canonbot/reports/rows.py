@@ -13,7 +13,7 @@ from canonbot.config import load_strategy
 from canonbot.core import chains
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import short_digest
-from canonbot.core.findings import findings_of
+from canonbot.core.findings import Finding, findings_of
 from canonbot.core.pages import Page, Reader
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
@@ -171,6 +171,8 @@ class Rows:
         row, find = entry.row, partial(self._pages.find, rendered=page.rendered)
         row.linked_from = mentions.linked_from if mentions else [page.referer] * bool(page.referer)
         findings = await findings_of_mentions(page, mentions, entry.vote, find) if mentions else []
+        if lie := await self._state.lies.get(page.key):
+            findings.append(Finding("validator-lies", lie))
         if page.location:
             findings += await findings_of_redirect(page, find)
         elif page.alternates or page.amp_copy or page.is_amp or page.language:

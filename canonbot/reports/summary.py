@@ -40,6 +40,11 @@ def _warnings(counts: Counter[str]) -> Iterator[str]:
             f"Warning: {plural(counts['warnings/notice'], 'page')} showed a notice, such as a "
             "challenge, in place of the content. Any items are under dropped/."
         )
+    if counts["revalidation/lies"]:
+        yield (
+            f"Warning: {plural(counts['revalidation/lies'], 'page')} changed under an old ETag, "
+            "date or lastmod, so those are no longer trusted. What they spared was fetched."
+        )
     for name in counts:
         if name.startswith("warnings/field_emptied/"):
             yield (
@@ -75,6 +80,7 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     if targets or again:
         added = plural(targets + again, "request")
         yield f"canonbot added {added}: {targets:,} for targets, {again:,} to measure noise."
+    yield from _revalidation(counts)
     avoidable = counts["downloads/avoidable"]
     if stats["skipping"]:
         saved = counts["downloads/skipped"] - counts["downloads/restored"]
@@ -82,6 +88,23 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         yield f"Skipped {plural(saved, 'download')} by {rules}."
     elif avoidable:
         yield f"CANONBOT_SKIP_DOWNLOADS would have saved about {plural(avoidable, 'download')}."
+
+
+def _revalidation(counts: Counter[str]) -> Iterator[str]:
+    def size(name: str) -> str:
+        return f"{counts[f'revalidation/{name}'] / 1e6:,.1f} MB"
+
+    unasked, unchanged = counts["revalidation/not_requested"], counts["revalidation/not_modified"]
+    if unasked or unchanged:
+        yield (
+            f"Unchanged pages: {unchanged:,} answered 304, and {unasked:,} were not asked for. "
+            f"That saved {size('bytes_saved')}."
+        )
+    for setting, kind in (("REVALIDATE", "validators"), ("TRUST_LASTMOD", "lastmod")):
+        pages = counts[f"revalidation/avoidable/{kind}"]
+        if pages:
+            saved = f"{plural(pages, 'download')} ({size(f'avoidable_bytes/{kind}')})"
+            yield f"CANONBOT_{setting} would have saved up to {saved}."
 
 
 def _largest_tasks(tasks: list[dict[str, Any]]) -> Iterator[str]:

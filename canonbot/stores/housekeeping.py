@@ -2,15 +2,14 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-
-from cachetools import LRUCache
 
 from canonbot.core.pages import Page
 from canonbot.stores.migrations import awaits_import
-from canonbot.stores.records import Fate, Subject
+from canonbot.stores.records import Fate
 from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
 from canonbot.stores.workers import RUNS_KEPT, WorkerRegistry
@@ -57,37 +56,43 @@ async def compact_spool(state: State, workers: WorkerRegistry) -> None:
     They are spooled again, since the spool forgets whole files. That is put off while it would
     free little, so a short run does not copy a large spool.
     """
-    store, subjects = state.store, state.subjects
+    store = state.store
     if not await store.has_other_bodies() or await workers.other_runs_are_open():
         return
     if workers.me.is_dry or await awaits_import(store):
         return
     oldest = time.time() - _KEPT_UNSEEN
     needed = freed = 0
-    async for batch in subjects.batches():
-        for _, subject in batch:
-            pages = _pages_of_earlier_runs(subject, state.id)
-            is_needed = any(page.fetched_at > oldest for page in pages)
-            needed, freed = needed + is_needed, freed + (not is_needed)
+    async for pages, _ in _pages_of_earlier_runs(state):
+        is_needed = any(page.fetched_at > oldest for page in pages)
+        needed, freed = needed + is_needed, freed + (not is_needed)
     if needed > freed * _COPIED_FOR_ONE_FREED:
         return
-    moved: LRUCache[str, str] = LRUCache(10_000)  # the records of a list share its body
-    async for batch in subjects.batches():
-        for key, subject in batch:
-            for page in _pages_of_earlier_runs(subject, state.id):
-                if page.spooled not in moved:
-                    body = await store.unspool(page.spooled) if page.fetched_at > oldest else None
-                    moved[page.spooled] = await store.spool(body) if body else ""
-                page.spooled = moved[page.spooled]
-                await subjects.put(key, subject)
+    moved: dict[str, str] = {}  # several rows may share a body
+    async for pages, save in _pages_of_earlier_runs(state):
+        for page in pages:
+            if page.spooled not in moved:
+                body = await store.unspool(page.spooled) if page.fetched_at > oldest else None
+                moved[page.spooled] = await store.spool(body) if body else ""
+            page.spooled = moved[page.spooled]
+        if pages:
+            await save()
     await store.flush()
     await store.discard_other_bodies()
 
 
-def _pages_of_earlier_runs(subject: Subject, run: str) -> list[Page]:
-    """Those with a spooled body; none if this run has had the subject, and so has a newer one."""
-    if any(v.run == run and v.fate is not Fate.PENDING for v in subject.versions):
-        return []
-    return [
-        page for v in subject.versions for page in (v.page, v.canonical) if page and page.spooled
-    ]
+async def _pages_of_earlier_runs(
+    state: State,
+) -> AsyncIterator[tuple[list[Page], Callable[[], Awaitable[None]]]]:
+    """For each row: its pages with a body, unless this run has newer ones; and a way to save it."""
+    async for replies in state.replies.batches():
+        for key, reply in replies:
+            is_old = reply.page.spooled and not reply.page.spooled.startswith(state.store.spool_tag)
+            yield [reply.page] if is_old else [], partial(state.replies.put, key, reply)
+    async for subjects in state.subjects.batches():
+        for key, subject in subjects:
+            versions = subject.versions
+            if not any(v.run == state.id and v.fate is not Fate.PENDING for v in versions):
+                pages = [p for v in versions for p in (v.page, v.canonical) if p and p.spooled]
+                if pages:
+                    yield pages, partial(state.subjects.put, key, subject)

@@ -174,6 +174,24 @@ class Outcome(Struct, array_like=True):
     notice_headings: tuple[str, ...] = ()
 
 
+class StoredReply(Struct, array_like=True):
+    """The last reply of a URL. Its body is in the spool."""
+
+    page: Page
+    headers: dict[bytes, list[bytes]]
+    terms: str
+    """A digest of all that may have shaped it."""
+    size: int
+    """As it was transferred."""
+    lastmod: str = ""
+    """What that run's sitemap said."""
+    checked_at: float = 0.0
+    """When the server last gave it, or said that it had not changed."""
+    turn: int = 0
+    """At 0 it is downloaded in full."""
+    signature: str = ""
+
+
 class Mentions(Struct, array_like=True):
     """Where a site names a URL."""
 

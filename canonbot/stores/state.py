@@ -26,6 +26,7 @@ from canonbot.stores.records import (
     PageDigests,
     Run,
     Skip,
+    StoredReply,
     Subject,
     Worker,
 )
@@ -104,6 +105,9 @@ class State:
         self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
         self.past_outcomes = Table(store, f"past_outcomes_{self.scope}", Outcome)
+        self.replies = Table(store, "replies", StoredReply)
+        self.distrust = Table(store, "distrust", float)
+        """When a site's validators or its sitemap last lied."""
 
         self.pages = self._own("pages", Page)
         self.spellings = self._own("spellings", str)
@@ -134,6 +138,12 @@ class State:
         self.outcomes = self._own("outcomes", Outcome)
         self.canonicals = self._own("canonicals", str)
         """From the key of an alias to its verified canonical, for ``CANONBOT_URL_FIELD``."""
+        self.lastmods = self._own("lastmods", str)
+        self.spared = self._own("spared", str)
+        """The requests that were answered from ``replies``, as JSON."""
+        self.lies = self._own("lies", str)
+        self.outdated = self._own("outdated", bool)
+        """The stored pages that stood in, and were then found to have changed."""
         self.mentions = self._own("mentions", Mentions)
         self.fetched = self._own("twins", FetchedPage)
         self.skips = self._own("skips", Skip)

@@ -46,7 +46,7 @@ def _had_errors(worker: Worker) -> bool:
 
 class WorkerRegistry:
     def __init__(
-        self, state: State, on_count: Callable[[str], None] | None = None, is_dry: bool = False
+        self, state: State, on_count: Callable[[str, int], None] | None = None, is_dry: bool = False
     ) -> None:
         self._state = state
         self._on_count = on_count
@@ -55,10 +55,10 @@ class WorkerRegistry:
         """That of the oldest records which the state may hold. It is known after ``join``."""
         self._known: dict[str, Worker] = {}
 
-    def count(self, name: str) -> None:
-        self.me.counts[name] = self.me.counts.get(name, 0) + 1
+    def count(self, name: str, amount: int = 1) -> None:
+        self.me.counts[name] = self.me.counts.get(name, 0) + amount
         if self._on_count is not None:
-            self._on_count(name)
+            self._on_count(name, amount)
 
     def take_back(self, name: str) -> None:
         """Undo a count of another worker in the totals of the run."""

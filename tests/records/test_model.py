@@ -6,12 +6,16 @@
 import os
 import random
 import shutil
+import zlib
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
 from redis import Redis
+from scrapy import Request
 
 from canonbot.signals import record_changed
+from tests.crawling.test_revalidation import sitemap, with_etag
 from tests.harness import Follower
 from tests.records.nightly import Nightly
 from testsite.site import Answer, Site, html, links, redirect
@@ -88,6 +92,10 @@ class Model:
         live = {content[0] for content in self.pages.values()}
         self.unlinked = {path: c for path, c in self.unlinked.items() if c[0] not in live}
 
+    def lastmod(self, path):
+        edition = (path, self.pages[path], self.declared.get(path))
+        return str(date(2000, 1, 1) + timedelta(zlib.crc32(repr(edition).encode()) % 5000))
+
     def site(self):
         site, paths = Site(), sorted(self.pages)
         self.chance.shuffle(paths)
@@ -97,13 +105,23 @@ class Model:
             site.add(shelf, page(f"<h1>Shelf</h1>{links(listed)}"))
         for path, (sku, edition) in {**self.pages, **self.unlinked}.items():
             site.add(path, page(article(sku, f"<b>${edition}</b>"), self.declared.get(path)))
+        for path, handler in list(site.routes.items()):
+            site.routes[path] = with_etag(handler)
         for path, target in self.redirects.items():
             site.add(path, redirect(target))
+        lastmods = {path: self.lastmod(path) for path in self.pages}
+        site.add("/sitemap.xml", sitemap(lastmods))
         return site
 
 
 class Shopper(Follower):
     allowed_domains = ["127.0.0.1"]
+
+    async def start(self):
+        yield Request(f"{self.origin}/sitemap.xml", self.begin, errback=self.begin)
+
+    def begin(self, _):
+        return [Request(self.origin + path) for path in self.paths]
 
     def items(self, response):
         if "/shelf/" not in response.url:
@@ -221,7 +239,7 @@ def run_nights(web, state, monkeypatch, key, url_field, seed, **settings):
                 (row["url"].removeprefix(nightly.site.origin), row) for row in Table.rows.values()
             ]
             held = sorted((row["sku"], int(row["price"][1:])) for _, row in rows)
-            assert held == sorted(set(model.pages.values())), f"night {night}"
+            assert held == sorted(set(model.pages.values())), (night, kind, rows, nightly.doubts)
             served = {**model.pages, **model.unlinked}
             assert all(served.get(path) == (r["sku"], int(r["price"][1:])) for path, r in rows)
         model.change()
@@ -232,3 +250,10 @@ def run_nights(web, state, monkeypatch, key, url_field, seed, **settings):
 @pytest.mark.parametrize(("key", "url_field"), [("", ""), ("", "url"), ("sku", "url")])
 def test_the_table_equals_the_site(web, state, monkeypatch, key, url_field, seed):
     run_nights(web, state, monkeypatch, key, url_field, seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("setting", "key"), [("REVALIDATE", ""), ("TRUST_LASTMOD", "sku")])
+def test_it_does_so_from_stored_pages_too(web, state, monkeypatch, setting, key, seed):
+    nightly = run_nights(web, state, monkeypatch, key, "url", seed, **{f"CANONBOT_{setting}": True})
+    assert nightly.result.stats["canonbot/revalidation/bytes_saved"]
