@@ -205,6 +205,7 @@ class Config:
     ignore_meta: tuple[str, ...] = _setting((), _names)
     cross_site: bool = _setting(False, _flag)
     drop: bool = _setting(True, _flag)
+    drop_equal_items: bool = _setting(False, _flag)
     item_field: str = _setting("", _text)
     url_field: str = _setting("", _text)
     item_key: tuple[str, ...] = _setting((), _names)
@@ -244,7 +245,13 @@ class Config:
                     values[known[name].name] = known[name].metadata["parse"](value)
             except ValueError as error:
                 raise SettingError(f"{name}: {error}") from None
-        return cls(**values)
+        config = cls(**values)
+        if config.drop_equal_items and not config.compares_whole_items:
+            raise SettingError(
+                f"{PREFIX}DROP_EQUAL_ITEMS needs whole items to be compared. "
+                f"Add {ALL_FIELDS!r} to {PREFIX}COMPARE_FIELDS."
+            )
+        return config
 
     def for_spider(self, spider: object) -> "Config":
         """With the placeholders in its paths filled. A URL may hold a password, and is left."""

@@ -95,7 +95,8 @@ class RunParts:
         compares_items = config.compares_whole_items or bool(named)
         has_records = bool(config.item_key or config.state)
         is_whole = config.compares_whole_items or (has_records and not named)
-        rules = Rules(FieldChoice(is_whole, ignored, named), compares_items, config.only_new)
+        choice = FieldChoice(is_whole, ignored, named)
+        rules = Rules(choice, compares_items, config.only_new, config.drop_equal_items)
         self.ledger = Ledger(state, self.workers, config, on_change if config.drop else None)
         self.reader = ItemReader(rules.choice, self.ledger.id_fields)
         self.investigator = Investigator(

@@ -13,7 +13,7 @@ from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
 from canonbot.core.items.fields import flatten, is_named
 from canonbot.crawling.faults import Faults
-from canonbot.ledger.decision import DUPLICATE, EARLIER_RUN, NOTICE, Decision
+from canonbot.ledger.decision import DUPLICATE, EARLIER_RUN, EQUAL_ITEM, NOTICE, Decision
 from canonbot.ledger.sources import Source
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
@@ -75,6 +75,9 @@ class ItemActions:
             row |= {"delivered_by": witness.delivered_by, "earlier_run": why == EARLIER_RUN}
             what = "This record on" if is_record else "The content of"
             when = " in an earlier run" if why == EARLIER_RUN else ""
+            if decision.why == EQUAL_ITEM:
+                why = row["reason"] = EQUAL_ITEM
+                what = "An item equal to that of"
             message = f"{what} {url} was delivered from {witness.delivered_by}{when}"
         with self._faults.guard(url):
             self._save(item, row)

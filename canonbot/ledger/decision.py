@@ -31,6 +31,8 @@ class Item(NamedTuple):
     """Among the items of its page that have no key."""
     old_key: str = ""
     """How formats 1 and 2 stored the fields in ``CANONBOT_COMPARE_FIELDS``."""
+    likeness: str = ""
+    """Set if it has no key, and enough of its own to be dropped for an equal item."""
 
 
 @dataclass(eq=False)
@@ -113,6 +115,8 @@ class Versions:
     """The key is new, so ``before`` has all that the page gave without it."""
     former: Former | None = None
     """Set if ``before`` was delivered under another address than the item's own."""
+    equal: list[Witness] = field(default_factory=list)
+    """Of any subject: those that may hold an item equal to the one in hand."""
 
 
 class Rules(NamedTuple):
@@ -120,6 +124,7 @@ class Rules(NamedTuple):
     compares_items: bool = True
     """False if the strategy's group alone decides on an item that has no key."""
     only_new: bool = False
+    drops_equal: bool = False
 
 
 class Comparand(NamedTuple):
@@ -138,21 +143,33 @@ class Decision(NamedTuple):
     """The closest item of this run."""
     past: Comparand | None = None
     """The closest item of an earlier run."""
+    equal: Comparand | None = None
+    """The item that it equals, though their pages differ."""
 
     @property
     def proof(self) -> Comparand | None:
         """For a dropped item: the one that the user has."""
-        return self.copy if self.why == DUPLICATE else self.past
+        return self.copy if self.why == DUPLICATE else self.equal or self.past
 
 
 DUPLICATE = "duplicate"
 EARLIER_RUN = "earlier-run"
+EQUAL_ITEM = "equal-item"
 NOTICE = "notice"
 NOT_DELIVERED = "not-delivered"
 
 
 def decide(item: Item, versions: Versions, rules: Rules) -> Decision:
     """The one place that says whether an item is dropped."""
+    decision = _decide_by_subject(item, versions, rules)
+    if decision.keep and rules.drops_equal:
+        equal = closest(item, versions.equal, rules.choice)
+        if equal is not None and _is_equal(item, equal):
+            return decision._replace(keep=False, why=EQUAL_ITEM, equal=equal)
+    return decision
+
+
+def _decide_by_subject(item: Item, versions: Versions, rules: Rules) -> Decision:
     if versions.is_notice:
         return Decision(False, UNCHANGED, NOTICE)
     is_keyed = item.key is not None
@@ -173,7 +190,8 @@ def decide(item: Item, versions: Versions, rules: Rules) -> Decision:
     page = past.witness.evidence
     is_in_doubt = bool(versions.unsure) or versions.has_moved or is_new_here
     is_same_page = is_keyed or (past.witness.is_alike and bool(page.same_content))
-    if rules.only_new and is_same_page and not is_in_doubt and _agrees(item, past, rules):
+    is_enough = is_same_page or (rules.drops_equal and bool(own) and _is_equal(item, past))
+    if rules.only_new and is_enough and not is_in_doubt and _agrees(item, past, rules):
         return Decision(False, UNCHANGED, EARLIER_RUN, copy, past)
 
     if versions.is_borrowed:
@@ -212,6 +230,12 @@ def closest(item: Item, witnesses: Sequence[Witness], choice: FieldChoice) -> Co
             if best is None or len(names) < len(best.differing):
                 best = Comparand(witness, other, names)
     return best
+
+
+def _is_equal(item: Item, other: Comparand) -> bool:
+    """Whether the items alone show that the user has this one."""
+    is_proof = bool(other.item.fields) and not other.item.rejected
+    return bool(item.likeness) and is_proof and not other.differing
 
 
 def _agrees(item: Item, other: Comparand, rules: Rules) -> bool:

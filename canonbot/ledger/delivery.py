@@ -17,12 +17,14 @@ from canonbot.ledger.changes import changes_on_page, describe, values_of
 from canonbot.ledger.decision import (
     CHANGED,
     DUPLICATE,
+    EQUAL_ITEM,
     NOTICE,
     UNCHANGED,
     Decision,
     Item,
 )
 from canonbot.ledger.drafts import HOLDERS_IN_A_ROW, Draft, LedgerParts, is_of_the_page
+from canonbot.ledger.equals import EqualItems
 from canonbot.ledger.sources import Source, stored
 from canonbot.matching.repository import page_id
 from canonbot.stores.records import Fate, Holders, Version
@@ -52,7 +54,8 @@ class Delivery:
         self._entries: list[DecidedItem] = []
         """Of the items that have no key."""
         self._unsettled: list[DecidedItem] = []
-        """Of the records that are in the pipelines."""
+        """Of the records that are in the pipelines, and the items that equal ones may wait for."""
+        self._equals = EqualItems(parts, source)
         self._last_turn: Event | None = None
 
     async def decide(self, item: Item) -> DecidedItem:
@@ -70,9 +73,12 @@ class Delivery:
             if before is not None:
                 await before.wait()
             self._content = self._content or Draft(self._parts, self.source, item)
-            item = item._replace(position=len(self._entries))
-            self._entries.append(await self._decide(self._content, item))
-            return self._entries[-1]
+            item = item._replace(position=len(self._entries), likeness=self._equals.likeness(item))
+            entry = await self._decide(self._content, item)
+            self._entries.append(entry)
+            if entry.decision.keep and item.likeness and self._parts.rules.drops_equal:
+                self._unsettled.append(entry)
+            return entry
         finally:
             turn.set()
 
@@ -81,6 +87,8 @@ class Delivery:
         if not draft.history.id:
             await draft.load()
         decision = await draft.weigh(item)
+        fetcher = None if draft.is_claimed else self.source.fetcher
+        earlier = await self._equals.of_earlier_run(item, fetcher) if decision.keep else []
         needs_no_claim = decision.why == NOTICE or (decision.why == DUPLICATE and not item.key)
         if not draft.is_claimed and not needs_no_claim:
             draft.is_claimed, draft.holds_claim = True, await self._parts.claims.take(draft.claim)
@@ -92,6 +100,7 @@ class Delivery:
                 raise
         if not item.position:
             draft.choose_address(decision)
+        decision = await self._equals.weigh(draft, item, decision, earlier)
         if decision.past is not None:  # an id that comes again was not generated
             old, new = decision.past.item.fields, item.fields.digests.fields
             repeated = (
@@ -112,10 +121,15 @@ class Delivery:
             entry.is_refused |= not any_arrived and not entry.has_failed
         try:
             for entry in entries:
-                await self._commit([entry])
+                if entry.item.key is None:  # it is committed with the rest of its page
+                    has_arrived = not (entry.is_refused or entry.has_failed)
+                    await self._equals.settle(entry.draft, entry.item, has_arrived)
+                else:
+                    await self._commit([entry])
         finally:
             for entry in entries:
-                await self._release(entry.draft)
+                if entry.item.key is not None:
+                    await self._release(entry.draft)
 
     async def finish(self, has_failed: bool, any_arrived: bool) -> None:
         """``has_failed``: the callback raised, or a pipeline did."""
@@ -127,6 +141,7 @@ class Delivery:
             if self._entries:
                 await self._commit(self._entries)
         finally:
+            await self._equals.close()
             if self._content is not None:
                 await self._release(self._content)
 
@@ -141,11 +156,15 @@ class Delivery:
             if first.why == NOTICE or entries[0].has_failed:
                 return  # what may have reached the user stays pending
             passed = [entry for entry in entries if entry.decision.keep]
+            reasons = {entry.decision.why for entry in entries} - {EQUAL_ITEM}
             if any(not entry.is_refused for entry in passed):
                 await self._commit_version(entries, Fate.DELIVERED)
             elif len(passed) == len(entries):
                 await self._write(draft, self._version(entries, Fate.REFUSED))
-            elif passed or any(entry.decision.why != DUPLICATE for entry in entries):
+            elif not reasons:
+                assert first.equal is not None
+                await self._supersede(draft, first.equal.witness.version.address)
+            elif reasons != {DUPLICATE}:
                 await self._commit_version(entries, Fate.HELD)
             elif self._ledger.lasts:
                 await self._commit_copy(entries)
@@ -229,7 +248,8 @@ class Delivery:
     def _digests_of(self, entry: DecidedItem) -> ItemDigests:
         """An excused id keeps the value that the user has, in case it proves to be data."""
         fields, proof = entry.item.fields, entry.decision.proof
-        digests = structs.replace(fields.digests, rejected=entry.is_refused)
+        is_withheld = entry.is_refused or entry.decision.why == EQUAL_ITEM
+        digests = structs.replace(fields.digests, rejected=is_withheld)
         if not entry.decision.keep and proof is not None and proof.item.has_marks:
             old = {n: proof.item.fields[n] for n in fields.made_ids if n in proof.item.fields}
             digests.fields = {**digests.fields, **old}
@@ -254,7 +274,14 @@ class Delivery:
             if self.source.judgement is not None:
                 names += aliases_of(ledger.state.scope, self.source.judgement.canonical)[:1]
             await ledger.state.aliases.put_many(dict.fromkeys(names, address))
-        for other in {page.url, *draft.superseded} - {address}:
+        await self._supersede(draft, address)
+
+    async def _supersede(self, draft: Draft, address: str) -> None:
+        """What earlier runs delivered under this page's other addresses now stands at this one."""
+        ledger = self._ledger
+        if not ledger.lasts:
+            return
+        for other in {self.source.page.url, *draft.superseded} - {address}:
             history = await ledger.load(subject_id(ledger.state.scope, other))
             may_have_it = history.unsure or (history.before and not history.is_gone)
             if may_have_it and not history.now:

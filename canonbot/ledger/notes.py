@@ -5,7 +5,7 @@ import logging
 
 from canonbot.core.digests import digest
 from canonbot.core.pages import Page
-from canonbot.ledger.decision import Item, PageEvidence, Witness, closest
+from canonbot.ledger.decision import EQUAL_ITEM, Item, PageEvidence, Witness, closest
 from canonbot.ledger.delivery import DecidedItem
 from canonbot.ledger.drafts import LedgerParts, is_of_the_page
 from canonbot.ledger.sources import Source, stored
@@ -43,6 +43,7 @@ class PageNotes:
             witness = decision.proof.witness
             self._drop = self._drop or Drop(0, witness.delivered_by, witness.is_of_earlier_run)
             self._drop.items += 1
+            self._drop.equal += decision.why == EQUAL_ITEM
 
     def _note_why_kept(self, entry: DecidedItem) -> None:
         """Only an item of a duplicate page needs a reason."""

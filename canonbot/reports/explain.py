@@ -153,6 +153,11 @@ def _describe(row: Row, members: list[PageHead]) -> Iterator[str]:
     if drop:
         when = " in an earlier run" if drop.earlier else ""
         yield f"  Dropped: {plural(drop.items, 'item')}, delivered from {drop.delivered_by}{when}"
+        if drop.equal:
+            yield (
+                f"    CANONBOT_DROP_EQUAL_ITEMS: {plural(drop.equal, 'item')} equalled a delivered "
+                "one but for the address and the request, whatever the pages hold."
+            )
     elif row.strategies:
         asked = row.fetched_by == "spider"
         yield "  Dropped: nothing" + ("" if asked else " (only canonbot fetched it, as a target)")

@@ -8,6 +8,7 @@ from typing import Any
 from canonbot.core.findings import KINDS, SEVERITIES
 from canonbot.core.items.differences import CLASS
 from canonbot.ledger.decision import CHANGES
+from canonbot.ledger.equals import WOULD_DROP
 from canonbot.ledger.samples import CHANGED_FIELD, KEPT_FOR_FIELD, KEPT_ONLY_FOR
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR
 from canonbot.reports.text import plural, printable
@@ -129,6 +130,12 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
                 "If it does not shape the item, name its key in CANONBOT_IGNORE_META."
             )
     yield from _fields_that_keep(stats, counts)
+    if counts[WOULD_DROP]:
+        yield (
+            f"-s CANONBOT_DROP_EQUAL_ITEMS=1 would drop {plural(counts[WOULD_DROP], 'more item')}, "
+            "equal to another but for the address, such as:"
+        )
+        yield f"  {' and '.join(stats['equal_pair'])}"
     if counts["records/conflicts"]:
         items = plural(counts["records/conflicts"], "item")
         yield f"Kept {items} whose key another item has, with other fields (see the log)."

@@ -205,6 +205,8 @@ class Drop(Struct):
     items: int
     delivered_by: str
     earlier: bool = False
+    equal: int = 0
+    """How many of them only ``CANONBOT_DROP_EQUAL_ITEMS`` dropped."""
 
 
 class Kept(Struct):

@@ -28,6 +28,7 @@ from canonbot.stores.records import (
     Skip,
     StoredReply,
     Subject,
+    Version,
     Worker,
 )
 
@@ -101,7 +102,7 @@ class State:
         """What the keys of this spider's subjects and aliases start with."""
         self.subjects = Table(store, "subjects", Subject)
         self.aliases = Table(store, "aliases", str)
-        """From a URL or a fingerprint to the address that its content was delivered under."""
+        """From a URL, a fingerprint or a likeness to the address that it was delivered under."""
         self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
         self.past_outcomes = Table(store, f"past_outcomes_{self.scope}", Outcome)
@@ -124,6 +125,10 @@ class State:
         self.stable = self._own("stable", int)
         """How often a second fetch has found each spot unchanged."""
         self.holders = self._own("holders", Holders)
+        self.equal_items = self._own("equal_items", Version)
+        """By their likeness, the items that the user has."""
+        self.examples = self._own("examples", tuple[str, str])
+        """Two URLs for the summary, by the name of a count."""
         self.page_digests = self._own("page_digests", PageDigests)
         self.addresses = self._own("addresses", str)
         """From a page to the address under which the user has its items."""

@@ -1,0 +1,27 @@
+"""One digest for all the items that are equal but for their address and their request."""
+
+from canonbot.core.digests import digest
+from canonbot.core.items.addresses import spellings_of
+from canonbot.core.items.fields import ItemFields
+from canonbot.core.items.longtext import MIN_LONG_TEXT
+from canonbot.core.items.reading import ADDRESS, FACT, HEADER, NO_FACT, REQUEST
+
+_OF_THE_REQUEST = frozenset((ADDRESS, REQUEST, HEADER, FACT, NO_FACT))
+
+
+def likeness_of(item: ItemFields, url: str) -> str:
+    """Empty if the item has next to nothing else. ``url`` is that of its page."""
+    parts, size = [], 0
+    for name, digests in item.digests.fields.items():
+        texts = item.masked.get(name) or [value.text for value in item.values[name]]
+        if digests.masked in _OF_THE_REQUEST or _spells(texts, url):
+            continue
+        parts.append(f"{name} {digests.masked if name in item.masked else digests.exact}")
+        size += sum(len(text.strip()) for text in texts)
+    return digest(item.digests.kind, *sorted(parts)) if size >= MIN_LONG_TEXT else ""
+
+
+def _spells(texts: list[str], url: str) -> bool:
+    """Whether a field is just the page's address, in a shorter form such as its path."""
+    text = texts[0]
+    return len(texts) == 1 and len(text) <= len(url) and "/" in text and text in spellings_of(url)
