@@ -11,7 +11,8 @@ from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
-from canonbot.core.items.fields import flatten, is_named
+from canonbot.core.items.fields import flatten
+from canonbot.core.words import is_named
 from canonbot.crawling.faults import Faults
 from canonbot.ledger.decision import DUPLICATE, EARLIER_RUN, EQUAL_ITEM, NOTICE, Decision
 from canonbot.ledger.sources import Source

@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from canonbot.core.items.addresses import HEX, readdressed
-from canonbot.core.items.fields import flatten, is_named
-from canonbot.core.items.reading import RANDOM_UUID, UUID
+from canonbot.core.addresses import readdressed
+from canonbot.core.items.fields import flatten
 from canonbot.core.times import times_in
+from canonbot.core.tokens import HEX, RANDOM_UUID, UUID
+from canonbot.core.words import is_named
 from canonbot.feeds.formats import FeedRow
 from canonbot.feeds.index import Membership
 

@@ -6,7 +6,8 @@ from cachetools import LRUCache
 
 from canonbot.core.items.fields import FieldChoice, ItemFields
 from canonbot.core.items.origin import Origin
-from canonbot.core.items.reading import RANDOM_UUID, IdFields, read_item
+from canonbot.core.items.reading import IdFields, read_item
+from canonbot.core.tokens import RANDOM_UUID
 
 _IDS_REMEMBERED = 20_000
 _MAX_FIELDS = 1_000

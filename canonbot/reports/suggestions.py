@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from canonbot.core.compare.addresses import words_in
 from canonbot.core.compare.ties import tie_between
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.document import Selectors
@@ -18,6 +17,7 @@ from canonbot.core.content.elements import TEXT
 from canonbot.core.pages import Page, Reader
 from canonbot.core.selectors import is_selector
 from canonbot.core.urls import Ignored
+from canonbot.core.words import words_in
 from canonbot.matching.candidates import Candidate
 from canonbot.matching.measurer import noise_of
 from canonbot.matching.repository import PageRepository, page_id
@@ -198,13 +198,6 @@ def _tried_page(page: Page, whole: BlockList, left: BlockList) -> _TriedPage:
             tried.hidden.append(block)
             tried.kinds.add((block.kind, block.place.selector, whole.is_money(index, block)))
     return tried
-
-
-def _only_in_hidden(texts: set[str], tried: _TriedPage) -> bool:
-    hidden = " ".join(block.value for block in tried.hidden)
-    left = " ".join(block.value for block in tried.left.blocks if not block.is_ignored)
-    telling = (text for text in texts if len(text) >= _MIN_TELLING_VALUE)
-    return any(text in hidden and text not in left for text in telling)
 
 
 def _words(text: str) -> set[str]:

@@ -3,14 +3,15 @@
 import re
 from functools import cached_property
 
-from canonbot.core.compare.echoes import Echoes, decoded
+from canonbot.core.addresses import decoded
+from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.elements import is_a_file
+from canonbot.core.tokens import is_hex_id
 from canonbot.core.urls import Address, Param
+from canonbot.core.words import words_in
 
 # These are added by whoever links to a page, and not by the site.
 _TRACKING = re.compile(r"utm_|(?:g|fb|d|ms|tt|y)clk?id$|mc_[ce]id$|_ga$|_gl$")
-_WORD = re.compile(r"[^\W_]+")
-_HEX_ID = re.compile(r"(?=.*[a-f])(?=.*\d)[0-9a-f]+")
 _SEPARATOR = re.compile(r"[?&;]")
 _MIN_CARRYING_LINKS = 3
 _MIN_TELLING_ID = 7
@@ -76,7 +77,7 @@ class AddressPair:
         for pair in ((a, b) for a in mine[:9] for b in theirs[:9]):
             short, long = sorted(pair, key=len)
             is_telling = len(short) >= _MIN_TELLING_ID or (self._is_vouched and short != long)
-            if short and is_telling and long.startswith(short) and _HEX_ID.fullmatch(long):
+            if short and is_telling and long.startswith(short) and is_hex_id(long):
                 return short if self._differ_only_in(short) else ""
         return ""
 
@@ -115,7 +116,3 @@ class AddressPair:
         if are_all_echoes or self.short_id:
             parts = [*side.segments, *(part for param in side.params for part in param)]
         return words_in(" ".join(parts))
-
-
-def words_in(text: str) -> set[str]:
-    return set(_WORD.findall(text.casefold()))

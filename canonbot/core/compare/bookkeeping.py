@@ -5,10 +5,12 @@ Whatever is not named here counts. A missing reason leaves a duplicate; it never
 
 import re
 
-from canonbot.core.compare.addresses import words_in
-from canonbot.core.compare.echoes import decoded
+from canonbot.core.addresses import decoded
 from canonbot.core.content.money import names_a_price
 from canonbot.core.data.datum import MINOR, REFERENCE, Datum, Keys, is_generated, is_prose
+from canonbot.core.times import is_time, times_in
+from canonbot.core.tokens import is_long_token, is_token
+from canonbot.core.words import has_digit, words_in
 
 _BLANK = frozenset(("null", "undefined", "", "{}", "[]"))
 _ROUTE_PATTERN = re.compile(
@@ -21,16 +23,16 @@ _ROUTING_KEY = re.compile(r"quer(?:y|ies)|param|rout(?:e|ing)|page$|path|url|slu
 _ROUTER_KEY = re.compile(r"params$|router_?key$", re.I)  # these hold the names of a route's parts
 _VISIT_KEY = re.compile(r"nonce|token|[cx]srf|trace|session|request_?id|correlation|visitor", re.I)
 _MAX_NAME = 200
+_MAX_TIMING = 60
 _TRIAL_OR_TIMING = re.compile(
     r"(?:bucket|\bab_?test\w*|(?:response|render|server|cpu|wall|cache\w*\.)_?time\w*)$",
     re.IGNORECASE,
 )
-_TIMING = re.compile(r"\d[\d.,]* ?(?:[mµn]?s|sec(?:onds)?)?|.{0,30}\d:\d\d:\d\d.{0,30}")
+_DURATION = re.compile(r"\d[\d.,]* ?(?:[mµn]?s|sec(?:onds)?)?")
 _ANALYTICS = re.compile(r"\btrack|analytics|experiment", re.IGNORECASE)
-_OPAQUE = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])\S{8,}|\S{20,}")
-_STAMP = re.compile(r"1[6-9]\d{8}(?:\d{3})?|(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
 _DUNDER = re.compile(r"__[A-Z]+__")
 _MAX_ECHO = 500
+_LONGER_THAN_A_NAME = 20
 
 
 def is_blank(datum: Datum) -> bool:
@@ -48,7 +50,7 @@ def is_bookkeeping(datum: Datum) -> bool:
         return True
     if _TRIAL_OR_TIMING.search(".".join(datum.keys[-2:])[-_MAX_NAME:]):
         # Words may be content, as in ``bucket: "2 litres"``, so one key's name is not enough.
-        is_timing = "time" in key.lower() and _TIMING.fullmatch(text) is not None
+        is_timing = "time" in key.lower() and _is_a_timing(text)
         return not is_prose(text) or is_timing or any(map(_ANALYTICS.search, datum.keys[:-1]))
     if is_prose(text) or len(text) > _MAX_ECHO:
         return False
@@ -58,14 +60,21 @@ def is_bookkeeping(datum: Datum) -> bool:
         or _ASSET.fullmatch(text)
         or _ASSET_KEY.search(key)
         or any("manifest" in outer.lower() for outer in datum.keys[:1])
-        or (_VISIT_KEY.search(key) and _OPAQUE.fullmatch(text))
+        or (_VISIT_KEY.search(key) and (is_token(text) or len(text) >= _LONGER_THAN_A_NAME))
         or (_ROUTER_KEY.search(key) and text.isidentifier())
     )
 
 
+def _is_a_timing(text: str) -> bool:
+    is_a_moment = len(text) <= _MAX_TIMING and any(time.has_seconds for time in times_in(text, 0))
+    return is_a_moment or _DURATION.fullmatch(text) is not None
+
+
 def is_stamp(datum: Datum) -> bool:
     """A build's id or a cache's time, which change at one URL though no second fetch shows it."""
-    return _STAMP.fullmatch(datum.text) is not None and not names_a_price(datum.key)
+    text = datum.text
+    is_opaque = is_time(text) if text.isdigit() else has_digit(text) and is_long_token(text)
+    return is_opaque and not names_a_price(datum.key)
 
 
 def is_about_routing(datum: Datum) -> bool:

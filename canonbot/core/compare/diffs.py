@@ -69,6 +69,12 @@ def common_start(a: Sequence[str], b: Sequence[str]) -> int:
     )
 
 
+def common_ends(a: Sequence[str], b: Sequence[str]) -> tuple[int, int]:
+    """How many they begin with alike, and how many of the rest they end with alike."""
+    start = common_start(a, b)
+    return start, common_start(a[start:][::-1], b[start:][::-1])
+
+
 def focus(a: str, b: str) -> tuple[str, str]:
     """Cut two long values down to the text around their first difference."""
     if max(len(a), len(b)) <= _MAX_VALUE:
@@ -77,6 +83,6 @@ def focus(a: str, b: str) -> tuple[str, str]:
 
     def cut(value: str) -> str:
         end = start + _MAX_VALUE
-        return "…" * bool(start) + value[start:end] + "…" * (len(value) > end)
+        return ("…" if start else "") + value[start:end] + ("…" if len(value) > end else "")
 
     return cut(a), cut(b)

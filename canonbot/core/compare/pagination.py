@@ -2,8 +2,8 @@
 
 import re
 
-from canonbot.core.content.money import has_digit
 from canonbot.core.urls import Address
+from canonbot.core.words import has_digit
 
 _PAGE_PARAM = re.compile(r"^p$|pag|^pg|offset|^start|^from|^skip|cursor|^after|seite", re.I)
 _PAGE_IN_PATH = re.compile(r"[/_-](?:pages?|p|seite|pagina)[/_-]?(\d+)(?=/?$|\.\w+$)", re.I)

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from canonbot.core.content.blocks import BlockList
+from canonbot.core.tokens import LONG_TOKEN, is_token
 from canonbot.core.urls import Address, Param
 
-_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.!%+-]{16,}")
 _OF_A_PLATFORM = re.compile(
     r"(?:;|(?<=[?&]))(?:jsessionid|phpsessid|aspsessionid\w{0,9})=[\w.,!%+-]+", re.IGNORECASE
 )
@@ -44,9 +44,9 @@ def params_of(links: Collection[str]) -> Counter[Param]:
 
 def _carried_by_nearly_all(links: Collection[str]) -> Iterator[Param]:
     enough = max(_MIN_LINKS, _NEARLY_ALL * len(links))
-    return (
-        p for p, count in params_of(links).items() if count >= enough and _TOKEN.fullmatch(p[1])
-    )
+    for (name, value), count in params_of(links).items():
+        if count >= enough and len(value) >= LONG_TOKEN and any(map(is_token, value.split("."))):
+            yield name, value
 
 
 def without_sessions(value: str, sessions: list[str]) -> str:

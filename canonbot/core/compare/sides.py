@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from canonbot.core.addresses import SELF
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.positions import positions_of
 from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import MEDIA, TEXT
+from canonbot.core.content.elements import LINK, MEDIA, TEXT
 from canonbot.core.data.datum import Datum
 from canonbot.core.digests import digest
 from canonbot.core.noise.rules import NoiseRule, mask, shuffled_data
@@ -52,7 +53,9 @@ class Side:
         for index, (block, masked) in enumerate(zip(self.blocks, self.masks, strict=True)):
             if masked is None:
                 continue
-            value = self.echoes.mask(block, masked, self_links=False)
+            value = self.echoes.mask(block, masked)
+            if block.kind == LINK and value.startswith(SELF):  # its aliases may link to it too
+                value = self.echoes.without_session(masked)
             if block.datum is not None:
                 data[index] = f"{block.place.step} {block.datum.is_string:d} {value}"
                 continue

@@ -11,11 +11,12 @@ from selectolax.lexbor import LexborNode
 from canonbot.core.content.body import Body
 from canonbot.core.content.document import select
 from canonbot.core.content.elements import DATA, DETAILS, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
-from canonbot.core.content.money import has_digit, holds_money, is_currency, names_a_price
+from canonbot.core.content.money import holds_money, is_currency, names_a_price
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, pieces_of
 from canonbot.core.data.datum import Datum, Keys
 from canonbot.core.data.paths import is_ignored
 from canonbot.core.data.reading import values_in_json, values_in_scripts
+from canonbot.core.words import has_digit
 
 # A name with a digit tends to be made per page or per build, so it cannot scope anything.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_-]*")
@@ -81,7 +82,7 @@ class Block(Struct, frozen=True):
 class BlockList:
     """The blocks of one version of a page, in document order."""
 
-    def __init__(self, url: str, ignored_paths: Sequence[str] = ()) -> None:
+    def __init__(self, url: str, ignored_paths: tuple[str, ...] = ()) -> None:
         self.url = url
         self.blocks: list[Block] = []
         self.heading = self.title = self.code = ""
@@ -120,7 +121,7 @@ class BlockList:
         return self
 
     @classmethod
-    def of_json(cls, url: str, text: str, ignored_paths: Sequence[str]) -> "BlockList":
+    def of_json(cls, url: str, text: str, ignored_paths: tuple[str, ...]) -> "BlockList":
         self = cls(url, ignored_paths)
         self.blocks += self._blocks_of(DATA, JSON, values_in_json(text))
         return self

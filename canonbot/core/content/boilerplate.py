@@ -12,8 +12,9 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import Document, refuse_stacked, select
-from canonbot.core.content.money import has_digit, holds_money
+from canonbot.core.content.money import holds_money
 from canonbot.core.content.streaming import is_streamed
+from canonbot.core.words import has_digit
 
 _BOILERPLATE_TAGS = ("nav", "header", "footer", "aside")
 _READ_WHOLE = (*_BOILERPLATE_TAGS, "trail", "h1")

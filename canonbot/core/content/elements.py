@@ -8,8 +8,8 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import Document
-from canonbot.core.content.money import has_digit
 from canonbot.core.urls import Address, resolve, url_key
+from canonbot.core.words import has_digit
 
 TEXT = "text"
 MEDIA = "media"

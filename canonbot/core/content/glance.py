@@ -11,6 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from canonbot.core.digests import short_digest
+from canonbot.core.words import letters_of
 
 MAX_HEADINGS = 100
 
@@ -20,7 +21,6 @@ _LOOK_BACK = 2**15
 _MAX_TAG_LENGTH = 10_000
 _MAX_PLAIN_RUN = 2**16
 _LONG_HEAD = 2**14
-_NOT_LETTERS = re.compile(r"[\W_]+")
 # Spelling out both cases is several times quicker than IGNORECASE.
 _TAGS = re.compile(rb"<[hHbBlLmM](?:(?<=[hH])(1)|[aA][sS][eE]|[iI][nN][kK]|[eE][tT][aA])[\s/>]")
 _TITLE_END = re.compile(rb"</[tT][iI][tT][lL][eE]\s*>")
@@ -80,7 +80,7 @@ def glance_at(html: bytes) -> Glance | None:
         if _LINK.search(markup):
             linked.append(headings[-1])
     title = _TITLE_END.search(html)
-    if title is None or not any(map(_letters, headings)):
+    if title is None or not any(map(letters_of, headings)):
         return None
     others = (found.start() for found in reversed(tags) if not found.lastindex)
     spans = ((at, _end_of_tag(html, at)) for at in others if at >= title.end())
@@ -147,9 +147,9 @@ def own_headings(glance: Glance, title: str) -> tuple[list[str], list[str]]:
     """
     if len(glance.headings) == 1:
         return glance.headings, []
-    plain = [text for text in glance.headings if text not in glance.linked and _letters(text)]
-    letters = _letters(title)
-    named = [heading for heading in plain if _letters(heading) in letters]
+    plain = [text for text in glance.headings if text not in glance.linked and letters_of(text)]
+    letters = letters_of(title)
+    named = [heading for heading in plain if letters_of(heading) in letters]
     return [*named, " ".join(plain), " ".join(glance.headings)], [] if named else glance.headings
 
 
@@ -159,9 +159,5 @@ def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:
     >>> heading_keys("", ["Green  tea!"]) == heading_keys("", ["Green tea"])
     True
     """
-    found = dict.fromkeys(filter(None, map(_letters, (title, *headings))))
+    found = dict.fromkeys(filter(None, map(letters_of, (title, *headings))))
     return tuple(map(short_digest, found))
-
-
-def _letters(text: str) -> str:
-    return _NOT_LETTERS.sub("", text)

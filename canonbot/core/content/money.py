@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from canonbot.core.tokens import is_token
+from canonbot.core.words import DIGITS, WORD
+
 _CURRENCY = (
     r"(?:[$¢£¤¥֏؋৳฿៛₠-₿﷼＄￠￡￥￦元円圓块원]|zł|kč|лв|руб|грн|تومان|ریال|ريال|درهم|"
     r"(?<![a-z])(?:usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|ron|rub|uah|"
@@ -18,9 +21,6 @@ _SIGN = re.compile(rf"\W*{_CURRENCY}\W*", re.IGNORECASE)
 _PRICE_WORD = re.compile(r"price|pricing|amount|preis|prix|preci?o|prezzo|цена|价格|価格", re.I)
 _NUMBER = re.compile(r"\d[\d.,]{0,30}")
 _MAX_NUMBERS = 500
-_DIGIT = re.compile(r"\d")
-_WORD = re.compile(r"[A-Za-z0-9]{12,}")
-_TOKEN = re.compile(r"(?:\D*\d+(?!\d)){3}")
 _REACH = 40
 
 
@@ -52,10 +52,15 @@ def is_money_at(text: str, start: int, end: int) -> bool:
 def _amounts_near(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
     """Not those inside a random token: one hex digest in a hundred spells "5cad" or "aed4"."""
     for found in _AMOUNT.finditer(text, max(0, start - 10), end + 10):
-        words = _WORD.finditer(text, max(0, found.start() - _REACH), found.end() + _REACH)
+        words = WORD.finditer(text, max(0, found.start() - _REACH), found.end() + _REACH)
         around = (w[0] for w in words if w.start() <= found.start() and found.end() <= w.end())
-        if not any(map(_TOKEN.match, around)):
+        if not any(map(_is_a_token, around)):
             yield found
+
+
+def _is_a_token(word: str) -> bool:
+    """Texts that were run together, as in "Model3Now499kr", seldom hold three numbers."""
+    return len(word) >= 12 and is_token(word) and len(DIGITS.findall(word)) >= 3
 
 
 def is_currency(text: str) -> bool:
@@ -65,7 +70,3 @@ def is_currency(text: str) -> bool:
 
 def names_a_price(label: str) -> bool:
     return _PRICE_WORD.search(label) is not None
-
-
-def has_digit(text: str) -> bool:
-    return _DIGIT.search(text) is not None

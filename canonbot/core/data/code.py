@@ -4,16 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from canonbot.core.data.datum import (
-    ARGUMENT,
-    MINOR,
-    Container,
-    Datum,
-    Keys,
-    below,
-    is_prose,
-    printable,
-)
+from canonbot.core.data.datum import ARGUMENT, MINOR, Container, Datum, Keys, below, is_prose
+from canonbot.core.words import storable
 
 # A string may lack its closing quote, so that no stretch of text is scanned twice.
 _STRING = r"Q[^Q\\\n]*(?:\\.[^Q\\\n]*)*Q?"
@@ -95,7 +87,8 @@ def values_in_code(code: str, parent: Container | None = None) -> Iterator[Datum
             inner.in_call = bool(callee) or (scope.in_call and mark == "[" and not scope.key)
             if following[3] == _CLOSING[mark]:
                 is_minor = inner.in_function or (mark == "(" and not callee)
-                yield Datum(inner.keys, mark + _CLOSING[mark], MINOR * is_minor, scope.container)
+                role = MINOR if is_minor else ""
+                yield Datum(inner.keys, mark + _CLOSING[mark], role, scope.container)
             outer.append(scope)
             scope, callee, opens_function = inner, "", opens_function and not is_body
         elif mark and mark in "}]),;":
@@ -118,7 +111,7 @@ def _role(scope: _Scope, text: str, is_string: bool) -> str:
 
 def _unquoted(string: str) -> str:
     text = string[1:].removesuffix(string[0])
-    return printable(_ESCAPE.sub(_unescaped, text)) if "\\" in text else text
+    return storable(_ESCAPE.sub(_unescaped, text)) if "\\" in text else text
 
 
 def _unescaped(found: re.Match[str]) -> str:

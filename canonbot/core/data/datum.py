@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from canonbot.core.digests import short_digest
+from canonbot.core.tokens import is_token
+from canonbot.core.words import storable
 
 Keys = tuple[str, ...]
 
@@ -19,8 +21,6 @@ LINKED_DATA = "linked data"
 
 _MAX_KEYS = 16
 _MAX_KEY = 80
-_RUNS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
-_MIXED_CASE = re.compile(r"(?=.*[a-z])(?=.*[A-Z].*[A-Z])[\w$-]{10,}")
 _PROSE = re.compile(r"\w[,.:;!?]? +\w|[^\0-\x7f]|^\d+[.,]\d+$")
 
 
@@ -82,18 +82,18 @@ def below(keys: Keys, key: str) -> Keys:
         return keys
     if len(keys) == _MAX_KEYS:
         keys = (short_digest(*keys[:2]), *keys[2:])
-    return (*keys, printable(key))
+    return (*keys, storable(key))
 
 
 @lru_cache(maxsize=4096)
 def is_generated(key: str) -> bool:
-    """
+    """Whether a key is a token in mixed case. One in a single case may be a record's id.
+
     >>> is_generated("$f45QxVteEmhm401c"), is_generated("priceWithoutTaxes")
     (True, False)
     """
-    runs = _RUNS.findall(key)
-    is_choppy = len(runs) >= 5 and any(run.isdigit() for run in runs[:-1])
-    return bool(_MIXED_CASE.fullmatch(key)) and (is_choppy or 16 <= len(key) <= len(runs) * 3)
+    is_mixed = sum(map(str.isupper, key)) > 1 and not key.isupper()
+    return is_mixed and len(key) >= 10 and "/" not in key and is_token(key)
 
 
 def is_prose(text: str) -> bool:
@@ -103,8 +103,3 @@ def is_prose(text: str) -> bool:
     (True, True, False)
     """
     return _PROSE.search(text) is not None
-
-
-def printable(text: str) -> str:
-    """An escape can spell half a surrogate pair, which no file format will take."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from canonbot.core.data.datum import LINKED_DATA, Container, Datum, Keys, below, printable
+from canonbot.core.data.datum import LINKED_DATA, Container, Datum, Keys, below
+from canonbot.core.words import storable
 
 
 class _Number(str):
@@ -65,7 +66,7 @@ def _leaves(root: Any, outermost: Container | None) -> Iterator[Datum]:
         keys, value, role, parent, number = pending.pop()
         if isinstance(value, str):
             is_string = not isinstance(value, _Number)
-            yield Datum(keys, printable(str(value)), role, parent, number, is_string)
+            yield Datum(keys, storable(str(value)), role, parent, number, is_string)
             continue
         if not isinstance(value, dict | list) or not value:
             yield Datum(keys, json.dumps(value), role, parent, number)

@@ -1,6 +1,5 @@
 """The times in a value that the spider took from its own clock."""
 
-import time
 from datetime import datetime, timezone
 from functools import lru_cache
 
@@ -58,7 +57,7 @@ def _is_own_clock(found: Time, is_named: bool, origin: Origin, now: float) -> bo
 
 def _may_be_converted(moment: float, fraction: str, origin: Origin) -> bool:
     """Whether the reply gives the moment in another form, in whatever time zone."""
-    minutes, epoch = time.strftime("%M:%S", time.gmtime(moment)), f"{moment:.0f}"
+    minutes, epoch = f"{datetime.fromtimestamp(moment, timezone.utc):%M:%S}", f"{moment:.0f}"
     if fraction:
         spellings = (f"{minutes}.{fraction}", f"{epoch}{fraction}", f"{epoch}.{fraction}")
         return any(map(origin.prints, spellings))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from canonbot.core.items.addresses import is_hash_of_a_part, readdressed
+from canonbot.core.addresses import is_hash_of_a_part, readdressed
 from canonbot.core.items.fields import (
     FieldChoice,
     FieldDigests,

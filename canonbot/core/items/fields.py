@@ -5,9 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from fnmatch import fnmatchcase
 from fractions import Fraction
-from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import PurePath
 from typing import NamedTuple
@@ -16,6 +14,8 @@ from uuid import UUID
 from itemadapter import ItemAdapter
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
+
+from canonbot.core.words import is_named, storable
 
 _MAX_DEPTH = 30
 _SCALARS = (
@@ -86,21 +86,6 @@ class FieldChoice(NamedTuple):
         return not (self.exact and is_named(name, self.exact))
 
 
-@lru_cache(maxsize=1024)
-def is_named(name: str, patterns: tuple[str, ...]) -> bool:
-    """Whether a pattern names the field or one that holds it.
-
-    >>> is_named("meta.trace_id", ("*_id",)), is_named("meta.trace_id", ("meta",))
-    (True, True)
-    >>> is_named("metal", ("meta",))
-    False
-    """
-    return any(
-        name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
-        for pattern in patterns
-    )
-
-
 def flatten(item: object) -> dict[str, list[Value]]:
     """The scalars of each field. Nested keys are joined by dots, and lists add nothing to a name.
 
@@ -145,13 +130,7 @@ def _entries(value: object) -> list[tuple[str, str, object]] | None:
         value = {**ItemAdapter(value), **(getattr(value, "model_extra", None) or {})}
     if not all(isinstance(key, _SCALARS) for key in value):
         return None
-    return [(_name_of(key), repr(key), inner) for key, inner in value.items()]
-
-
-def _name_of(key: object) -> str:
-    """Names are stored, and MessagePack takes no half of a surrogate pair."""
-    name = text_of(key)
-    return name if name.isascii() else name.encode("utf-8", "backslashreplace").decode()
+    return [(storable(text_of(key)), repr(key), inner) for key, inner in value.items()]
 
 
 def _is_pydantic_url(value: object) -> bool:

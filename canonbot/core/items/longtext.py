@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 from parsel import Selector
 
-from canonbot.core.compare.diffs import common_start, hunks
+from canonbot.core.addresses import readdressed
+from canonbot.core.compare.diffs import common_ends, hunks
 from canonbot.core.compare.sides import Side
 from canonbot.core.content.blocks import TITLE, BlockList
 from canonbot.core.content.body import SelectedTexts
 from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, TEXT, is_a_file
-from canonbot.core.items.addresses import readdressed, replace_all
 from canonbot.core.items.fields import text_digest
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.noise.slots import changed_slots
@@ -68,7 +68,7 @@ class CloseReading:
             for readdress in (False, True):
                 before = _squeezed(self._readdressed(whole) if readdress else whole)
                 table = self._replacements[readdress]
-                after = replace_all(before, table, _as_a_whole_number)
+                after = _replace_all(before, table)
                 if text_digest([after]) == other_digest and self._is_a_small_part(before, table):
                     return True
         mine, theirs = self._whole_texts
@@ -121,8 +121,7 @@ def _changed_size(this: str, other: str) -> int:
     """All of a link counts; of a sentence, what lies between its steady ends."""
     if "/" in this:
         return len(this)
-    start = common_start(this, other)
-    end = common_start(this[start:][::-1], other[start:][::-1])
+    start, end = common_ends(this, other)
     return max(len(this), len(other)) - start - end
 
 
@@ -137,6 +136,13 @@ def _whole_texts_of(page: PageText) -> set[int]:
             document.css(",".join(tags)).drop()
         digests.update(text_digest([root.xpath("string()").get("")]) for root in roots)
     return digests
+
+
+def _replace_all(text: str, table: dict[str, str]) -> str:
+    """Replace all the keys at once, the longest first."""
+    present = sorted((key for key in table if key and key in text), key=len, reverse=True)
+    pattern = "|".join(map(_as_a_whole_number, present))
+    return re.sub(pattern, lambda found: table[found[0]], text) if present else text
 
 
 def _as_a_whole_number(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from canonbot.core.items.addresses import hash_of
+from canonbot.core.addresses import hash_of
 from canonbot.core.urls import is_web, split
 
 # A value shorter than this may equal a fact of the request by chance.

@@ -4,11 +4,10 @@ Each field gets a ``masked`` digest, in which such values are replaced by marks.
 agree only if the reason held for both items, each against its own request.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from canonbot.core.items.addresses import HASHES, HEX, hash_of
+from canonbot.core.addresses import HASHES, hash_of
 from canonbot.core.items.clocks import without_clocks
 from canonbot.core.items.fields import (
     FieldChoice,
@@ -22,6 +21,7 @@ from canonbot.core.items.fields import (
     text_digest,
 )
 from canonbot.core.items.origin import Origin
+from canonbot.core.tokens import HEX, LONG_TOKEN, RANDOM_UUID, UUID, is_hex_id
 
 # These stand in place of a masked digest, for a field that is wholly of one kind. They are stored.
 ADDRESS = 1
@@ -37,15 +37,8 @@ FACT = 6
 NO_FACT = 7
 """The request had no referer, redirect or retry. Two such values that differ are data."""
 
-UUID = re.compile(
-    r"(?<![0-9a-f])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32})(?![0-9a-f])", re.I
-)
-# By RFC 9562, versions 3 and 5 are hashes of a name. The others come from chance or a clock.
-RANDOM_UUID = re.compile(r".{8}-.{4}-[1467]...-[89ab].*|.{12}4...[89ab].{15}")
-
 _MAX_MASKED_LENGTH = 300
 _MIN_MEASURED_LENGTH = 200
-_MIN_TOKEN = 16
 
 
 @dataclass
@@ -133,9 +126,10 @@ def _mask(
     if not short:
         return 0
     masked = texts
-    is_token = len(texts) == 1 and _is_token(texts[0])
+    is_token = len(texts) == 1 and len(texts[0]) >= LONG_TOKEN and is_hex_id(texts[0])
     ids = [texts[0]] if is_token else [one.lower() for t in short for one in UUID.findall(t)]
-    if ids and name not in known.from_site and _can_tell_ids(origin):
+    can_search = origin.text is not None and origin.carried is not None
+    if ids and can_search and name not in known.from_site:
         if any(_is_from_site(one, origin) for one in ids):
             read.site_ids.append(name)
             return 0
@@ -152,14 +146,6 @@ def _mask(
         return 0
     read.masked[name] = masked
     return exact_digest(read.values[name], masked)
-
-
-def _is_token(text: str) -> bool:
-    return len(text) >= _MIN_TOKEN and not text.isdigit() and HEX.fullmatch(text) is not None
-
-
-def _can_tell_ids(origin: Origin) -> bool:
-    return origin.text is not None and origin.carried is not None
 
 
 def _is_from_site(token: str, origin: Origin) -> bool:

@@ -11,11 +11,12 @@ from canonbot.core.content.money import is_currency, names_a_price
 from canonbot.core.data.datum import Container, Keys
 from canonbot.core.noise.slots import NUMBER, Slot
 from canonbot.core.urls import split
+from canonbot.core.words import DIGITS
 
 MAX_CARD_TEXT = 300
 MAX_CARD_DEPTH = 4
 _REACH = 4  # blocks between a link and its name
-_DIGITS = re.compile(r"\d{1,9}")
+_MAX_DIGITS = 9
 _ID = re.compile(r"(?:id|sku|slug|handle|url|href|link|path)$", re.IGNORECASE)
 _NAME = re.compile(r"name|title|slug|handle|label", re.IGNORECASE)
 
@@ -36,7 +37,7 @@ def numbered_names(blocks: Sequence[Block], noise: Mapping[int, set[Slot]]) -> s
                 in_records[block.datum.unit, block.datum.container, number].append(index)
         elif block.kind == LINK:
             last_segment = split(block.value)[1].rstrip("/").rpartition("/")[2]
-            has_new_path = not numbers[index].isdisjoint(_DIGITS.findall(last_segment))
+            has_new_path = not numbers[index].isdisjoint(DIGITS.findall(last_segment))
             for near in range(max(0, index - _REACH), index + _REACH):
                 is_its_text = index < near < block.place.end
                 is_name = bool(numbers.get(near)) and blocks[near].kind == TEXT
@@ -50,7 +51,7 @@ def numbered_names(blocks: Sequence[Block], noise: Mapping[int, set[Slot]]) -> s
 
 def _numbers(block: Block, slots: set[Slot]) -> set[str]:
     texts = (block.value[slot.start : slot.end] for slot in slots if slot.form == NUMBER)
-    return set(filter(_DIGITS.fullmatch, texts))
+    return {text for text in texts if text.isdecimal() and len(text) <= _MAX_DIGITS}
 
 
 def prices_of_cards(block_list: BlockList, noise: set[int]) -> Iterator[int]:

@@ -10,14 +10,16 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from canonbot.core.compare.diffs import Hunk, hunks
-from canonbot.core.noise.slots import Slot, is_time
+from canonbot.core.noise.slots import Slot
+from canonbot.core.times import is_time
+from canonbot.core.tokens import DASHED_UUID
+from canonbot.core.words import WORD
 
 _ESCAPE = re.compile(r"%(?:25)?([0-9A-Fa-f]{2})")
 _CHARACTER = re.compile(rf"{_ESCAPE.pattern}|.", re.DOTALL)
-# These have punctuation inside and a start that changes slowly, yet are one value each.
-_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+# A UUID and these have punctuation inside and a start that changes slowly, yet are one value.
 _JWT_CLAIMS = r"eyJ[\w-]{1,400}\.[\w-]+"
-_PIECE = re.compile(rf"{_UUID}|{_JWT_CLAIMS}|[^\W_]+")
+_PIECE = re.compile(rf"{DASHED_UUID}|{_JWT_CLAIMS}|{WORD.pattern}")
 _ONE_NUMBER = re.compile(r"\d{1,3}(?:[.,]\d{2,3})+|\d+[.,]\d+")
 _LONG = 8
 _MAX_PARTS = 6
@@ -143,11 +145,13 @@ def _parts_for(old: Pieces, a: range, new: Pieces, b: range) -> Iterator[Part]:
     has_both_cases = was + now not in ((was + now).lower(), (was + now).upper())
     if len(was) == len(now) >= _LONG and (has_both_cases or not is_aligned):
         index = _index_of(old, a, new, b)
-        yield from () if index is None else (Part(index, len(now)),)
+        if index is not None:
+            yield Part(index, len(now))
     elif is_aligned:
         for i, j in zip(a, b, strict=True):
             index = _index_of(old, range(i, i + 1), new, range(j, j + 1))
-            yield from () if index is None else (Part(index, 0, len(new.pieces[j]) >= _LONG),)
+            if index is not None:
+                yield Part(index, is_long=len(new.pieces[j]) >= _LONG)
 
 
 def _index_of(old: Pieces, a: range, new: Pieces, b: range) -> int | None:

@@ -4,9 +4,9 @@ A rule is as narrow as what was seen. The page's heading, its own amounts of mon
 its own list are never masked.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import filterfalse, islice
+from string import punctuation
 
 from msgspec import Struct, structs
 
@@ -19,6 +19,7 @@ from canonbot.core.noise.cards import numbered_names, prices_of_cards, prices_of
 from canonbot.core.noise.lists import own_list
 from canonbot.core.noise.parts import Part, narrowed
 from canonbot.core.noise.slots import NUMBER, TIME, WORDS, Slot, blank, slots_of, words_between
+from canonbot.core.tokens import is_long_token
 
 ANYTHING = "anything"
 ORDER = "order"
@@ -26,8 +27,6 @@ ORDER = "order"
 _MAX_MASKED_SHARE = 0.75
 _MAX_LABEL = 30
 _MAX_NESTING = 30
-# A random token may spell "4aed", or follow "scan1." with two digits, and is still no amount.
-_TOKEN = re.compile(r"(?=.{16})(?=(?:.{0,40}?(?:[A-Za-z]\d|[a-z][A-Z])){3})\W?[\w%+/=-]+\W?")
 
 Occurrence = tuple[int, Slot | None]
 """The index of a block, and the slot in it unless the whole block is meant."""
@@ -169,8 +168,7 @@ class Places:
 
 
 def _is_within(block: Block, step: str) -> bool:
-    ancestors = zip(range(_MAX_NESTING), block.place.outward(), strict=False)
-    return any(place.step == step for _, place in ancestors)
+    return any(place.step == step for place in islice(block.place.outward(), _MAX_NESTING))
 
 
 def mask(
@@ -225,7 +223,8 @@ def may_mask(block_list: BlockList, block: Block, index: int, slot: Slot | None)
     if slot is None or slot.form == WORDS:
         is_title = block.kind == META and block.place.step == TITLE
         return not is_title and not block_list.is_money(index, block)
-    is_token = _TOKEN.fullmatch(block.value, slot.start, slot.end) is not None
+    # A token may spell "4aed", or follow "scan1." with two digits, and is still no amount.
+    is_token = is_long_token(block.value[slot.start : slot.end].strip(punctuation))
     if not is_token and is_money_at(block.value, slot.start, slot.end):
         return False
     return slot.form != NUMBER or not block_list.stands_for_money(index, slot.worded)

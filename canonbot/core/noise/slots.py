@@ -5,29 +5,19 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from canonbot.core.compare.diffs import common_start
+from canonbot.core.compare.diffs import common_ends
+from canonbot.core.times import TIME_PHRASE, is_time, keeps_time
+from canonbot.core.tokens import may_be_token
 
 TIME = "time"
 NUMBER = "number"
 WORDS = "words"
 
-_NAMES = (
-    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
-)
-_DATE_PART = rf"(?:\d[\d./-]{{0,9}}(?:st|nd|rd|th|[年月日])?|{_NAMES})"
 _SLOT = re.compile(
-    r"(?<![a-z0-9])(?:"
-    rf"(?P<time>(?:{_DATE_PART}(?:[, T]{{1,2}}|(?<=[年月日]))(?:at )?){{0,4}}"
-    r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m\b)?(?:Z|[+-]\d\d:?\d\d)?(?![a-z0-9:])"
-    rf"(?:,? {_DATE_PART}(?![a-z0-9])){{0,3}}"
-    r"|\d\d?[时時]\d\d?分(?:\d\d?秒)?"
-    r"|20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d(?![a-z0-9])"
-    r"|\d+ (?:second|minute|hour)s? ago|1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?(?![a-z0-9]))"
-    r"|[a-z0-9]+(?:[.,_+-]{1,2}[a-z0-9]+)*)",
+    rf"(?<![a-z0-9])(?:(?P<time>{TIME_PHRASE.pattern})|[a-z0-9]+(?:[.,_+-]{{1,2}}[a-z0-9]+)*)",
     re.IGNORECASE | re.ASCII,
 )
 _DIGIT_RUN = re.compile(r"[A-Za-z0-9]*\d[A-Za-z0-9]*(?:[.,-]\d+)*", re.ASCII)
-_RANDOM = re.compile(r"(?=.*[a-z][A-Z].*[a-z][A-Z]|.*\d[A-Za-z]+\d|[a-f]+$).{12}")
 # A parameter may also stand, escaped, in a URL that is itself the value of a parameter.
 _URL_PART = re.compile(
     r"(?:[?&;]|%3F|%26)[\w.\[\]-]{1,40}(?:=|%3D)((?:(?!%26|%3F)[^&#?;\s,\"'])+)"
@@ -37,11 +27,6 @@ _PLAIN_START = re.compile(r"(?:(?:[A-Z]?[a-z]+|\d{1,6})[_.-])*")
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}$")
 _WORD_BEFORE = re.compile(r"[^\W\d_]{0,20}[\W_]{0,4}$")
 _WORD_AFTER = re.compile(r"[\W_]{0,4}[^\W\d_]{0,20}")
-# Reads a time that _SLOT has found, so a new way to write the time of day belongs in both.
-_TIME_OF_DAY = re.compile(r"(\d\d?)[:时時](\d\d?)(?:[:分](\d\d?)(?:[.,]\d+)?)?")
-_HALF_A_DAY = 12 * 3600
-_EPOCH_DIGITS = 10
-_LATENCY = 3
 _MAX_WORD = 200
 _MAX_SLOTS = 100
 _PIECE = re.compile(r"[^\W_]+|[\W_]+")
@@ -85,11 +70,6 @@ def slots_of(value: str) -> list[Slot]:
     return slots
 
 
-def is_time(text: str) -> bool:
-    found = _SLOT.fullmatch(text)
-    return found is not None and found["time"] is not None
-
-
 def _spans(value: str) -> Iterator[tuple[str, int, int]]:
     """In a URL, a parameter's value or a token between slashes is one span, whatever it holds."""
     done = 0
@@ -109,7 +89,7 @@ def _spans_in_text(value: str, since: int, until: int) -> Iterator[tuple[str, in
         word, (start, end) = found[0], found.span()
         if found["time"]:
             yield TIME, start, end
-        elif len(word) > _MAX_WORD or (len(word) >= 12 and _RANDOM.match(word)):
+        elif len(word) > _MAX_WORD or may_be_token(word):
             name, ending = _PLAIN_START.match(word), _EXTENSION.search(word)
             if name and ending and name.end() < ending.start():  # as in leaf-1-9f8a7b6c5d.jpg
                 yield from _digit_runs(value, start, start + name.end())
@@ -137,8 +117,7 @@ def changed_words(old: str, new: str) -> Slot | None:
     """
     is_url = " " not in old + new
     a, b = (_URL_PIECE.findall(v) if is_url else _PIECE.findall(v) for v in (old, new))
-    start = common_start(a, b)
-    end = common_start(a[start:][::-1], b[start:][::-1])
+    start, end = common_ends(a, b)
     head, tail = b[:start], b[len(b) - end :]
     if is_url:
         names = {url.partition("?")[0].rstrip("/").rpartition("/")[2] for url in (old, new)}
@@ -192,30 +171,6 @@ def advanced_by(old: str, new: str, seconds: float) -> bool:
     """
     changed = changed_slots(old, new) or []
     return bool(changed) and all(
-        a.form == b.form == TIME
-        and _keeps_time(old[a.start : a.end], new[b.start : b.end], seconds)
+        a.form == b.form == TIME and keeps_time(old[a.start : a.end], new[b.start : b.end], seconds)
         for a, b in changed
     )
-
-
-def _keeps_time(old: str, new: str, seconds: float) -> bool:
-    if old[:_EPOCH_DIGITS].isdecimal() and new[:_EPOCH_DIGITS].isdecimal():
-        if old.startswith("1"):  # since 1970
-            return abs(int(new[:_EPOCH_DIGITS]) - int(old[:_EPOCH_DIGITS]) - seconds) <= _LATENCY
-        old, new = (f"{t[:8]} {t[8:10]}:{t[10:12]}:{t[12:]}" for t in (old, new))  # 20260301143000
-    then, now = _TIME_OF_DAY.search(old), _TIME_OF_DAY.search(new)
-    if not then or not now:
-        return False
-    dial = _HALF_A_DAY if max(int(then[1]), int(now[1])) <= 12 else 2 * _HALF_A_DAY
-    slack = _LATENCY if now[3] else _LATENCY + 60
-    start, moved = _in_seconds(then), (_in_seconds(now) - _in_seconds(then)) % dial
-    # The date, or "am", may change only if noon or midnight came between.
-    is_same_half = 0 <= start % _HALF_A_DAY + seconds - slack < _HALF_A_DAY - 2 * slack
-    if not moved or (is_same_half and old.replace(then[0], "") != new.replace(now[0], "")):
-        return False
-    drift = (moved - seconds) % dial
-    return min(drift, dial - drift) <= slack
-
-
-def _in_seconds(time: re.Match[str]) -> int:
-    return int(time[1]) * 3600 + int(time[2]) * 60 + int(time[3] or 0)
