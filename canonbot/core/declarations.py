@@ -77,7 +77,9 @@ def _from_headers(url: str, headers: Iterable[str]) -> Iterator[Declaration]:
         for link in parse_links(header):
             if "canonical" in link.relations and _is_about(url, link.params.get("anchor")):
                 qualified = any(name in link.params for name in _QUALIFIERS)
-                yield _declare("header", link.target, url, "utf-8", ["qualified"] * qualified)
+                yield _declare(
+                    "header", link.target, url, "utf-8", ["qualified"] if qualified else []
+                )
 
 
 def _is_about(url: str, anchor: str | None) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from string import ascii_letters, digits
 from typing import NamedTuple
 from urllib.parse import quote, unquote_plus
 
@@ -18,9 +19,9 @@ Param = tuple[str, str]
 
 _WEB = ("http://", "https://")
 _PARTS = re.compile(r"([^/?#]*//[^/?#]*)?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.DOTALL)
-_UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
+_UNRESERVED = frozenset(f"{ascii_letters}{digits}._~-")
 _TO_FOLD = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~!$&'()*+,;=:@/?-]")
-_ROUTE = re.compile(r"[/!=?]")
+_MARKS_OF_A_ROUTE = frozenset("/!=?")
 _PATH_PARAM = re.compile(r"(;[^/;=]+)=([^/;]*)")
 # The commonest URLs are plain enough to need no parser.
 _PLAIN_PATH = re.compile(r"(?!//)(?:/(?:[\w-]+(?:\.\w+)?)?)+", re.ASCII)
@@ -80,7 +81,7 @@ def url_key(url: str) -> str:
     if query is not None:
         pairs = _TO_FOLD.sub(_fold, query).split("&")
         key += "?" + "&".join(sorted(pairs, key=lambda pair: pair.partition("=")[0]))
-    if fragment and _ROUTE.search(fragment):
+    if fragment and not _MARKS_OF_A_ROUTE.isdisjoint(fragment):
         key += f"#{fragment}"
     return key
 
@@ -90,13 +91,13 @@ def _fold(found: re.Match[str]) -> str:
     if len(text) == 1:
         return quote(text, safe="")
     character = chr(int(text[1:], 16))
-    return character if _UNRESERVED.match(character) else text.upper()
+    return character if character in _UNRESERVED else text.upper()
 
 
 def without_anchor(url: str) -> str:
     """Drop a plain ``#anchor``; keep a route such as ``#/red``."""
     start, _, fragment = url.partition("#")
-    return url if _ROUTE.search(fragment) else start
+    return start if _MARKS_OF_A_ROUTE.isdisjoint(fragment) else url
 
 
 @lru_cache(maxsize=256)

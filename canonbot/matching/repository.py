@@ -9,11 +9,11 @@ from msgspec import Struct, structs
 
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body
-from canonbot.core.content.format1 import digest_in_format_1
 from canonbot.core.digests import digest_bytes
 from canonbot.core.pages import Page, Reader, Reading, Reply
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
+from canonbot.stores.format1 import digest_in_format_1
 from canonbot.stores.state import State
 
 _RENDERED = "rendered "

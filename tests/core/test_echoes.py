@@ -37,8 +37,13 @@ def test_a_session_id_is_known_by_what_carries_it(name):
     image = '<img src="/logo.png?Q">'
     assert not match(name, image + links("?Q", 5))
     assert match(name, image + links("?Q", 3), head='<script src="/app.js?Q"></script>')
-    assert match(name, image, menu=links("?Q", 3))
+    assert match(name, image, menu=links("?Q", 3) + '<a href="/?Q">Home</a>')
     assert not match(name, image + links("?Q", 3))
+
+
+@pytest.mark.parametrize("content", ['<img src="/scan?Q">', '<a href="/scan.pdf?Q">Scan</a>'])
+def test_an_id_that_the_tabs_of_a_record_carry_is_no_session_id(content):
+    assert not match("doc", content, menu=links("?Q", 4))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from canonbot.core.words import words_in
 
 # These are added by whoever links to a page, and not by the site.
 _TRACKING = re.compile(r"utm_|(?:g|fb|d|ms|tt|y)clk?id$|mc_[ce]id$|_ga$|_gl$")
-_SEPARATOR = re.compile(r"[?&;]")
 _MIN_CARRYING_LINKS = 3
 _MIN_TELLING_ID = 7
 
@@ -95,7 +94,7 @@ class AddressPair:
         start, _, fragment = decoded(link).partition("#")
         if self.short_id and (not is_a_file(start) or len(self.short_id) >= _MIN_TELLING_ID):
             start = re.sub(rf"\b{self.short_id}[0-9a-f]*\b", self.short_id, start)
-        path, *params = _SEPARATOR.split(start)
+        path, *params = start.replace("?", "&").replace(";", "&").split("&")
         echoes = {f"{name.removeprefix(';')}={value}" for name, value in handed_on}
         this, other = self._sides
         is_one_name = not self.is_choice or this.segments[-1:] == other.segments[-1:]

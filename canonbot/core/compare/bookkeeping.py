@@ -16,11 +16,13 @@ _BLANK = frozenset(("null", "undefined", "", "{}", "[]"))
 _ROUTE_PATTERN = re.compile(
     r"/\S*(?:\[{1,2}\.{0,3}\w+(?:=\w+)?\]|(?<=/):[a-z]|\{\w+\}|\$[a-z])\S*|routes/\S+"
 )
-_ASSET = re.compile(r"(?=.*[/\d])\S+\.(?:m?js|css|woff2?)(?:\?\S*)?")  # "Node.js" is a name
+_ASSET_OR_INTERNAL = re.compile(
+    r"(?=.*[/\d])\S+\.(?:m?js|css|woff2?)(?:\?\S*)?"  # an asset; "Node.js" is a name
+    r"|[A-Z]:[0-9a-f]{1,4}|[./]+"
+)
 _ASSET_KEY = re.compile(r"(?:chunks?|modules?|node|build|deployment)_?(?:ids?)?$|manifest", re.I)
-_INTERNAL = re.compile(r"[A-Z]:[0-9a-f]{1,4}|[./]+")
 _ROUTING_KEY = re.compile(r"quer(?:y|ies)|param|rout(?:e|ing)|page$|path|url|slug|segment", re.I)
-_ROUTER_KEY = re.compile(r"params$|router_?key$", re.I)  # these hold the names of a route's parts
+_ROUTER_KEYS = ("params", "routerkey", "router_key")  # these hold the names of a route's parts
 _VISIT_KEY = re.compile(r"nonce|token|[cx]srf|trace|session|request_?id|correlation|visitor", re.I)
 _MAX_NAME = 200
 _MAX_TIMING = 60
@@ -55,13 +57,12 @@ def is_bookkeeping(datum: Datum) -> bool:
     if is_prose(text) or len(text) > _MAX_ECHO:
         return False
     return bool(
-        _INTERNAL.fullmatch(text)
-        or _ROUTE_PATTERN.fullmatch(text)
-        or _ASSET.fullmatch(text)
+        _ROUTE_PATTERN.fullmatch(text)
+        or _ASSET_OR_INTERNAL.fullmatch(text)
         or _ASSET_KEY.search(key)
         or any("manifest" in outer.lower() for outer in datum.keys[:1])
         or (_VISIT_KEY.search(key) and (is_token(text) or len(text) >= _LONGER_THAN_A_NAME))
-        or (_ROUTER_KEY.search(key) and text.isidentifier())
+        or (key.lower().endswith(_ROUTER_KEYS) and text.isidentifier())
     )
 
 

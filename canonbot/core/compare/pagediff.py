@@ -99,7 +99,9 @@ class PageDiff:
         self.pairs = list(self._pairs())
         """Indexes of the blocks that differ, on this side and the other; None if one has none."""
         if scripts or any(block.datum for side in (this, other) for block in side.blocks):
-            leniency = Leniency(excuse_scripts * (1 + (tie is Tie.ADDRESS)))
+            leniency = Leniency.NONE
+            if excuse_scripts:
+                leniency = Leniency.SAME_URL if tie is Tie.ADDRESS else Leniency.TIED
             is_copy = self._is_vouched and _is_a_copy(this) != _is_a_copy(other)
             data = DataDiff(self.this, self.other, self.addresses, leniency, is_copy)
             self.pairs += data.pairs
@@ -277,7 +279,9 @@ class PageDiff:
         # Text first: it is what a person looks for.
         ranked = sorted(self.blocks(), key=lambda pair: all(not b or b.kind != TEXT for b in pair))
         data = [pair for pair in ranked[_MAX_SHOWN:] if any(b and b.datum for b in pair)]
-        shown = ranked[:_MAX_SHOWN] + data[: _MAX_DATA_SHOWN * (relation != DIFFERENT)]
+        shown = ranked[:_MAX_SHOWN]
+        if relation != DIFFERENT:
+            shown += data[:_MAX_DATA_SHOWN]
         may_be_ignored = relation not in (SAME, DIFFERENT) and not self._are_parts
         return Comparison(
             url,

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.tokens import LONG_TOKEN, is_token
-from canonbot.core.urls import Address, Param
+from canonbot.core.urls import Address, Param, split
 
 _OF_A_PLATFORM = re.compile(
     r"(?:;|(?<=[?&]))(?:jsessionid|phpsessid|aspsessionid\w{0,9})=[\w.,!%+-]+", re.IGNORECASE
@@ -24,17 +24,32 @@ _MAX_SESSIONS = 4
 def sessions_in(block_list: BlockList) -> list[str]:
     """Each token that nearly all links carry, in the menus or in the content, as ``name=value``.
 
-    Links in the content are weaker evidence, unless the source of a script carries the token too.
-    If the page's own address has it, it may choose what they lead to, as a commit's hash does.
+    A token in the page's own address may choose what the links lead to, as a commit's hash does. It
+    is a session id only if a script's source carries it too, or a menu's link to the home page.
     """
-    in_sources = params_of(block_list.script_sources)
     asked_for = Address.of(block_list.url).params
+    in_sources = params_of(block_list.script_sources)
+    found = [
+        param
+        for param in _carried_by_nearly_all(block_list.menu_links)
+        if param not in asked_for or param in in_sources or _is_carried_home(param, block_list)
+    ]
     has_many_links = len(block_list.own_links) >= _MIN_LINKS_IN_CONTENT
-    found = [*_carried_by_nearly_all(block_list.menu_links)]
     for param in _carried_by_nearly_all(block_list.own_links):
         if param in in_sources or (has_many_links and param not in asked_for):
             found.append(param)
     return sorted({f"{name.removeprefix(';')}={value}" for name, value in found})[:_MAX_SESSIONS]
+
+
+def _is_carried_home(param: Param, block_list: BlockList) -> bool:
+    """Not on ``/?doc=...`` itself, where the token may be all that chooses the page."""
+
+    def is_home(url: str) -> bool:
+        address = Address.of(url)
+        return param in address.params and address.without([param[0]]).is_home
+
+    is_at_home = Address(*split(block_list.url)[:2]).is_home
+    return not is_at_home and any(map(is_home, block_list.menu_links))
 
 
 def params_of(links: Collection[str]) -> Counter[Param]:

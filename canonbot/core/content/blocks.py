@@ -20,7 +20,6 @@ from canonbot.core.words import has_digit
 
 # A name with a digit tends to be made per page or per build, so it cannot scope anything.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_-]*")
-_LINK = re.compile(r"a(?:$|[.#])")
 _LONG_VALUE = re.compile(r"=[\w.!%+-]{16}")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
@@ -48,7 +47,9 @@ class Place:
 
     @property
     def in_link(self) -> bool:
-        return any(_LINK.match(place.step) for place in islice(self.outward(), _MAX_STEPS))
+        return any(
+            place.step[:2] in ("a", "a.", "a#") for place in islice(self.outward(), _MAX_STEPS)
+        )
 
     def outward(self) -> Iterator["Place"]:
         place: Place | None = self

@@ -1,7 +1,5 @@
 """What a page holds: one list of values, of which its fingerprint and its blocks are made."""
 
-import re
-
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.boilerplate import remove_boilerplate
@@ -16,7 +14,6 @@ LITTLE_TEXT = 40
 
 _REAL_TEXT = 400
 _REAL_TEXT_UNDER_A_HEADING = 120
-_CONTENT_META = re.compile(r"price|availability|^sku$|^og:image$")
 
 
 class Body:
@@ -81,7 +78,7 @@ class Body:
         if not self.is_whole:
             return [(f"attr({name})", repr(values)) for name, values in self._attributes.items()]
         found = self.document.meta
-        meta = [(name, " ".join(found[name])) for name in found if _CONTENT_META.search(name)]
+        meta = [(name, " ".join(found[name])) for name in found if _is_content_meta(name)]
         if self.thin and (not self.heading or len(self.text) < LITTLE_TEXT):
             meta.append(("title", self.document.title))
         return meta
@@ -121,3 +118,7 @@ def selected_texts(document: Document, selectors: Selectors) -> SelectedTexts:
         elif key in ignored and node.is_element_node:
             texts += ((url, True) for url in map(node.attrs.get, ("href", "src", "content")) if url)
     return texts + [(node.attrs.sget(name), True) for node, name in attributes if node.attrs[name]]
+
+
+def _is_content_meta(name: str) -> bool:
+    return "price" in name or "availability" in name or name in ("sku", "og:image")

@@ -73,7 +73,9 @@ def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
             node = node.parent
         depth = 0 if node is None else depths[node.mem_id]
         for step in reversed(path):
-            depths[step] = depth = depth + (step in ids)
+            if step in ids:
+                depth += 1
+            depths[step] = depth
         if depth > limits.MAX_STACKED:
             raise PastLimit(limits.TOO_STACKED)
 

@@ -37,12 +37,10 @@ LABELS = ("aria-label", "title")
 _ALT, _LINE, _ACTION = DETAILS = ("alt text:", "drawn line:", "sent to:")
 """How the values begin that a print or AMP copy may lack."""
 
-_NOT_DISPLAYED = re.compile(r"display: ?none")
 _AMP_EMBEDS = frozenset(("amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe"))
 _NODES_SEARCHED = 30
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
 RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
-_NOT_A_PATH = re.compile(r"[{\[]|(?:true|false)$")
 # Lazy loaders keep the real source in an attribute of their own naming.
 _SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy|file$")
 _BACKGROUND = re.compile(r"""url\(\s*['"]?([^'")\s][^'")]*)""")
@@ -50,7 +48,6 @@ _SECRET = re.compile(r"token|nonce|csrf|xsrf|^__(?:viewstate|eventvalidation)", 
 _OPENED = re.compile(r"""(?:location(?:\.href)?\s*=|\bopen\()\s*['"]([^'"]+)['"]\s*(?![\s+])""")
 _FILE = re.compile(r"[^?#]*\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b|do\b)\w{1,5}(?:$|[?#])", re.I)
 _ORIGIN = re.compile(r"^(?:https?:)?//[^/?#]*")
-_PROPERTY = re.compile(r":|video|src$")
 _PROPS = re.compile(r"""(?:\{\s*["'\w]|\[\s*[\[{"\d])""")
 _NOT_IN_A_NAME = re.compile(r"\W+")
 _PIXEL = ("0", "1", "2")
@@ -94,7 +91,8 @@ def own_values_of(
         if gaps:
             yield DATA, f"empty cells: {' '.join(gaps)}"
     elif tag is not None and "-" in tag:  # a custom element is told what to show by attributes
-        yield from ((DATA, f"{k}: {v}") for k, v in attrs.items() if v and _PROPERTY.match(k))
+        shown = (name for name in attrs if name == "src" or name.startswith((":", "video")))
+        yield from ((DATA, f"{name}: {attrs[name]}") for name in shown if attrs[name])
 
 
 def shown_by(node: LexborNode, attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
@@ -168,7 +166,8 @@ def states_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
     for name in _ARIA_STATES:
         if attrs.get(name) == "true":
             yield DATA, f"state: {name.removeprefix('aria-')}"
-    is_hidden = "hidden" in attrs or _NOT_DISPLAYED.search(attrs.get("style") or "")
+    style = attrs.get("style") or ""
+    is_hidden = "hidden" in attrs or "display:none" in style or "display: none" in style
     if is_hidden and _has_text(node):
         yield DATA, "state: hidden"
 
@@ -249,7 +248,7 @@ def _is_reference(name: str, value: str) -> bool:
     if name in ("src", "data"):
         return True
     if "src" in name:
-        return " " not in value and not _NOT_A_PATH.match(value)
+        return " " not in value and value[:1] not in ("{", "[") and value not in ("true", "false")
     return value.startswith(("http://", "https://")) or bool(RELATIVE_FILE.match(f"\n{value}"))
 
 

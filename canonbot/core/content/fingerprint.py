@@ -15,7 +15,7 @@ from canonbot.core.digests import digest_long, short_digest
 _SKETCHED = 64
 _SKETCH_SIZE = 12
 _WORD = re.compile(rb"[\w\x80-\xff+/=-]+")
-_DIGIT = re.compile(rb"\d")
+_DIGITS = b"0123456789"
 
 
 class Content(Struct, frozen=True, array_like=True):
@@ -47,13 +47,14 @@ def fingerprint_of(body: Body) -> Content:
     scripts = digest_long(body.scripts, b"\n")
     meta = [f"{name}={value}" for name, value in body.meta]
     # Without their digits, most blocks stay the same when a clock or a counter moves.
-    blocks = body.text.encode("utf-8", "replace").translate(None, b"0123456789").split(b"\0")
+    blocks = body.text.encode("utf-8", "replace").translate(None, _DIGITS).split(b"\0")
     marks = list(map(crc32, sorted(blocks, key=len, reverse=True)[:_SKETCHED]))
     title = body.document.title
     names = [script.name for script in body.all_scripts if script.kind == JSON]
     meta += names if any(names) else ()
+    counted_scripts = scripts if body.thin else ""
     return Content(
-        digest_long(("\0".join(body.found.values), *body.data, *meta, scripts * body.thin)),
+        digest_long(("\0".join(body.found.values), *body.data, *meta, counted_scripts)),
         scripts,
         empty=_is_empty(body),
         thin=body.thin,
@@ -67,7 +68,7 @@ def fingerprint_of(body: Body) -> Content:
 
 def fingerprint_of_json(digest: str, text: bytes) -> Content:
     """``digest`` is that of the bytes. The keys leave out any word with a digit, such as an id."""
-    words = {word for word in set(_WORD.findall(text)) if not _DIGIT.search(word)}
+    words = {word for word in set(_WORD.findall(text)) if word.translate(None, _DIGITS) == word}
     marks = sorted(map(crc32, words))
     # One word that changes, such as a server's name, spoils only one of the halves.
     halves = (str([mark for mark in marks if mark % 2 == half]) for half in (0, 1))

@@ -93,7 +93,9 @@ def _count_in_tables(html: bytes, points: list[int]) -> int:
     for point in points:
         for closing in _TABLE.findall(html, since, point):
             depth = max(0, depth - 1) if closing else depth + 1
-        count, since = count + bool(depth), point
+        if depth:
+            count += 1
+        since = point
     return count
 
 
@@ -187,11 +189,13 @@ def _most_left_open(html: bytes) -> int:
         name = written.lower()
         if not closing:
             stacks[name].append(attributes)
-            left_open += equal[name, attributes] < 3
+            if equal[name, attributes] < 3:
+                left_open += 1
             equal[name, attributes] += 1
             most = max(most, left_open)
         elif stacks[name]:
             attributes = stacks[name].pop()
             equal[name, attributes] -= 1
-            left_open -= equal[name, attributes] < 3
+            if equal[name, attributes] < 3:
+                left_open -= 1
     return most

@@ -51,7 +51,10 @@ def _remove_fallback(placeholder: LexborNode) -> None:
     node, depth = placeholder.next, 1
     while node is not None:
         comment = _comment(node)
-        depth += comment.startswith("$") - (comment == "/$")
+        if comment.startswith("$"):
+            depth += 1
+        elif comment == "/$":
+            depth -= 1
         if not depth:
             for shown in fallback:
                 shown.decompose(recursive=False)

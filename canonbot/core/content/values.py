@@ -1,6 +1,5 @@
 """The one walk that finds a page's values: its texts, and what its elements say."""
 
-import re
 import sys
 from collections.abc import Sequence
 from itertools import chain
@@ -24,7 +23,7 @@ _PLAIN = BUILT_IN_TAGS - _VALUED - _SHOWING - _READ_WHOLE
 [_OPTION, _FORM] = tag_ids("option", "form")
 _MARKS = elements.ANNOTATIONS | elements.STATES
 _MARKS_OR_LABELS = _MARKS | set(elements.LABELS)
-_STYLED = re.compile(r"url\(|none")
+_NAMING = frozenset(("class", "id"))
 _NODES_KEPT = 100
 
 
@@ -66,7 +65,7 @@ class Values:
                 attrs = node.attributes
                 is_marked = is_thin or (attrs and not is_plain(attrs) and _is_marked(tag, attrs))
                 if tag in _PLAIN and not is_marked:
-                    if tag in _CONTAINERS and len(attrs) > ("class" in attrs) + ("id" in attrs):
+                    if tag in _CONTAINERS and not attrs.keys() <= _NAMING:
                         self.props += elements.props_of(attrs)
                     continue
                 if tag != _ANCHOR or is_marked:
@@ -124,6 +123,7 @@ class Values:
 
 def _is_marked(tag: int, attrs: Attributes) -> bool:
     """Most styles say nothing, and are dropped. A link's label goes with its address."""
-    if "style" in attrs and not _STYLED.search(attrs["style"] or ""):
-        del attrs["style"]
+    style = attrs.get("style") or ""
+    if "url(" not in style and "none" not in style:
+        attrs.pop("style", None)
     return not (_MARKS if tag == _ANCHOR else _MARKS_OR_LABELS).isdisjoint(attrs)

@@ -1,7 +1,6 @@
 """The values in JSON, plain or flattened into one array whose entries point at each other."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -39,7 +38,6 @@ _DECODER = json.JSONDecoder(
     object_pairs_hook=_object,
 )
 _NAMING_VALUES = 8
-_KEY_POINTER = re.compile(r"_(\d{1,9})")
 
 
 def leading_json(text: str, parent: Container | None = None) -> tuple[list[Datum], str]:
@@ -119,8 +117,8 @@ def _unflattened(table: Any) -> Any:
             if not isinstance(pointer, _Integer):
                 return None
             has_keys = True
-            named = _KEY_POINTER.fullmatch(key)
-            name = entry(_Integer(named[1])) if named else key
+            is_pointer = key.startswith("_") and key[1:].isdecimal() and len(key) <= 10
+            name = entry(_Integer(key[1:])) if is_pointer else key
             made[name if isinstance(name, str) and name not in made else key] = entry(pointer)
     return root if has_keys and len(reached) == len(table) else None
 

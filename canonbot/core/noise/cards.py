@@ -17,7 +17,7 @@ MAX_CARD_TEXT = 300
 MAX_CARD_DEPTH = 4
 _REACH = 4  # blocks between a link and its name
 _MAX_DIGITS = 9
-_ID = re.compile(r"(?:id|sku|slug|handle|url|href|link|path)$", re.IGNORECASE)
+_ID_ENDINGS = ("id", "sku", "slug", "handle", "url", "href", "link", "path")
 _NAME = re.compile(r"name|title|slug|handle|label", re.IGNORECASE)
 
 
@@ -44,7 +44,8 @@ def numbered_names(blocks: Sequence[Block], noise: Mapping[int, set[Slot]]) -> s
                 if is_name and (numbers[near] & numbers[index] or (is_its_text and has_new_path)):
                     found |= {index, near}
     for indexes in in_records.values():
-        if len(indexes) > 1 and any(_ID.search(blocks[index].place.step) for index in indexes):
+        steps = (blocks[index].place.step.lower() for index in indexes)
+        if len(indexes) > 1 and any(step.endswith(_ID_ENDINGS) for step in steps):
             found.update(indexes)
     return found
 

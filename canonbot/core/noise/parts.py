@@ -16,7 +16,6 @@ from canonbot.core.tokens import DASHED_UUID
 from canonbot.core.words import WORD
 
 _ESCAPE = re.compile(r"%(?:25)?([0-9A-Fa-f]{2})")
-_CHARACTER = re.compile(rf"{_ESCAPE.pattern}|.", re.DOTALL)
 # A UUID and these have punctuation inside and a start that changes slowly, yet are one value.
 _JWT_CLAIMS = r"eyJ[\w-]{1,400}\.[\w-]+"
 _PIECE = re.compile(rf"{DASHED_UUID}|{_JWT_CLAIMS}|{WORD.pattern}")
@@ -62,7 +61,9 @@ class Pieces:
         span = self._span_of(part)
         if span is None:
             return None
-        starts = [*(c.start() for c in _CHARACTER.finditer(self._written)), len(self._written)]
+        escapes = _ESCAPE.finditer(self._written)
+        inside = {at for escape in escapes for at in range(escape.start() + 1, escape.end())}
+        starts = [at for at in range(len(self._written) + 1) if at not in inside]
         start, end = (self._slot.start + starts[at] for at in span)
         return self._slot._replace(start=start, end=end)
 

@@ -13,7 +13,7 @@ from canonbot.core.urls import Address, Ignored, Param, site_of
 
 ANY = "*"
 
-_VARIABLE = re.compile(r"\{(\w+)\}")
+VARIABLE = re.compile(r"\{(\w+)\}")
 _MAX_REWRITES = 8
 
 
@@ -55,12 +55,12 @@ class Rule(Struct, frozen=True):
         if self.beside is not None and not _fit(rest.params, self.beside):
             return None
         if self.same_as:
-            return rest._replace(path=_VARIABLE.sub(lambda name: found[name[1]], self.same_as))
+            return rest._replace(path=VARIABLE.sub(lambda name: found[name[1]], self.same_as))
         return rest
 
     def problem(self) -> str:
         """What makes a rule that someone wrote unusable, if anything."""
-        variables = _VARIABLE.findall(self.path)
+        variables = VARIABLE.findall(self.path)
         if not self.site or "/" in self.site:
             return '"site" must be a host, such as "example.com"'
         if not self.path.startswith("/") or (self.same_as and self.same_as[0] != "/"):
@@ -69,7 +69,7 @@ class Rule(Struct, frozen=True):
             return 'it needs "idle" or "same_as"'
         if len(set(variables)) < len(variables) or not all(map(str.isidentifier, variables)):
             return 'each variable in "path" needs a name of its own, such as {x}'
-        unknown = set(_VARIABLE.findall(self.same_as)) - set(variables)
+        unknown = set(VARIABLE.findall(self.same_as)) - set(variables)
         if unknown:
             return f'"same_as" uses {{{min(unknown)}}}, which "path" does not have'
         return ""
@@ -84,7 +84,7 @@ class Rule(Struct, frozen=True):
 @lru_cache(maxsize=4096)
 def _pattern(path: str) -> re.Pattern[str]:
     def translate(part: str) -> str:
-        variable = _VARIABLE.fullmatch(part)
+        variable = VARIABLE.fullmatch(part)
         if variable:
             return f"(?P<{variable[1]}>[^/]+)"
         return {"**": ".*", ANY: "[^/]+"}.get(part) or re.escape(part)

@@ -1,7 +1,6 @@
 """``rules.json``: URL rules with their evidence, for a person to review, edit and load."""
 
 import json
-import re
 from collections.abc import Iterable
 from typing import Any, Literal
 from urllib.parse import quote
@@ -9,13 +8,11 @@ from urllib.parse import quote
 import msgspec
 
 from canonbot.core.urlrules.records import RuleRecord
-from canonbot.core.urlrules.rules import Rule
+from canonbot.core.urlrules.rules import VARIABLE, Rule
 from canonbot.core.urls import Param, site_of, url_key
 from canonbot.errors import SettingError
 
 VERSION = 1
-
-_VARIABLE_OR_TEXT = re.compile(r"(\{\w+\})|.[^{]*", re.DOTALL)
 
 
 class _EvidenceEntry(msgspec.Struct, omit_defaults=True):
@@ -105,7 +102,8 @@ def _spelled_as_keys(rule: Rule) -> Rule:
 
 
 def _pattern(path: str) -> str:
-    return _VARIABLE_OR_TEXT.sub(lambda part: part[1] or _in_path(part[0]), path)
+    parts = enumerate(VARIABLE.split(path))  # every second one is a variable's name
+    return "".join(f"{{{part}}}" if number % 2 else _in_path(part) for number, part in parts)
 
 
 def _param(param: Param) -> Param:
