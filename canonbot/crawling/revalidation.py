@@ -35,7 +35,7 @@ _INCIDENTAL = (b"Cookie", b"Referer", b"User-Agent", b"Proxy-Authorization")
 
 
 @dataclass(eq=False)
-class _Fetch:
+class _Exchange:
     """One request, from the downloader to the end of its callback."""
 
     headers: Headers
@@ -86,7 +86,7 @@ class Revalidator:
         self._pages = pages
         self._callback_keys = callback_keys
         self._trust = trust
-        self._fetches: WeakKeyDictionary[Request, _Fetch] = WeakKeyDictionary()
+        self._fetches: WeakKeyDictionary[Request, _Exchange] = WeakKeyDictionary()
         self._turns = count()
         if parts.config.revalidate:
             crawler.signals.connect(self._add_conditions, signals.request_reached_downloader)
@@ -101,7 +101,7 @@ class Revalidator:
             return None
         carried = self._callback_keys.of(request).steady().carried
         lastmod = await self._state.lastmods.get(key) or ""
-        fetch = _Fetch(request.headers.copy(), repr(sorted(carried.items())), lastmod)
+        fetch = _Exchange(request.headers.copy(), repr(sorted(carried.items())), lastmod)
         self._fetches[request] = fetch
         stored = await self._state.replies.get(key)
         if stored is None or stored.terms != fetch.terms(Headers(stored.headers)):
@@ -162,7 +162,7 @@ class Revalidator:
         return None
 
     async def _spare(
-        self, request: Request, fetch: _Fetch, kind: str, body: bytes, fresh: Headers
+        self, request: Request, fetch: _Exchange, kind: str, body: bytes, fresh: Headers
     ) -> Response:
         assert fetch.stored is not None
         fetch.spared_by, fetch.size = kind, fetch.stored.size
@@ -217,7 +217,12 @@ class Revalidator:
         await self._state.replies.put(page.key, stored)
 
     async def _check(
-        self, fetch: _Fetch, old: StoredReply, headers: Headers, source: Source, has_changed: bool
+        self,
+        fetch: _Exchange,
+        old: StoredReply,
+        headers: Headers,
+        source: Source,
+        has_changed: bool,
     ) -> None:
         """A page was downloaded in full. Did what would have spared that tell the truth?"""
         config, page = self._parts.config, source.page
