@@ -151,13 +151,13 @@ def readdressed(text: str, url: str, other_url: str) -> str:
             return next(cut, text)
         found = (m for own in hashes if own in text for m in re.finditer(own, text))
         text = _replaced(text, ((*match.span(), hashes[match[0]]) for match in found))
-    pairs = zip(_spellings_of(url), _spellings_of(other_url), strict=True)
+    pairs = zip(spellings_of(url), spellings_of(other_url), strict=True)
     table = {own: other for own, other in reversed(list(pairs)) if len(own) > 1}
     return _replaced(text, ((*span, table[s]) for s in table for span in _whole_spans(text, s)))
 
 
 @lru_cache(maxsize=64)
-def _spellings_of(url: str) -> list[str]:
+def spellings_of(url: str) -> list[str]:
     """The URL, and its whole path and query. Any two URLs give their spellings in one order."""
     plain = _plain_spellings(url)
     return [

@@ -1,7 +1,7 @@
 """One digest for all the items that are equal but for their address and their request."""
 
+from canonbot.core.addresses import spellings_of
 from canonbot.core.digests import digest
-from canonbot.core.items.addresses import spellings_of
 from canonbot.core.items.fields import ItemFields
 from canonbot.core.items.longtext import MIN_LONG_TEXT
 from canonbot.core.items.reading import ADDRESS, FACT, HEADER, NO_FACT, REQUEST
