@@ -2,7 +2,15 @@
 
 MAX_BODY_SIZE = 16 * 2**20
 MAX_JSON_SIZE = 2 * 2**20
-"""A larger JSON reply is compared as bytes."""
+"""A larger JSON or XML reply is compared as bytes. So is a file past one of the next seven."""
+MAX_XML_TAGS = 10_000
+MAX_XML_DEPTH = 100
+MAX_CONTAINER_SIZE = 16 * 2**20
+MAX_INFLATED = 64 * 2**20
+MAX_MEMBERS = 10_000
+MAX_PDF_VALUES = 100_000
+MAX_PDF_OBJECT_STREAMS = 2 * 2**20
+
 MAX_TAGS = 150_000
 MAX_DEPTH = 1_000
 MAX_ATTRIBUTES = 2_000

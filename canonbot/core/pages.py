@@ -13,10 +13,12 @@ from msgspec import Struct
 from canonbot.core import limits
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body, SelectedTexts, selected_texts
+from canonbot.core.content.containers import digest_of_container
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Content, fingerprint_of, fingerprint_of_json
 from canonbot.core.content.glance import MAX_HEADINGS, glance_at, heading_keys, own_headings
 from canonbot.core.content.parse_guard import check_markup
+from canonbot.core.data.xmltext import xml_as_json
 from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
 from canonbot.core.digests import digest, digest_bytes
 from canonbot.core.indexing import MAX_ALTERNATES, alternates_in, alternates_of, bars_indexing
@@ -37,6 +39,7 @@ _SELF_CLOSED = re.compile(
 )
 _CDATA = re.compile(rb"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s{0,99}(?:\{\s*"|\[\s*[\[{"])')
+_XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,99}<")
 
 
 class Page(Struct, omit_defaults=True):
@@ -78,7 +81,7 @@ class Page(Struct, omit_defaults=True):
     headings: tuple[str, ...] = ()
     """Keys for its title and its own headings."""
     json: bool = False
-    """The body was read as JSON."""
+    """The body was read as data: JSON or XML."""
     referer: str = ""
     is_redirected_to: bool = False
     """Set on a redirect that another redirect led to."""
@@ -91,6 +94,8 @@ class Page(Struct, omit_defaults=True):
     is_amp: bool = False
     other_headings: tuple[str, ...] = ()
     """Keys for all its headings, if the title does not tell which are its own."""
+    xml: bool = False
+    """Set beside ``json`` if the data was XML."""
 
     @property
     def ok(self) -> bool:
@@ -117,7 +122,7 @@ class Reply(Struct):
     status: int
     body: bytes
     encoding: str = ""
-    """Set for HTML; other bodies are compared as JSON or as bytes."""
+    """Set for HTML; other bodies are compared as data, by what they contain, or as bytes."""
     links: LinkHeaders = _NO_LINKS
     robots: bytes = b""
     """The ``X-Robots-Tag`` headers, one to a line."""
@@ -170,10 +175,14 @@ class Reader:
         return Reading(page)
 
     def _read_data(self, page: Page, data: bytes) -> None:
-        page.json = len(data) <= limits.MAX_JSON_SIZE and _JSON_START.match(data) is not None
+        page.json = len(data) <= limits.MAX_JSON_SIZE and _as_json(data) is not None
         if not page.json:
-            page.content = Content(page.body, empty=not data)
+            inside = digest_of_container(data)
+            # By the key, a later run finds a file that was stored under the digest of its bytes.
+            keys = (page.body,) if inside else ()
+            page.content = Content(inside or page.body, empty=not data, keys=keys)
             return
+        page.xml = _XML_START.match(data) is not None
         if self.selectors.ignore_json:
             blocks = self.block_list(page, data).blocks
             data = " ".join(block.value for block in blocks if not block.is_ignored).encode()
@@ -235,8 +244,7 @@ class Reader:
 
     def block_list(self, page: Page, body: bytes) -> BlockList:
         if page.json:
-            text = body.decode("utf-8-sig", "backslashreplace").strip()
-            return BlockList.of_json(page.key, text, self.selectors.ignore_json)
+            return BlockList.of_json(page.key, _as_json(body) or "", self.selectors.ignore_json)
         return BlockList.of_html(self.body(page, body))
 
     def selected_texts(self, page: Page, body: bytes) -> SelectedTexts:
@@ -252,6 +260,13 @@ def _within_limits(page: Page) -> Iterator[None]:
         yield
     except PastLimit as limit:
         page.limit, page.content, page.encoding = str(limit), Content(page.body, empty=True), ""
+
+
+def _as_json(data: bytes) -> str | None:
+    """None if the body is neither JSON nor XML."""
+    if _JSON_START.match(data):
+        return data.decode("utf-8-sig", "backslashreplace").strip()
+    return xml_as_json(data.lstrip()) if _XML_START.match(data) else None
 
 
 def _document(page: Page, body: bytes) -> Document:

@@ -180,6 +180,8 @@ class PageRepository:
         """Whether the digests of two pages' contents are equal. Either may be of format 1."""
         if page.content is None or other.content is None:
             return False
+        if page.body == other.body and not (page.encoding or other.encoding):
+            return True  # only one of the two runs may have looked inside the file
         if page.content.format <= other.content.format or not page.encoding:
             return page.content.digest == other.content.digest
         data = await self.body_of(page)

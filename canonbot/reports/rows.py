@@ -246,7 +246,7 @@ class Rows:
         end = url_key(case.chain.urls[-1]) if len(case.chain.urls) > 1 else page.target
         self_declared = page.target == page.key
         is_regional = self_declared and bool(page.alternates)
-        is_document = bool(page.encoding or page.json or page.limit)
+        is_document = bool(page.encoding or (page.json and not page.xml) or page.limit)
         return Entry(row, end, vote, self_declared, trusted, is_regional, is_document)
 
     async def _of_other(self, page: Page) -> Entry:

@@ -5,4 +5,5 @@
 - Any text can be read, in time linear in its length.
 
 ``code`` and ``jsontext`` each read one syntax. ``reading`` adds the data that strings carry.
+``xmltext`` turns XML into JSON.
 """
