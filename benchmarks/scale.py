@@ -75,7 +75,7 @@ async def _judge_all(
     for number in range(pages):
         path, body = make(number)
         read = await parts.pages.read(Arrival(Reply(_ORIGIN + path, 200, body.encode(), "utf-8")))
-        judgement = await parts.investigator.judge(read, None)
+        judgement = await parts.cases.judge(read, None)
         origin = Origin([read.url], body.encode(), body, state.run.started_at, time.time())
         source = Source(read, judgement, key, key, config.signature)
         delivery, notes = (

@@ -15,9 +15,9 @@ from scrapy.exceptions import NotConfigured
 from canonbot.audit.mentions import MentionLog
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldChoice
-from canonbot.core.strategies import Strategy
 from canonbot.crawling import compat
 from canonbot.crawling.actions import ItemActions
+from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.closing import Closing, announce
 from canonbot.crawling.downloads import SharedDownloads
@@ -33,7 +33,7 @@ from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
 from canonbot.crawling.trust import Trust
 from canonbot.crawling.urlfield import UrlField
-from canonbot.crawling.visits import Backlog, Visits
+from canonbot.crawling.visits import Visits
 from canonbot.ledger.book import Announce, Ledger
 from canonbot.ledger.decision import Rules
 from canonbot.ledger.drafts import LedgerParts
@@ -73,7 +73,6 @@ class RunParts:
     ) -> None:
         self.state = state
         self.config = config
-        self.strategy: Strategy = load_strategy(config.strategy)
         self.workers = WorkerRegistry(state, on_count, is_dry=not config.drop)
         count = self.workers.count
         self.faults = Faults(count)
@@ -85,10 +84,12 @@ class RunParts:
         self.budget = Budget(config.noise_budget, config.noise_share)
         self.measurer = NoiseMeasurer(state, self.pages, self.budget, self.claims, count)
         self.rules = UrlRules(state, config.ignored, count)
-        matcher = Matcher(
+        self.matcher = Matcher(
             state, self.pages, self.measurer, self.claims, config.ignored, self.rules.equates
         )
-        self.cases = CaseBuilder(self.pages, matcher, self.budget, self.strategy)
+        self.cases = CaseBuilder(
+            self.pages, self.matcher, self.budget, load_strategy(config.strategy), config.max_hops
+        )
 
         ignored = (*config.ignore_fields, *filter(None, [config.item_field]))
         named = tuple(name for name in config.compare_fields if name != ALL_FIELDS)
@@ -99,9 +100,7 @@ class RunParts:
         rules = Rules(choice, compares_items, config.only_new, config.drop_equal_items)
         self.ledger = Ledger(state, self.workers, config, on_change if config.drop else None)
         self.reader = ItemReader(rules.choice, self.ledger.id_fields)
-        self.investigator = Investigator(
-            state, config, self.pages, self.measurer, self.cases, self.strategy
-        )
+        self.investigator = Investigator(state, config, self.pages, self.measurer, self.cases)
         self.ledger_parts = LedgerParts(
             self.ledger, self.claims, self.investigator, FieldSamples(count), config, rules
         )
@@ -146,12 +145,12 @@ class CrawlParts(RunParts):
         self.fetcher = TargetFetcher(
             crawler, config.fetch_timeout, pages, self.downloads, self.budget, sparing, count
         )
-        backlog = Backlog(partial(compat.add_to_scraper_size, crawler))
+        self.backlog = Backlog(partial(compat.add_to_scraper_size, crawler))
         self.skipper = None
         if state.run.skipping:
             keys = self.callback_keys
             self.skipper = Skipper(
-                crawler, state.skips, rules, pages, self.downloads, keys, backlog, count
+                crawler, state.skips, rules, pages, self.downloads, keys, self.backlog, count
             )
 
         name = f"{safe_name(state.run.name)}-{self.workers.me.id}.jsonl"
@@ -175,9 +174,8 @@ class CrawlParts(RunParts):
             parts, trust = self.ledger_parts, Trust(crawler, state, count)
             self.revalidator = Revalidator(crawler, parts, pages, self.callback_keys, trust, faults)
             closing = Closing(crawler, parts, self.requests, self.notices, trust, faults)
-        done_with = self.skipper.done_with if self.skipper else None
         self.visits = Visits(
-            crawler.signals, self.flow, self.requests, self.revalidator, backlog, done_with, faults
+            crawler.signals, self.flow, self.requests, self.revalidator, self.skipper, faults
         )
         self.mentions = MentionLog(state.mentions, pages)
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
@@ -186,11 +184,12 @@ class CrawlParts(RunParts):
             state,
             self.workers,
             self.claims,
-            pages,
+            self.matcher,
             self.ledger,
             closing,
             self.mentions,
             rules,
+            self.skipper,
             users_rules,
             bool(config.run),
             faults,

@@ -10,9 +10,9 @@ from canonbot.core.limits import PastLimit
 from canonbot.core.linkheader import parse_links
 from canonbot.core.noise.changes import changes_between
 from canonbot.core.noise.refetch_policy import plan_refetch, spots_in
-from canonbot.core.urlrules.induction import proposals
 from canonbot.core.urlrules.rules import normal_form
 from canonbot.core.urls import Ignored, is_web, url_key
+from canonbot.skipping.induction import proposals
 from tests.pages import contrast, read
 
 

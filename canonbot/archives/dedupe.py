@@ -16,11 +16,10 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.evidence import ValuesSeen
 from canonbot.core.noise.refetch_policy import spots_in
 from canonbot.core.pages import INCOMPLETE, Page, Reply
-from canonbot.core.strategies import Strategy
 from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
 from canonbot.errors import ArchiveError
-from canonbot.matching.cases import CaseBuilder, judge
+from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.measurer import FetchOutcome, FetchSeries, NoiseMeasurer
 from canonbot.matching.repository import PageRepository
 from canonbot.reports.text import plural
@@ -44,7 +43,6 @@ class ArchiveRun:
     _pages: PageRepository
     _measurer: NoiseMeasurer
     _cases: CaseBuilder
-    _strategy: Strategy
     _learner: RuleLearner
     _faults: Faults
 
@@ -165,9 +163,7 @@ class ArchiveRun:
         is_its_body = page.has_blocks and page.body == digest_bytes(reply.body)
         if is_its_body and await self._pages.body_of(page) is None:
             await self._pages.record(page, reply.body)  # the spool has moved on since
-        chains = await self._cases.follow_chain(page, self._state.run.max_hops, None)
-        cases = await self._cases.compare(page, chains, None)
-        await self._learner.learn(judge(self._strategy, cases), None)
+        await self._learner.learn(await self._cases.judge(page, None), None)
 
 
 def _is_whole(page: Page) -> bool:

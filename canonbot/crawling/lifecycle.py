@@ -15,9 +15,10 @@ from canonbot.core.urlrules.records import RuleRecord
 from canonbot.crawling.closing import Closing
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
+from canonbot.crawling.skipper import Skipper
 from canonbot.errors import StoreError
 from canonbot.ledger.book import Ledger
-from canonbot.matching.repository import PageRepository
+from canonbot.matching.matcher import Matcher
 from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
 from canonbot.stores.housekeeping import compact_spool
@@ -37,12 +38,13 @@ class RunLifecycle:
     state: State
     workers: WorkerRegistry
     claims: Claims
-    pages: PageRepository
+    matcher: Matcher
     ledger: Ledger
     closing: Closing | None
     """There is one only if the user keeps the state across runs."""
     mentions: MentionLog
     rules: UrlRules
+    skipper: Skipper | None
     users_rules: Sequence[RuleRecord]
     is_named: bool
     """The user gave the run its name."""
@@ -64,6 +66,8 @@ class RunLifecycle:
             self._warn_about(await self.workers.join())
             await self.ledger.open()
             await self.rules.load(self.users_rules)
+            if self.skipper is not None:
+                await self.skipper.restore_withdrawn()
         if self.closing is not None:
             self.closing.install(self._exports.patches)
         self._ticker.start(_TICK, now=False)
@@ -92,12 +96,14 @@ class RunLifecycle:
 
     async def _tick(self, over: Event) -> None:
         with self.faults.guard("saving the state"):
-            await self.pages.read_the_rest()
+            await self.matcher.catch_up()
             await self.mentions.save()
             await self.workers.save()
             if self.state.store.shared:
                 await self.claims.renew()
                 await self.rules.refresh()
+                if self.skipper is not None:
+                    await self.skipper.restore_withdrawn()
             self.faults.store_answered()
         over.set()
 
@@ -107,7 +113,7 @@ class RunLifecycle:
         self.state.store.try_again()
         with self.faults.guard("looking at the queue"):
             self.workers.me.drained = self.crawler.engine.spider_is_idle()
-            await self.pages.read_the_rest()
+            await self.matcher.catch_up()
             await self.mentions.save()
             if self.closing is not None:
                 await self.closing.finish()

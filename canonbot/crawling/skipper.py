@@ -17,11 +17,11 @@ from scrapy.exceptions import IgnoreRequest
 from canonbot.core.pages import Page
 from canonbot.core.urlrules.rules import Rule
 from canonbot.core.urls import url_key
+from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.replies import is_rendered
 from canonbot.crawling.storedrequests import restored_request, stored_request
-from canonbot.crawling.visits import Backlog
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository
 from canonbot.skipping.batches import BATCH, BATCHED, shape_of
@@ -79,8 +79,6 @@ class Skipper:
     _count: Count
 
     def __post_init__(self) -> None:
-        self._rules.on_revoked = self._restore
-        self._rules.on_notice = self._restore_for_notice
         self._stood_in_for: LRUCache[str, list[str]] = LRUCache(10_000)
         """For each group, the entries of the skips that it stood in for."""
         self._leaders: LRUCache[str, tuple[Event, float]] = LRUCache(10_000)
@@ -201,6 +199,15 @@ class Skipper:
         request.meta[RESTORED] = entry
         assert self._crawler.engine is not None
         self._crawler.engine.crawl(request)
+
+    async def restore_withdrawn(self) -> None:
+        """Call this after the rules have learned from a page, or from the state."""
+        while self._rules.withdrawn:
+            cause = self._rules.withdrawn.popleft()
+            if isinstance(cause, Rule):
+                await self._restore(cause)
+            else:
+                await self._restore_for_notice(cause)
 
     async def _restore(self, rule: Rule) -> None:
         self._last_skipped.pop(rule, None)

@@ -5,10 +5,10 @@ type of item, so items are known by ``id``. One object may be yielded twice: eac
 """
 
 from collections import deque
-from collections.abc import Callable
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary, WeakSet
 
-from scrapy import Request, signals
+from scrapy import signals
 from scrapy.http import Response
 from scrapy.signalmanager import SignalManager
 
@@ -16,58 +16,29 @@ from canonbot.crawling.faults import Faults
 from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
 from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.revalidation import Revalidator
+from canonbot.crawling.skipper import Skipper
 from canonbot.matching.repository import Arrival
 
-_HELD_BY_A_PAGE = 30_000
-"""Bytes: the request, the tasks and frames that wait, and the page's record."""
 
-
-class Backlog:
-    """Counts the pages that are being matched. Enter it for each.
-
-    Scrapy stops downloading while too many bytes of responses are in the scraper. A page that waits
-    holds far more than its body, so that is added.
-    """
-
-    def __init__(self, add_to_scraper_size: Callable[[int], None]) -> None:
-        self._add_size = add_to_scraper_size
-        self.pages = 0
-
-    def __enter__(self) -> None:
-        self.pages += 1
-        self._add_size(_HELD_BY_A_PAGE)
-
-    def __exit__(self, *error: object) -> None:
-        self.pages -= 1
-        self._add_size(-_HELD_BY_A_PAGE)
-
-
+@dataclass(eq=False)
 class Visits:
-    def __init__(
-        self,
-        manager: SignalManager,
-        flow: ItemFlow,
-        requests: RequestTracker | None,
-        revalidator: Revalidator | None,
-        backlog: Backlog,
-        done_with: Callable[[Request], None] | None,
-        faults: Faults,
-    ) -> None:
-        self._faults = faults
-        self._revalidator = revalidator
-        self._flow = flow
-        self._requests = requests
-        self.backlog = backlog
-        self._done_with = done_with
+    _signals: SignalManager
+    _flow: ItemFlow
+    _requests: RequestTracker | None
+    _revalidator: Revalidator | None
+    _skipper: Skipper | None
+    _faults: Faults
+
+    def __post_init__(self) -> None:
         self.arrivals: WeakKeyDictionary[Response, Arrival] = WeakKeyDictionary()
         """From the downloader middleware to the spider middleware."""
         self.watches_callbacks = False
         self._running: WeakSet[Response] = WeakSet()
         self._open: dict[object, Visit] = {}
         self._bound: dict[int, deque[ReadItem]] = {}
-        manager.connect(self._item_scraped, signals.item_scraped)
-        manager.connect(self._item_dropped, signals.item_dropped)
-        manager.connect(self._item_error, signals.item_error)
+        self._signals.connect(self._item_scraped, signals.item_scraped)
+        self._signals.connect(self._item_dropped, signals.item_dropped)
+        self._signals.connect(self._item_error, signals.item_error)
 
     def callback_started(self, response: Response) -> None:
         self._running.add(response)
@@ -90,7 +61,7 @@ class Visits:
             return
         if self._requests is not None:
             await self._requests.finish(response, None, 0)
-        self._release(response)
+        await self._release(response)
 
     def open(self, visit: Visit) -> Visit:
         self._open[visit.response] = visit
@@ -149,8 +120,10 @@ class Visits:
         if self._revalidator is not None:
             with self._faults.guard(visit.response.url):
                 await self._revalidator.finish(visit.response, visit.source, visit.has_changed)
-        self._release(visit.response)
+        await self._release(visit.response)
 
-    def _release(self, response: Response) -> None:
-        if self._done_with is not None and response.request is not None:
-            self._done_with(response.request)
+    async def _release(self, response: Response) -> None:
+        if self._skipper is not None and response.request is not None:
+            with self._faults.guard(response.url):
+                await self._skipper.restore_withdrawn()
+            self._skipper.done_with(response.request)

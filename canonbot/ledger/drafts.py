@@ -262,7 +262,7 @@ class Draft:
             return False if page.location or page.status in REMOVED else None
         if await self.parts.ledger.state.notices.get(page.key):
             return None
-        judged = await investigator.judge(page, fetcher)
+        judged = await investigator.cases.judge(page, fetcher)
         self._now[page.key] = page
         if judged.verified_url not in ("", address) and judged.case.chain.end != LOOP:
             is_new = page.target != version.page.target

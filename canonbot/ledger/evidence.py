@@ -17,10 +17,9 @@ from canonbot.core.items.longtext import CloseReading, PageText
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import INCOMPLETE, Page
-from canonbot.core.strategies import Strategy
 from canonbot.core.urls import url_key
 from canonbot.ledger.decision import PageEvidence
-from canonbot.matching.cases import CaseBuilder, Judgement, judge
+from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import PageRepository, page_id
@@ -33,8 +32,7 @@ class Investigator:
     _config: Config
     _pages: PageRepository
     _measurer: NoiseMeasurer
-    _cases: CaseBuilder
-    _strategy: Strategy
+    cases: CaseBuilder
 
     async def ask(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | None:
         """What an address answers in this run. A download is handed on if the spider wants it."""
@@ -53,10 +51,6 @@ class Investigator:
                 return page
             url = page.location
         return None
-
-    async def judge(self, page: Page, fetcher: Fetcher | None) -> Judgement:
-        chains = await self._cases.follow_chain(page, self._config.max_hops, fetcher)
-        return judge(self._strategy, await self._cases.compare(page, chains, fetcher))
 
     async def compare(self, page: Page, old: Page, fetcher: Fetcher | None) -> PageEvidence:
         """With a page of an earlier run. With a fetcher, what looks like noise is measured."""

@@ -8,11 +8,11 @@ import logging
 from collections.abc import Sequence
 
 from canonbot.core.pages import Page
-from canonbot.core.urlrules.notices import Notices
 from canonbot.core.urls import site_of, url_key
 from canonbot.ledger.coverage import RUNS_TO_BE_SURE
 from canonbot.ledger.evidence import Investigator
 from canonbot.ledger.requests import request_id
+from canonbot.matching.notices import Notices
 from canonbot.matching.ports import Fetcher
 from canonbot.stores.records import Outcome
 from canonbot.stores.state import State
@@ -54,7 +54,7 @@ class NoticeWatch:
                 break
             other = await self._investigator.follow(past.url, page.rendered, fetcher)
             if other is not None and _replaces(other, past):
-                judged = await self._investigator.judge(other, fetcher)
+                judged = await self._investigator.cases.judge(other, fetcher)
                 self._add(other, judged.case.match.group, past)
         self._notices.name_content(page, group)
         if self._notices.is_notice(group):
@@ -101,7 +101,7 @@ class NoticeWatch:
         if past is None:
             return 0
         if _replaces(page, past):
-            group = (await self._investigator.judge(page, None)).case.match.group
+            group = (await self._investigator.cases.judge(page, None)).case.match.group
             self._add(page, group, past)
             is_notice = self._notices.is_notice(group) or _is_known_notice(page, past)
         else:

@@ -6,12 +6,7 @@ from dataclasses import dataclass
 
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.sides import Side
-from canonbot.core.compare.ties import (
-    Tie,
-    excuses_scripts,
-    may_match,
-    tie_between,
-)
+from canonbot.core.compare.ties import Tie, excuses_scripts, may_match, tie_between
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.digests import digest, short_digest
 from canonbot.core.noise.rules import NoiseRule
@@ -32,7 +27,7 @@ def identity_of(page: Page, scope: str) -> str:
     assert content is not None
     is_its_own = content.empty or page.tiny
     rest = content.scripts + content.title + content.props
-    return digest(scope, content.digest, rest, page.key * is_its_own)
+    return digest(scope, content.digest, rest, page.key if is_its_own else "")
 
 
 @dataclass
@@ -70,7 +65,8 @@ class CandidateFinder:
         keys = [short_digest(self.scope(page), key) for key in own_keys]
         *hits, declarer = await self._state.index.get_many([*keys, awaiting_key(page.key, page)])
         entries = [key for key, hit in zip(keys, hits, strict=True) if hit is None]
-        entries += [awaiting_key(page.target, page)] * declares_another_site(page, targets)
+        if declares_another_site(page, targets):
+            entries.append(awaiting_key(page.target, page))
         if not (targets or declarer or any(hits)):
             return [], "", entries
         candidates = [Candidate(p, m.group, Tie.DECLARES) for p, m in targets if p.comparable]

@@ -1,6 +1,7 @@
 """Gathering what a strategy needs to know of a page: its chain, and its match by content."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -29,40 +30,37 @@ class Judgement(Struct):
         same = [t.page.url for t in self.targets if t.match.group == case.match.group]
         if case.chain.end == chains.SPARED and len(same) == len(self.targets):
             return case.chain.urls[-1]  # the user lets a rule stand in for the fetch
-        return same[-1] if same else case.page.url * (case.page.target == case.page.key)
+        if same:
+            return same[-1]
+        return case.page.url if case.page.target == case.page.key else ""
 
 
-def judge(strategy: Strategy, cases: Sequence[Case]) -> Judgement:
-    """Apply a strategy to the case of a page, which is followed by those of its targets."""
-    case, *targets = cases
-    verdict = strategy.judge(case)
-    if not isinstance(verdict, Verdict):
-        raise TypeError(f"{type(strategy).__name__} returned {verdict!r}, not a canonbot.Verdict")
-    same = (t.page for t in reversed(targets) if strategy.judge(t).group == verdict.group)
-    return Judgement(case, verdict, next(same, case.page), targets)
-
-
+@dataclass(eq=False)
 class CaseBuilder:
-    """Only the chosen strategy may cause a fetch; with no fetcher, nothing does."""
+    _pages: PageRepository
+    _matcher: Matcher
+    _budget: Budget
+    _strategy: Strategy
+    _max_hops: int
 
-    def __init__(
-        self, pages: PageRepository, matcher: Matcher, budget: Budget, strategy: Strategy
-    ) -> None:
-        self._pages = pages
-        self._matcher = matcher
-        self._budget = budget
-        self._fetches_targets = getattr(strategy, "follows_chains", False)
-        self._measures_noise = isinstance(strategy, Auto)
-
-    async def follow_chain(self, page: Page, max_hops: int, fetcher: Fetcher | None) -> list[Chain]:
-        """The page's chain, and then the chain of each of its steps."""
+    async def judge(self, page: Page, fetcher: Fetcher | None) -> Judgement:
+        """Only the chosen strategy may cause a fetch; with no fetcher, nothing does."""
+        strategy = self._strategy
         self._budget.earn(page.site)
-        chain = await self._walk(page, max_hops, fetcher if self._fetches_targets else None)
-        return [chain, *[await self._walk(step, max_hops, None) for step in chain.steps]]
+        follows_chains = getattr(strategy, "follows_chains", False)
+        chain = await self._walk(page, fetcher if follows_chains else None)
+        found = [chain, *[await self._walk(step, None) for step in chain.steps]]
+        measures_noise = isinstance(strategy, Auto)
+        case, *targets = await self._compare(page, found, fetcher if measures_noise else None)
+        verdict = strategy.judge(case)
+        if not isinstance(verdict, Verdict):
+            name = type(strategy).__name__
+            raise TypeError(f"{name} returned {verdict!r}, not a canonbot.Verdict")
+        same = (t.page for t in reversed(targets) if strategy.judge(t).group == verdict.group)
+        return Judgement(case, verdict, next(same, case.page), targets)
 
-    async def compare(self, page: Page, found: list[Chain], fetcher: Fetcher | None) -> list[Case]:
+    async def _compare(self, page: Page, found: list[Chain], fetcher: Fetcher | None) -> list[Case]:
         """The case of the page and of each step. The end of the chain is matched first."""
-        fetcher = fetcher if self._measures_noise else None
         matched: list[tuple[Page, Match]] = []
         for step in (*reversed(found[0].steps), page):
             match = await self._matcher.match(step, matched, fetcher, is_target=step is not page)
@@ -72,9 +70,9 @@ class CaseBuilder:
             for (step, match), chain in zip(matched, found, strict=True)
         ]
 
-    async def _walk(self, page: Page, max_hops: int, fetcher: Fetcher | None) -> Chain:
+    async def _walk(self, page: Page, fetcher: Fetcher | None) -> Chain:
         async def lookup(url: str, key: str) -> Page | str:
             known = await self._pages.find(key, page.rendered)
             return known or (await fetcher.target(url, key) if fetcher else chains.UNFETCHED)
 
-        return await chains.walk(page, lookup, max_hops)
+        return await chains.walk(page, lookup, self._max_hops)

@@ -44,7 +44,8 @@ class Deferral:
         return [declarer, *holders]
 
     def note_outcome(self, had_candidate: bool) -> None:
-        self._shared_lately += (had_candidate - self._shared_lately) / _RECENT_PAGES
+        outcome = 1.0 if had_candidate else 0.0
+        self._shared_lately += (outcome - self._shared_lately) / _RECENT_PAGES
 
     def spooled(self, size: int) -> None:
         self._room -= size

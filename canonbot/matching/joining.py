@@ -1,10 +1,7 @@
 """Comparing a page with its candidates, and writing the outcome into its match."""
 
 from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, PageDiff
-from canonbot.core.compare.ties import (
-    Tie,
-    agree_in_scripts_and_title,
-)
+from canonbot.core.compare.ties import Tie, agree_in_scripts_and_title
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page

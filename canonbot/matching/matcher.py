@@ -72,7 +72,6 @@ class Matcher:
         self._finder = CandidateFinder(state, ignored)
         self._joiner = Joiner(state, pages, equates)
         self._regrouper = Regrouper(state, pages, self._finder, self._joiner)
-        pages.on_needed = self._read_and_match
 
     def case(self, page: Page, chain: Chain, match: Match) -> Case:
         return Case(page, chain, match, self._ignored, self._finder.scope(page))
@@ -85,15 +84,29 @@ class Matcher:
         is_target: bool = False,
     ) -> Match:
         """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
-        deferral = self._pages.deferral
+        deferral, scope = self._pages.deferral, self._finder.scope(page)
         if deferral is not None:
             self._pages.note_matched(page)
-            scope = self._finder.scope(page)
             has_candidate = await self._read_its_peers(deferral, page, scope, targets)
+            await self._match_those_read_late()
             deferral.note_outcome(has_candidate or bool(targets))
             if page.unread and deferral.has_room and not (has_candidate or targets or is_target):
                 return Match(identity_of(page, scope), page)
-        return await self._read_and_match(page, targets, fetcher)
+        group = identity_of(page, scope)
+        if page.unread:
+            await self._pages.complete(page)
+        return await self._match(page, group, targets, fetcher)
+
+    async def catch_up(self) -> None:
+        """Record the replies that no callback took, and match the pages that were read late."""
+        await self._pages.read_the_rest()
+        await self._match_those_read_late()
+
+    async def _match_those_read_late(self) -> None:
+        """Each keeps the group under which its items may have been delivered."""
+        while self._pages.read_late:
+            glanced, page = self._pages.read_late.popleft()
+            await self._match(page, identity_of(glanced, self._finder.scope(page)), (), None)
 
     async def _read_its_peers(
         self, deferral: Deferral, page: Page, scope: str, targets: Sequence[object]
@@ -115,14 +128,11 @@ class Matcher:
                 await self._pages.read_if_unread(peer)
         return bool(peers)
 
-    async def _read_and_match(
-        self, page: Page, targets: Sequence[tuple[Page, Match]] = (), fetcher: Fetcher | None = None
+    async def _match(
+        self, page: Page, group: str, targets: Sequence[tuple[Page, Match]], fetcher: Fetcher | None
     ) -> Match:
         scope = self._finder.scope(page)
-        identity = group = identity_of(page, scope)
-        if page.unread:  # it keeps the group under which its items may have been delivered
-            await self._pages.complete(page)
-            identity = identity_of(page, scope)
+        identity = identity_of(page, scope)
         match = await self._state.matches.get(identity)
         search = _Search(page, identity, group, targets, fetcher)
         while match is None:

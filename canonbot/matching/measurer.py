@@ -141,7 +141,8 @@ class NoiseMeasurer:
         if under_way or not is_wanted:
             return under_way
         running = [other for other in self._running if other.site == site]
-        if not self._budget.allows(site, likely, _RESERVED * len(running) * is_hopeful):
+        reserved = _RESERVED * len(running) if is_hopeful else 0
+        if not self._budget.allows(site, likely, reserved):
             return running[0].done if running else None
         self._running.append(Measurement(site, spots, likely))
         self._budget.spend(site)  # at once, so that the next plan counts it
@@ -248,7 +249,8 @@ class NoiseMeasurer:
         if key in self._unanswered:  # a server that refuses is asked less and less often
             self._unanswered[key] += 1
             turn = self._unanswered[key]
-            if turn & (turn - 1) and turn % _LONGEST_PAUSE:
+            is_a_power_of_two = turn.bit_count() == 1
+            if not is_a_power_of_two and turn % _LONGEST_PAUSE:
                 return False
         counts = await self._state.stable.get_many([f"{site} {spot.name}" for spot in spots])
         unproven = [spot for spot, n in zip(spots, counts, strict=True) if (n or 0) < spot.tries]

@@ -5,10 +5,7 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from canonbot.core.compare.ties import (
-    may_match,
-    tie_between,
-)
+from canonbot.core.compare.ties import may_match, tie_between
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page

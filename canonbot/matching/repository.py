@@ -1,6 +1,6 @@
 """The pages of a run: recording them, finding them by URL, and reading them closely."""
 
-from collections.abc import Awaitable, Callable
+from collections import deque
 from contextlib import suppress
 from itertools import islice
 
@@ -45,8 +45,8 @@ class PageRepository:
         self._state = state
         self.reader = reader
         self.deferral = deferral
-        self.on_needed: Callable[[Page], Awaitable[object]] | None = None
-        """Reads and indexes an unread page. It is called before its record or its body goes."""
+        self.read_late: deque[tuple[Page, Page]] = deque()
+        """Pages that were read only when needed, and await the matcher: as they were, and are."""
         self._arrivals: dict[str, Arrival] = {}
         self._unmatched: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         """The unread pages that may be waiting for their targets."""
@@ -130,12 +130,12 @@ class PageRepository:
 
     async def read_if_unread(self, wanted: str) -> None:
         page = await self.stored(wanted)
-        if page is None or not page.unread or self.on_needed is None:
+        if page is None or not page.unread:
             return
-        if self._unmatched.get(wanted) is page:  # its own task will match it, with its targets
-            await self.complete(page)
-        else:
-            await self.on_needed(page)
+        glanced = structs.replace(page)
+        await self.complete(page)
+        if self._unmatched.get(wanted) is not page:  # else its own task matches it, with targets
+            self.read_late.append((glanced, page))
 
     def note_matched(self, page: Page) -> None:
         wanted = page_id(page.key, page.rendered)

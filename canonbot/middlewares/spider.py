@@ -14,6 +14,7 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
+from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
@@ -21,10 +22,10 @@ from canonbot.crawling.itemflow import ItemFlow, Visit
 from canonbot.crawling.replies import is_compared, reply_of
 from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.visits import Visits
-from canonbot.ledger.evidence import Investigator
 from canonbot.ledger.notices import NoticeWatch
 from canonbot.ledger.requests import request_id
 from canonbot.ledger.sources import CallbackKey, Source
+from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import Arrival, PageRepository
 from canonbot.wiring import parts_of
@@ -36,11 +37,12 @@ class CanonicalChainMiddleware:
 
     config: Config
     pages: PageRepository
-    investigator: Investigator
+    cases: CaseBuilder
     notices: NoticeWatch | None
     fetcher: TargetFetcher
     callback_keys: CallbackKeys
     visits: Visits
+    backlog: Backlog
     flow: ItemFlow
     requests: RequestTracker | None
     origin_of: Callable[[Response, str | None], Origin]
@@ -56,11 +58,12 @@ class CanonicalChainMiddleware:
         return cls(
             p.config,
             p.pages,
-            p.investigator,
+            p.cases,
             p.notices,
             p.fetcher,
             p.callback_keys,
             p.visits,
+            p.backlog,
             p.flow,
             p.requests,
             p.origin_of,
@@ -94,7 +97,7 @@ class CanonicalChainMiddleware:
     ) -> AsyncIterator[Any]:
         visit, received = None, self._received.pop(response, None)
         if received is not None and self.visits.callback_has_run(response):
-            with self.faults.guard(response.url), self.visits.backlog:
+            with self.faults.guard(response.url), self.backlog:
                 visit = self.visits.open(await self._follow(response, *received))
         outcome = self.requests.outcome_of(response) if self.requests else None
         try:
@@ -124,7 +127,7 @@ class CanonicalChainMiddleware:
         arrival = self.visits.arrivals.pop(response, None) or Arrival(reply_of(response, request))
         page = await self.pages.read(arrival)
         fetcher = self.fetcher.for_page(response, page)
-        judgement = await self.investigator.judge(page, fetcher)
+        judgement = await self.cases.judge(page, fetcher)
         self.count("pages")
         source = Source(page, judgement, key, steady, config.signature, own_id, fetcher)
         if self.notices is not None:

@@ -1,9 +1,9 @@
 """The first requests for each shape of URL go in batches, so that a rule can be learned between."""
 
-from canonbot.core.urlrules.induction import scopes
 from canonbot.core.urlrules.rules import ANY
 from canonbot.core.urls import Address
 from canonbot.core.words import has_digit
+from canonbot.skipping.induction import scopes
 
 BATCH = 10
 BATCHED = 3 * BATCH

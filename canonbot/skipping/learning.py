@@ -3,7 +3,6 @@
 from cachetools import LRUCache
 
 from canonbot.core.pages import Page
-from canonbot.core.urlrules.induction import Induction, ItemClass
 from canonbot.core.urlrules.records import ACTIVE, RuleRecord
 from canonbot.core.urls import url_key
 from canonbot.matching.cases import Judgement
@@ -11,6 +10,7 @@ from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import PageItems
 from canonbot.matching.repository import PageRepository
 from canonbot.skipping.estimate import SavingEstimate
+from canonbot.skipping.induction import Induction, ItemClass
 from canonbot.skipping.rules import UrlRules
 from canonbot.skipping.toolpages import ToolPages
 from canonbot.stores.records import FetchedPage

@@ -2,18 +2,18 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from canonbot.core.digests import digest
 from canonbot.core.pages import Page
-from canonbot.core.urlrules.notices import MIN_ADDRESSES, Notices
 from canonbot.core.urlrules.records import ACTIVE, REVOKED, RuleRecord
 from canonbot.core.urlrules.rules import ANY, Rule, normal_form, user_rules
 from canonbot.core.urlrules.rulesfile import parse_rules
 from canonbot.core.urls import Address, Ignored, site_of, url_key
 from canonbot.errors import SettingError
+from canonbot.matching.notices import MIN_ADDRESSES, Notices
 from canonbot.matching.ports import Count
 from canonbot.stores.records import FetchedPage
 from canonbot.stores.state import State
@@ -59,9 +59,8 @@ class UrlRules:
         self._lately: deque[_Recent] = deque(maxlen=_RECENT_PAGES)
         self._unchecked: dict[Rule, int] = {}
         self.notices = Notices()
-        self.on_notice: Callable[[str], Awaitable[None]] | None = None
-        """Called with a content that has turned out to be a notice."""
-        self.on_revoked: Callable[[Rule], Awaitable[None]] | None = None
+        self.withdrawn: deque[Rule | str] = deque()
+        """Revoked rules, and contents that proved to be notices, whose skips must be undone."""
 
     async def load(self, records: Iterable[RuleRecord]) -> None:
         """Take in the stored rules, and over them the user's file."""
@@ -95,9 +94,8 @@ class UrlRules:
             await self._state.fetched.put_many(
                 {self.form_of(p.key, p.callback_key, p.rendered): p.fetched for p in recent}
             )
-        for record in records:
-            if record.status == REVOKED and self.on_revoked is not None:
-                await self.on_revoked(record.rule)
+        if self.skipping:
+            self.withdrawn += (record.rule for record in records if record.status == REVOKED)
 
     def _recount_notices(self, pages: list[_Recent]) -> None:
         """Other rules keep other addresses apart."""
@@ -164,8 +162,8 @@ class UrlRules:
         self._lately.append(_Recent(page.key, fetched, callback, page.rendered))
         if not self.covers(page.key):
             return None
-        if self._shows_a_notice(page.key, fetched.group) and self.on_notice is not None:
-            await self.on_notice(self.notices.content_of(fetched.group))
+        if self._shows_a_notice(page.key, fetched.group) and self.skipping:
+            self.withdrawn.append(self.notices.content_of(fetched.group))
         form = self.form_of(page.key, callback, page.rendered)
         match = await self.match(page.key, form)
         if match is None:

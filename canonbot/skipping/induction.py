@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from canonbot.core.urlrules.evidence import AgreeingPair, RuleEvidence
 from canonbot.core.urlrules.rules import ANY, Rule
 from canonbot.core.urls import Address, Param, site_of
 from canonbot.core.words import has_digit
+from canonbot.skipping.evidence import AgreeingPair, RuleEvidence
 
 _WINDOW = 20_000
 _MEMBERS = 6
