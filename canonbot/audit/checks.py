@@ -1,33 +1,30 @@
 """The findings that take a second page, or a page and its mentions."""
 
 from collections.abc import Awaitable, Callable, Iterator
+from html import escape
 
 from canonbot.core import chains
-from canonbot.core.findings import Finding
+from canonbot.core.findings import REFUSALS, Finding
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.stores.records import Mentions
 
 Find = Callable[[str], Awaitable[Page | None]]
-"""From a key to the page that was recorded for it."""
+"""From a key to the page that was downloaded for it, unless that is a notice."""
 
-_NOT_DEAD = (401, 403, 408, 429)  # these refuse this visitor, and say nothing of the page
+_GONE = (404, 410)
 _SHOWN = 3
 
 
 async def findings_of_mentions(
     page: Page, mentions: Mentions, canonical: str, find: Find
 ) -> list[Finding]:
-    """``canonical`` is set if the page is a verified alias."""
-    findings = [Finding("sitemap-unreadable", mentions.problem)] if mentions.problem else []
-    if mentions.sitemap and not page.skipped_by:
-        findings += _of_listing(page, mentions.sitemap)
-    if mentions.linked_from and page.status in (301, 308):
-        canonical = (await _way_of(page, find))[-1]
-        end = await find(url_key(canonical))
-        canonical = "" if end is not None and (_is_dead(end) or end.location) else canonical
-    if mentions.linked_from and canonical:
-        findings.append(Finding("link-to-alias", canonical))
+    findings = list(_of_listing(page, mentions.sitemap)) if mentions.sitemap else []
+    if mentions.links and page.status in (301, 308):
+        way, end = await _way_of(page, find)
+        canonical = way[-1] if end is None or (end.ok and not is_alias(end)) else ""
+    if mentions.links and canonical:
+        findings.append(Finding("link-to-alias", canonical, (f'<a href="{escape(canonical)}">',)))
     return findings
 
 
@@ -36,46 +33,65 @@ def _of_listing(page: Page, sitemap: str) -> Iterator[Finding]:
         yield Finding("sitemap-lists-redirect", f"{sitemap}; it leads to {page.location}")
     elif _is_dead(page):
         yield Finding("sitemap-lists-dead", f"{sitemap} ({page.status})")
-    if _is_alias(page):
+    if is_alias(page):
         yield Finding("sitemap-lists-alias", f"{sitemap}; it declares {page.target}")
     if page.noindex:
         yield Finding("sitemap-lists-noindex", sitemap)
 
 
+def findings_of_failure(page: Page, mentions: Mentions, is_only_named: bool) -> Iterator[Finding]:
+    if not page.for_spider or page.status == 304 or (is_only_named and _is_dead(page)):
+        return
+    if page.status not in _GONE:
+        yield Finding("page-unreadable", page.error or f"it answers {page.status}")
+    elif mentions.links or page.referer:
+        yield Finding("link-broken", f"it answers {page.status}")
+
+
 async def findings_of_redirect(page: Page, find: Find) -> list[Finding]:
-    """Only the first URL of a chain gets the finding."""
-    way = [] if page.skipped_by or page.is_redirected_to else await _way_of(page, find)
-    return [Finding("redirect-chain", " -> ".join(way))] if len(way) > 2 else []
+    """Of a chain that ends, only the first URL gets a finding."""
+    way, end = await _way_of(page, find)
+    if end is not None and end.location and page.for_spider:
+        return [Finding("page-unreadable", f"its redirects never end: {' -> '.join(way)}")]
+    is_chain = len(way) > 2 and not page.is_redirected_to
+    return [Finding("redirect-chain", " -> ".join(way))] if is_chain else []
 
 
-async def _way_of(page: Page, find: Find) -> list[str]:
-    """The page's URL, and each that its redirects lead to."""
+async def _way_of(page: Page, find: Find) -> tuple[list[str], Page | None]:
+    """The page's URL and each that its redirects lead to, and the page at the last of them."""
     way = [page.url]
     step: Page | None = page
-    while step is not None and step.location and len(way) <= chains.MAX_REDIRECTS:
+    while step and step.location and way.count(way[-1]) == 1 and len(way) <= chains.MAX_REDIRECTS:
         way.append(step.location)
-        step = await find(url_key(step.location)) if way.count(step.location) == 1 else None
-        step = None if step is None or step.skipped_by else step
-    return way
+        step = await find(url_key(step.location))
+    return way, step
+
+
+async def _end_of(key: str, find: Find) -> Page | None:
+    page = await find(key)
+    return page and (await _way_of(page, find))[1]
 
 
 async def findings_of_alternates(page: Page, find: Find) -> list[Finding]:
     """An alias repeats its canonical's links, so its own are not checked."""
-    if _is_alias(page):
+    if is_alias(page):
         target = await find(page.target)
-        return list(_of_target(page, target)) if target is not None and target.encoding else []
-    found: dict[str, list[str]] = {}
+        return await _of_target(page, target, find) if target and target.encoding else []
+    found: dict[str, dict[str, str]] = {}
     for language, key in page.alternates:
         other = await find(key) if key != page.key else None
-        if other is None or other.skipped_by:
-            continue
-        code = _of_alternate(page, other, language)
-        if code:
-            found.setdefault(code, []).append(f"{language}: {key}")
-    findings = [Finding(code, ", ".join(links[:_SHOWN])) for code, links in found.items()]
-    copy = await find(page.amp_copy) if page.amp_copy not in ("", page.key) else None
-    if copy is not None and copy.encoding and copy.target != page.key:
-        findings.append(Finding("amp-unpaired", f"{copy.url} does not declare this page"))
+        code = _of_alternate(page, other, language) if other else ""
+        if other and code:
+            line = await _right_alternate(code, page, other, language, find)
+            found.setdefault(code, {})[f"{language}: {key}"] = line
+    findings = [
+        Finding(code, ", ".join([*links][:_SHOWN]), (*dict.fromkeys(filter(None, links.values())),))
+        for code, links in found.items()
+    ]
+    copy = await _end_of(page.amp_copy, find) if page.amp_copy else None
+    if copy is not None and copy.encoding and page.key not in (copy.key, copy.target):
+        line = f'<link rel="canonical" href="{escape(page.url)}">'
+        findings.append(Finding("amp-unpaired", f"{copy.url} does not declare this page", (line,)))
     elif copy is not None and _is_dead(copy):
         findings.append(Finding("amp-unpaired", f"{copy.url} answers {copy.status}"))
     return findings
@@ -84,35 +100,56 @@ async def findings_of_alternates(page: Page, find: Find) -> list[Finding]:
 def _of_alternate(page: Page, other: Page, language: str) -> str:
     if other.location and language == "x-default":  # it may send each visitor to their language
         return ""
-    if other.location or _is_alias(other):
+    if other.location or is_alias(other):
         return "hreflang-to-alias"
     if _is_dead(other):
         return "hreflang-to-dead"
-    is_read = other.encoding and not other.has_unread_alternates
+    is_read = (other.encoding or other.alternates) and not other.has_unread_alternates
     returns = any(key == page.key for _, key in other.alternates)
     return "hreflang-no-return" if is_read and not returns else ""
 
 
-def _of_target(page: Page, target: Page) -> Iterator[Finding]:
-    own, other = _language_of(page), _language_of(target)
+async def _right_alternate(code: str, page: Page, other: Page, language: str, find: Find) -> str:
+    """The link that is missing or should be there instead, if it is known."""
+    right = await _end_of(other.key, find)
+    if code == "hreflang-no-return":
+        right, language = page, _language_of(page)
+    elif right is not None and is_alias(right):
+        target = await find(right.target)
+        right = target if target is not None and target.headings == right.headings else None
+    if right is None or not right.ok or is_alias(right) or not language:
+        return ""
+    return f'<link rel="alternate" hreflang="{escape(language)}" href="{escape(right.url)}">'
+
+
+async def _of_target(page: Page, target: Page, find: Find) -> list[Finding]:
+    findings = []
+    own, other = (_language_of(each).partition("-")[0] for each in (page, target))
     if own and other and own != other:
-        yield Finding("target-other-language", f"{own} declares {other}: {target.url}")
-    if page.is_amp and target.amp_copy != page.key and not _is_alias(target):
-        is_its_alias = page.key.partition("?")[0] == target.amp_copy
-        if not is_its_alias and not target.is_amp:
-            yield Finding("amp-unpaired", f"{target.url} does not name this copy")
+        findings.append(Finding("target-other-language", f"{own} declares {other}: {target.url}"))
+    if page.is_amp and not is_alias(target) and not target.is_amp:
+        named = await _end_of(target.amp_copy, find) if target.amp_copy else None
+        is_named = named.key in (page.key, page.key.partition("?")[0]) if named else target.amp_copy
+        if not is_named:  # a named URL that was not fetched may redirect here
+            line = f'<link rel="amphtml" href="{escape(page.url)}">'
+            findings.append(
+                Finding("amp-unpaired", f"{target.url} does not name this copy", (line,))
+            )
+    return findings
 
 
 def _language_of(page: Page) -> str:
     """By its own ``hreflang`` link if it has one, since templates often fix ``lang``."""
     own = (language for language, key in page.alternates if key == page.key)
     language = next((name for name in own if name != "x-default"), page.language)
-    return language.replace("_", "-").partition("-")[0]
+    return language.replace("_", "-")
 
 
-def _is_alias(page: Page) -> bool:
-    return page.target not in ("", page.key)
+def is_alias(page: Page) -> bool:
+    """Search engines do not take og:url for a canonical."""
+    is_canonical = page.declaration is not None and page.declaration.source != "og"
+    return is_canonical and page.target != page.key
 
 
 def _is_dead(page: Page) -> bool:
-    return page.status >= 400 and page.status not in _NOT_DEAD
+    return page.status >= 400 and page.status not in REFUSALS

@@ -1,5 +1,8 @@
 """Noting where each URL is linked and listed. Only a spider that audits a site does so."""
 
+from collections.abc import Iterable
+
+from canonbot.core.indexing import Alternates
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.matching.repository import PageRepository
@@ -14,31 +17,46 @@ class MentionLog:
         self._table = table
         self._pages = pages
         self._unsaved: dict[str, Mentions] = {}
-        self._sitemaps: list[Page] = []
+        self._unread: list[Page] = []
 
-    def _of(self, url: str) -> Mentions:
-        return self._unsaved.setdefault(url_key(url), Mentions())
+    def _of(self, key: str) -> Mentions:
+        return self._unsaved.setdefault(key, Mentions())
 
-    def linked(self, url: str, source: str) -> None:
-        sources = self._of(url).linked_from
-        if len(sources) < _MAX_LINKS and source not in sources and url_key(url) != url_key(source):
-            sources.append(source)
+    def linked(self, urls: Iterable[str], source: str) -> None:
+        for mentions in map(self._of, set(map(url_key, urls)) - {url_key(source)}):
+            if source not in mentions.linked_from:
+                mentions.linked_from = [*mentions.linked_from, source][:_MAX_LINKS]
+                mentions.links += 1
 
-    def listed(self, url: str, sitemap: str) -> None:
-        self._of(url).sitemap = sitemap
+    def listed(self, url: str, sitemap: str, alternates: Alternates) -> None:
+        mentions = self._of(url_key(url))
+        mentions.sitemap, mentions.alternates = sitemap, mentions.alternates or alternates
+
+    def gave_no_page(self, url: str, status: int = 0, location: str = "", error: str = "") -> None:
+        """Give a row to a URL that may have none, as when no reply came."""
+        self._unread.append(Page(url, url_key(url), status, location=location, error=error))
 
     def sitemap_failed(self, url: str, status: int, problem: str) -> None:
-        self._of(url).problem = problem
-        self._sitemaps.append(Page(url, url_key(url), status))
+        self._of(url_key(url)).problem = problem
+        self.gave_no_page(url, status)
+
+    def sitemap_left_out(self, url: str, status: int, what: str) -> None:
+        self._of(url_key(url)).left_out = what
+        self.gave_no_page(url, status)
 
     async def save(self) -> None:
         unsaved, self._unsaved = self._unsaved, {}
-        while self._sitemaps:
-            await self._pages.record(self._sitemaps.pop())
+        while self._unread:
+            page = self._unread.pop()
+            if await self._pages.find(page.key, rendered=False) is None:
+                await self._pages.record(page)
         if not unsaved:
             return
         for new, old in zip(unsaved.values(), await self._table.get_many([*unsaved]), strict=True):
             if old is not None:
-                new.linked_from = [*dict.fromkeys(old.linked_from + new.linked_from)][:_MAX_LINKS]
-                new.sitemap, new.problem = old.sitemap or new.sitemap, old.problem or new.problem
+                sources = [*dict.fromkeys(old.linked_from + new.linked_from)]
+                new.links += old.links - len(set(old.linked_from) & set(new.linked_from))
+                new.linked_from = sources[:_MAX_LINKS]
+                for name in ("sitemap", "problem", "left_out", "alternates"):
+                    setattr(new, name, getattr(old, name) or getattr(new, name))
         await self._table.put_many(unsaved)

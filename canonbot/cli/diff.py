@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from canonbot.cli.terminal import EXIT_FINDINGS
-from canonbot.core.findings import SEVERITIES, is_as_severe
+from canonbot.core.findings import is_as_severe
 from canonbot.output import last_stats
 from canonbot.reports.text import printable
 from canonbot.reports.todo.diff import diff_findings, saw_links
@@ -40,7 +40,7 @@ def _section(title: str, tasks: list[TodoTask], with_fix: bool = False) -> Itera
     if not tasks:
         return
     yield f"{title}:"
-    for task in sorted(tasks, key=lambda task: -SEVERITIES.index(task.kind.severity)):
+    for task in tasks:
         yield f"  {task.kind.severity} {task.code}: {task.headline}"
         if with_fix:
             yield f"    {task.kind.cause} Fix: {task.kind.fix}"

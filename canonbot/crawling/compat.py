@@ -8,7 +8,6 @@ from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http.cookies import CookieJar, potential_domain_matches
 from scrapy.spiders import CrawlSpider, Rule
@@ -81,13 +80,6 @@ def requests_in_slots(crawler: Crawler) -> set[Request]:
 def downloader_middlewares(crawler: Crawler) -> Iterable[object]:
     assert crawler.engine is not None
     return crawler.engine.downloader.middleware.middlewares
-
-
-async def load_robots(crawler: Crawler, request: Request) -> None:
-    """Have the robots.txt for a request fetched now, if the crawl obeys it."""
-    for middleware in downloader_middlewares(crawler):
-        if isinstance(middleware, RobotsTxtMiddleware):
-            await middleware.robot_parser(request)
 
 
 def cookies_for(jar: CookieJar, host: str) -> Iterator[Cookie]:

@@ -254,7 +254,6 @@ def _cause(error: Exception) -> str:
     if isinstance(error, IgnoreRequest) and "Forbidden by robots.txt" in str(error):
         return chains.BARRED
     # Our request was dropped, the target is too large, or it lacks what a browser waited for.
-    says_nothing = isinstance(error, IgnoreRequest | DownloadCancelledError) or ".wait_for_" in str(
-        error
-    )
+    is_given_up = isinstance(error, IgnoreRequest | DownloadCancelledError)
+    says_nothing = is_given_up or ".wait_for_" in str(error)
     return f"{chains.UNFETCHED if says_nothing else type(error).__name__}: {error}"[:200]

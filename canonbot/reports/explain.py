@@ -25,7 +25,7 @@ REASONS = {
     "distinct": "It is the first page that was seen with this content.",
     "shared-content": "Other URLs of its group lead to the same content.",
     "content": "Its content is the same as another page's.",
-    "content-but-for-noise": "Its content is the same as another page's, but for measured noise.",
+    "content-but-for-noise": "It is the same as another page, but for what varies by itself.",
     "declaration-refused": "Its target does not match it, so the declaration was refused.",
     "near-duplicate": "It is close to another page but not the same, so both were kept.",
     "no-content": "It is empty, past a limit, or missed by the content selector, so it was kept.",
@@ -34,8 +34,8 @@ REASONS = {
     "notice": "It showed a notice, which had taken the place of several pages.",
     "no-page": "It gave no page.",
     "url": "It is grouped by its URL.",
-    "declared": "It is grouped by its declaration, taken on trust.",
-    "verified": "It is grouped by its declaration, and the target's content matches.",
+    "declared": "It is grouped by its rel=canonical, taken on trust.",
+    "verified": "It is grouped by its rel=canonical, which points to the same content.",
     "bytes": "It is grouped by the bytes of its body.",
 }
 

@@ -10,8 +10,10 @@ from typing import NamedTuple
 from msgspec import msgpack
 
 from canonbot.core.findings import findings_of_group
+from canonbot.reports.fixes import add_fixes
 from canonbot.reports.rows import Entry, Row
 
+_EXPLAIN_A_GROUP = {"loop", "page-unreadable"}
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(Row).decode
 
@@ -33,14 +35,19 @@ class Group:
         self.id = members[0].group
         self._members = members
         self.pages = sum(member.is_page for member in members)
-        self.representative = members[0].url if len(members) == 1 else self._representative()
+        self.representative = self._canonical = members[0].url
+        if len(members) > 1:
+            self.representative = self._best({member.address for member in members})
+            self._canonical = self._best(set())
         members.sort(key=lambda member: (member.url != self.representative, member.url))
         self.urls = [member.url for member in members]
 
-    def _representative(self) -> str:
-        """The address that the user has it under; else the page where most chains end."""
+    def page_urls(self) -> list[str]:
+        return [member.url for member in self._members if member.is_page]
+
+    def _best(self, held: set[str]) -> str:
+        """An address that the user has it under; else the page where most chains end."""
         votes = Counter(member.vote for member in self._members)
-        held = {member.address for member in self._members}
 
         def rank(m: _Member) -> tuple[object, ...]:
             return m.url not in held, not m.is_page, -votes[m.url], not m.self_declared, len(m.url)
@@ -59,10 +66,10 @@ class Group:
             row = _decode(member.row)
             if self.id is not None:
                 row.representative, row.duplicate = self.representative, index > 0
-            if index == 0 and self.pages > 1:
-                findings = findings_of_group(self.pages, self._targets())
-                row.findings.extend(finding.code for finding in findings)
-                row.finding_details.update(findings)
+            if index == 0 and self.pages > 1 and _EXPLAIN_A_GROUP.isdisjoint(row.findings):
+                row.add_findings(findings_of_group(self.pages, self._targets()))
+            if row.findings:
+                add_fixes(row, self._canonical)
             yield row
 
 

@@ -1,14 +1,17 @@
 """``report.html``: one file that needs no network. A list that is cut short gives its total."""
 
 import heapq
+import json
 import re
+import time
 from base64 import b64encode
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jinja2
 
@@ -16,21 +19,27 @@ from canonbot.core import chains
 from canonbot.core.compare.diffs import common_start
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison
 from canonbot.core.findings import SEVERITIES
-from canonbot.core.urls import split
-from canonbot.ledger.decision import CHANGES
+from canonbot.core.urls import site_of, split
+from canonbot.ledger.changes import row_of
+from canonbot.reports.explain import REASONS
 from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row
 from canonbot.reports.summary import by_severity
 from canonbot.reports.text import plural, printable
-from canonbot.reports.todo.tasks import TodoTask, largest
+from canonbot.reports.todo.tasks import PageFinding, TodoTask, by_code
+from canonbot.stores.state import State, Table
+
+T = TypeVar("T")
 
 MAX_GROUPS = 1_000
 MAX_MEMBERS = 20
-MAX_TASKS_PER_SEVERITY = 100
+MAX_PER_SEVERITY = 3_000
+MAX_CHANGES = 1_000
 MAX_CHAINS = 100
 MAX_PER_RELATION = 50
 MAX_LEARNED = 500
 
+_MAX_SITES = 1_000
 _MAX_URL = 300
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _CHAIN_BADGES = {
@@ -38,6 +47,14 @@ _CHAIN_BADGES = {
     **dict.fromkeys((chains.LOOP, chains.DEAD, chains.TOO_LONG), "error"),
 }
 _DRAWN = {"loop", "chain", "chain-too-long", "target-dead", "target-redirects"}
+_FIRST_OF_ITS_CONTENT = ("distinct", "near-duplicate", "declaration-refused")
+_RELATIONS = {
+    SAME: "Only what does not count differs.",
+    NEAR: "Nearly the same as another page.",
+    SUPERSET: "The other page holds this one and more.",
+    SUBSET: "It holds the other page and more.",
+    DIFFERENT: "Unlike the page that its rel=canonical points to.",
+}
 
 
 class _ShownMember(NamedTuple):
@@ -54,7 +71,9 @@ class HtmlReport:
         self._comparisons: dict[str, list[tuple[str, Comparison]]] = {
             relation: [] for relation in (NEAR, SUPERSET, SUBSET, DIFFERENT, SAME)
         }
-        self._seen = {"groups": 0, "chains": 0, "comparisons": 0}
+        self._findings: defaultdict[TodoTask, list[PageFinding]] = defaultdict(list)
+        self._seen: Counter[str] = Counter()
+        self._sites: Counter[str] = Counter()
 
     def start(self, group: Group) -> None:
         self._members = None
@@ -65,9 +84,10 @@ class HtmlReport:
             push(self._groups, (len(group.urls), group.id or "", self._members))
 
     def add(self, row: Row) -> None:
+        if row.fetched_by == "spider" and row.status and len(self._sites) < _MAX_SITES:
+            self._sites[site_of(row.url)] += 1
         if self._members is not None and len(self._members) < MAX_MEMBERS:
-            why = row.reason if row.duplicate else "representative"
-            self._members.append(_ShownMember(row.url, row.title, why))
+            self._members.append(_ShownMember(row.url, row.title, _why_in_its_group(row)))
         if not _DRAWN.isdisjoint(row.findings):
             self._seen["chains"] += 1
             if len(self._chains) < MAX_CHAINS:
@@ -81,9 +101,25 @@ class HtmlReport:
                 if len(alike) < MAX_PER_RELATION:
                     alike.append((row.url, comparison))
 
-    def render(
-        self, stats: Mapping[str, Any], rules: list[dict[str, Any]], tasks: list[TodoTask]
+    def add_finding(self, finding: PageFinding, task: TodoTask) -> None:
+        self._seen[task.kind.severity] += 1
+        if self._seen[task.kind.severity] <= MAX_PER_SEVERITY:
+            self._findings[task].append(finding)
+
+    def _pages_of(self, task: TodoTask) -> list[PageFinding]:
+        """Past the limit, a task still has its examples."""
+        found = {finding.url: finding for finding in (*self._findings[task], *task.examples[:3])}
+        return sorted(found.values(), key=lambda finding: (len(finding.url), finding.url))
+
+    async def render(
+        self,
+        state: State,
+        stats: Mapping[str, Any],
+        rules: list[dict[str, Any]],
+        tasks: list[TodoTask],
     ) -> str:
+        changes, self._seen["changes"] = await _first_of(state.changes)
+        doubts, self._seen["doubts"] = await _first_of(state.doubts)
         script = _read("report.js")
         script_hash = b64encode(sha256(script.encode()).digest()).decode()
         by_relation = (sorted(alike, key=itemgetter(0)) for alike in self._comparisons.values())
@@ -92,9 +128,16 @@ class HtmlReport:
             script=script,
             policy=f"{_POLICY}; script-src 'sha256-{script_hash}'",
             stats=stats,
-            seen={**self._seen, "tasks": len(tasks)},
-            tasks=list(largest(tasks, MAX_TASKS_PER_SEVERITY)),
-            changes=CHANGES,
+            seen=self._seen,
+            site=max(sorted(self._sites), key=self._sites.__getitem__, default=stats["spider"]),
+            has_other_sites=len(self._sites) > 1,
+            date=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(stats["started_at"])),
+            causes=by_code(tasks),
+            pages_of=self._pages_of,
+            lists_changes=state.run.lists_changes or bool(changes),
+            changes=list(map(row_of, changes)),
+            doubts=doubts,
+            relations=_RELATIONS,
             severities=SEVERITIES[::-1],
             totals=by_severity(stats["findings"]),
             groups=sorted(self._groups, key=lambda group: (-group[0], group[2][0].url)),
@@ -106,8 +149,26 @@ class HtmlReport:
             noise=[(site, rule) for site, found in stats["noise"].items() for rule in found],
             rules=[(r["says"], r["status"], r["evidence"].get("pairs", "")) for r in rules],
             MAX_LEARNED=MAX_LEARNED,
+            MAX_PER_SEVERITY=MAX_PER_SEVERITY,
             MAX_URL=_MAX_URL,
         )
+
+
+async def _first_of(table: Table[T]) -> tuple[list[T], int]:
+    """The first values, and how many there are."""
+    first: list[T] = []
+    total = 0
+    async for batch in table.batches():
+        first += [value for _, value in batch[: MAX_CHANGES - len(first)]]
+        total += len(batch)
+    return first, total
+
+
+def _why_in_its_group(row: Row) -> str:
+    if not row.duplicate:
+        return "It is the main URL of this page."
+    reason = "content" if row.reason in _FIRST_OF_ITS_CONTENT else row.reason
+    return REASONS.get(reason, f"The chosen strategy gives the reason “{reason}”.")
 
 
 @cache
@@ -116,8 +177,13 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, finalize=_finalize, undefined=jinja2.StrictUndefined
     )
-    environment.filters.update(commas="{:,}".format, plural=plural)
+    environment.filters.update(commas="{:,}".format, plural=plural, text=_as_text)
     return environment.from_string(re.sub(r"\n *", "", _read("report.html.jinja")))
+
+
+def _as_text(value: object) -> str:
+    is_text = isinstance(value, str | None)
+    return str(value or "") if is_text else json.dumps(value, ensure_ascii=False)
 
 
 def _read(name: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from canonbot.core.findings import findings_of_site
 from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
 from canonbot.ledger.equals import WOULD_DROP
 from canonbot.matching.measurer import noise_of
@@ -20,12 +21,12 @@ from canonbot.reports.suggestions import suggestions
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR, Tally
 from canonbot.reports.todo.planner import TodoPlanner
 from canonbot.reports.todo.sheets import FindingsSheet, write_tasks
-from canonbot.reports.todo.tasks import TodoTask, largest
+from canonbot.reports.todo.tasks import TodoTask, by_code
 from canonbot.stores.base import FORMAT
 from canonbot.stores.state import State
 
 _LOST_PAGES_LISTED = 1_000
-_TASKS_PER_SEVERITY = 10
+_TASKS_PER_CODE = 10
 
 
 async def write_results(
@@ -39,11 +40,14 @@ async def write_results(
         await write_changes(state, folder)
     rows, tally, report = Rows(state), Tally(), HtmlReport()
     with closing(Grouping(list(rows.strategies))) as grouping, ExitStack() as stack:
-        has_documents, balance = False, 0
+        has_documents, balance, read, unread = False, 0, 0, 0
         async for entries in rows.entries():
             grouping.add(entries)
             has_documents = has_documents or any(entry.is_document for entry in entries)
             balance += sum(bool(e.row.strategies) - (e.row.reason == "no-page") for e in entries)
+            read += sum(bool(e.row.strategies) and not e.row.is_unread for e in entries)
+            unread += sum(e.row.is_unread for e in entries)
+        on_site = findings_of_site(read, unread)
         has_pages = has_documents or balance > 0  # a sitemap may be all that still answers
         if folder is not None and not has_pages and (folder / "pages.jsonl").exists():
             folder = None  # a site that is down must not blank the last crawl's results
@@ -56,11 +60,14 @@ async def write_results(
             for reader in readers:
                 reader.start(group)
             for row in group.rows():
+                if on_site and row.is_unread:  # it stands on the first such URL
+                    row.add_findings([on_site.pop()])
                 for reader in readers:
                     reader.add(row)
-        tasks = planner.tasks(None if drafts is None else FindingsSheet(drafts).add)
+        tasks = planner.tasks([FindingsSheet(drafts).add, report.add_finding] if drafts else [])
         stats = await _stats(state, tally, grouping, folder)
-        stats["todo"] = [_describe(task) for task in largest(tasks, _TASKS_PER_SEVERITY)]
+        stats["todo"] = [_describe(t) for alike in by_code(tasks) for t in alike[:_TASKS_PER_CODE]]
+        stats["unread"] = unread
         rules = describe_rules((await state.rules.everything()).values())
         stats["field_samples"] = dict(samples or {})
         stats["rules"] = dict(Counter(rule["status"] for rule in rules))
@@ -72,7 +79,7 @@ async def write_results(
                 file = drafts.open(f"{name}.json")
                 file.write(json.dumps(document, indent=2, ensure_ascii=False) + "\n")
             write_tasks(drafts, tasks)
-            drafts.open("report.html").write(report.render(stats, rules, tasks))
+            drafts.open("report.html").write(await report.render(state, stats, rules, tasks))
     return stats
 
 

@@ -1,19 +1,18 @@
 """The rows of ``pages.jsonl``, worked out from what a run recorded, and read back."""
 
-from collections.abc import AsyncIterator, Iterator
-from functools import partial
+from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from cachetools import LRUCache
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, Struct, json, structs
 
-from canonbot.audit.checks import findings_of_alternates, findings_of_mentions, findings_of_redirect
+from canonbot.audit.auditor import NOTICE, SiteAuditor
 from canonbot.config import load_strategy
 from canonbot.core import chains
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import short_digest
-from canonbot.core.findings import Finding, findings_of
+from canonbot.core.findings import WRONG_TARGET, Finding, findings_of
 from canonbot.core.pages import Page, Reader
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
@@ -24,6 +23,7 @@ from canonbot.stores.records import Drop, Kept, Mentions
 from canonbot.stores.state import State
 
 T = TypeVar("T")
+_UNMENTIONED = Mentions()
 
 
 class Declared(Struct):
@@ -54,6 +54,10 @@ class Row(Struct, kw_only=True):
     finding_details: dict[str, str] = {}
     title: str = ""
     linked_from: list[str] = []
+    links: int | None = None
+    """How many pages link to it, if the spider noted links."""
+    paste: dict[str, list[str]] = {}
+    """For some of its findings, the lines that put them right."""
     fetched_by: str | None = None
     rendered: bool = False
     same_as: str | None = None
@@ -64,6 +68,18 @@ class Row(Struct, kw_only=True):
     kept: Kept | None = None
     evidence: Evidence | None = None
     strategies: dict[str, str] = {}
+
+    def add_findings(self, findings: Iterable[Finding]) -> None:
+        for code, detail, paste in findings:
+            self.findings.append(code)
+            self.finding_details[code] = detail
+            if paste:
+                self.paste[code] = list(paste)
+
+    @property
+    def is_unread(self) -> bool:
+        is_server_error = (self.status or 0) >= 500 and self.fetched_by == "spider"
+        return is_server_error or "page-unreadable" in self.findings
 
 
 class PageHead(Struct):
@@ -125,6 +141,7 @@ class Rows:
         run = state.run
         self._state = state
         self._pages = PageRepository(state, Reader())
+        self._auditor = SiteAuditor(state, self._pages)
         self._ignored = Ignored(run.ignore_params, run.ignore_trailing_slash)
         self.strategies = {name: kind() for name, kind in STRATEGIES.items()}
         try:
@@ -138,6 +155,7 @@ class Rows:
     async def entries(self) -> AsyncIterator[list[Entry]]:
         state = self._state
         self._regrouped = await state.regrouped.everything()
+        await self._auditor.prepare()
         async for batch in state.pages.batches():
             read = {key: page for key, page in batch if page.content is not None}
             found = await state.matches.get_many([self._identity(page) for page in read.values()])
@@ -162,23 +180,26 @@ class Rows:
                     row.fetched_by, row.dropped = entry.row.fetched_by, entry.row.dropped
                     entries[index] = Entry(row, is_document=True)
                 else:
-                    await self._audit(page, entry, mentions[index])
                     entries[index] = entry._replace(address=addresses[index] or "")
+                await self._audit(page, entries[index], mentions[index])
             yield entries
 
     async def _audit(self, page: Page, entry: Entry, mentions: Mentions | None) -> None:
         """In a user's own spider, the only link that is known is the one that it followed."""
-        row, find = entry.row, partial(self._pages.find, rendered=page.rendered)
+        row = entry.row
         row.linked_from = mentions.linked_from if mentions else [page.referer] * bool(page.referer)
-        findings = await findings_of_mentions(page, mentions, entry.vote, find) if mentions else []
-        if lie := await self._state.lies.get(page.key):
-            findings.append(Finding("validator-lies", lie))
-        if page.location:
-            findings += await findings_of_redirect(page, find)
-        elif page.alternates or page.amp_copy or page.is_amp or page.language:
-            findings += await findings_of_alternates(page, find)
-        row.findings += (finding.code for finding in findings)
-        row.finding_details.update(findings)
+        row.links = mentions.links if mentions else None
+        if self._auditor.is_notice(page):
+            row.findings, row.finding_details = [], {}
+            row.add_findings([Finding("page-unreadable", NOTICE)])
+            return
+        # A page in a loop, or one that declares yet another, is no URL to link to.
+        is_end = bool(entry.vote) and url_key(entry.vote) == entry.target
+        canonical = entry.vote if is_end and row.chain_end == chains.RESOLVED else ""
+        findings = await self._auditor.findings_of(page, mentions or _UNMENTIONED, canonical)
+        if not WRONG_TARGET.isdisjoint(row.findings):  # the sitemap is right, and the page wrong
+            findings = [finding for finding in findings if finding.code != "sitemap-lists-alias"]
+        row.add_findings(findings)
 
     def _identity(self, page: Page) -> str:
         return identity_of(page, scope_of(page, self._state.run.cross_site))
@@ -222,7 +243,6 @@ class Rows:
         groups = {name: short_digest(verdict.group) for name, verdict in verdicts.items()}
         chosen = self._state.run.strategy
         steps = [(step, *await self._groups_of(step)) for step in case.chain.steps]
-        findings = findings_of(case, bool(steps) and steps[0][2] == case.match.group)
         row = Row(
             url=page.url,
             status=page.status,
@@ -231,8 +251,6 @@ class Rows:
             declarations=[Declared(d.source, d.url) for d in page.declarations],
             chain=list(case.chain.urls),
             chain_end=case.chain.end,
-            findings=[finding.code for finding in findings],
-            finding_details=dict(findings),
             title=page.title,
             fetched_by="spider" if page.for_spider else "canonbot",
             rendered=page.rendered,
@@ -241,6 +259,11 @@ class Rows:
             evidence=_evidence(page, case.match, changed),
             strategies=groups,
         )
+        if steps and self._auditor.is_notice(steps[0][0]):
+            unread = chains.Chain(chains.UNFETCHED, (), case.chain.urls[:2], NOTICE)
+            row.add_findings(findings_of(structs.replace(case, chain=unread), False))
+        else:
+            row.add_findings(findings_of(case, bool(steps) and steps[0][2] == case.match.group))
         vote = next((step.url for step, group, _ in steps[::-1] if group == row.group), "")
         trusted = verdicts["canonical"].group == self._ignored.normalise(page.key)
         end = url_key(case.chain.urls[-1]) if len(case.chain.urls) > 1 else page.target

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from canonbot.core.findings import KINDS, SEVERITIES
+from canonbot.core.findings import KINDS, SEVERITIES, by_urgency
 from canonbot.core.items.differences import CLASS
 from canonbot.ledger.decision import CHANGES
 from canonbot.ledger.equals import WOULD_DROP
@@ -27,10 +27,16 @@ def by_severity(findings: Mapping[str, int]) -> Counter[str]:
 
 def summarise(stats: Mapping[str, Any]) -> str:
     counts = Counter(stats["counts"])
-    lines = [*_warnings(counts), *_figures(stats, counts), *_advice(stats, counts)]
+    lines = [*_unread(stats), *_warnings(counts), *_figures(stats, counts), *_advice(stats, counts)]
     if stats["output"]:
         lines.append(f"Results: {stats['output']} (open report.html)")
     return "\n".join(map(printable, lines))
+
+
+def _unread(stats: Mapping[str, Any]) -> Iterator[str]:
+    if "site-unreadable" in stats["findings"]:
+        urls = plural(stats["unread"], "URL")
+        yield f"Error: {urls} could not be read, so most of the site was not checked."
 
 
 def _warnings(counts: Counter[str]) -> Iterator[str]:
@@ -75,8 +81,9 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         yield f"Kept {plural(unverified, 'page')} whose declaration could not be verified."
     totals = by_severity(stats["findings"])
     found = ", ".join(f"{totals[name]:,} {name}" for name in SEVERITIES[::-1] if totals[name])
-    yield f"Findings: {found or 'none'}."
-    yield from _largest_tasks(stats["todo"])
+    nothing = "none" if stats["pages"] else "none, as no page was read"
+    yield f"Findings: {found or nothing}."
+    yield from _largest_tasks(stats["todo"], stats["findings"])
     targets, again = counts["fetches/target"] - counts["fetches/replayed"], counts["fetches/again"]
     if targets or again:
         added = plural(targets + again, "request")
@@ -108,11 +115,15 @@ def _revalidation(counts: Counter[str]) -> Iterator[str]:
             yield f"CANONBOT_{setting} would have saved up to {saved}."
 
 
-def _largest_tasks(tasks: list[dict[str, Any]]) -> Iterator[str]:
-    """An info is named only if there is no error or warning."""
-    serious = [task for task in tasks if KINDS[task["code"]].severity != "info"]
-    for task in (serious or tasks)[:_TASKS_SHOWN]:
-        yield f"  {KINDS[task['code']].severity} {task['code']}: {task['says']}"
+def _largest_tasks(tasks: list[dict[str, Any]], totals: Mapping[str, int]) -> Iterator[str]:
+    """A line for each code, as in the report. An info is named only if nothing is worse."""
+    codes = by_urgency(totals)
+    serious = [code for code in codes if KINDS[code].severity != "info"]
+    for code in (serious or codes)[:_TASKS_SHOWN]:
+        task = next(task for task in tasks if task["code"] == code)
+        more = totals[code] - task["pages"]
+        others = f", and {plural(more, 'more page')}" if more else ""
+        yield f"  {KINDS[code].severity} {code}: {task['says']}{others}"
 
 
 def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Crawls one site from one URL, and yields the address and title of each page."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -7,23 +8,25 @@ from typing import Any
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider, IgnoreRequest, NotConfigured
+from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import HtmlResponse, Response
-from scrapy.http.request import NO_CALLBACK
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spidermiddlewares.httperror import HttpError
 from scrapy.utils.sitemap import sitemap_urls_from_robots
 from twisted.python.failure import Failure
 
 from canonbot.audit.mentions import MentionLog
+from canonbot.core.declarations import read_link_headers
+from canonbot.core.indexing import alternates_of
 from canonbot.core.urls import is_web, resolve, site_of, split, url_key
-from canonbot.crawling import compat
+from canonbot.spiders.robots import RobotsStatusMiddleware, cause_of, robots_origin
 from canonbot.spiders.sitemaps import MAX_SIZE, NOT_A_SITEMAP, TOO_LARGE, read_sitemap
 from canonbot.wiring import parts_of
 
 _ALTERNATES = "link[rel~=alternate][hreflang]::attr(href), link[rel~=amphtml]::attr(href)"
 _NOT_A_PAGE = {"canonbot": False, "handle_httpstatus_list": list(range(400, 600))}
 _MAX_NESTING = 3
+_COMMENT = re.compile(rb"#[^\r\n]*")
 
 
 class SiteSpider(Spider):
@@ -44,7 +47,11 @@ class SiteSpider(Spider):
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> "SiteSpider":
         spider = super().from_crawler(crawler, *args, **kwargs)
-        crawler.signals.connect(spider._stay_on_site, signals.request_scheduled)
+        # After Scrapy's robots.txt middleware, and past retries and redirects.
+        crawler.settings.setdefault_in_component_priority_dict(
+            "DOWNLOADER_MIDDLEWARES", RobotsStatusMiddleware, 110
+        )
+        crawler.signals.connect(spider._check_redirect, signals.request_scheduled)
         crawler.signals.connect(spider._keep_robots, signals.response_received)
         return spider
 
@@ -56,78 +63,85 @@ class SiteSpider(Spider):
             return None
 
     async def start(self) -> AsyncIterator[Request]:
-        first = Request(self.url, errback=self._failed)
-        await compat.load_robots(self.crawler, first)
-        robots = self._robots.get(_robots_of(self.url))
-        if robots is None or self._may_crawl(robots):
-            yield first
+        yield Request(self.url, errback=self._failed)
 
     def _keep_robots(self, response: Response, request: Request) -> None:
         """Scrapy fetches each robots.txt for its own use, and that reply serves here too."""
-        if request.callback is NO_CALLBACK and request.meta.get("dont_obey_robotstxt"):
-            self._robots[request.meta.get("redirect_urls", [request.url])[0]] = response
-
-    def _may_crawl(self, robots: Response) -> bool:
-        """By RFC 9309, 2.3.1.4, a robots.txt that answers 5xx bars the whole site."""
-        if robots.status >= 500 and self.settings.getbool("ROBOTSTXT_OBEY"):
-            self.failure = (
-                f"robots.txt answers {robots.status}, which bars the whole site (RFC 9309). "
-                "If the site is yours, add -s ROBOTSTXT_OBEY=0"
-            )
-        return not self.failure
+        if origin := robots_origin(request):
+            self._robots[origin] = response
 
     def parse(self, response: Response, **kwargs: Any) -> Iterator[Any]:
         if not response.meta.get("depth"):
             self._sites.add(site_of(url_key(response.url)))
-            yield from self._find_sitemaps(response.url)
+            yield from self._find_sitemaps(split(response.url)[0])
         if not self._is_on_site(response.url):
             return
-        if not isinstance(response, HtmlResponse):
+        in_headers = read_link_headers(response.url, response.headers.getlist(b"Link")).alternates
+        alternates = [href for _, href in in_headers]
+        if isinstance(response, HtmlResponse):
+            yield {"url": response.url, "title": response.css("title::text").get()}
+            urls = [link.url for link in self._links.extract_links(response)]
+            if self._mentions is not None:
+                self._mentions.linked(filter(self._is_on_site, urls), response.url)
+            yield from self._follow(urls)
+            alternates += response.css(_ALTERNATES).getall()
+        else:
             yield {"url": response.url, "title": None}
-            return
-        yield {"url": response.url, "title": response.css("title::text").get()}
-        for link in self._links.extract_links(response):
-            if self._is_on_site(link.url):
-                if self._mentions is not None:
-                    self._mentions.linked(link.url, response.url)
-                yield Request(link.url)
-        for href in response.css(_ALTERNATES).getall():
+        for href in alternates:
             with suppress(ValueError):  # not a URL
-                if self._is_on_site(response.urljoin(href.strip())):
-                    yield response.follow(href.strip())
+                yield from self._follow([response.urljoin(href.strip())])
+
+    def _follow(self, urls: list[str]) -> Iterator[Request]:
+        return (Request(url, errback=self._failed) for url in urls if self._is_on_site(url))
 
     def _is_on_site(self, url: str) -> bool:
         return is_web(url) and site_of(url_key(url)) in self._sites
 
-    def _stay_on_site(self, request: Request) -> None:
+    def _check_redirect(self, request: Request) -> None:
         """Only the first page may redirect to another site."""
+        way = [url_key(url) for url in request.meta.get("redirect_urls", ())]
+        if not way:
+            return
+        source, key = request.meta["redirect_urls"][-1], url_key(request.url)
+        is_refresh = request.meta["redirect_reasons"][-1] == "meta refresh"
+        is_sitemap = request.callback == self._read_sitemap
+        if is_refresh and key not in way and self._mentions is not None:
+            self._mentions.gave_no_page(source, 302, location=request.url)
         if request.meta.get("depth") and not self._is_on_site(request.url):
+            if is_sitemap and not request.cb_kwargs["is_guess"]:
+                self._leave_out(source, 0, f"it redirects to another site: {request.url}")
             raise IgnoreRequest
+        # A gate sets a cookie and sends us back. If that happens again, this reply is the last.
+        request.dont_filter |= key in way
+        if way.count(key) > 1:
+            request.meta["dont_redirect"] = True
 
-    def _find_sitemaps(self, first_page: str) -> Iterator[Request]:
-        if _robots_of(first_page) in self._robots:
-            yield from self._read_robots(self._robots[_robots_of(first_page)], first_page)
+    def _find_sitemaps(self, origin: str) -> Iterator[Request]:
+        if origin in self._robots:
+            yield from self._read_robots(self._robots[origin], origin)
         else:
             meta = {**_NOT_A_PAGE, "dont_obey_robotstxt": True}
-            arguments = {"first_page": first_page}
-            yield Request(_robots_of(first_page), self._read_robots, meta=meta, cb_kwargs=arguments)
+            url = f"{origin}/robots.txt"
+            yield Request(url, self._read_robots, meta=meta, cb_kwargs={"origin": origin})
 
-    def _read_robots(self, response: Response, first_page: str) -> Iterator[Request]:
-        if not self._may_crawl(response):
-            raise CloseSpider("robots.txt")
+    def _read_robots(self, response: Response, origin: str) -> Iterator[Request]:
         named: list[str] = []
         if response.status == 200:
-            text: Any = response.body.removeprefix(b"\xef\xbb\xbf")
+            text: Any = _COMMENT.sub(b"", response.body.removeprefix(b"\xef\xbb\xbf"))
             with suppress(ValueError):  # not a URL
                 named += sitemap_urls_from_robots(text, base_url=response.url)
-        for url in named or [f"{split(first_page)[0]}/sitemap.xml"]:
-            yield from self._ask_for_sitemap(url, [], is_guess=not named)
+        for url in named:
+            yield from self._ask_for_sitemap(url, [])
+        if not any(map(self._is_on_site, named)):
+            yield from self._ask_for_sitemap(f"{origin}/sitemap.xml", [], is_guess=True)
 
     def _ask_for_sitemap(
         self, url: str, indexes: list[str], is_guess: bool = False
     ) -> Iterator[Request]:
         """``indexes`` are the keys of the sitemaps that led to it."""
-        if self._is_on_site(url) and url_key(url) not in self._sitemaps:
+        if not self._is_on_site(url):
+            self._leave_out(url, 0, "it is on another site")
+        elif url_key(url) not in self._sitemaps:
             self._sitemaps.add(url_key(url))
             yield Request(
                 url,
@@ -145,23 +159,31 @@ class SiteSpider(Spider):
             if not is_guess or response.status >= 500:
                 self._note_problem(response.url, response.status, f"it answers {response.status}")
             return
-        listed, is_index, problem = read_sitemap(response.body)
-        urls = [url for url in (resolve(response.url, entry) for entry in listed) if url]
-        if len(urls) < len(listed):
+        listing = read_sitemap(response.body)
+        entries = {resolve(response.url, url) or "": found for url, found in listing.entries}
+        problem = listing.problem
+        if entries.pop("", None) is not None:
             problem = problem or "an entry is not a URL"
-        if is_index and not set(indexes).isdisjoint(map(url_key, urls)):
+        if listing.is_index and not set(indexes).isdisjoint(map(url_key, entries)):
             problem = "it includes itself"
-        if is_index and len(indexes) >= _MAX_NESTING:
-            problem, urls = f"indexes are nested more than {_MAX_NESTING - 1} deep", []
+        if listing.is_index and len(indexes) >= _MAX_NESTING:
+            problem, entries = f"indexes are nested more than {_MAX_NESTING - 1} deep", {}
         if problem and not (is_guess and problem == NOT_A_SITEMAP):
             self._note_problem(response.url, response.status, problem)
-        for url in filter(self._is_on_site, urls):
-            if is_index:
+        elsewhere = []
+        for url, links in entries.items():
+            if listing.is_index:
                 yield from self._ask_for_sitemap(url, indexes)
-                continue
-            if self._mentions is not None:
-                self._mentions.listed(url, response.url)
-            yield Request(url)
+            elif self._is_on_site(url):
+                alternates = alternates_of(links, response.url)
+                if self._mentions is not None:
+                    self._mentions.listed(url, response.url, alternates)
+                yield from self._follow([url, *(key for _, key in alternates)])
+            else:
+                elsewhere.append(url)
+        if elsewhere:
+            what = f"it lists URLs on another site ({len(elsewhere):,}), such as {elsewhere[0]}"
+            self._leave_out(response.url, response.status, what)
 
     def _sitemap_failed(self, failure: Failure) -> None:
         request: Request = failure.request  # type: ignore[attr-defined]
@@ -175,14 +197,20 @@ class SiteSpider(Spider):
         if self._mentions is not None:
             self._mentions.sitemap_failed(url, status, problem)
 
+    def _leave_out(self, url: str, status: int, what: str) -> None:
+        if self._mentions is not None and is_web(url):
+            self._mentions.sitemap_left_out(url, status, what)
+
     def _failed(self, failure: Failure) -> None:
+        request: Request = failure.request  # type: ignore[attr-defined]
         error = failure.value
+        assert error is not None
+        cause = cause_of(error)
         if isinstance(error, HttpError):
-            self.failure = f"status {error.response.status}"
-            return
-        nested = getattr(error and error.__cause__, "reasons", None)  # as Twisted reports them
-        self.failure = nested[0].getErrorMessage() if nested else str(error)
-
-
-def _robots_of(url: str) -> str:
-    return f"{split(url)[0]}/robots.txt"
+            is_circle = request.meta.get("dont_redirect") and error.response.status < 400
+            cause = "its redirects never end" if is_circle else f"status {error.response.status}"
+        if not request.meta.get("depth"):
+            self.failure = cause
+        elif self._mentions is not None and type(error) not in (IgnoreRequest, HttpError):
+            # Not a request that robots.txt or a rule spared, nor a status, which has its row.
+            self._mentions.gave_no_page(request.url, error=cause)

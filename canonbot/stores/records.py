@@ -199,6 +199,12 @@ class Mentions(Struct, array_like=True):
     sitemap: str = ""
     problem: str = ""
     """Why it could not be read, if it is a sitemap itself."""
+    left_out: str = ""
+    """What of it lies on another site, if it is a sitemap itself."""
+    links: int = 0
+    """How many pages link to it. ``linked_from`` has the first few."""
+    alternates: tuple[tuple[str, str], ...] = ()
+    """Each ``hreflang`` that a sitemap gives it, with the key of its URL."""
 
 
 class Drop(Struct):

@@ -6,7 +6,6 @@ import pytest
 from scrapy import Request
 
 from canonbot.spiders import SiteSpider, sitemaps
-from tests.forking import run_forked
 from testsite.site import Answer, Site, html, prose, redirect
 from testsite.sites import clean
 from testsite.sites.template import article, page
@@ -40,7 +39,15 @@ def index(*urls):
     return urlset(*urls, tag="sitemap", root="sitemapindex")
 
 
-def with_sitemap(web, body, robots="Sitemap: /map"):
+IMAGE = "<image:image><image:loc>/photo</image:loc></image:image>"
+RSS = "<rss><channel><link>/about</link><item><link>{}</link></item></channel></rss>"
+ATOM = (
+    '<feed xmlns="http://www.w3.org/2005/Atom"><link href="/about"/>'
+    '<entry><link rel="edit" href="/edit"/><link href="{}"/></entry></feed>'
+)
+
+
+def with_sitemap(web, body, robots="Sitemap: /map  # all our pages"):
     site = web.serve(Site())
     site.add("/robots.txt", Answer(robots, content_type="text/plain"), linked=False)
     site.add("/map", body(site.origin) if callable(body) else body, linked=False)
@@ -58,12 +65,16 @@ def with_sitemap(web, body, robots="Sitemap: /map"):
         lambda origin: Answer(gzip.compress(index(f"{origin}/inner").encode())),
         lambda origin: Answer(f"{origin}/orphan\r\n", content_type="text/plain"),
         redirect("/inner"),
+        lambda origin: f"{urlset(f'{origin}/orphan')}<!-- {prose(1, 200)} -->",
+        lambda origin: urlset(f"<![CDATA[{origin}/orphan]]>").replace("</url>", f"{IMAGE}</url>"),
+        lambda origin: RSS.format(f"{origin}/orphan"),
+        lambda origin: ATOM.format(f"{origin}/orphan"),
     ],
 )
 def test_a_page_that_only_a_sitemap_lists_is_crawled(web, body):
     result = web.crawl(with_sitemap(web, body), Auditor)
     assert result.paths == ["/", "/linked", "/orphan"]
-    assert "sitemap-unreadable" not in result.summary["findings"]
+    assert result.summary["findings"].keys() <= {"declaration-missing"}
     assert [result.pages[path]["linked_from"] for path in result.paths[1:]] == [["/"], []]
 
 
@@ -77,6 +88,9 @@ def test_a_page_that_only_a_sitemap_lists_is_crawled(web, body):
         (lambda _: Answer(b" " * 51 * 2**20), "larger than 50 MiB", False),
         (Answer(b"\x1f\x8bnot gzip"), "damaged", False),
         (lambda origin: urlset("http://[bad", f"{origin}/orphan"), "not a URL", True),
+        (lambda origin: f"{origin}/orphan\nand more", "line 2 is not a URL", True),
+        (lambda origin: urlset(f"{origin}/orphan", "/a<b"), "broken at line 1", True),
+        ('<!DOCTYPE urlset [<!ENTITY a "/orphan">]>' + urlset("&a;"), "not a sitemap", False),
         (Answer(""), "not a sitemap", False),
         (html("<h1>Not found</h1>"), "not a sitemap", False),
         (Answer(status=404), "answers 404", False),
@@ -91,6 +105,55 @@ def test_a_bad_sitemap_is_a_finding_and_the_crawl_goes_on(
     assert result.paths == ["/", "/linked", *["/orphan"] * has_orphan]
 
 
+def test_a_bare_ampersand_is_named_and_invents_no_url(web):
+    paths = ["/p?a=1&b=2", "/p?a=3&amp;b=4", "<![CDATA[/p?a=5&b=6]]>"]
+    site = with_sitemap(web, "\n" + urlset(*paths).replace("<url>", "\n<url>"))
+    site.fallback = lambda visit: page(article(visit.path))
+    result = web.crawl(site, Auditor)
+    assert sorted(p for p in site.hits if "?" in p) == ["/p?a=1&b=2", "/p?a=3&b=4", "/p?a=5&b=6"]
+    assert result.pages["/map"]["finding_details"] == {
+        "sitemap-unreadable": "its XML is broken at line 3, column 19: write each & as &amp;"
+    }
+
+
+def test_a_text_sitemap_is_read_by_lines():
+    listing = sitemaps.read_sitemap(b"http://h/green tea\r\n\rhttp://h/jam\n")
+    assert [entry.url for entry in listing.entries] == ["http://h/green tea", "http://h/jam"]
+
+
+def test_a_meta_refresh_in_a_sitemap_is_a_redirect(web):
+    site = with_sitemap(web, urlset("/old"))
+    site.add("/old", html("", head='<meta http-equiv=refresh content="0; url=/">'), linked=False)
+    row = web.crawl(site, Auditor).pages["/old"]
+    assert row["paste"] == {"sitemap-lists-redirect": ["<loc>/</loc>"]}
+
+
+def test_hreflang_counts_equally_in_html_headers_and_sitemaps(web):
+    link = '<xhtml:link rel="alternate" hreflang="en" href="/en"/>'
+    site = with_sitemap(web, urlset("/fr", "/it").replace("</url>", f"{link}</url>"))
+    head = "".join(f"<link rel=alternate hreflang={k} href=/{k}>" for k in ("en", "de", "fr"))
+    site.add("/en", page(article("Tea"), head=head))
+    header = [("Link", "</en>; rel=alternate; hreflang=en, </nl>; rel=alternate; hreflang=nl")]
+    site.add("/de", Answer(page(article("Tee")), headers=header), linked=False)
+    for path in ("/fr", "/it"):
+        site.add(path, page(article(path)).replace("<html", f"<html lang={path[1:]}"), linked=False)
+    pages = web.crawl(site, Auditor).pages
+    found = {url: row["findings"][1:] for url, row in pages.items() if row["findings"][1:]}
+    assert found == {"/de": ["hreflang-to-dead"], "/it": ["hreflang-no-return"]}
+    assert pages["/it"]["paste"]["hreflang-no-return"] == [
+        '<link rel="alternate" hreflang="it" href="/it">'
+    ]
+
+
+def test_an_amphtml_link_may_redirect(web):
+    site = web.serve(Site())
+    site.add("/tea", page(article("Tea"), f"{site.origin}/tea", "<link rel=amphtml href=/amp>"))
+    site.add("/amp", redirect("/amp/"), linked=False)
+    copy = page(article("Tea"), f"{site.origin}/tea").replace("<html>", "<html amp>")
+    site.add("/amp/", copy, linked=False)
+    assert web.crawl(site, Auditor).summary["findings"] == {"declaration-missing": 1}
+
+
 def test_nothing_off_the_site_is_requested(web):
     elsewhere = web.serve(Site(), host="127.0.0.2")
     other = elsewhere.origin
@@ -100,18 +163,10 @@ def test_nothing_off_the_site_is_requested(web):
         site.add(path, redirect(f"{other}/c"), linked=False)
     head = f'<link rel="alternate" hreflang="de" href="{other}/d"><link rel=amphtml href={other}/e>'
     site.add("/linked", page(article("Linked"), head=head))
-    web.crawl(site, Auditor, ROBOTSTXT_OBEY=True)
+    pages = web.crawl(site, Auditor, ROBOTSTXT_OBEY=True).pages
+    for url in (f"{other}/a.xml", "/map", "/moved"):
+        assert "another site" in pages[url]["finding_details"]["sitemap-left-out"]
     assert not elsewhere.hits and site.hits["/away"] == site.hits["/moved"] == 1
-
-
-def test_a_robots_txt_that_answers_5xx_stops_the_crawl(web, tmp_path):
-    site = web.serve(Site())
-    site.add("/robots.txt", Answer(status=503), linked=False)
-    done = run_forked(
-        "canonbot", "crawl", site.origin, "-s", "AUTOTHROTTLE_ENABLED=0", cwd=tmp_path
-    )
-    assert (done.returncode, set(site.hits)) == (2, {"/robots.txt"})
-    assert "robots.txt answers 503" in done.stderr
 
 
 @pytest.mark.parametrize(

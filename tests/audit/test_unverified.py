@@ -3,8 +3,9 @@
 import pytest
 from scrapy.exceptions import IgnoreRequest
 
+from tests.audit.test_signals import Auditor, urlset, with_sitemap
 from tests.crawling.plugins import asking
-from testsite.site import Answer, Site
+from testsite.site import Answer, Site, html
 from testsite.sites.template import article, page
 
 
@@ -52,3 +53,37 @@ def test_a_target_from_a_cache_may_be_an_older_version(web, tmp_path, is_cached)
     site.add("/b", declaring(article("Kettle", "<p>$21.99</p>"), "/a"))
     found = web.crawl(site, paths=["/b"], **cache).pages["/b"]["findings"]
     assert found[0] == ("target-unverified" if is_cached else "target-differs")
+
+
+def challenge(visit, head=""):
+    ray = "".join(visit.chance().choices("abcdef0123456789", k=16))
+    text = "We must check that you are human before you go on. This takes a few seconds."
+    return html(f"<h1>One moment</h1><p>{text}</p><p>Id: {ray}</p>", title="Wait", head=head)
+
+
+def test_a_target_that_shows_a_challenge_does_not_differ(web):
+    site = Site(fallback=challenge)
+    for name in ("tea", "jam", "oil"):
+        site.add(f"/print/{name}", declaring(article(name), f"/{name}"))
+    result = web.crawl(site)
+    assert all(result.pages[path]["findings"] == ["target-unverified"] for path in site.linked)
+    assert result.summary["lost_on_trust"]["count"] == 0
+
+
+def test_pages_that_all_declare_one_other_page_still_differ_from_it(web):
+    site = Site()
+    for name in ("tea", "jam", "oil"):
+        site.add(f"/{name}", declaring(article(name), "/about"))
+        site.add(f"/about/{name}", page(article("About")))
+    site.add("/about", page(article("About")))
+    assert web.crawl(site).summary["findings"]["target-differs"] == 3
+
+
+def test_a_challenge_is_not_the_noindex_page_of_a_sitemap(web):
+    noindex = '<meta name="robots" content="noindex">'
+    site = with_sitemap(web, urlset("/tea", "/jam", "/oil", "/draft"))
+    site.fallback = lambda visit: challenge(visit, noindex)
+    site.add("/draft", page(article("Draft"), head=noindex), linked=False)
+    pages = web.crawl(site, Auditor).pages
+    assert all(pages[p]["findings"] == ["page-unreadable"] for p in ("/tea", "/jam", "/oil"))
+    assert pages["/draft"]["findings"] == ["sitemap-lists-noindex"]

@@ -176,7 +176,7 @@ def busy(times):
     ("declared", "target", "end", "findings"),
     [
         ("/b", busy(1), "resolved", []),
-        ("/b", busy(9), "unfetched", []),
+        ("/b", busy(9), "unfetched", ["target-unverified"]),
         ("/b?", page(article("A")), "resolved", []),
         ("/b", redirect("/c"), "resolved", ["target-redirects"]),
         (

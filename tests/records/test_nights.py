@@ -193,7 +193,7 @@ def test_pages_that_say_not_found_with_status_200(either, answer):
         assert either.crawl(site) == []
         assert changes(either) == [("gone", path, None) for path in expected]
         notices = [row for row in either.result.pages.values() if row["reason"] == "notice"]
-        assert notices and not any(row["findings"] for row in notices)
+        assert notices and all(row["findings"] == ["page-unreadable"] for row in notices)
 
 
 def test_a_dry_run_leaves_the_ledger_as_it_was(web, state):

@@ -1,166 +1,247 @@
-"""The report in a real browser, and crawls that render pages in one."""
+"""The report as a site's owner uses it: from ``file://``, in Chromium and in Firefox."""
 
 import json
+import re
+import shutil
+import time
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from canonbot.reports import html as report
-from tests.forking import run_forked
-from tests.harness import options
+from canonbot.reports.summary import summarise
+from tests.audit.test_signals import Auditor
+from tests.audit.test_unread import refusing_site
+from tests.conftest import need
+from tests.harness import Follower
+from tests.reports.firefox import Firefox
 from tests.reports.test_reports import nasty_site
-from tests.reports.test_todo import faulty_shop, sheet
-from testsite.site import Site, html, prose
+from tests.reports.test_todo import faulty_shop
+from testsite.site import Answer, Site, links
 from testsite.sites import audit, shop
 from testsite.sites.template import article, page
 
+OPEN_ALL = "document.querySelectorAll('details').forEach((each) => each.open = true)"
 
-@pytest.fixture(scope="module")
-def browser(chromium):
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def tab(request, tmp_path_factory):
+    if request.param == "firefox":
+        program = need(shutil.which("firefox-esr") or shutil.which("firefox"), "Firefox")
+        firefox = Firefox(program, tmp_path_factory.mktemp("profile"))
+        yield firefox
+        firefox.close()
+        return
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(**chromium)
-        yield browser
+        browser = playwright.chromium.launch(**request.getfixturevalue("chromium"))
+        tab, events = browser.new_page(), []
+        for name in ("console", "pageerror", "dialog"):
+            tab.on(name, lambda event: events.append(event))
+        tab.on("request", lambda request: events.append(request.url))
+        yield tab
         browser.close()
+    assert [event for event in events if not str(event).endswith("/report.html")] == []
+
+
+RESULTS = {}
 
 
 @pytest.fixture
-def view(browser):
-    """Opens a report, and afterwards checks that it logged nothing and requested nothing."""
-    tab, events, opened = browser.new_page(), [], []
-    for name in ("console", "pageerror", "dialog"):
-        tab.on(name, lambda event: events.append(event))
-    tab.on("request", lambda request: events.append(request.url))
+def view(tab, request):
+    """Opens the report of a crawl. The crawl is made once, for both browsers."""
 
-    def open_report(result):
-        opened.append((result.folder / "report.html").as_uri())
-        tab.goto(opened[-1])
-        return tab
+    def open_report(crawl):
+        name = crawl if crawl is audited else request.function
+        if name not in RESULTS:
+            RESULTS[name] = crawl(request.getfixturevalue("web"))
+        tab.goto("about:blank")
+        tab.set_viewport_size({"width": 1100, "height": 700})
+        tab.goto((RESULTS[name].folder / "report.html").as_uri())
+        return RESULTS[name]
 
-    yield open_report
-    tab.close()
-    assert events == opened
+    return open_report
 
 
-def test_search_and_filters(web, view):
-    result = web.crawl(audit(), ROBOTSTXT_OBEY=True)
-    tab = view(result)
-    assert f"{result.summary['urls']}\nURLs" in tab.inner_text(".figures")
-    assert tab.locator(".bar").count() == 7
-    assert tab.locator(".chain .loop").count() == 2
-
-    findings = tab.locator(".finding:visible")
-    assert findings.count() == len(sheet(result.folder, "todo.csv"))
-    for severity in ("warning", "info"):
-        tab.uncheck(f"input[value={severity}]")
-    assert set(findings.locator(".badge").all_inner_texts()) == {"error"}
-
-    tab.fill("#search", "GROUP-undeclared/copy")
-    assert tab.locator(".group:visible").count() == 1
-    tab.fill("#search", "21.99")
-    assert tab.locator(".group:visible").count() == 0
-    tab.click(".comparison:visible summary")
-    assert sorted(tab.locator("mark:visible").all_inner_texts()) == ["19", "21"]
-
-
-def test_the_largest_task_is_open_and_says_what_to_do(web, view):
-    tab = view(web.crawl(faulty_shop()))
-    shown = tab.inner_text("#findings")
-    assert "All 6 pages like /catalogue/{x}/reviews/add/ declare /catalogue/{x}/" in shown
-    assert "Fix: Let the page declare itself." in shown and "Review jam" in shown
-    assert "Linked from" in shown
-    assert tab.locator(".example:visible").count() == 3
-    tab.fill("#search", "salt")
-    assert tab.locator(".finding:visible").count() == 1
-    assert "/catalogue/salt/reviews/add/" in tab.inner_text(".example:visible")
-
-
-def test_nothing_scrolls_sideways_on_a_phone(web, view):
+def audited(web):
     site = audit()
     for number in (1, 2):
         site.add(f"/{'long' * 60}/{number}", page(article("W" * 200), "/original"))
-    tab = view(web.crawl(site, ROBOTSTXT_OBEY=True))
-    tab.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    return web.crawl(site, Auditor, ROBOTSTXT_OBEY=True)
+
+
+def shown(tab, selector):
+    """The text of each element that can be seen."""
+    found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+    texts = tab.evaluate(f"{found}.filter((e) => e.checkVisibility()).map((e) => e.innerText)")
+    return [" ".join(text.split()) for text in texts]
+
+
+def test_errors_come_first_in_the_order_of_the_terminal(tab, view):
+    result = view(audited)
+    codes = shown(tab, ".finding > summary code.note")
+    assert codes[:5] == re.findall(r"(?m)^  error ([\w-]+):", summarise(result.summary))
+    assert sorted(codes) == sorted(result.summary["findings"])
+    severities = shown(tab, ".finding .badge")
+    assert severities == sorted(severities, key=["error", "warning", "info"].index)
+    assert len(shown(tab, ".bar")) == 7 and len(shown(tab, ".chain .loop")) == 2
+
+
+def test_one_cause_is_one_row_with_the_lines_to_paste(tab, view):
+    def crawl(web):
+        site = web.serve(Site())
+        og = f'<meta property="og:url" content="{site.origin}/">'
+        for path in ("/about", "/a/b", "/a/b/c", "/d/", "/e.html", "/f?g=1", "/f?h=1&i=2"):
+            site.add(path, page(article(path), site.origin + path, og))
+        site.add("/", page(links(site.linked), f"{site.origin}/", og))
+        return web.crawl(site, Auditor)
+
+    origin = view(crawl).site.origin
+    assert len(shown(tab, ".finding")) == 1
+    tab.fill("#search", "i=2")
+    assert f'<meta property="og:url" content="{origin}/">' in shown(tab, ".example code")
+    assert shown(tab, ".paste code") == [
+        f'<link rel="canonical" href="{origin}/f?h=1&amp;i=2">',
+        f'<meta property="og:url" content="{origin}/f?h=1&amp;i=2">',
+    ]
+
+
+def test_the_first_task_is_open_and_says_what_to_do(tab, view):
+    result = view(lambda web: web.crawl(faulty_shop()))
+    (text,) = shown(tab, "#findings")
+    assert "rel=canonical points to a page with different content." in text
+    assert "All 6 pages like /catalogue/{x}/reviews/add/ point to /catalogue/{x}/" in text
+    line = f'<link rel="canonical" href="{result.site.origin}/catalogue/jam/reviews/add/">'
+    assert f"Change to {line}" in text and "This page says Review jam" in text
+    assert "This crawl did not list other links." in text
+
+
+def test_search_finds_every_page_that_has_a_finding(tab, view):
+    result = view(lambda web: web.crawl(shop(12), Auditor))
+    listed = tab.evaluate(
+        "[...document.querySelectorAll('.example dd:first-of-type code')].map((e) => e.textContent)"
+    )
+    origin = result.site.origin
+    expected = [origin + url for url, row in result.pages.items() for _ in row["findings"]]
+    assert sorted(listed) == sorted(expected) and len(listed) > 50
+    last = max(listed, key=lambda url: (len(url), url))
+    tab.fill("#search", last.upper())
+    assert last in shown(tab, ".example code")
+    tab.fill("#search", "no-such-page")
+    assert shown(tab, "#matches") == ["Nothing in this report matches."]
+    assert shown(tab, ".finding, .entry") == []
+
+
+def test_the_report_says_what_it_left_out(tab, view, monkeypatch):
+    monkeypatch.setattr(report, "MAX_GROUPS", 5)
+    monkeypatch.setattr(report, "MAX_PER_SEVERITY", 4)
+    view(lambda web: web.crawl(shop(12)))
+    assert len(shown(tab, ".group")) == 5
+    assert "Showing 5 of 12; groups.jsonl has them all." in shown(tab, "#groups .note")
+    tab.fill("#search", "no-such-page")
+    assert re.search(r"Search covers 4 of the \d+ infos; findings.csv", shown(tab, "#matches")[0])
+
+
+def test_filters_and_search_still_apply_after_back(tab, view):
+    view(audited)
+    tab.click("input[value=error]")
+    tab.fill("#search", "sitemap-lists")
+    before = shown(tab, ".finding .badge")
+    assert set(before) == {"warning", "info"}
+    assert "The boxes under To do hide 1 of them." in shown(tab, "#matches")[0]
+    tab.goto("about:blank")
+    tab.go_back()
+    assert shown(tab, ".finding .badge") == before
+
+
+def test_a_merge_and_a_difference_are_told_in_words(tab, view):
+    view(audited)
+    tab.fill("#search", "21.99")
+    tab.click(".comparison:not([hidden]) summary")
+    assert sorted(shown(tab, ".comparison mark")) == ["19", "21"]
+    tab.fill("#search", "/")
+    tab.evaluate(OPEN_ALL)
+    whys = set(shown(tab, ".group td:last-child"))
+    assert len(whys) > 2 and all(re.fullmatch(r"It.* .*\.", why) for why in whys)
+
+
+def test_linked_from_says_how_many_more_or_none(tab, view):
+    def crawl(web):
+        site = Site()
+        for name in "abcde":
+            site.add(f"/{name}", page(article(name, links(["/lost", "/lost#top"])), f"/{name}"))
+        site.add("/sitemap.xml", lambda visit: f"{visit.origin}/orphan", linked=False)
+        site.add("/orphan", page(article("Orphan")), linked=False)
+        return web.crawl(site, Auditor)
+
+    view(crawl)
+    for path, said in (
+        ("/lost", "and 2 more pages"),
+        ("/orphan", "No page that was crawled links here."),
+        ("/e", "and no other page"),
+    ):
+        tab.fill("#search", path)
+        assert shown(tab, ".example dd:last-child small") == [said]
+
+
+def test_the_heading_names_the_site_the_date_and_what_was_not_read(tab, view):
+    result = view(lambda web: web.crawl(refusing_site(), Auditor, RETRY_ENABLED=False))
+    date = time.strftime("%Y-%m-%d", time.gmtime(result.summary["started_at"]))
+    heading, warning, *_ = shown(tab, "header > *")
+    assert heading.startswith(result.site.origin.removeprefix("http://")) and date in heading
+    assert "12 URLs could not be read" in warning
+    files = tab.evaluate("[...document.querySelectorAll('#findings a')].map((a) => a.href)")
+    names = ("todo.csv", "findings.csv", "aliases.csv")
+    assert files == [(result.folder / name).as_uri() for name in names]
+
+
+class Prices(Follower):
+    def items(self, response):
+        yield {"url": response.url, "price": response.css("b::text").get()}
+
+
+def test_changes_and_doubts_are_listed(tab, view):
+    def crawl(web):
+        site = Site()
+        settings = {"CANONBOT_STATE": str(web.folder / "state"), "CANONBOT_ITEM_KEY": "url"}
+        for name in ("tea", "jam", "oil", "rice"):
+            site.add(f"/{name}", page(article(name, "<b>$19.99</b>")))
+        web.crawl(site, Prices, **settings)
+        site.add("/tea", page(article("tea", "<b>$21.99</b>")), linked=False)
+        site.add("/jam", Answer(status=500), linked=False)
+        return web.crawl(site, Prices, RETRY_ENABLED=False, **settings)
+
+    result = view(crawl)
+    assert "price $19.99 $21.99" in shown(tab, ".change tr")
+    why = json.loads((result.folder / "doubts.jsonl").read_text())["why"]
+    (doubt,) = shown(tab, ".doubt")
+    assert "/jam" in doubt and why in doubt
+
+
+def test_focus_never_hides_under_the_bar(tab, view):
+    view(audited)
+    gap = (
+        "document.activeElement.getBoundingClientRect().top"
+        " - document.querySelector('nav').getBoundingClientRect().bottom"
+    )
+    tab.set_viewport_size({"width": 660, "height": 400})  # the bar has two lines
+    tab.click(".finding:last-of-type > summary")
+    for _ in range(15):
+        tab.press(":focus", "Shift+Tab")
+        assert tab.evaluate(gap) >= 0
+
+
+def test_nothing_scrolls_sideways_on_a_phone(tab, view):
+    view(audited)
+    tab.evaluate(OPEN_ALL)
     for width in (320, 390, 700):
         tab.set_viewport_size({"width": width, "height": 700})
-        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_markup_from_a_page_stays_text(web, view):
-    tab = view(web.crawl(nasty_site()))
-    assert "<script>alert(1)</script>" in tab.text_content("#groups")
-    assert "<script>alert(1)</script>" in tab.text_content("#findings")
-    assert (tab.locator("script").count(), tab.locator("img").count()) == (1, 0)
+def test_markup_from_a_page_stays_text(tab, view):
+    view(lambda web: web.crawl(nasty_site()))
+    tab.evaluate(OPEN_ALL)
+    assert all("<script>alert(1)</script>" in text for text in shown(tab, "#groups, #findings"))
+    assert tab.evaluate("[document.scripts.length, document.images.length]") == [1, 0]
     tab.fill("#search", "茶")
-    assert tab.locator(".comparison:visible").count() == 1
-
-
-def test_the_report_says_what_it_left_out(web, view, monkeypatch):
-    monkeypatch.setattr(report, "MAX_GROUPS", 5)
-    monkeypatch.setattr(report, "MAX_TASKS_PER_SEVERITY", 1)
-    assert "Showing 1 of 2; todo.csv" in view(web.crawl(faulty_shop())).inner_text("#findings")
-    tab = view(web.crawl(shop(12)))
-    assert tab.locator(".group").count() == 5
-    assert "Showing 5 of 12; groups.jsonl has them all." in tab.inner_text("#groups")
-
-
-SPIDER = """
-from scrapy import Request, Spider
-from scrapy_playwright.page import PageMethod
-
-class Rendering(Spider):
-    name = "rendering"
-
-    async def start(self):
-        yield Request(f"{self.origin}/target", self.plain)
-
-    def plain(self, response):
-        for path in ("/alias", "/other-alias", "/app#/red", "/app#/blue"):
-            yield Request(self.origin + path, meta={"playwright": True}, dont_filter=True)
-
-        wait = PageMethod("wait_for_selector", "#offer", timeout=1000)
-        meta = {"playwright": True, "playwright_page_methods": [wait]}
-        yield Request(f"{self.origin}/offer", meta=meta)
-
-    def parse(self, response):
-        yield {"url": response.url}
-"""
-
-
-def test_scrapy_playwright(web, chromium, tmp_path):
-    script = (
-        f"<script>document.querySelector('article').append('{prose(1)}');"
-        "document.head.append(Object.assign(document.createElement('link'),"
-        " {rel: 'canonical', href: '/target'}))</script>"
-    )
-    site = Site()
-    for path in ("/target", "/alias", "/other-alias"):
-        site.add(path, page(article("Rendered") + script))
-    site.add("/app", html(f"<p>{prose(2)}</p><script>document.body.append(location.hash)</script>"))
-    site.add("/offer", page(article("Offer", "<p id=offer>Today only</p>"), "/offers"))
-    site.add("/offers", page(article("Offers")))
-    web.serve(site)
-    (tmp_path / "spider.py").write_text(SPIDER)
-    settings = options(
-        ADDONS='{"canonbot.Addon": 100}',
-        DOWNLOAD_HANDLERS='{"http": "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"}',
-        PLAYWRIGHT_LAUNCH_OPTIONS=json.dumps(chromium),
-        TELNETCONSOLE_ENABLED=False,
-        REMOTE_CONTROL_ENABLED=False,
-        CANONBOT_OUTPUT="out",
-    )
-    arguments = ("runspider", "spider.py", "-a", f"origin={site.origin}", "-o", "items.jsonl")
-    assert run_forked("scrapy", *arguments, *settings, cwd=tmp_path).returncode == 0
-
-    def read(name):
-        return list(
-            map(json.loads, (tmp_path / name).read_text().replace(site.origin, "").splitlines())
-        )
-
-    delivered = sorted(item["url"] for item in read("items.jsonl"))
-    assert len(delivered) == 4 and {"/app#/blue", "/app#/red"} < set(delivered)
-    rows = {(row["url"], row["rendered"]): row for row in read("out/pages.jsonl")}
-    assert rows["/alias", True]["declarations"] == [{"source": "html", "url": "/target"}]
-    assert rows["/alias", True]["group"] == rows["/target", True]["group"]
-    assert rows["/target", False]["group"] != rows["/target", True]["group"]
-    assert site.hits["/target"] == 2
-    assert rows["/offer", True]["findings"] == ["declaration-relative", "target-unverified"]
+    assert len(shown(tab, ".comparison")) == 1

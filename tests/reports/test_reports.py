@@ -53,7 +53,7 @@ def command(capsys, *args):
     return status, *capsys.readouterr()
 
 
-@pytest.mark.parametrize("code", [code for code in KINDS if code != "validator-lies"])
+@pytest.mark.parametrize("code", sorted(KINDS.keys() - {"validator-lies", "site-unreadable"}))
 def test_each_finding_is_provoked(audited, code):
     path = WHERE.get(code, f"/{code}")
     url = audited.site.secure_origin + path if code == "target-http" else path

@@ -84,6 +84,8 @@ def audit() -> Site:
     add("/near-duplicate", "/near", article("Near", "<p>Price: $21.99</p>"))
     site.add("/limit-exceeded", html("<div>" * 20_000))
 
+    site.add("/page-unreadable", Answer(status=403))
+    site.add("/link-broken", Answer(status=404))
     add("/declaration-missing", None)
     add("/declaration-with-noindex", "/original", article("Original"), _NOINDEX)
     add("/link-to-alias", "/original", article("Original"))
@@ -94,9 +96,9 @@ def audit() -> Site:
     add("/sitemap-lists-noindex", "/sitemap-lists-noindex", head=_NOINDEX)
     site.add("/sitemap-lists-redirect", redirect("/original"), linked=False)
     site.add("/sitemap-unreadable", _text("<urlset><url><lo"), linked=False)
-    site.add(
-        "/sitemaps.xml", _sitemap("sitemap", "/sitemap-unreadable", "/pages.xml"), linked=False
-    )
+    site.add("/sitemap-left-out", _text(_ELSEWHERE), linked=False)
+    sitemaps = ("/sitemap-unreadable", "/sitemap-left-out", "/pages.xml")
+    site.add("/sitemaps.xml", _sitemap("sitemap", *sitemaps), linked=False)
     listed = (f"/sitemap-lists-{kind}" for kind in ("alias", "dead", "redirect", "noindex"))
     site.add("/pages.xml", _sitemap("url", "/original", *listed), linked=False)
 

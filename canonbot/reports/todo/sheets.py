@@ -8,11 +8,11 @@ from canonbot.reports.text import cell
 from canonbot.reports.todo.tasks import PageFinding, TodoTask
 
 _FINDING_COLUMNS = (
-    "severity code url title detail cause fix pattern this_text other_text linked_from"
+    "severity code url title detail cause fix pattern this_text other_text linked_from paste"
 )
 _TASK_COLUMNS = (
     "severity code pattern pages matching_pages declares cause fix "
-    "examples detail this_text other_text linked_from"
+    "examples detail this_text other_text linked_from paste"
 )
 _LINKS_LISTED = 10
 
@@ -24,7 +24,8 @@ class FindingsSheet:
     def add(self, finding: PageFinding, task: TodoTask) -> None:
         severity, cause, fix = task.kind
         where = map(cell, (finding.url, finding.title, finding.detail))
-        evidence = map(cell, (task.pattern, *_texts(finding), " ".join(finding.linked_from)))
+        lists = map(" ".join, (finding.linked_from, finding.paste))
+        evidence = map(cell, (task.pattern, *_texts(finding), *lists))
         self._write((severity, finding.code, *where, cause, fix, *evidence))
 
 
@@ -38,6 +39,7 @@ def write_tasks(drafts: Drafts, tasks: Iterable[TodoTask]) -> None:
             *(severity, task.code, task.pattern, str(task.pages), str(task.matching_pages)),
             *(task.declares, cause, fix, " ".join(example.url for example in task.examples)),
             *(first.detail, *_texts(first), " ".join(list(links)[:_LINKS_LISTED])),
+            " ".join(first.paste),
         )
         write(map(cell, fields))
 

@@ -1,14 +1,15 @@
 """A task: the findings that have one code and one URL pattern."""
 
 from bisect import insort
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from msgspec import Struct
 
 from canonbot.core.compare.pagediff import Difference
 from canonbot.core.content.elements import TEXT
 from canonbot.core.findings import KINDS
+from canonbot.reports.fixes import replaced_lines
 from canonbot.reports.rows import Row
 from canonbot.reports.text import plural
 from canonbot.reports.todo.patterns import UrlPattern
@@ -34,13 +35,24 @@ class PageFinding(Struct, array_like=True):
     target: str = ""
     linked_from: list[str] = []
     difference: Difference | None = None
+    links: int | None = None
+    replaced: list[str] = []
+    """The lines that the page has now, in place of those to paste."""
+    paste: list[str] = []
+    copies: list[str] = []
+    """For a finding on a group, a few of its other pages."""
 
 
-def findings_in(row: Row) -> Iterator[PageFinding]:
+def findings_in(row: Row, copies: list[str]) -> Iterator[PageFinding]:
     target = row.chain[1] if len(row.chain) > 1 else ""
     for code, detail in row.finding_details.items():
-        difference = _difference(row, code)
-        yield PageFinding(code, row.url, detail, row.title, target, row.linked_from, difference)
+        finding = PageFinding(code, row.url, detail, row.title, target, row.linked_from)
+        finding.difference, finding.links = _difference(row, code), row.links
+        if code in row.paste:
+            finding.paste, finding.replaced = row.paste[code], replaced_lines(row, code)
+        if code.startswith("group-"):
+            finding.copies = copies
+        yield finding
 
 
 def _difference(row: Row, code: str) -> Difference | None:
@@ -96,13 +108,11 @@ class TodoTask:
 
     @property
     def headline(self) -> str:
+        if self.code == "site-unreadable":
+            return self.examples[0].detail
         return f"{self.scope} {self.pattern}".rstrip()
 
 
-def largest(tasks: Iterable[TodoTask], per_severity: int) -> Iterator[TodoTask]:
-    """The first tasks of each severity, in their order, so that infos crowd out no error."""
-    seen: Counter[str] = Counter()
-    for task in tasks:
-        seen[task.kind.severity] += 1
-        if seen[task.kind.severity] <= per_severity:
-            yield task
+def by_code(tasks: Iterable[TodoTask]) -> list[list[TodoTask]]:
+    """``tasks`` are in the planner's order."""
+    return [list(alike) for _, alike in groupby(tasks, lambda task: task.code)]

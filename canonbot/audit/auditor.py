@@ -1,0 +1,88 @@
+"""Applying the checks to a run's stored pages. A notice is no page, so nothing is said of it."""
+
+from functools import partial
+
+from msgspec import structs
+
+from canonbot.audit import checks
+from canonbot.core.findings import Finding
+from canonbot.core.pages import Page
+from canonbot.core.urls import split
+from canonbot.matching.notices import Notices
+from canonbot.matching.repository import PageRepository
+from canonbot.stores.records import Mentions
+from canonbot.stores.state import State
+
+NOTICE = "it shows a notice, such as a challenge or a login form, as other URLs do"
+
+
+class SiteAuditor:
+    def __init__(self, state: State, pages: PageRepository) -> None:
+        self._state = state
+        self._pages = pages
+        self._notices = Notices()
+        self._noted: dict[str, bool] = {}
+        self._saw_links = False
+
+    async def prepare(self) -> None:
+        """Find the notices: one content at several paths, noindex or declared by unlike pages."""
+        self._noted = await self._state.notices.everything()
+        self._saw_links = await self._state.mentions.has_entries()
+        async for batch in self._state.pages.batches():
+            for _, page in batch:
+                if page.noindex and not page.target:
+                    self._suspect(page)
+                elif page.target not in ("", page.key):
+                    target = await self._pages.find(page.target, page.rendered)
+                    if target is not None and set(page.headings).isdisjoint(target.headings):
+                        self._suspect(target)
+
+    def _suspect(self, page: Page) -> None:
+        for name in _names_of_content(page):
+            self._notices.add(name, page.site, split(page.key)[1])
+
+    def is_notice(self, page: Page) -> bool:
+        return page.key in self._noted or any(map(self._notices.is_notice, _names_of_content(page)))
+
+    async def findings_of(self, page: Page, mentions: Mentions, canonical: str) -> list[Finding]:
+        """``canonical`` is set if the page is a verified alias."""
+        find = partial(self._find, page.rendered)
+        if mentions.problem or mentions.left_out:
+            said = {"sitemap-unreadable": mentions.problem, "sitemap-left-out": mentions.left_out}
+            return [Finding(code, detail) for code, detail in said.items() if detail]
+        if page.skipped_by:
+            return []
+        findings = await checks.findings_of_mentions(page, mentions, canonical, find)
+        if lie := await self._state.lies.get(page.key):
+            findings.append(Finding("validator-lies", lie))
+        page = _with_alternates(page, mentions)
+        if page.location:
+            findings += await checks.findings_of_redirect(page, find)
+        elif not page.ok:
+            # The finding on a sitemap or an alternate covers a dead URL that only it names.
+            is_only_named = self._saw_links and not (mentions.links or page.is_redirected_to)
+            findings += checks.findings_of_failure(page, mentions, is_only_named)
+        elif page.alternates or page.amp_copy or page.is_amp or page.language:
+            findings += await checks.findings_of_alternates(page, find)
+        return findings
+
+    async def _find(self, rendered: bool, key: str) -> Page | None:
+        page = await self._pages.find(key, rendered)
+        if page is None or page.skipped_by or self.is_notice(page):
+            return None
+        mentions = await self._state.mentions.get(key) if self._saw_links else None
+        return _with_alternates(page, mentions) if mentions else page
+
+
+def _with_alternates(page: Page, mentions: Mentions) -> Page:
+    if not mentions.alternates:
+        return page
+    return structs.replace(page, alternates=(*page.alternates, *mentions.alternates))
+
+
+def _names_of_content(page: Page) -> tuple[str, ...]:
+    """Its digest; and its title, heading and longest text, as a challenge has an id of its own."""
+    content = page.content
+    if content is None or not page.encoding or page.unread or content.empty:
+        return ()
+    return content.digest, " ".join(content.keys[:2])

@@ -1,0 +1,58 @@
+"""The lines that a site's owner can paste to put a finding right. A page gets one URL in all."""
+
+from html import escape
+
+from canonbot.core.findings import WRONG_TARGET
+from canonbot.reports.rows import Row
+
+_LINES = {
+    "html": '<link rel="canonical" href="{}">',
+    "header": 'Link: <{}>; rel="canonical"',
+    "og": '<meta property="og:url" content="{}">',
+}
+_MENDED_BY_DECLARING = ("declaration-", "group-", "chain", "target-redirects", "target-http")
+
+
+def add_fixes(row: Row, canonical: str) -> None:
+    """``canonical`` is the best URL in the row's group."""
+    url = _right_url(row, canonical)
+    sources = {declaration.source for declaration in row.declarations}
+    sources |= set() if "header" in sources else {"html"}
+    for code in row.findings:
+        if _is_mended_by_declaring(code):
+            lines = [_line(source, url) for source in _LINES if source in sources]
+            if code != "chain" or url != row.chain[1]:  # or the fault is the next page's
+                row.paste[code] = lines
+        elif code in ("sitemap-lists-alias", "sitemap-lists-redirect") and row.group:
+            row.paste[code] = [f"<loc>{escape(url)}</loc>"]
+
+
+def replaced_lines(row: Row, code: str) -> list[str]:
+    """The page's declarations. A URL is stored resolved, so a flaw in its spelling is not seen."""
+    lines = [_line(declaration.source, declaration.url) for declaration in row.declarations]
+    is_shown = _is_mended_by_declaring(code) and not set(lines) <= set(row.paste[code])
+    return lines if is_shown else []
+
+
+def _is_mended_by_declaring(code: str) -> bool:
+    is_about_declaring = code in WRONG_TARGET or code.startswith(_MENDED_BY_DECLARING)
+    return is_about_declaring and code != "declaration-with-noindex"
+
+
+def _right_url(row: Row, canonical: str) -> str:
+    targets = row.chain[1:]
+    if not WRONG_TARGET.isdisjoint(row.findings):
+        # Another strategy than auto may have grouped the page with its wrong target.
+        is_wrong = canonical in targets and WRONG_TARGET.intersection(row.findings) != {"loop"}
+        return row.url if is_wrong else canonical
+    url = targets[-1] if targets and canonical not in targets else canonical
+    is_insecure = "target-http" in row.findings and url.startswith("http:")
+    return url.replace("http", "https", 1) if is_insecure else url
+
+
+def _line(source: str, url: str) -> str:
+    """
+    >>> _line("html", 'http://h/?a=1&b="2"')
+    '<link rel="canonical" href="http://h/?a=1&amp;b=&quot;2&quot;">'
+    """
+    return _LINES[source].format(url if source == "header" else escape(url))

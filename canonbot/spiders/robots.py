@@ -1,0 +1,53 @@
+"""What RFC 9309, 2.3.1, asks beyond what Scrapy does with robots.txt."""
+
+from dataclasses import dataclass, field
+
+from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
+
+from canonbot.core.urls import split
+
+
+class RobotsUnreachable(IgnoreRequest):
+    pass
+
+
+@dataclass(eq=False)
+class RobotsStatusMiddleware:
+    """A robots.txt that answers 4xx has no rules. With 5xx or no answer, it bars its origin."""
+
+    _barred: dict[str, str] = field(default_factory=dict)
+
+    def process_request(self, request: Request) -> None:
+        cause = self._barred.get(split(request.url)[0])
+        if cause and not request.meta.get("dont_obey_robotstxt"):
+            raise RobotsUnreachable(
+                f"robots.txt {cause}, which bars the whole site (RFC 9309). "
+                "If the site is yours, add -s ROBOTSTXT_OBEY=0"
+            )
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        origin = robots_origin(request)
+        if origin and response.status >= 500:
+            self._barred[origin] = f"answers {response.status}"
+        return response.replace(body=b"") if origin and response.status >= 300 else response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        origin = robots_origin(request)
+        if origin and not isinstance(exception, IgnoreRequest):
+            self._barred[origin] = f"cannot be reached ({cause_of(exception)})"
+
+
+def robots_origin(request: Request) -> str:
+    """If this is Scrapy's own request for a robots.txt, the origin that it is for."""
+    if request.callback is not NO_CALLBACK or not request.meta.get("dont_obey_robotstxt"):
+        return ""
+    origin, path, *_ = split(request.meta.get("redirect_urls", [request.url])[0])
+    return origin if path == "/robots.txt" else ""
+
+
+def cause_of(error: BaseException) -> str:
+    nested = getattr(error.__cause__, "reasons", None)  # as Twisted reports them
+    return (nested[0].getErrorMessage() if nested else str(error))[:200] or type(error).__name__

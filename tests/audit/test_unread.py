@@ -1,0 +1,98 @@
+"""A crawl never calls a site clean that it could not read."""
+
+import pytest
+
+from canonbot.reports.summary import summarise
+from tests.audit.test_signals import Auditor
+from tests.forking import run_forked
+from tests.harness import Follower, options
+from testsite.site import Answer, Site, html, links, redirect
+from testsite.sites.template import article, page
+
+RESET = Answer(raw=lambda transport: transport.abortConnection())
+
+
+def crawl_command(web, site, folder):
+    quick = options(AUTOTHROTTLE_ENABLED=0, RETRY_ENABLED=0)
+    origin = web.serve(site).origin
+    return run_forked("canonbot", "crawl", origin, "--fail-on", "error", *quick, cwd=folder)
+
+
+def refusing_site():
+    site = Site()
+    for number in range(12):
+        site.add(f"/{number}", (Answer(status=403), Answer(status=500), RESET)[number % 3])
+    return site
+
+
+def test_a_crawl_that_could_read_little_is_an_error_and_says_so_first(web, tmp_path):
+    done = crawl_command(web, refusing_site(), tmp_path)
+    assert done.returncode == 1
+    assert done.stdout.startswith("Error: 12 URLs could not be read")
+    assert "  error site-unreadable: 12 of 13 URLs could not be read\n" in done.stdout
+
+
+@pytest.mark.parametrize(("spider", "unread"), [(Auditor, 12), (Follower, 8)])
+def test_what_could_not_be_read_is_listed_with_its_links(web, spider, unread):
+    result = web.crawl(refusing_site(), spider, RETRY_ENABLED=False)
+    rows = [row for row in result.pages.values() if "page-unreadable" in row["findings"]]
+    assert [row["linked_from"] for row in rows] == [["/"]] * unread
+    assert summarise(result.summary).startswith("Error:")
+
+
+def test_broken_links_and_a_few_failures_are_warnings(web):
+    site = Site()
+    site.linked += ["/gone/1", "/gone/2", "/gone/3"]
+    site.add("/a", page(article("A")))
+    site.add("/circle", redirect("/circle"))
+    result = web.crawl(site, Auditor)
+    found = {"link-broken": 3, "declaration-missing": 2, "page-unreadable": 1}
+    assert result.summary["findings"] == found
+    assert site.hits["/circle"] == 3
+
+
+@pytest.mark.parametrize("gated", ["/", "/inner"])
+def test_a_cookie_gate_is_passed(web, gated):
+    site = Site()
+    site.add("/inner", page(article("Inner", links(["/deep"]))))
+    site.add("/deep", page(article("Deep")), linked=False)
+    behind = site.routes.get(gated, lambda visit: html(links(["/inner"])))
+    site.routes[gated] = lambda v: behind(v) if "cookie" in v.headers else redirect("/set", 302)
+    headers = [("Location", gated), ("Set-Cookie", "seen=1")]
+    site.add("/set", Answer(status=302, headers=headers), linked=False)
+    result = web.crawl(site, Auditor)
+    assert result.paths == ["/", "/deep", "/inner"]
+    assert result.summary["findings"] == {"declaration-missing": 3}
+
+
+def test_a_home_page_that_refreshes_to_itself_is_read(web):
+    site = Site()
+    site.add("/a", page(article("A")))
+    site.add("/", html(links(["/a"]), head='<meta http-equiv=refresh content="30; url=/">'))
+    result = web.crawl(site, Auditor)
+    assert result.paths == ["/", "/a"] and result.pages["/"]["status"] == 200
+
+
+def test_a_home_page_that_redirects_for_ever_fails(web, tmp_path):
+    site = Site()
+    site.add("/", redirect("/set", 302))
+    site.add("/set", redirect("/", 302))
+    done = crawl_command(web, site, tmp_path)
+    assert done.returncode == 2 and "its redirects never end" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"), [(Answer(status=503), "answers 503"), (RESET, "cannot be reached")]
+)
+def test_a_robots_txt_that_cannot_be_had_bars_the_site(web, tmp_path, answer, cause):
+    site = Site()
+    site.add("/robots.txt", answer, linked=False)
+    done = crawl_command(web, site, tmp_path)
+    assert (done.returncode, set(site.hits)) == (2, {"/robots.txt"})
+    assert f"robots.txt {cause}" in done.stderr
+
+
+def test_rules_in_the_body_of_a_404_are_not_obeyed(web):
+    site = Site()
+    site.add("/robots.txt", Answer("User-agent: *\nDisallow: /", 404), linked=False)
+    assert web.crawl(site, Auditor, ROBOTSTXT_OBEY=True).paths == ["/"]
