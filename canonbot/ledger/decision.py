@@ -162,10 +162,12 @@ NOT_DELIVERED = "not-delivered"
 def decide(item: Item, versions: Versions, rules: Rules) -> Decision:
     """The one place that says whether an item is dropped."""
     decision = _decide_by_subject(item, versions, rules)
-    if decision.keep and rules.drops_equal:
-        equal = closest(item, versions.equal, rules.choice)
-        if equal is not None and _is_equal(item, equal):
-            return decision._replace(keep=False, why=EQUAL_ITEM, equal=equal)
+    if decision.keep and rules.drops_equal and item.likeness:
+        for witness in versions.equal:
+            for other in witness.version.items:
+                if other.likeness == item.likeness and not other.rejected:
+                    equal = Comparand(witness, other, [])
+                    return decision._replace(keep=False, why=EQUAL_ITEM, equal=equal)
     return decision
 
 

@@ -87,6 +87,7 @@ class Delivery:
         if not draft.history.id:
             await draft.load()
         decision = await draft.weigh(item)
+        item = await self._equals.with_old_likeness(draft, item, decision)
         fetcher = None if draft.is_claimed else self.source.fetcher
         earlier = await self._equals.of_earlier_run(item, fetcher) if decision.keep else []
         needs_no_claim = decision.why == NOTICE or (decision.why == DUPLICATE and not item.key)
@@ -140,6 +141,8 @@ class Delivery:
                 entry.is_refused |= entry.decision.keep and not any_arrived
             if self._entries:
                 await self._commit(self._entries)
+                equal = [e.item for e in self._entries if e.decision.why == EQUAL_ITEM]
+                await self._equals.note_withheld(self._entries[0].draft, equal)
         finally:
             await self._equals.close()
             if self._content is not None:
@@ -250,6 +253,8 @@ class Delivery:
         fields, proof = entry.item.fields, entry.decision.proof
         is_withheld = entry.is_refused or entry.decision.why == EQUAL_ITEM
         digests = structs.replace(fields.digests, rejected=is_withheld)
+        if self._parts.rules.drops_equal:
+            digests.likeness = entry.item.likeness
         if not entry.decision.keep and proof is not None and proof.item.has_marks:
             old = {n: proof.item.fields[n] for n in fields.made_ids if n in proof.item.fields}
             digests.fields = {**digests.fields, **old}

@@ -159,16 +159,16 @@ class Draft:
             if decision.keep:
                 before = [w for w in versions.before if w.is_own] or versions.before
                 has_news = await self._find_former()
-                has_news = has_news or await self._compare_pages(item, [*versions.now, *before])
+                has_news = has_news or await self.compare_pages(item, [*versions.now, *before])
             elif decision.why == EARLIER_RUN:
-                has_news = await self._compare_pages(item, versions.now)
+                has_news = await self.compare_pages(item, versions.now)
                 has_news = has_news or await self._check_address(decision)
             else:
                 return decision
             if not has_news:
                 return decision
 
-    async def _compare_pages(self, item: Item, witnesses: list[Witness]) -> bool:
+    async def compare_pages(self, item: Item, witnesses: list[Witness]) -> bool:
         """With the page of a witness that has not been compared, or whose long text differs."""
         source, rules = self.source, self.parts.rules
         for witness in witnesses:

@@ -1,18 +1,21 @@
 """Finding a delivered item that equals another, whatever their pages: CANONBOT_DROP_EQUAL_ITEMS.
 
 An item that is dropped for this reason is never stored as one that the user has. So each run asks
-again, and the item arrives once the other has changed or gone.
+again, and the item arrives once the other has changed or gone. While only noise changes in an item,
+it keeps its likeness from run to run.
 """
 
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from canonbot.core.digests import digest
 from canonbot.core.items.likeness import likeness_of
 from canonbot.core.pages import Page
-from canonbot.ledger.decision import EARLIER_RUN, Decision, Item, Witness, decide
+from canonbot.ledger.decision import EARLIER_RUN, Decision, Item, Witness, closest, decide
 from canonbot.ledger.drafts import Draft, LedgerParts
 from canonbot.ledger.requests import REMOVED
-from canonbot.ledger.sources import Source
+from canonbot.ledger.sources import Source, stored
 from canonbot.matching.candidates import scope_of
 from canonbot.matching.ports import Fetcher
 from canonbot.stores.records import Fate, Version
@@ -28,6 +31,7 @@ class EqualItems:
     _parts: LedgerParts
     _source: Source
     _claims: set[str] = field(default_factory=set)
+    _withheld: list[Witness] | None = None
 
     def likeness(self, item: Item) -> str:
         """Equal for the equal items of a site and callback. Empty if it is never dropped so."""
@@ -35,6 +39,30 @@ class EqualItems:
         own = likeness_of(item.fields, page.url) if parts.config.compares_whole_items else ""
         scope = scope_of(page, parts.config.cross_site)
         return own and parts.ledger.state.scope + digest(scope, self._source.key.callback, own)
+
+    async def with_old_likeness(self, draft: Draft, item: Item, decision: Decision) -> Item:
+        """The item with the likeness that it had in an earlier run, if it is still the same."""
+        state, rules = self._parts.ledger.state, self._parts.rules
+        if not (item.likeness and rules.drops_equal and rules.only_new):
+            return item
+        past = decision.proof
+        if decision.keep:
+            if self._withheld is None:
+                versions = filter(None, [await state.withheld.get(draft.place)])
+                self._withheld = self._source.witnesses(versions, False, state.id)
+            past = closest(item, self._withheld, rules.choice)
+            while past and past.differing and await draft.compare_pages(item, self._withheld):
+                past = closest(item, self._withheld, rules.choice)
+        if past is None or past.differing or not past.item.likeness:
+            return item
+        return item._replace(likeness=past.item.likeness)
+
+    async def note_withheld(self, draft: Draft, items: list[Item]) -> None:
+        """These items of the page were dropped for equal ones."""
+        ledger = self._parts.ledger
+        if items and ledger.lasts and not ledger.workers.me.is_dry:
+            version = self._version(draft, items, Fate.REFUSED, stored(self._source.page))
+            await ledger.state.withheld.put(draft.place, version)
 
     async def of_earlier_run(self, item: Item, fetcher: Fetcher | None) -> list[Witness]:
         """The versions that may hold an equal item, unless their page is seen to have changed."""
@@ -108,12 +136,18 @@ class EqualItems:
         await self._release(item.likeness)
 
     async def _note(self, draft: Draft, item: Item, fate: Fate) -> None:
-        ledger, page = self._parts.ledger, Page(item.page.url, "")
-        me, digests = ledger.workers.me, [item.fields.digests]
-        version = Version(fate, ledger.state.id, me.id, "", page, draft.address, digests)
+        ledger = self._parts.ledger
+        version = self._version(draft, [item], fate, Page(item.page.url, ""))
         await ledger.state.equal_items.put(item.likeness, version)
-        if self._parts.rules.drops_equal and ledger.lasts and not me.is_dry:
+        if self._parts.rules.drops_equal and ledger.lasts and not ledger.workers.me.is_dry:
             await ledger.state.aliases.put(item.likeness, draft.address)
+
+    def _version(self, draft: Draft, items: list[Item], fate: Fate, page: Page) -> Version:
+        run, worker = self._parts.ledger.state.id, self._parts.ledger.workers.me.id
+        version = Version(fate, run, worker, draft.place, page, draft.address)
+        version.items = [structs.replace(i.fields.digests, likeness=i.likeness) for i in items]
+        version.signature = self._source.signature
+        return version
 
     async def _release(self, likeness: str) -> None:
         if likeness in self._claims:

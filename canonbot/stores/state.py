@@ -103,6 +103,8 @@ class State:
         self.subjects = Table(store, "subjects", Subject)
         self.aliases = Table(store, "aliases", str)
         """From a URL, a fingerprint or a likeness to the address that it was delivered under."""
+        self.withheld = Table(store, f"withheld_{self.scope}", Version)
+        """By their place, the items that a page last had dropped for equal ones."""
         self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
         self.past_outcomes = Table(store, f"past_outcomes_{self.scope}", Outcome)

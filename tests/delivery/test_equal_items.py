@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import datetime
+from itertools import count
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -159,6 +160,23 @@ def test_a_page_that_changed_while_its_item_did_not(web, tmp_path):
     for text, settings, expected in (("One", ON, 1), ("Two", ON, 0), ("Three", {}, 1)):
         site = quoting(a=Answer(page(article("a", f"<p>{text}</p>{quote}"))))
         assert len(nightly.crawl(site, **settings)) == expected
+
+
+def test_noise_in_the_text_does_not_bring_a_dropped_item_back(web, tmp_path):
+    def night(order, first_count=None, **topics):
+        def answer(visit):
+            name, times = visit.path[1:], first_count or next(counter)
+            topic = topics.get(name, "tea")
+            quote = f'<blockquote title="{topic}">{prose(topic)} Read {times} times.</blockquote>'
+            return page(article(name, quote))
+
+        nightly.crawl(quoting(**dict.fromkeys(order, answer)))
+        return nightly.result.paths
+
+    nightly, counter = Nightly(web, str(tmp_path / "state"), Quoter, **ON, **IN_ORDER), count(10)
+    assert night("ab", first_count=5) == ["/a"]
+    assert night("ba") == night("ab") == night("ba") == []
+    assert night("ba", a="oak") == ["/a", "/b"]
 
 
 @pytest.mark.parametrize(

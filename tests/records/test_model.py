@@ -18,7 +18,7 @@ from canonbot.signals import record_changed
 from tests.crawling.test_revalidation import sitemap, with_etag
 from tests.harness import Follower
 from tests.records.nightly import Nightly
-from testsite.site import Answer, Site, html, links, redirect
+from testsite.site import Answer, Site, html, links, prose, redirect
 from testsite.sites.template import article, page
 
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", 1)))
@@ -257,3 +257,23 @@ def test_the_table_equals_the_site(web, state, monkeypatch, key, url_field, seed
 def test_it_does_so_from_stored_pages_too(web, state, monkeypatch, setting, key, seed):
     nightly = run_nights(web, state, monkeypatch, key, "url", seed, **{f"CANONBOT_{setting}": True})
     assert nightly.result.stats["canonbot/revalidation/bytes_saved"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_it_does_so_by_equal_items_where_the_pages_differ(web, tmp_path, monkeypatch, seed):
+    plain_site, plain_items = Model.site, Shopper.items
+
+    def site(model):
+        site = plain_site(model)
+        for path, (sku, edition) in {**model.pages, **model.unlinked}.items():
+            content = article(sku, f"<b>${edition}</b><p>{prose(path)}</p>")
+            site.add(path, page(content, model.declared.get(path)))
+        return site
+
+    def items(spider, response):
+        return (item | {"text": prose(item["sku"])} for item in plain_items(spider, response))
+
+    monkeypatch.setattr(Model, "site", site)
+    monkeypatch.setattr(Shopper, "items", items)
+    state = str(tmp_path / "state")
+    run_nights(web, state, monkeypatch, "", "url", seed, CANONBOT_DROP_EQUAL_ITEMS=True)

@@ -54,6 +54,8 @@ class ItemDigests(Struct, array_like=True):
     """A pipeline dropped the item, so it is no proof that the user has it."""
     has_marks: bool = False
     """False in format 2, whose ``masked`` digests knew only clocks and ids."""
+    likeness: str = ""
+    """Under ``CANONBOT_DROP_EQUAL_ITEMS``, that of the item as it was delivered."""
 
 
 class ItemFields(Struct):
