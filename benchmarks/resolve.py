@@ -35,7 +35,7 @@ def write_crawl(folder: Path, feed: Path, rows: int) -> None:
 
 def measure(folder: Path, feed: Path) -> list[str]:
     before, start = peak_mb(), time.process_time()
-    counts = resolve_feed(folder, feed, feed.with_stem("resolved"))
+    counts = resolve_feed(folder, [feed], feed.with_stem("resolved"))
     cpu, added = time.process_time() - start, peak_mb() - before
     return [feed.suffix, f"{counts.read:,}", f"{counts.removed:,}", f"{added:.0f}", f"{cpu:.0f}"]
 

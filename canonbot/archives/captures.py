@@ -1,22 +1,21 @@
 """From an archive's records to its captures: the replies to GET requests for web URLs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from cachetools import LRUCache
 from scrapy import Request
 from scrapy.http import Headers
 from scrapy.responsetypes import responsetypes
+from scrapy.settings import Settings
 
 from canonbot.archives.bodies import whole_body
 from canonbot.archives.files import ArchiveRecord
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import is_web, url_key
-from canonbot.crawling.replies import reply_of, status_of
-from canonbot.errors import ArchiveError
+from canonbot.crawling.replies import refreshes_to, reply_of, status_of
 
-_RECENT_REQUESTS = 1_000
+_SCRAPY_DEFAULTS = Settings()
 
 
 class BodyId(NamedTuple):
@@ -31,7 +30,7 @@ class BodyId(NamedTuple):
 class Capture(NamedTuple):
     reply: Reply
     other: Page | None
-    """The record of a reply that is not 2xx."""
+    """The record of a reply that is not 2xx, or of a meta refresh."""
     body_id: BodyId
     """For a revisit, that of the body which it repeats."""
     is_revisit: bool
@@ -42,33 +41,12 @@ class Capture(NamedTuple):
         return self.other is None and bool(self.reply.body) and not self.reply.truncated
 
 
-def captures(records: Iterable[ArchiveRecord]) -> Iterator[Capture]:
-    return filter(None, map(_capture, _replies_to_get(records)))
-
-
-def _replies_to_get(records: Iterable[ArchiveRecord]) -> Iterator[ArchiveRecord]:
-    """A request may follow its reply, so each reply is held until the next one is read."""
-    not_get: LRUCache[str, bool] = LRUCache(_RECENT_REQUESTS)
-    held: list[ArchiveRecord] = []
-
-    def released() -> list[ArchiveRecord]:
-        return [reply for reply in held if not any(name in not_get for name in _ids(reply))]
-
-    try:
-        for record in records:
-            if record.kind in ("response", "revisit"):
-                yield from released()
-                held = [record]
-            elif record.kind == "request" and record.http and record.http.protocol != "GET":
-                not_get.update(dict.fromkeys(_ids(record), True))
-    except ArchiveError:
-        yield from released()
-        raise
-    yield from released()
-
-
-def _ids(record: ArchiveRecord) -> Iterator[str]:
-    return filter(None, (record.field("Record-ID"), record.field("Concurrent-To")))
+def captures(records: Iterable[ArchiveRecord], left_out: Container[int]) -> Iterator[Capture]:
+    """``left_out`` are positions among the records."""
+    for position, record in enumerate(records):
+        is_wanted = record.kind in ("response", "revisit") and position not in left_out
+        if is_wanted and (capture := _capture(record)):
+            yield capture
 
 
 def _capture(record: ArchiveRecord) -> Capture | None:
@@ -93,6 +71,8 @@ def _capture(record: ArchiveRecord) -> Capture | None:
     reply.fetched_at = _moment(record.field("Date"))
     reply.truncated = body is None or status == 206
     other = None if 200 <= status < 300 else status_of(response, request, for_spider=True)
+    if other is None and (location := refreshes_to(response, _SCRAPY_DEFAULTS)):
+        other = Page(reply.url, url_key(reply.url), 302, location=location)
     return Capture(reply, other, body_id, is_revisit)
 
 

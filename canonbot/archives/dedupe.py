@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -11,6 +12,7 @@ from msgspec import structs
 
 from canonbot.archives.captures import Capture, captures
 from canonbot.archives.files import records
+from canonbot.archives.methods import replies_to_other_methods
 from canonbot.archives.revisits import WaitingRevisits
 from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.evidence import ValuesSeen
@@ -48,6 +50,7 @@ class ArchiveRun:
 
     def __post_init__(self) -> None:
         self._changing: LRUCache[str, tuple[Page, dict[str, ValuesSeen]]] = LRUCache(10_000)
+        self._left_out = cache(replies_to_other_methods)
         self.has_captures = False
         """Whether there is anything to report on."""
         self.problems: dict[str, None] = {}
@@ -75,7 +78,7 @@ class ArchiveRun:
         for path in paths:
             is_usable = path.name.endswith(_WGET_LOGS)
             try:
-                for capture in captures(records(path, advance)):
+                for capture in captures(records(path, advance), self._left_out(path)):
                     is_answer = capture.is_whole or capture.other is not None
                     self.has_captures |= is_answer
                     is_usable |= is_answer or capture.is_revisit

@@ -9,7 +9,7 @@ from zipfile import BadZipFile, ZipFile
 
 from warcio.archiveiterator import ARCIterator, WARCIterator
 from warcio.exceptions import ArchiveLoadFailed
-from warcio.statusandheaders import StatusAndHeaders
+from warcio.statusandheaders import StatusAndHeaders, StatusAndHeadersParser
 
 from canonbot.archives.bodies import GZIP_START, MAX_CAPTURE
 from canonbot.errors import ArchiveError
@@ -18,6 +18,8 @@ _CHUNK = 2**16
 _ZIP_START = b"PK\x03\x04"
 _ARC_START = b"filedesc://"
 _MEMBERS = (".warc", ".warc.gz", ".arc", ".arc.gz", ".wacz")
+_INTERIM = ("100", "102", "103")  # the final reply follows in the same record
+_HTTP = StatusAndHeadersParser([], verify=False)
 _MAX_NESTING = 2  # a collection is a WACZ of WACZ files
 
 
@@ -67,17 +69,31 @@ def _records_in(file: Any, nesting: int) -> Iterator[ArchiveRecord]:
         return
     stream = gzip.GzipFile(fileobj=file, mode="rb") if _starts_with(file, GZIP_START) else file
     is_arc = _starts_with(stream, _ARC_START)
-    for record in (ARCIterator if is_arc else WARCIterator)(_Strict(stream), arc2warc=is_arc):
-        payload = record.raw_stream.read(MAX_CAPTURE + 1) if record.rec_type == "response" else b""
+    for record in (ARCIterator if is_arc else _WarcIterator)(_Strict(stream), arc2warc=is_arc):
+        http, is_response = record.http_headers, record.rec_type == "response"
+        while is_response and http and http.get_statuscode() in _INTERIM:
+            http = _HTTP.parse(record.raw_stream) if record.raw_stream.limit else None
+        payload = record.raw_stream.read(MAX_CAPTURE + 1) if is_response else b""
         while record.raw_stream.read(_CHUNK):
             pass
         if getattr(record.raw_stream, "limit", 1):
             raise EOFError
-        yield ArchiveRecord(record.rec_type, record.rec_headers, record.http_headers, payload)
+        yield ArchiveRecord(record.rec_type, record.rec_headers, http, payload)
 
 
 def _starts_with(file: Any, start: bytes) -> bool:
     return bool(file.peek(len(start)).startswith(start))
+
+
+class _WarcIterator(WARCIterator):  # type: ignore[misc]
+    def _consume_blanklines(self) -> tuple[bytes | None, int]:
+        """A gzip member may lack the blank lines after its record. warcio would skip a line."""
+        line = self.reader.readline()
+        if line.startswith(b"WARC/"):
+            return line, 0
+        while (line := self.reader.readline()).isspace():
+            pass
+        return line or None, 0
 
 
 class _CutShort(Exception):

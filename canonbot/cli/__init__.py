@@ -102,7 +102,9 @@ def build_parser() -> argparse.ArgumentParser:
     one = commands.add_parser("resolve", help="rewrite a feed by the final groups")
     one.set_defaults(command=resolve)
     one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
-    one.add_argument("feed", type=Path, metavar="FEED", help="a JSON Lines, CSV or JSON file")
+    one.add_argument(
+        "feed", nargs="+", type=Path, metavar="FEED", help="JSON Lines, CSV or JSON files"
+    )
     one.add_argument(
         "-o", dest="file", type=Path, required=True, metavar="FILE", help="the new feed"
     )

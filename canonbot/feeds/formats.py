@@ -1,78 +1,125 @@
-"""Reading the rows of a feed, and writing rows in the same format."""
+"""Reading the rows of a feed's files, and writing rows in the same format."""
 
+import bz2
 import csv
+import gzip
 import json
-from collections.abc import Iterable, Iterator
+import lzma
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from io import TextIOWrapper
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any, Protocol, TextIO
+from typing import Any, TextIO
 
 from w3lib.encoding import read_bom
 
 from canonbot.errors import CanonbotError
+from canonbot.output import replacing
 
 FeedRow = dict[str, Any]
 
 _MAX_CELL = 2**31 - 1
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
-class Feed(Protocol):
-    def __init__(self, file: TextIO) -> None: ...
+class Feed(ABC):
+    """One or more files, read as one."""
 
-    def rows(self) -> Iterator[FeedRow]: ...
-
-    def write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
-        """``added`` names the field that the feed did not have. It holds a list of URLs."""
-
-
-class JsonLinesFeed:
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
+    def __init__(self, paths: Sequence[Path], url_field: str) -> None:
+        self._paths = paths
+        self._url_field = url_field
+        self._has_bom = False
 
     def rows(self) -> Iterator[FeedRow]:
-        for number, line in enumerate(self._file, start=1):
+        for path in self._paths:
+            with self._open(path) as file:
+                yield from self._read(file, path)
+
+    def save(self, rows: Iterable[FeedRow], path: Path, added: str) -> None:
+        """``added`` names the field that the feed did not have. It holds a list of URLs."""
+        with replacing(path) as file:
+            opener = _OPENERS.get(path.suffix.lower())
+            if opener is None:
+                self._write(rows, file, added)
+                return
+            with opener(
+                file.buffer, "wt", encoding="utf-8", errors=file.errors, newline=""
+            ) as text:
+                self._write(rows, text, added)
+
+    @contextmanager
+    def _open(self, path: Path) -> Iterator[TextIO]:
+        """The text after any byte order mark."""
+        try:
+            with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as data:
+                encoding, mark = read_bom(data.read(4))
+                data.seek(len(mark or b""))
+                self._has_bom |= bool(mark)
+                yield TextIOWrapper(data, encoding or "utf-8", newline="")
+        except UnicodeDecodeError:
+            raise CanonbotError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise CanonbotError(f"Cannot read {path} ({cause}).") from None
+
+    @abstractmethod
+    def _read(self, file: TextIO, path: Path) -> Iterator[FeedRow]: ...
+
+    @abstractmethod
+    def _write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None: ...
+
+
+class JsonLinesFeed(Feed):
+    def _read(self, file: TextIO, path: Path) -> Iterator[FeedRow]:
+        for number, line in enumerate(file, start=1):
             if line.strip():
-                place = f"{self._file.name}, line {number},"
+                place = f"{path}, line {number},"
                 yield _as_row(_parse(line, place), place)
 
-    def write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
+    def _write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
         file.writelines(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
 
 
-class JsonFeed:
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-
-    def rows(self) -> Iterator[FeedRow]:
-        rows = _parse(self._file.read(), self._file.name)
+class JsonFeed(Feed):
+    def _read(self, file: TextIO, path: Path) -> Iterator[FeedRow]:
+        rows = _parse(file.read(), str(path))
         if not isinstance(rows, list):
-            raise CanonbotError(f"{self._file.name} is not a JSON array of items.")
+            raise CanonbotError(f"{path} is not a JSON array of items.")
         for number, row in enumerate(rows, start=1):
-            yield _as_row(row, f"{self._file.name}, item {number},")
+            yield _as_row(row, f"{path}, item {number},")
 
-    def write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
+    def _write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
         file.write("[")
         for index, row in enumerate(rows):
             file.write((",\n" if index else "\n") + json.dumps(row, ensure_ascii=False))
         file.write("\n]\n")
 
 
-class CsvFeed:
-    def __init__(self, file: TextIO) -> None:
-        self._name = file.name
+class CsvFeed(Feed):
+    """``scrapy crawl -o`` writes a header each time that it appends, and the columns may move."""
+
+    def __init__(self, paths: Sequence[Path], url_field: str) -> None:
+        super().__init__(paths, url_field)
+        self._delimiter = ""
+        self._columns: dict[str, str] = {}
+        """Each field of a row, and its name in the header, where two may have one name."""
+        csv.field_size_limit(_MAX_CELL)
+        for _ in self.rows():  # to learn every column
+            pass
+
+    def _records(self, file: TextIO, path: Path) -> Iterator[tuple[int, list[str]]]:
+        """The line on which each record starts, and its cells. Empty records are left out."""
         blank_lines, first = next(((n, t) for n, t in enumerate(file) if t.strip()), (0, ""))
         try:
-            self._delimiter = csv.Sniffer().sniff(first, ",;\t|").delimiter
+            delimiter = csv.Sniffer().sniff(first, ",;\t|").delimiter
+            self._delimiter = self._delimiter or delimiter
         except csv.Error:  # a single column
-            self._delimiter = ","
-        csv.field_size_limit(_MAX_CELL)
-        self._records = self._read(chain(["\n"] * blank_lines, [first], file))
-        self._header = next(self._records, (0, []))[1]
-
-    def _read(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """The line on which each record starts, and its cells. Empty records are left out."""
-        reader = csv.reader(lines, delimiter=self._delimiter, strict=True)
-        number = 1
+            delimiter = ","
+        lines = chain(["\n"] * blank_lines, [first], file)
+        reader, number = csv.reader(lines, delimiter=delimiter, strict=True), 1
         try:
             for cells in reader:
                 if any(map(str.strip, cells)):
@@ -80,28 +127,38 @@ class CsvFeed:
                 number = reader.line_num + 1
         except csv.Error as error:
             raise CanonbotError(
-                f"{self._name}, line {number}, is not valid CSV ({error}). Check its quotes."
+                f"{path}, line {number}, is not valid CSV ({error}). Check its quotes."
             ) from None
 
-    def rows(self) -> Iterator[FeedRow]:
-        header = self._header
-        names = [f"{n} ({i + 1})" if n in header[:i] else n for i, n in enumerate(header)]
-        for number, cells in self._records:
-            if any(cells[len(names) :]):
+    def _read(self, file: TextIO, path: Path) -> Iterator[FeedRow]:
+        names: list[str] = []
+        for number, cells in self._records(file, path):
+            if not names or self._is_header(cells):
+                names = [f"{n} ({i + 1})" if n in cells[:i] else n for i, n in enumerate(cells)]
+                self._columns.update(zip(names, cells, strict=True))
+            elif any(cells[len(names) :]):
                 raise CanonbotError(
-                    f"{self._name}, line {number}, has {len(cells)} cells, but the header has "
+                    f"{path}, line {number}, has {len(cells)} cells, but the header has "
                     f"{len(names)}. The first row must name every column."
                 )
-            if cells != header:  # ``scrapy crawl -o`` repeats the header when it appends
+            else:
                 yield dict(zip_longest(names, cells[: len(names)], fillvalue=""))
 
-    def write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
-        writer = csv.writer(file, delimiter=self._delimiter)
-        if self._header:
-            writer.writerow([*self._header, added])
+    def _is_header(self, cells: list[str]) -> bool:
+        """It names the URL's column, and one more that is known, unless there is only one."""
+        known = len(set(cells).intersection(self._columns.values()))
+        has_field = self._url_field.casefold() in (cell.strip().casefold() for cell in cells)
+        is_enough = known >= min(2, len(set(cells)), len(self._columns))
+        return has_field and is_enough and not any("://" in cell for cell in cells)
+
+    def _write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
+        writer = csv.writer(file, delimiter=self._delimiter or ",")
+        if self._columns:
+            file.write("\ufeff" * self._has_bom)
+            writer.writerow([*self._columns.values(), added])
         for row in rows:
-            urls = " ".join(row.pop(added, ()))
-            writer.writerow([*row.values(), urls])
+            urls = " ".join(row.get(added, ()))
+            writer.writerow([*(row.get(name, "") for name in self._columns), urls])
 
 
 _FORMATS: dict[str, type[Feed]] = {
@@ -112,19 +169,13 @@ _FORMATS: dict[str, type[Feed]] = {
 
 
 def format_of(path: Path) -> type[Feed]:
-    if path.suffix.lower() not in _FORMATS:
-        raise CanonbotError(f"The name of {path} must end in one of {', '.join(_FORMATS)}.")
-    return _FORMATS[path.suffix.lower()]
-
-
-def open_feed(path: Path) -> tuple[TextIO, bool]:
-    """The text after any byte order mark, and whether there is one."""
-    with path.open("rb") as start:
-        encoding, mark = read_bom(start.read(4))
-    file = path.open(encoding=encoding or "utf-8", newline="")
-    if mark:
-        file.read(1)
-    return file, bool(mark)
+    unpacked = path.with_suffix("") if path.suffix.lower() in _OPENERS else path
+    if unpacked.suffix.lower() not in _FORMATS:
+        raise CanonbotError(
+            f"The name of {path} must end in one of {', '.join(_FORMATS)}, "
+            f"which one of {', '.join(_OPENERS)} may follow."
+        )
+    return _FORMATS[unpacked.suffix.lower()]
 
 
 def _parse(text: str, place: str) -> object:

@@ -1,7 +1,7 @@
 """Passing the rows of a feed through the groups of an output folder."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +11,9 @@ from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.urls import without_anchor
 from canonbot.errors import CanonbotError
 from canonbot.feeds.agreement import RowDigests
-from canonbot.feeds.formats import CsvFeed, FeedRow, format_of, open_feed
+from canonbot.feeds.formats import FeedRow, format_of
 from canonbot.feeds.index import FeedIndex, JudgedPage, Membership
-from canonbot.output import last_stats, replacing
+from canonbot.output import last_stats
 from canonbot.reports.rows import read_rows
 
 _FIELDS_SHOWN = 20
@@ -29,29 +29,29 @@ class FeedCounts:
 
 
 def resolve_feed(
-    folder: Path, source: Path, target: Path, field: str = "url", aliases_field: str = "aliases"
+    folder: Path,
+    sources: Sequence[Path],
+    target: Path,
+    field: str = "url",
+    aliases_field: str = "aliases",
 ) -> FeedCounts:
-    kind, pages = format_of(source), folder / "pages.jsonl"
-    if format_of(target) is not kind:
-        raise CanonbotError(f"A feed keeps its format, so {target} must end in {source.suffix}.")
+    source, pages = sources[0], folder / "pages.jsonl"
+    for other in (*sources, target):
+        if format_of(source) is not format_of(other):
+            raise CanonbotError(f"A feed keeps its format, so {other} must have that of {source}.")
     try:
-        _check_target(target, (source, pages))
-        file, has_bom = open_feed(source)
-        with file, closing(FeedIndex()) as index:
+        _check_target(target, (*sources, pages))
+        feed = format_of(source)(sources, field)
+        with closing(FeedIndex()) as index:
             index.load(head for head, _ in read_rows(pages, JudgedPage))
             stats = last_stats(folder)
             period = (stats.get("started_at", 0) - BEFORE_START, stats.get("ended_at", 0))
             digests = RowDigests(stats.get("ignore_fields") or (), index.differing_fields, period)
             repeats = _Repeats(index, digests, stats)
-            resolver, feed = _Resolver(index, repeats, field, aliases_field), kind(file)
-            encoding = "utf-8-sig" if has_bom and kind is CsvFeed else "utf-8"
-            with replacing(target, encoding) as out:
-                feed.write(resolver.resolve(feed.rows(), source), out, aliases_field)
-    except UnicodeDecodeError:
-        raise CanonbotError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+            resolver = _Resolver(index, repeats, field, aliases_field)
+            feed.save(resolver.resolve(feed.rows(), source), target, aliases_field)
     except OSError as error:
-        action = f"read {source}" if error.filename == str(source) else f"write {target}"
-        raise CanonbotError(f"Cannot {action} ({error.strerror}).") from None
+        raise CanonbotError(f"Cannot write {target} ({error.strerror}).") from None
     except sqlite3.OperationalError as error:
         raise CanonbotError(f"Cannot use a temporary file ({error}). Check TMPDIR.") from None
     return resolver.counts

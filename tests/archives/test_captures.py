@@ -110,6 +110,49 @@ def test_only_the_reply_to_a_get_is_a_page(archive, request_first):
     assert {url: row["title"] for url, row in rows.items()} == {"/tea": "Tea", "/coffee": "Coffee"}
 
 
+@pytest.mark.parametrize(
+    "order",
+    [
+        "POST thanks GET tea",
+        "thanks POST tea GET",
+        "thanks tea other POST GET",
+        "POST thanks tea",
+        "thanks tea other GET linked-POST",
+    ],
+)
+def test_a_post_is_known_by_a_request_that_is_unlinked_or_late(archive, order):
+    thanks_id = "<urn:uuid:1>"
+    steps = {
+        "POST": lambda: archive.request("POST", "/tea"),
+        "linked-POST": lambda: archive.request("POST", "/tea", {"WARC-Concurrent-To": thanks_id}),
+        "GET": lambda: archive.request("GET", "/tea"),
+        "thanks": lambda: archive.add("/tea", COFFEE, warc={"WARC-Record-ID": thanks_id}),
+        "tea": lambda: archive.add("/tea", TEA),
+        "other": lambda: archive.add("/other", page(article("Other"))),
+    }
+    for step in order.split():
+        steps[step]()
+    assert dedupe(archive.close())[1]["/tea"]["title"] == "Tea"
+
+
+def test_an_interim_reply_hides_no_page(archive):
+    final = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
+    archive.add("/tea", final + TEA, "100 Continue")
+    archive.add("/coffee", b"HTTP/1.1 103 Early Hints\r\n\r\n" + final + COFFEE, "103 Early Hints")
+    archive.add("/nothing", b"", "100 Continue")
+    status, rows = dedupe(archive.close())
+    assert (status, sorted(row["title"] for row in rows.values())) == (0, ["Coffee", "Tea"])
+
+
+def test_a_meta_refresh_is_a_redirect(archive):
+    archive.add("/print", page(article("Tea"), "/old"))
+    archive.add("/old", '<meta http-equiv="refresh" content="0; url=/tea"><p>Moved</p>')
+    archive.add("/tea", TEA)
+    _, rows = dedupe(archive.close())
+    assert groups(rows) == [["/old", "/print", "/tea"]]
+    assert rows["/print"]["findings"] == ["declaration-relative", "target-redirects"]
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_revisit_gets_the_version_that_it_repeats(archive, tmp_path, order):
     revisits = Archive(tmp_path / "revisits.warc.gz")

@@ -86,6 +86,17 @@ def test_a_plain_arc_that_is_cut_short(tmp_path, capsys):
     assert "cut short" in capsys.readouterr().err
 
 
+def test_a_gzip_member_may_lack_its_closing_blank_lines(tmp_path):
+    members = []
+    for name, body in (("tea", TEA), ("coffee", COFFEE)):
+        one = Archive(tmp_path / name, zipped=False)
+        one.add(f"/{name}", body)
+        members.append(gzip.compress(one.close().read_bytes().removesuffix(b"\r\n\r\n")))
+    (path := tmp_path / "site.warc.gz").write_bytes(b"".join(members))
+    status, rows = dedupe(path)
+    assert (status, sorted(rows)) == (0, ["/coffee", "/tea"])
+
+
 def test_a_wacz_may_be_deflated_and_hold_others(archive, tmp_path):
     archive.add("/tea", TEA)
     screenshots = Archive(tmp_path / "screenshots.warc.gz", origin="urn:view:")

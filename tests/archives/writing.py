@@ -35,6 +35,13 @@ class Archive:
         self._writer.write_record(first)
         self._writer.write_record(second)
 
+    def request(self, method, path, warc=()):
+        line = StatusAndHeaders(f"{method} {path} HTTP/1.1", [], is_http_request=True)
+        record = self._writer.create_warc_record(
+            self._origin + path, "request", http_headers=line, warc_headers_dict=dict(warc)
+        )
+        self._writer.write_record(record)
+
     def _response(self, path, body, status, headers, warc):
         payload = body.encode() if isinstance(body, str) else body
         return self._writer.create_warc_record(

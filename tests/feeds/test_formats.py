@@ -1,7 +1,9 @@
 """Feeds as tools save them, and those that ``canonbot resolve`` cannot use."""
 
 import csv
+import gzip
 import io
+import lzma
 
 import pytest
 
@@ -25,6 +27,29 @@ def test_csv_keeps_its_delimiter_header_and_cells(folder, tmp_path, command, del
             [A, CELL, long, f"{B} {C}"],
             ["?", "short", "", ""],
         ]
+
+
+def test_batches_are_one_feed_packed_or_not(folder, tmp_path, command):
+    paths = [tmp_path / name for name in ("1.jsonl.gz", "2.jl", "3.jsonl.xz", "new.jsonl.gz")]
+    for path, pack, url in zip(
+        paths, (gzip.compress, bytes, lzma.compress), (B, A, C), strict=False
+    ):
+        path.write_bytes(pack(f'{{"url": "{url}", "name": "Thé"}}\n'.encode()))
+    assert command("resolve", folder, *paths[:3], "-o", paths[3])[0] == 0
+    row = f'{{"url": "{A}", "name": "Thé", "aliases": ["{B}", "{C}"]}}\n'
+    assert gzip.decompress(paths[3].read_bytes()).decode() == row
+
+
+def test_the_columns_of_an_appended_csv_may_move(folder, tmp_path, command):
+    feed, new = tmp_path / "items.csv", tmp_path / "new.csv"
+    feed.write_text(f"url,name\n{B},Tea\nnone,url\nname,url\nTea,{A}\nprice,url,name\n5,{C},Tea\n")
+    assert command("resolve", folder, feed, "-o", new)[0] == 0
+    assert new.read_text().splitlines() == [
+        "url,name,price,aliases",
+        f"{A},Tea,,{B} {C}",
+        "none,url,,",
+        f"{A},Tea,5,{B} {C}",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -51,6 +76,8 @@ def test_small_and_empty_feeds(folder, tmp_path, command, name, text, expected):
         ("a.jsonl", b"[1]", "line 1, is not a JSON object"),
         ("a.jsonl", b'{"link": "x"}', "no field 'url'. --field can name"),
         ("a.jsonl", b'{"url": "x", "aliases": []}', "--aliases-field"),
+        ("a.jl.gz", gzip.compress(b'{"url": "x"}', mtime=0)[:-9], "Cannot read"),
+        ("a.csv.gz", b"url", "Not a gzipped file"),
         ("a.json", b"[][]", "not valid JSON: Extra data"),
         ("a.json", b"{}", "not a JSON array"),
         ("a.csv", b"url,name\nx,Th\xe9\n", "not UTF-8"),
