@@ -55,9 +55,8 @@ class Output:
             try:
                 self._lock.acquire()
             except Timeout:
-                return (
-                    holder.read_text("utf-8") == run
-                )  # the workers of one run share their results
+                # The workers of one run share their results.
+                return holder.read_text("utf-8") == run
             holder.write_text(run, "utf-8")
         return True
 

@@ -1,25 +1,18 @@
 """What makes two requests alike: the callback and the carried data."""
 
-import secrets
-import time as clock
+import time
 from collections.abc import Mapping
-from datetime import date, time, timedelta
-from decimal import Decimal
-from enum import Enum
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
-from pathlib import PurePath
-from types import FunctionType, MethodType
-from uuid import UUID
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from itemadapter import ItemAdapter
-from scrapy import Request, Spider, signals
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Headers
 from scrapy.spiders import CrawlSpider
 
 from canonbot.config import Config
+from canonbot.core.carried import UNREADABLE, Speller, is_method_of
 from canonbot.core.digests import digest
 from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.items.fields import flatten
@@ -27,6 +20,7 @@ from canonbot.core.times import times_in
 from canonbot.crawling import compat
 from canonbot.ledger.sources import CallbackKey
 from canonbot.stores.base import FORMAT
+from canonbot.stores.migrations.keys import Format1Speller, old_key_of
 from canonbot.stores.records import Run
 from canonbot.stores.workers import WorkerRegistry
 
@@ -48,20 +42,12 @@ _PLUGIN_KEYS = frozenset(
     """.split()  # noqa: SIM905
 )
 _INTERNAL_PREFIXES = ("canonbot_", "_playwright_", "_zyte_", "_scrapy_")
-_FORMAT_1_PREFIXES = (
-    *("canonbot", "playwright", "_playwright", "splash", "_splash", "zyte_", "_zyte_", "crawlera"),
-    *("deltafetch", "crawl_once", "impersonate", "_rotating_proxy", "_ban", "proxies_to_try"),
-    *("dont_proxy", "_scrapy"),
-)
 # These say how a request travels, and not what it asks for.
 _TRANSPORT_HEADERS = frozenset(
     (b"Referer", b"Accept-Encoding", b"Proxy-Authorization", b"If-None-Match", b"If-Modified-Since")
 )
 _SENT_BEFORE = frozenset(("download_slot", "download_latency", "redirect_times", "retry_times"))
-_PLAIN = (str, bytes, int, float, Decimal, date, time, timedelta, UUID, PurePath, Enum, type)
-_MAX_DEPTH = 20
 _MAX_TIME_TEXT = 100
-_UNREADABLE = "\0"
 
 
 class CallbackKeys:
@@ -73,7 +59,8 @@ class CallbackKeys:
         self._run = run
         self._default_headers = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
         self._default_headers.setdefault(b"User-Agent", crawler.settings["USER_AGENT"])
-        self._speller = Speller(self._spider, with_modules=True)
+        self._speller = Speller(self._spider, config.ignore_meta)
+        self._old_speller = Format1Speller(self._spider, config.ignore_meta)
         self._workers = workers
         self._crawler = crawler
         self._bare_keys: dict[object, CallbackKey] = {}
@@ -119,7 +106,7 @@ class CallbackKeys:
         """Most requests go to a method of the spider and carry nothing, so they share their key."""
         callback = request.callback
         is_bare = not request.cb_kwargs and compat.SCRAPY_KEYS.issuperset(request.meta)
-        if not is_bare or not (callback is None or _is_method_of(self._spider, callback)):
+        if not is_bare or not (callback is None or is_method_of(self._spider, callback)):
             return self._work_out(request)
         if callback not in self._bare_keys:
             self._bare_keys[callback] = self._work_out(request)
@@ -136,61 +123,37 @@ class CallbackKeys:
             for key, value in meta.items()
             if key not in _PLUGIN_KEYS and not str(key).startswith(_INTERNAL_PREFIXES)
         }
-        name, carried = self._spelled(self._speller, callback, own, arguments)
+        name = f"{self._spider.name} {self._speller.spell(callback)}"
+        carried = self._speller.carried(own, arguments)
         for header, value in request.meta.get(HEADERS, {}).items():
             if not any(fnmatchcase(header.lower(), key.lower()) for key in self._ignored_keys):
                 carried[f"headers[{header!r}]"] = value
         text = self._speller.spell((callback, own, arguments)).lower()
-        searchable = None if _UNREADABLE in text else text
+        searchable = None if UNREADABLE in text else text
         unsteady = frozenset(
             f"{holder}[{key!r}]"
             for holder, entries in (("meta", own), ("cb_kwargs", arguments))
             for key, value in entries.items()
             if self._is_unsteady(value)
         )
-        return CallbackKey(
-            name, carried, self._old_id(callback, meta, arguments), searchable, unsteady
-        )
+        old_id = ""
+        if self._workers.oldest_format == 1:
+            old_id = self._old_speller.id_of(self._spider.name, callback, meta, arguments)
+        return CallbackKey(name, carried, old_id, searchable, unsteady)
+
+    def old_key_of(self, item: object) -> str:
+        """Empty unless the state has deliveries of an older format."""
+        is_old = self._workers.oldest_format < FORMAT
+        return old_key_of(item, self._compared_fields, self._speller) if is_old else ""
 
     def _is_unsteady(self, value: object) -> bool:
         """Whether it holds something that cannot be read, or a time within this run."""
-        began, now = self._run.started_at - BEFORE_START, clock.time()
+        began, now = self._run.started_at - BEFORE_START, time.time()
         values = [one for found in flatten([value]).values() for one in found]
         times = (found for one in values for found in times_in(one.text[:_MAX_TIME_TEXT], now))
         return any(one.is_opaque for one in values) or any(
             found.has_date and began <= moment <= now for found in times for moment in found.moments
         )
-
-    def _old_id(
-        self, callback: object, meta: Mapping[str, object], arguments: Mapping[str, object]
-    ) -> str:
-        """Its id in format 1, which knew neither headers nor the module of a function."""
-        if self._workers.oldest_format > 1:
-            return ""
-        own = {k: value for k, value in meta.items() if not str(k).startswith(_FORMAT_1_PREFIXES)}
-        speller = Speller(self._spider, with_modules=False)
-        return CallbackKey(*self._spelled(speller, callback, own, arguments)).id
-
-    def old_key_of(self, item: object) -> str:
-        """How formats 1 and 2 stored the fields in ``CANONBOT_COMPARE_FIELDS``."""
-        if self._workers.oldest_format == FORMAT or not self._compared_fields:
-            return ""
-        return digest(self._speller.spell(list(map(ItemAdapter(item).get, self._compared_fields))))
-
-    def _spelled(
-        self,
-        speller: "Speller",
-        callback: object,
-        meta: Mapping[str, object],
-        arguments: Mapping[str, object],
-    ) -> tuple[str, dict[str, str]]:
-        carried = {
-            f"{holder}[{key!r}]": digest(speller.spell(value))
-            for holder, entries in (("meta", meta), ("cb_kwargs", arguments))
-            for key, value in entries.items()
-            if not any(fnmatchcase(str(key), pattern) for pattern in self._ignored_keys)
-        }
-        return f"{self._spider.name} {speller.spell(callback)}", carried
 
     def _callback(
         self, request: Request, meta: dict[str, object]
@@ -203,47 +166,3 @@ class CallbackKeys:
         if rule is not None:
             return rule.callback, {**rule.cb_kwargs, **request.cb_kwargs}
         return request.callback or spider.parse_start_url, request.cb_kwargs
-
-
-class Speller:
-    """Spells two values alike only if they are surely equal. What it cannot read equals nothing."""
-
-    def __init__(self, spider: Spider, with_modules: bool) -> None:
-        self._spider = spider
-        self._with_modules = with_modules
-
-    def spell(self, value: object, path: tuple[int, ...] = ()) -> str:
-        if value is None or isinstance(value, _PLAIN):
-            return repr(value)
-        if value is self._spider:
-            return "spider"
-        if len(path) > _MAX_DEPTH or id(value) in path:
-            return _UNREADABLE + secrets.token_hex()
-        spell = partial(self.spell, path=(*path, id(value)))
-        if isinstance(value, MethodType):
-            if _is_method_of(self._spider, value):
-                return value.__name__
-            return f"{spell(value.__self__)}.{spell(value.__func__)}"
-        if isinstance(value, FunctionType):
-            code = value.__code__
-            cells = zip(code.co_freevars, value.__closure__ or (), strict=True)
-            held = [cell.cell_contents for name, cell in cells if name != "__class__"]
-            module = f"{value.__module__}." if self._with_modules else ""
-            line = code.co_firstlineno if "<" in value.__qualname__ else ""
-            return f"{module}{value.__qualname__}{line}{spell((held, value.__defaults__))}"
-        if isinstance(value, partial):
-            return spell((value.func, value.args, value.keywords))
-        if isinstance(value, list | tuple):
-            return f"[{','.join(map(spell, value))}]"
-        if isinstance(value, set | frozenset):
-            return f"{{{','.join(sorted(map(spell, value)))}}}"
-        if isinstance(value, Mapping) or ItemAdapter.is_item(value):
-            entries = value.items() if isinstance(value, Mapping) else ItemAdapter(value).items()
-            return f"{type(value).__name__}({','.join(sorted(map(spell, entries)))})"
-        return _UNREADABLE + secrets.token_hex()
-
-
-def _is_method_of(spider: Spider, value: object) -> bool:
-    if not isinstance(value, MethodType) or value.__self__ is not spider:
-        return False
-    return bool(getattr(spider, value.__name__, None) == value)

@@ -1,7 +1,8 @@
 """What goes wrong during a crawl: it keeps the page, and is logged and counted."""
 
 import logging
-from types import TracebackType
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from canonbot.errors import CanonbotError, StoreError
 from canonbot.matching.ports import Count
@@ -18,11 +19,15 @@ class Faults:
         self._store_is_down = False
         self._logged = 0
 
-    def guard(self, subject: str) -> "_Guard":
+    @contextmanager
+    def guard(self, subject: str) -> Iterator[None]:
         """A context that reports any error and goes on after itself."""
-        return _Guard(self, subject)
+        try:
+            yield
+        except Exception as error:
+            self._report(error, subject)
 
-    def report(self, error: Exception, subject: str) -> None:
+    def _report(self, error: Exception, subject: str) -> None:
         if isinstance(error, StoreError):
             self._count("errors/store")
             if not self._store_is_down:
@@ -45,21 +50,3 @@ class Faults:
         if self._store_is_down:
             logger.info("The state is back; duplicates are dropped again.")
         self._store_is_down = False
-
-
-class _Guard:
-    __slots__ = ("_faults", "_subject")
-
-    def __init__(self, faults: Faults, subject: str) -> None:
-        self._faults = faults
-        self._subject = subject
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> bool:
-        if isinstance(error, Exception):
-            self._faults.report(error, self._subject)
-        return isinstance(error, Exception)

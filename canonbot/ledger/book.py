@@ -8,7 +8,7 @@ from canonbot.config import Config
 from canonbot.core.digests import digest
 from canonbot.core.items.reading import IdFields
 from canonbot.ledger.decision import CHANGED, GONE
-from canonbot.stores.migrations import import_deliveries
+from canonbot.stores.migrations.deliveries import import_deliveries
 from canonbot.stores.records import ChangeRow, Fate, Subject, Version
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
@@ -119,9 +119,8 @@ class Ledger:
     async def add(self, history: History, version: Version) -> str:
         """Store a version, and return the id of its row. The caller holds the subject's claim."""
         subject, row = history.subject, history
-        if any(
-            one.fate is Fate.GONE for one in history.now
-        ):  # an earlier worker of this run said so
+        if any(one.fate is Fate.GONE for one in history.now):
+            # Undo a "gone" that an earlier worker of this run set.
             history.now = []
             if await self.state.changes.delete(f"{history.id} {GONE}"):
                 self.workers.take_back(f"changes/{GONE}")

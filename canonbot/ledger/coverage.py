@@ -12,13 +12,13 @@ from html import unescape
 from selectolax.lexbor import LexborHTMLParser
 
 from canonbot.core.urls import resolve, site_of, split, url_key
+from canonbot.core.words import DIGITS
 from canonbot.ledger.requests import has_failed, is_ok, request_id
 from canonbot.stores.records import Outcome
 from canonbot.stores.state import State
 
 RUNS_TO_BE_SURE = 3
 
-_NUMBER = re.compile(r"\d+")
 _WORD = re.compile(r"""[^\s"'<>\[\]{},]+""")
 
 
@@ -28,7 +28,7 @@ def list_of(url: str) -> str:
     >>> list_of("http://h/tea/page/2?sort=new") == list_of("http://h/tea/page/13")
     True
     """
-    return site_of(url) + _NUMBER.sub("", url.partition("?")[0])
+    return site_of(url) + DIGITS.sub("", url.partition("?")[0])
 
 
 def is_a_list(outcome: Outcome) -> bool:
@@ -52,11 +52,12 @@ class Coverage:
         await self._mark_leads()
         async for batch in self._today.batches():
             for _, outcome in batch:
-                was_read = await self.was_read(outcome)
-                self.read[site_of(outcome.url)] += was_read
                 self.requests += 1
-                self.failures += has_failed(outcome)
-                if not was_read and await self._continues_a_list(outcome):
+                if has_failed(outcome):
+                    self.failures += 1
+                if await self.was_read(outcome):
+                    self.read[site_of(outcome.url)] += 1
+                elif await self._continues_a_list(outcome):
                     self.unread[outcome.id] = outcome
         async for batch in self._past.batches():
             for key, past in batch:
@@ -84,7 +85,7 @@ class Coverage:
         if not is_a_list(past):
             return leads or (is_ok(outcome) and outcome.items > 0)
         # Some spiders make an item of any page, so one item counts only under the old title.
-        if _NUMBER.sub("", outcome.title) != _NUMBER.sub("", past.title):
+        if DIGITS.sub("", outcome.title) != DIGITS.sub("", past.title):
             return False
         if leads or outcome.items or (outcome.group and outcome.group == past.group):
             return True

@@ -235,17 +235,14 @@ class Delivery:
         else:
             version.page = stored(page)
         if ledger.lasts:
-            urls = _address_fields(fields)
+            urls = _address_fields(fields) if len(entries) == 1 else []
             if fate is not Fate.HELD:  # only this field is rewritten before the user gets it
                 urls = [name for name in urls if name == self._parts.config.url_field]
             items = (entry.item.fields for entry in entries)
-            version.values = values_of(items, dict.fromkeys(urls * (len(entries) == 1), address))
-            if (
-                source.judgement
-                and source.judgement.canonical.key != page.key
-                and not draft.first.key
-            ):
-                version.canonical = stored(source.judgement.canonical)
+            version.values = values_of(items, dict.fromkeys(urls, address))
+            canonical = source.judgement.canonical if source.judgement else page
+            if canonical.key != page.key and not draft.first.key:
+                version.canonical = stored(canonical)
         return version
 
     def _digests_of(self, entry: DecidedItem) -> ItemDigests:

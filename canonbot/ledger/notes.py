@@ -43,7 +43,8 @@ class PageNotes:
             witness = decision.proof.witness
             self._drop = self._drop or Drop(0, witness.delivered_by, witness.is_of_earlier_run)
             self._drop.items += 1
-            self._drop.equal += decision.why == EQUAL_ITEM
+            if decision.why == EQUAL_ITEM:
+                self._drop.equal += 1
 
     def _note_why_kept(self, entry: DecidedItem) -> None:
         """Only an item of a duplicate page needs a reason."""

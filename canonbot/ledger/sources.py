@@ -6,6 +6,7 @@ from functools import cached_property
 
 from msgspec import structs
 
+from canonbot.core.carried import key_id
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import ItemFields
 from canonbot.core.pages import Page
@@ -32,7 +33,7 @@ class CallbackKey:
 
     @cached_property
     def id(self) -> str:
-        return digest(self.callback, *(f"{key}={v}" for key, v in sorted(self.carried.items())))
+        return key_id(self.callback, self.carried)
 
     def steady(self) -> "CallbackKey":
         """Where whole items are compared, they show whether the unsteady pieces mattered."""
@@ -81,7 +82,7 @@ class Source:
 
     def _places_of(self, page: Page) -> list[str]:
         name = page_id(page.key, self.page.rendered)
-        return [digest(name, key_id) for key_id in (self.key.id, self.key.old_id) if key_id]
+        return [digest(name, one) for one in (self.key.id, self.key.old_id) if one]
 
     def witnesses(self, versions: Iterable[Version], is_keyed: bool, run: str) -> list[Witness]:
         found, own = [], [self.place(True)] if is_keyed else self._places_of(self.page)

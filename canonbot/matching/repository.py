@@ -13,7 +13,7 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.pages import Page, Reader, Reading, Reply
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
-from canonbot.stores.format1 import digest_in_format_1
+from canonbot.stores.migrations.fingerprints import digest_in_format_1, is_of_format_1
 from canonbot.stores.state import State
 
 _RENDERED = "rendered "
@@ -182,10 +182,10 @@ class PageRepository:
             return False
         if page.body == other.body and not (page.encoding or other.encoding):
             return True  # only one of the two runs may have looked inside the file
-        if page.content.format <= other.content.format or not page.encoding:
+        if not is_of_format_1(other, page):
             return page.content.digest == other.content.digest
         data = await self.body_of(page)
-        digest = data and digest_in_format_1(self.reader.body(page, data, streams=False))
+        digest = data and digest_in_format_1(self.reader, page, data)
         return digest == other.content.digest
 
     async def body_of(self, page: Page) -> bytes | None:

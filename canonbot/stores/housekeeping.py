@@ -64,8 +64,10 @@ async def compact_spool(state: State, workers: WorkerRegistry) -> None:
     oldest = time.time() - _KEPT_UNSEEN
     needed = freed = 0
     async for pages, _ in _pages_of_earlier_runs(state):
-        is_needed = any(page.fetched_at > oldest for page in pages)
-        needed, freed = needed + is_needed, freed + (not is_needed)
+        if any(page.fetched_at > oldest for page in pages):
+            needed += 1
+        else:
+            freed += 1
     if needed > freed * _COPIED_FOR_ONE_FREED:
         return
     moved: dict[str, str] = {}  # several rows may share a body

@@ -162,8 +162,6 @@ class State:
         for table in vars(self).values():
             if isinstance(table, Table) and table._name.endswith(self.id):
                 await table.clear()
-        for name in ("receipts", "carried", "sightings", "content_ids"):  # of formats 1 and 2
-            await self.store.clear(f"{name}_{self.id}")
         await self.runs.delete(self.id)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from canonbot.config import Config
 from canonbot.stores.base import FORMAT, LEASE
-from canonbot.stores.migrations import migrate, oldest_format
+from canonbot.stores.migrations import forget_old_tables, migrate, oldest_format
 from canonbot.stores.records import Run, Worker
 from canonbot.stores.state import State
 
@@ -151,4 +151,6 @@ class WorkerRegistry:
             if key in last and (last[key].ended == "finished" or not run.resumable)
         ]
         for run in sorted(ended, key=lambda run: run.started_at, reverse=True)[RUNS_KEPT:]:
-            await State(state.store, run).forget_run()
+            old = State(state.store, run)
+            await forget_old_tables(old)
+            await old.forget_run()

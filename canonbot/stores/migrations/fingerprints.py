@@ -5,7 +5,6 @@ It serves only to recognise a page in an upgraded state whose old body has left 
 
 import re
 
-from canonbot.core.content.body import Body
 from canonbot.core.content.document import Document, select
 from canonbot.core.content.elements import (
     EMBEDS,
@@ -17,13 +16,21 @@ from canonbot.core.content.elements import (
     sources_of,
 )
 from canonbot.core.digests import digest_long
+from canonbot.core.pages import Page, Reader
 
 _ANNOTATED = '[itemprop],[style*="url("],[data-price],[aria-checked=true],[onclick]'
 _OTHERS = ("input", "pre", "time", "param", "form", "table")
 _RELATIVE = re.compile(r"\n(?![/#\s]|[a-zA-Z]+:)(?:(\?)|.)")
 
 
-def digest_in_format_1(body: Body) -> str:
+def is_of_format_1(old: Page, page: Page) -> bool:
+    """Whether an old page's digest was worked out in another way than this page's."""
+    assert page.content is not None and old.content is not None
+    return old.content.format < page.content.format and bool(page.encoding)
+
+
+def digest_in_format_1(reader: Reader, page: Page, data: bytes) -> str:
+    body = reader.body(page, data, streams=False)
     document = body.document
     elements = [node for root in body.roots for node in root.traverse() if node.is_element_node]
     references: list[str | None] = []

@@ -1,4 +1,4 @@
-"""All that is known of how formats 1 and 2 stored deliveries.
+"""Importing what formats 1 and 2 stored of deliveries.
 
 Format 2 added only fields with defaults. Format 3 has one ledger in place of the tables below. Each
 spider's part is imported when that spider next runs, since the address that its items bore depends
@@ -13,11 +13,11 @@ from canonbot.core.digests import digest, short_digest
 from canonbot.core.items.fields import ItemDigests
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
-from canonbot.stores.base import FORMAT, Store
+from canonbot.stores.base import FORMAT
+from canonbot.stores.migrations import MARKS, mark_of, oldest_format
 from canonbot.stores.records import ChangeRow, Fate, Subject, Version
-from canonbot.stores.state import State, Table, aliases_of, runs_in, subject_id
+from canonbot.stores.state import State, Table, aliases_of, subject_id
 
-_MARKS = "migrated"
 _OLD_RUN = "an earlier run"
 
 
@@ -55,37 +55,12 @@ class _OldRecord(Struct, array_like=True):
     is_gone: bool = False
 
 
-async def migrate(store: Store) -> None:
-    if store.format < FORMAT:
-        marks = [
-            str(store.format),
-            *(r.spider for r in (await runs_in(store).everything()).values()),
-        ]
-        await store.put(_MARKS, {_mark(name): b"1" for name in marks})
-        await store.flush()
-        await store.set_format(FORMAT)
-
-
-def _mark(name: str) -> str:
-    return name if name in ("1", "2") else f"awaits {name}"
-
-
-async def oldest_format(store: Store) -> int:
-    found = await store.get_many(_MARKS, ["1", "2"])
-    return next((number for number, mark in enumerate(found, start=1) if mark), FORMAT)
-
-
-async def awaits_import(store: Store) -> bool:
-    """Whether another spider has yet to run, and so still needs its old bodies."""
-    return any([key.startswith("awaits ") async for rows in store.scan(_MARKS) for key, _ in rows])
-
-
 async def import_deliveries(state: State, has_url_field: bool) -> None:
     store = state.store
-    if await oldest_format(store) == FORMAT or await store.get(_MARKS, state.scope):
+    if await oldest_format(store) == FORMAT or await store.get(MARKS, state.scope):
         return
     plain_scope = short_digest(state.run.spider)
-    if not await store.get(_MARKS, plain_scope):
+    if not await store.get(MARKS, plain_scope):
         await _import_pages(state, plain_scope, has_url_field)
     records = Table(store, f"records_{state.scope}", _OldRecord)
     await _import_records(state, records, _OLD_RUN, has_url_field)
@@ -94,8 +69,8 @@ async def import_deliveries(state: State, has_url_field: bool) -> None:
     first_run = await Table(store, f"addresses_{state.scope}", str).get("has a run")
     if first_run is not None:
         await state.aliases.put(f"{state.scope}first run", first_run)
-    await store.put(_MARKS, {state.scope: b"1", plain_scope: b"1"})
-    await store.delete(_MARKS, _mark(state.run.spider))
+    await store.put(MARKS, {state.scope: b"1", plain_scope: b"1"})
+    await store.delete(MARKS, mark_of(state.run.spider))
     await store.flush()
 
 
