@@ -112,6 +112,8 @@ class Skipper:
         if not deferred and await self._batches.setdefault(shape, _Batches()).join():
             meta[IN_BATCH] = shape
         await self._let_judging_catch_up()
+        if not deferred and shape in self._rules.copy_shapes:
+            return self._defer(request)
         if not self._rules.covers(key):
             return None
 
@@ -120,9 +122,7 @@ class Skipper:
         finished, since = self._leaders.get(form, (None, 0.0))
         if finished is not None and time.monotonic() - since < _LEADER_GIVEN_UP:
             if not deferred:  # waiting here would hold a place in the downloader
-                self.done_with(request)
-                marked = {**meta, DEFERRED: True}
-                return request.replace(meta=marked, dont_filter=True, priority=request.priority - 1)
+                return self._defer(request)
             await finished.wait(_WAIT_FOR_LEADER)
         else:
             self._leaders[meta.setdefault(LEADS, form)] = (Event(), time.monotonic())
@@ -137,6 +137,11 @@ class Skipper:
             self._count("downloads/sampled")
             return None
         return await self._skip(request, Page(request.url, key, rendered=rendered), match, form)
+
+    def _defer(self, request: Request) -> Request:
+        self.done_with(request)
+        marked = {**request.meta, DEFERRED: True}
+        return request.replace(meta=marked, dont_filter=True, priority=request.priority - 1)
 
     async def _let_judging_catch_up(self) -> None:
         """A download made before the verdicts on earlier ones is one that no rule could spare."""
@@ -191,6 +196,7 @@ class Skipper:
     def _request_scheduled(self, request: Request) -> None:
         if SKIPPED in request.meta:
             raise IgnoreRequest  # from here, unlike from a downloader hook, it calls no errback
+        self._rules.copy_shapes.scheduled[request.url] = True
         if LEADS in request.meta or IN_BATCH in request.meta:  # a redirect or a retry
             self.done_with(request)
 

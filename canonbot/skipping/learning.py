@@ -43,6 +43,8 @@ class RuleLearner:
             self._estimate.note_page(
                 page, (t.page for t in judgement.targets if not t.page.for_spider)
             )
+        else:
+            self._rules.copy_shapes.note(page, judgement.canonical)
         item_class = await self._class_of(page, group, items)
         for target in judgement.targets:
             if not target.page.for_spider:
@@ -66,10 +68,11 @@ class RuleLearner:
             item_class, was_read = ItemClass(), True
         for found in self._induction.observe(page.key, group, item_class, partners, was_read):
             if found.counter_example is None:
-                pairs, examples = found.tally.pairs, found.tally.examples
+                tally = found.tally
+                record = RuleRecord(found.rule, ACTIVE, "learned", tally.pairs, tally.examples)
+                await self._rules.add(record)
                 if self._estimate is not None:
-                    self._estimate.note_rule(found.rule)
-                await self._rules.add(RuleRecord(found.rule, ACTIVE, "learned", pairs, examples))
+                    self._estimate.note_rule(record.rule)
 
     async def _class_of(self, page: Page, group: str, items: PageItems | None) -> ItemClass | None:
         if items is None or not self._compares_items:

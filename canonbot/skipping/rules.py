@@ -9,12 +9,20 @@ from typing import NamedTuple
 from canonbot.core.digests import digest
 from canonbot.core.pages import Page
 from canonbot.core.urlrules.records import ACTIVE, REVOKED, RuleRecord
-from canonbot.core.urlrules.rules import ANY, Rule, normal_form, user_rules
+from canonbot.core.urlrules.rules import (
+    ANY,
+    Rule,
+    beside_others,
+    is_implied,
+    normal_form,
+    user_rules,
+)
 from canonbot.core.urlrules.rulesfile import parse_rules
 from canonbot.core.urls import Address, Ignored, site_of, url_key
 from canonbot.errors import SettingError
 from canonbot.matching.notices import MIN_ADDRESSES, Notices
 from canonbot.matching.ports import Count
+from canonbot.skipping.batches import CopyShapes
 from canonbot.stores.records import FetchedPage
 from canonbot.stores.state import State
 
@@ -59,6 +67,7 @@ class UrlRules:
         self._lately: deque[_Recent] = deque(maxlen=_RECENT_PAGES)
         self._unchecked: dict[Rule, int] = {}
         self.notices = Notices()
+        self.copy_shapes = CopyShapes()
         self.withdrawn: deque[Rule | str] = deque()
         """Revoked rules, and contents that proved to be notices, whose skips must be undone."""
 
@@ -171,9 +180,15 @@ class UrlRules:
         return match
 
     async def add(self, record: RuleRecord) -> None:
-        self.count("rules/learned")
-        logger.debug("Learned a rule: %s", record.rule)
-        await self._publish([record])
+        """The record's rule may be turned round, or left out if those in force imply it."""
+        others = tuple(self._active.get(record.rule.site, ()))
+        if is_implied(record.rule, others):
+            return
+        record.rule = beside_others(record.rule, others)
+        if record.rule not in self._records:  # its other way round may have been revoked
+            self.count("rules/learned")
+            logger.debug("Learned a rule: %s", record.rule)
+            await self._publish([record])
 
     async def revoke(self, rules: list[Rule], counter_example: tuple[str, str]) -> None:
         records = []

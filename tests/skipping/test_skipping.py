@@ -41,7 +41,25 @@ def test_the_shop_takes_about_a_quarter_of_the_requests(web, order, seed):
     skipped = [row for row in result.pages.values() if row["reason"] == "skipped"]
     assert len(result.pages) == len(site.routes) + 1
     assert all(row["rules"] and row["group"] and not site.hits[row["url"]] for row in skipped)
-    assert not any("manual" in rule for rule in active(result))
+    assert len(active(result)) == 4 and not any("manual" in rule for rule in active(result))
+
+
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_copies_wait_for_their_targets_only_if_the_spider_asked_for_those(web, is_linked):
+    """The targets come last, so no rule could be learned in the spider's own order."""
+    site = Site()
+    for folder in ("p", "item", "product"):
+        for number in range(60):
+            content = page(article(f"T{number}"), f"/product/{number}")
+            site.add(f"/{folder}/{number}", content, f"T{number}", is_linked or folder != "product")
+    site.add("/last", page(article("Last")), "last")
+    result = web.crawl(site, **SKIP, **IN_ORDER)
+    assert result.contents == every_content(site)
+    if is_linked:
+        assert len(active(result)) == 2
+        assert result.stats["canonbot/downloads/skipped"] >= 75
+    else:
+        assert result.paths.index("/last") >= 60
 
 
 def test_skipping_is_off_by_default_and_the_saving_is_estimated(web):

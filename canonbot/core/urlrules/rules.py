@@ -6,7 +6,7 @@ A rule rewrites an address. Two addresses are equated when the rules take them t
 import re
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from canonbot.core.digests import short_digest
 from canonbot.core.urls import Address, Ignored, Param, site_of
@@ -57,6 +57,12 @@ class Rule(Struct, frozen=True):
         if self.same_as:
             return rest._replace(path=VARIABLE.sub(lambda name: found[name[1]], self.same_as))
         return rest
+
+    @property
+    def example(self) -> Address:
+        """An address that it covers. The wildcards stay, so only another wildcard fits them."""
+        params = tuple(sorted((*self.idle, *(self.beside or ()))))
+        return Address(f"http://{self.site}", self.path, params)
 
     def problem(self) -> str:
         """What makes a rule that someone wrote unusable, if anything."""
@@ -134,3 +140,26 @@ def normal_form(key: str, rules: tuple[Rule, ...]) -> tuple[str, tuple[Rule, ...
         else:
             break
     return str(address), tuple(used)
+
+
+def is_implied(rule: Rule, others: tuple[Rule, ...]) -> bool:
+    """Whether other rules of its site equate all that a learned rule does.
+
+    >>> one, every = (Rule("h", "/a/*", (("view", value),), ()) for value in ("grid", ANY))
+    >>> is_implied(one, (every,)), is_implied(every, (one,))
+    (True, False)
+    """
+    sides = (rule.example, rule.apply(rule.example))
+    return len({normal_form(str(address), others)[0] for address in sides}) == 1
+
+
+def beside_others(rule: Rule, others: tuple[Rule, ...]) -> Rule:
+    """Turn an alias round if the other rules rewrite its path first, so that it would never apply.
+
+    >>> first, second = (Rule("h", "/product/{x}", (), (), to) for to in ("/p/{x}", "/item/{x}"))
+    >>> str(beside_others(second, (first,)))
+    'h/item/{x} is /product/{x}'
+    """
+    if rule.same_as and ANY not in rule.path and normal_form(str(rule.example), others)[1]:
+        return structs.replace(rule, path=rule.same_as, same_as=rule.path)
+    return rule

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from canonbot.core.urlrules.records import RuleRecord
+from canonbot.core.urlrules.records import RuleRecord, without_implied
 from canonbot.core.urlrules.rules import VARIABLE, Rule
 from canonbot.core.urls import Param, site_of, url_key
 from canonbot.errors import SettingError
@@ -48,7 +48,7 @@ def describe_rules(records: Iterable[RuleRecord]) -> list[dict[str, Any]]:
             origin=record.origin,
             evidence=_EvidenceEntry(record.pairs, record.examples, record.counter_example),
         )
-        for record in records
+        for record in without_implied(records)
     ]
     return list(msgspec.to_builtins(sorted(entries, key=lambda entry: (entry.site, entry.says))))
 
