@@ -49,9 +49,10 @@ def findings_of_failure(page: Page, mentions: Mentions, is_only_named: bool) -> 
 
 
 async def findings_of_redirect(page: Page, find: Find) -> list[Finding]:
-    """Of a chain that ends, only the first URL gets a finding."""
+    """Only the first URL of a chain gets a finding, and each URL of a circle."""
     way, end = await _way_of(page, find)
-    if end is not None and end.location and page.for_spider:
+    is_first = not page.is_redirected_to or way[-1] == page.url
+    if end is not None and end.location and page.for_spider and is_first:
         return [Finding("page-unreadable", f"its redirects never end: {' -> '.join(way)}")]
     is_chain = len(way) > 2 and not page.is_redirected_to
     return [Finding("redirect-chain", " -> ".join(way))] if is_chain else []

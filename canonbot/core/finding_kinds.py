@@ -85,6 +85,11 @@ KINDS = {
         "rel=canonical points to a page in another language.",
         "Point it at each translation's own URL, and link them with hreflang.",
     ),
+    "og-url-wrong": Kind(
+        "warning",
+        "The page has no rel=canonical, and its og:url points to another page or a dead URL.",
+        "Add rel=canonical. Correct og:url too, unless shared links are meant to lead there.",
+    ),
     "chain": Kind(
         "warning",
         "rel=canonical points to a page that points to yet another.",

@@ -23,7 +23,7 @@ REFUSALS = (401, 403, 408, 429, 503)
 """These statuses turn this visitor away, and say nothing of the page."""
 WRONG_TARGET = frozenset(
     f"target-{fault}" for fault in ("differs", "first-page", "home", "dead", "other-language")
-) | {"loop", "chain-too-long"}
+) | {"loop", "chain-too-long", "og-url-wrong"}
 """With one of these findings, the declared URL is not the one to use."""
 
 
@@ -36,15 +36,15 @@ def is_as_severe(severity: str, least: str | None) -> bool:
 
 
 def by_urgency(pages: Mapping[str, int]) -> list[str]:
-    """Codes in the order of every report: the worst severity, and then the most pages.
+    """Codes in the order of every report: by severity, then what can hide a page, then by pages.
 
-    >>> by_urgency({"chain": 9, "loop": 2, "target-dead": 3, "site-unreadable": 1})
-    ['site-unreadable', 'target-dead', 'loop', 'chain']
+    >>> by_urgency({"chain": 9, "declaration-conflict": 7, "loop": 2, "site-unreadable": 1})
+    ['site-unreadable', 'loop', 'declaration-conflict', 'chain']
     """
 
     def rank(code: str) -> tuple[object, ...]:
         severity = SEVERITIES.index(KINDS[code].severity)
-        return code != "site-unreadable", -severity, -pages[code], code
+        return code != "site-unreadable", -severity, code not in WRONG_TARGET, -pages[code], code
 
     return sorted(pages, key=rank)
 
@@ -60,6 +60,10 @@ def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
     """The findings on one page. ``target_agrees``: the target has the page's own content."""
     page, near = case.page, case.match.near
     findings = [*_of_declarations(case), *_of_target(case, target_agrees)]
+    wrong = [finding for finding in findings if finding.code in WRONG_TARGET]
+    if wrong and page.declaration is not None and page.declaration.source == "og":
+        rest = [f for f in findings if f not in wrong and f.code != "declaration-missing"]
+        findings = [Finding("og-url-wrong", wrong[0].detail), *rest]
     if near is not None and near.relation in (NEAR, SUPERSET, SUBSET):
         findings.append(Finding("near-duplicate", near.url))
     if page.limit:
@@ -148,11 +152,13 @@ def _of_target(case: Case, agrees: bool) -> Iterator[Finding]:
 def _mismatch(case: Case, page: Address, target: Address) -> str:
     """The code for a target whose content is not the page's."""
     refused = case.match.refused
-    if _is_unverified(case) and not is_a_later_part(page, target):
+    is_one_list = page.path.rstrip("/") == target.path.rstrip("/")
+    is_later = is_a_later_part(page if is_one_list else page._replace(params=()), target)
+    if _is_unverified(case) and not is_later:
         return "target-unverified"
     if refused is not None and refused.relation == SUPERSET:
         return "target-superset"
-    if is_a_later_part(page, target):
+    if is_later:
         return "target-first-page"
     if target.is_home:
         return "target-home"

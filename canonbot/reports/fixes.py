@@ -30,7 +30,10 @@ def add_fixes(row: Row, canonical: str) -> None:
 def replaced_lines(row: Row, code: str) -> list[str]:
     """The page's declarations. A URL is stored resolved, so a flaw in its spelling is not seen."""
     lines = [_line(declaration.source, declaration.url) for declaration in row.declarations]
-    is_shown = _is_mended_by_declaring(code) and not set(lines) <= set(row.paste[code])
+    paste = row.paste.get(code, lines)
+    is_shown = _is_mended_by_declaring(code) and not set(lines) <= set(paste)
+    if code.startswith(("target-", "chain")):  # their words speak of rel=canonical
+        is_shown |= all(declaration.source == "og" for declaration in row.declarations)
     return lines if is_shown else []
 
 

@@ -45,8 +45,10 @@ def test_broken_links_and_a_few_failures_are_warnings(web):
     site.linked += ["/gone/1", "/gone/2", "/gone/3"]
     site.add("/a", page(article("A")))
     site.add("/circle", redirect("/circle"))
+    site.add("/on", redirect("/on/on"))
+    site.fallback = lambda v: redirect(f"{v.path}/on") if "/on" in v.path else Answer(status=404)
     result = web.crawl(site, Auditor)
-    found = {"link-broken": 3, "declaration-missing": 2, "page-unreadable": 1}
+    found = {"link-broken": 3, "declaration-missing": 2, "page-unreadable": 2}
     assert result.summary["findings"] == found
     assert site.hits["/circle"] == 3
 

@@ -96,7 +96,7 @@ def test_one_cause_is_one_row_with_the_lines_to_paste(tab, view):
         return web.crawl(site, Auditor)
 
     origin = view(crawl).site.origin
-    assert len(shown(tab, ".finding")) == 1
+    assert (len(shown(tab, ".finding")), len(shown(tab, ".pattern"))) == (1, 3)
     tab.fill("#search", "i=2")
     assert f'<meta property="og:url" content="{origin}/">' in shown(tab, ".example code")
     assert shown(tab, ".paste code") == [

@@ -13,6 +13,7 @@ RIGHT = {
     "/target-first-page?page=2": "/target-first-page?page=2",
     "/target-dead": "/target-dead",
     "/target-redirects": "/original",
+    "/og-url-wrong": "/og-url-wrong",
     "/chain": "/original",
     "/loop/back": "/loop",
     "/loop": "/loop",
@@ -39,6 +40,10 @@ def test_every_line_for_a_page_has_its_right_url(audited):  # noqa: F811
 
 def test_a_loop_is_one_cause_and_nothing_is_to_link_into_it(audited):  # noqa: F811
     assert [audited.pages[path]["findings"] for path in ("/loop", "/loop/back")] == [["loop"]] * 2
+
+
+def test_a_wrong_og_url_is_one_warning_and_no_fault_of_rel_canonical(audited):  # noqa: F811
+    assert audited.pages["/og-url-wrong"]["findings"] == ["og-url-wrong"]
 
 
 def test_a_wrong_declaration_is_mended_and_the_sitemap_left(web):

@@ -224,6 +224,7 @@ def test_crawl_says_why_it_cannot_and_replaces_no_results(tmp_path, args, messag
     [
         ("/news/page/2/", "/news/", "target-first-page"),
         ("/news-p3.html", "/news.html", "target-first-page"),
+        ("/shop/reviews?page=2", "/shop", "target-differs"),
         ("/shop/2", "/shop/1", "target-differs"),
     ],
 )

@@ -52,6 +52,7 @@ def audit() -> Site:
         "/target-http", lambda _: page(article("Original"), f"{site.origin}/original"), linked=False
     )
 
+    add("/og-url-wrong", None, head='<meta property="og:url" content="@/original">')
     add("/chain", "/target-redirects", article("Original"))
     add("/loop", "/loop/back", article("Loop"))
     add("/loop/back", "/loop", article("Loop"))

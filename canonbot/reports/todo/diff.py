@@ -74,6 +74,8 @@ class _AuditedRow(Struct):
     @property
     def was_reached(self) -> bool:
         """A page that redirects or is gone has lost its findings; one that failed may have them."""
+        if "page-unreadable" in self.finding_details:
+            return False
         return self.status in REMOVED or self.reason not in ("no-page", "skipped")
 
 

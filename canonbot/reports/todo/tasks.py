@@ -17,6 +17,7 @@ from canonbot.reports.todo.patterns import UrlPattern
 MAX_EXAMPLES = 10
 
 _TARGET_MISMATCHES = {
+    "og-url-wrong",
     "target-differs",
     "target-first-page",
     "target-home",
@@ -48,15 +49,14 @@ def findings_in(row: Row, copies: list[str]) -> Iterator[PageFinding]:
     for code, detail in row.finding_details.items():
         finding = PageFinding(code, row.url, detail, row.title, target, row.linked_from)
         finding.difference, finding.links = _difference(row, code), row.links
-        if code in row.paste:
-            finding.paste, finding.replaced = row.paste[code], replaced_lines(row, code)
+        finding.paste, finding.replaced = row.paste.get(code, []), replaced_lines(row, code)
         if code.startswith("group-"):
             finding.copies = copies
         yield finding
 
 
 def _difference(row: Row, code: str) -> Difference | None:
-    """The first difference behind a finding; one in visible text, if there is any."""
+    """The difference behind a finding that is easiest to read: visible text, and mostly words."""
     if row.evidence is None:
         return None
     if code == "near-duplicate":
@@ -64,7 +64,13 @@ def _difference(row: Row, code: str) -> Difference | None:
     else:
         comparison = row.evidence.refused if code in _TARGET_MISMATCHES else None
     differences = comparison.differences if comparison else ()
-    return min(differences, key=lambda difference: difference.kind != TEXT, default=None)
+    return min(differences, key=_obscurity, default=None)
+
+
+def _obscurity(difference: Difference) -> tuple[bool, float]:
+    text = f"{difference.this} {difference.other}"
+    signs = sum(not (character.isalpha() or character == " ") for character in text)
+    return difference.kind != TEXT, round(signs / len(text), 1)
 
 
 class TodoTask:
