@@ -59,7 +59,7 @@ def test_copies_wait_for_their_targets_only_if_the_spider_asked_for_those(web, i
         assert len(active(result)) == 2
         assert result.stats["canonbot/downloads/skipped"] >= 75
     else:
-        assert result.paths.index("/last") >= 60
+        assert list(site.hits).index("/last") > list(site.hits).index("/p/59")
 
 
 def test_skipping_is_off_by_default_and_the_saving_is_estimated(web):
