@@ -65,3 +65,24 @@ def test_a_strategy_that_trusts_declarations_gives_no_wrong_line(web):
 def test_the_words_are_an_owner_s():
     text = " ".join(f"{kind.cause} {kind.fix}" for kind in KINDS.values())
     assert not re.findall(r"declar|target|alias|canonbot|suggest|group", text)
+
+
+def test_pasting_every_line_leaves_no_finding_on_a_declaration(web):
+    site = web.serve(Site())
+    og = '<meta property="og:url" content="/">'
+    faults = {
+        "/tea": ("Tea", "/jam"),
+        "/tea?ref=mail": ("Tea", None),
+        "/jam": ("Jam", "/gone"),
+        "/oil": ("Oil", "/oil/2"),
+        "/oil/2": ("Oil", "/oil"),
+        "/news": ("News", "/news"),
+        "/news?page=2&by=date": ("Older news", "/news"),
+    }
+    for path, (topic, target) in faults.items():
+        site.add(path, page(article(topic), target, og))
+    before = web.crawl(site, paths=list(faults)).pages
+    for path, (topic, _) in faults.items():
+        (lines,) = {"".join(lines) for lines in before[path]["paste"].values()}
+        site.add(path, page(article(topic), head=lines.replace('="/', f'="{site.origin}/')))
+    assert web.crawl(site, paths=list(faults)).summary["findings"] == {}
