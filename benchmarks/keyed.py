@@ -15,7 +15,7 @@ from canonbot.crawling.startup import open_run
 from canonbot.ledger.coverage import Coverage
 from canonbot.ledger.decision import Item
 from canonbot.ledger.delivery import Delivery
-from canonbot.ledger.missed import Missed
+from canonbot.ledger.gone import GoneFinder
 from canonbot.ledger.notices import NoticeWatch
 from canonbot.ledger.sources import CallbackKey, Source
 from canonbot.reports.changes import write_changes
@@ -48,7 +48,7 @@ async def _run(config: Config, records: int, day: int) -> None:
             await state.outcomes.put(url, Outcome(url, url, 200, items=_PER_PAGE - day))
         coverage, notices = Coverage(state), NoticeWatch(state, parts.investigator, parts.workers)
         await coverage.survey()
-        await Missed(parts.ledger, coverage, parts.investigator, notices, {}).settle()
+        await GoneFinder(parts.ledger, coverage, parts.investigator, notices, {}).settle()
         await coverage.remember(is_whole_run=True)
         assert folder is not None
         await write_changes(state, folder)

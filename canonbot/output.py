@@ -125,11 +125,11 @@ def _discard(paths: Iterable[Path]) -> None:
 
 
 @contextmanager
-def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+def replacing(path: Path) -> Iterator[TextIO]:
     """Write a file that takes the place of ``path`` only once it is complete."""
     draft = _hidden(path)
     try:
-        with _create(draft, encoding) as file:
+        with _create(draft, "utf-8") as file:
             yield file
         os.replace(draft, path)
     finally:

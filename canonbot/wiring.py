@@ -35,12 +35,12 @@ from canonbot.crawling.trust import Trust
 from canonbot.crawling.urlfield import UrlField
 from canonbot.crawling.visits import Visits
 from canonbot.ledger.book import Announce, Ledger
-from canonbot.ledger.decision import Rules
+from canonbot.ledger.decision import DropSettings
 from canonbot.ledger.drafts import LedgerParts
 from canonbot.ledger.evidence import Investigator
 from canonbot.ledger.notices import NoticeWatch
 from canonbot.ledger.reader import ItemReader
-from canonbot.ledger.requests import OutcomeLog
+from canonbot.ledger.requests import RequestLog
 from canonbot.ledger.samples import FieldSamples
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
@@ -97,12 +97,12 @@ class RunParts:
         has_records = bool(config.item_key or config.state)
         is_whole = config.compares_whole_items or (has_records and not named)
         choice = FieldChoice(is_whole, ignored, named)
-        rules = Rules(choice, compares_items, config.only_new, config.drop_equal_items)
+        settings = DropSettings(choice, compares_items, config.only_new, config.drop_equal_items)
         self.ledger = Ledger(state, self.workers, config, on_change if config.drop else None)
-        self.reader = ItemReader(rules.choice, self.ledger.id_fields)
+        self.reader = ItemReader(choice, self.ledger.id_fields)
         self.investigator = Investigator(state, config, self.pages, self.measurer, self.cases)
         self.ledger_parts = LedgerParts(
-            self.ledger, self.claims, self.investigator, FieldSamples(count), config, rules
+            self.ledger, self.claims, self.investigator, FieldSamples(count), config, settings
         )
         self.learner = RuleLearner(
             self.rules, self.pages, self.measurer, has_items and compares_items, concurrency
@@ -168,7 +168,7 @@ class CrawlParts(RunParts):
         )
         self.requests = self.notices = self.revalidator = closing = None
         if config.state:
-            log = OutcomeLog(state.outcomes, self.claims)
+            log = RequestLog(state.outcomes, self.claims)
             self.requests = RequestTracker(crawler, log, pages, faults)
             self.notices = NoticeWatch(state, self.investigator, self.workers)
             parts, trust = self.ledger_parts, Trust(crawler, state, count)

@@ -46,9 +46,8 @@ def records(path: Path, advance: Callable[[int], None]) -> Iterator[ArchiveRecor
                 yield record
     except ArchiveLoadFailed:
         problem = "is cut short or damaged" if count else "is not a WARC, ARC or WACZ file"
-        raise ArchiveError(
-            f"{path} {problem}" + f" after {count:,} records" * bool(count)
-        ) from None
+        where = f" after {count:,} records" if count else ""
+        raise ArchiveError(f"{path} {problem}{where}") from None
     except _DAMAGE:
         raise ArchiveError(f"{path} is cut short or damaged after {count:,} records") from None
     except OSError as error:

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from scrapy.crawler import Crawler
 
-from canonbot.crawling import compat
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.trust import Trust
 from canonbot.ledger.changes import row_of
 from canonbot.ledger.coverage import Coverage
 from canonbot.ledger.drafts import LedgerParts
-from canonbot.ledger.missed import Missed
+from canonbot.ledger.gone import GoneFinder
 from canonbot.ledger.notices import NoticeWatch
 from canonbot.signals import record_changed
 from canonbot.stores.records import ChangeRow
@@ -37,10 +36,7 @@ class Closing:
     def __post_init__(self) -> None:
         self._coverage = Coverage(self._parts.ledger.state)
 
-    def install(self, patches: compat.Patches) -> None:
-        patches.before_closing(self._may_close)
-
-    async def _may_close(self, reason: str) -> bool:
+    async def may_close(self, reason: str) -> bool:
         """While addresses are asked the spider stays idle, so Scrapy may try to close it again."""
         engine = self._crawler.engine
         assert engine is not None
@@ -73,7 +69,9 @@ class Closing:
                 coverage = self._coverage = Coverage(ledger.state)
                 await coverage.survey()
                 fetchers = self._requests.fetchers
-                await Missed(ledger, coverage, parts.investigator, self._notices, fetchers).settle()
+                await GoneFinder(
+                    ledger, coverage, parts.investigator, self._notices, fetchers
+                ).settle()
 
     async def finish(self) -> None:
         """Call this once no more requests are made."""

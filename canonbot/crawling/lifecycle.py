@@ -69,7 +69,7 @@ class RunLifecycle:
             if self.skipper is not None:
                 await self.skipper.restore_withdrawn()
         if self.closing is not None:
-            self.closing.install(self._exports.patches)
+            self._exports.patches.before_closing(self.closing.may_close)
         self._ticker.start(_TICK, now=False)
 
     def _warn_about(self, earlier: list[Worker]) -> None:

@@ -16,7 +16,7 @@ from canonbot.core.urls import url_key
 from canonbot.crawling.callbacks import HEADERS
 from canonbot.crawling.faults import Faults
 from canonbot.ledger.coverage import list_of
-from canonbot.ledger.requests import BARRED, FAILED, REDIRECTED, OutcomeLog, is_ok, request_id
+from canonbot.ledger.requests import BARRED, FAILED, REDIRECTED, RequestLog, is_ok, request_id
 from canonbot.ledger.sources import Source
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import PageRepository
@@ -31,7 +31,7 @@ class RequestTracker:
     """There is one only if the user keeps the state across runs."""
 
     def __init__(
-        self, crawler: Crawler, log: OutcomeLog, pages: PageRepository, faults: Faults
+        self, crawler: Crawler, log: RequestLog, pages: PageRepository, faults: Faults
     ) -> None:
         self._pages = pages
         self._faults = faults

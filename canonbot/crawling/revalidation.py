@@ -67,30 +67,26 @@ class _Exchange:
         return has_passed(self.lastmod, stored.checked_at)
 
 
+@dataclass(eq=False)
 class Revalidator:
     """There is one only if the user keeps the state across runs."""
 
-    def __init__(
-        self,
-        crawler: Crawler,
-        parts: LedgerParts,
-        pages: PageRepository,
-        callback_keys: CallbackKeys,
-        trust: Trust,
-        faults: Faults,
-    ) -> None:
-        self._faults = faults
-        self._parts = parts
-        self._state = parts.ledger.state
-        self._count = parts.ledger.workers.count
-        self._pages = pages
-        self._callback_keys = callback_keys
-        self._trust = trust
+    _crawler: Crawler
+    _parts: LedgerParts
+    _pages: PageRepository
+    _callback_keys: CallbackKeys
+    _trust: Trust
+    _faults: Faults
+
+    def __post_init__(self) -> None:
+        self._state = self._parts.ledger.state
+        self._count = self._parts.ledger.workers.count
         self._fetches: WeakKeyDictionary[Request, _Exchange] = WeakKeyDictionary()
         self._turns = count()
-        if parts.config.revalidate:
-            crawler.signals.connect(self._add_conditions, signals.request_reached_downloader)
-            crawler.signals.connect(self._hide_from_cache, signals.response_downloaded)
+        if self._parts.config.revalidate:
+            connect = self._crawler.signals.connect
+            connect(self._add_conditions, signals.request_reached_downloader)
+            connect(self._hide_from_cache, signals.response_downloaded)
 
     async def before_download(self, request: Request, may_spare: bool = True) -> Response | None:
         """The stored response, if the sitemap spares the request."""
@@ -213,7 +209,6 @@ class Revalidator:
         stored = StoredReply(page, dict(headers.items()), fetch.terms(headers), fetch.size)
         stored.lastmod, stored.turn = fetch.lastmod, turn % RUNS_BETWEEN_CHECKS
         stored.checked_at = old.checked_at if old and fetch.spared_by == LASTMOD else time.time()
-        stored.signature = config.signature
         await self._state.replies.put(page.key, stored)
 
     async def _check(

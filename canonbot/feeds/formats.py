@@ -154,7 +154,8 @@ class CsvFeed(Feed):
     def _write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
         writer = csv.writer(file, delimiter=self._delimiter or ",")
         if self._columns:
-            file.write("\ufeff" * self._has_bom)
+            if self._has_bom:
+                file.write("\ufeff")
             writer.writerow([*self._columns.values(), added])
         for row in rows:
             urls = " ".join(row.get(added, ()))

@@ -138,6 +138,7 @@ class _Resolver:
         address = member.representative
         if member.anchor:
             address = without_anchor(address) + member.anchor
-        self.counts.readdressed += address != url
+        if address != url:
+            self.counts.readdressed += 1
         row[name], row[self._aliases] = [address] if is_listed else address, member.aliases
         return True

@@ -32,7 +32,7 @@ class History:
     before: list[Version] = field(default_factory=list)
     unsure: list[Version] = field(default_factory=list)
     extra: "History | None" = None
-    """A subject with many pages has a row of its own for each further one."""
+    """Once a subject's row is full, each further page gets a row of its own: this page's."""
 
     @property
     def is_gone(self) -> bool:
@@ -65,7 +65,7 @@ class Ledger:
         self.workers = workers
         self._config = config
         self._announce = announce
-        self.lasts = bool(config.state)
+        self.keeps_state = bool(config.state)
         """The user keeps the state across runs."""
         self.has_history = False
         """An earlier run has used this ledger with this key."""
@@ -75,13 +75,13 @@ class Ledger:
         state = self.state
         await import_deliveries(state, bool(self._config.url_field))
         self.id_fields.from_site.update(json.loads(await self._note("id fields") or "[]"))
-        if self.lasts:
+        if self.keeps_state:
             self.has_history = await self._note("first run") not in (None, state.id)
             state.run.lists_changes = self.has_history or await self.workers.follows_a_clean_run()
 
     async def close(self) -> None:
         """Call this once the feeds are written."""
-        if self.lasts and not self.workers.me.is_dry:
+        if self.keeps_state and not self.workers.me.is_dry:
             notes = {"id fields": json.dumps(sorted(self.id_fields.from_site))}
             notes["first run"] = await self._note("first run") or self.state.id
             await self.state.aliases.put_many({self.state.scope + n: v for n, v in notes.items()})
@@ -111,7 +111,7 @@ class Ledger:
                 if not (page.cached and await self.state.outdated.get(page.key + page.body)):
                     history.now.append(version)
             elif version.fate is not Fate.REFUSED:
-                if version.run != last_run:  # that run delivered whatever was in doubt
+                if version.run != last_run:  # a clean run replaces all earlier versions
                     history.before, history.unsure, last_run = [], [], version.run
                 history.before.append(version)
         return history

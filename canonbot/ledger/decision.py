@@ -86,7 +86,7 @@ class Witness:
         return [*items[item.position : item.position + 1], *islice(sharing, _MAX_CANDIDATES)]
 
 
-class Former(NamedTuple):
+class FormerAddress(NamedTuple):
     address: str
     serves: bool
     """It was seen to serve this content still. Otherwise it could not be asked."""
@@ -113,13 +113,13 @@ class Versions:
     """The page is a notice, which stands in place of the subject."""
     is_borrowed: bool = False
     """The key is new, so ``before`` has all that the page gave without it."""
-    former: Former | None = None
+    former: FormerAddress | None = None
     """Set if ``before`` was delivered under another address than the item's own."""
     equal: list[Witness] = field(default_factory=list)
     """Of any subject: those that may hold an item equal to the one in hand."""
 
 
-class Rules(NamedTuple):
+class DropSettings(NamedTuple):
     choice: FieldChoice
     compares_items: bool = True
     """False if the strategy's group alone decides on an item that has no key."""
@@ -127,7 +127,7 @@ class Rules(NamedTuple):
     drops_equal: bool = False
 
 
-class Comparand(NamedTuple):
+class ClosestItem(NamedTuple):
     """The delivered item that is most like another, and the fields in which the two differ."""
 
     witness: Witness
@@ -139,15 +139,15 @@ class Decision(NamedTuple):
     keep: bool
     change: str
     why: str
-    copy: Comparand | None = None
+    copy: ClosestItem | None = None
     """The closest item of this run."""
-    past: Comparand | None = None
+    past: ClosestItem | None = None
     """The closest item of an earlier run."""
-    equal: Comparand | None = None
+    equal: ClosestItem | None = None
     """The item that it equals, though their pages differ."""
 
     @property
-    def proof(self) -> Comparand | None:
+    def proof(self) -> ClosestItem | None:
         """For a dropped item: the one that the user has."""
         return self.copy if self.why == DUPLICATE else self.equal or self.past
 
@@ -159,32 +159,32 @@ NOTICE = "notice"
 NOT_DELIVERED = "not-delivered"
 
 
-def decide(item: Item, versions: Versions, rules: Rules) -> Decision:
+def decide(item: Item, versions: Versions, settings: DropSettings) -> Decision:
     """The one place that says whether an item is dropped."""
-    decision = _decide_by_subject(item, versions, rules)
-    if decision.keep and rules.drops_equal and item.likeness:
+    decision = _decide_by_subject(item, versions, settings)
+    if decision.keep and settings.drops_equal and item.likeness:
         for witness in versions.equal:
             for other in witness.version.items:
                 if other.likeness == item.likeness and not other.rejected:
-                    equal = Comparand(witness, other, [])
+                    equal = ClosestItem(witness, other, [])
                     return decision._replace(keep=False, why=EQUAL_ITEM, equal=equal)
     return decision
 
 
-def _decide_by_subject(item: Item, versions: Versions, rules: Rules) -> Decision:
+def _decide_by_subject(item: Item, versions: Versions, settings: DropSettings) -> Decision:
     if versions.is_notice:
         return Decision(False, UNCHANGED, NOTICE)
     is_keyed = item.key is not None
-    copy = closest(item, [w for w in versions.now if is_keyed or w.is_alike], rules.choice)
+    copy = closest(item, [w for w in versions.now if is_keyed or w.is_alike], settings.choice)
     own = [w for w in versions.before if w.is_own]
     alike = [w for w in versions.before if w.is_alike]
-    past = closest(item, own or (alike if not is_keyed else []) or versions.before, rules.choice)
-    # Where pages disagree, what one of them delivers says nothing of what another gave before.
+    past = closest(item, own or (alike if not is_keyed else []) or versions.before, settings.choice)
+    # If a record differs from page to page, a page's item is compared with that page's own past.
     is_new_here = versions.varies and is_keyed and past is not None and not own
     is_changed_here = versions.varies and bool(own) and past is not None and bool(past.differing)
 
     stands_alone = (is_new_here or is_changed_here) and not (copy and copy.witness.is_own)
-    if copy is not None and _agrees(item, copy, rules) and not stands_alone:
+    if copy is not None and _agrees(item, copy, settings) and not stands_alone:
         return Decision(False, UNCHANGED, DUPLICATE, copy, past)
     if past is None:
         return Decision(True, BACK if versions.is_gone else NEW, NOT_DELIVERED, copy)
@@ -192,16 +192,16 @@ def _decide_by_subject(item: Item, versions: Versions, rules: Rules) -> Decision
     page = past.witness.evidence
     is_in_doubt = bool(versions.unsure) or versions.has_moved or is_new_here
     is_same_page = is_keyed or (past.witness.is_alike and bool(page.same_content))
-    is_enough = is_same_page or (rules.drops_equal and bool(own) and _is_equal(item, past))
-    if rules.only_new and is_enough and not is_in_doubt and _agrees(item, past, rules):
+    is_enough = is_same_page or (settings.drops_equal and bool(own) and _is_equal(item, past))
+    if settings.only_new and is_enough and not is_in_doubt and _agrees(item, past, settings):
         return Decision(False, UNCHANGED, EARLIER_RUN, copy, past)
 
     if versions.is_borrowed:
         return Decision(True, UNCHANGED, NOT_DELIVERED, copy)
-    other = closest(item, versions.unsure, rules.choice)
+    other = closest(item, versions.unsure, settings.choice)
     if other is not None and other.differing and not past.differing:
         past = other
-    has_new_page = not is_keyed and rules.only_new and page.change is not None
+    has_new_page = not is_keyed and settings.only_new and page.change is not None
     is_changed = bool(past.differing) or has_new_page or versions.has_moved
     if versions.former is not None and item.position == 0:
         # If this run has had another item from the group, this one is a variant beside it.
@@ -212,12 +212,12 @@ def _decide_by_subject(item: Item, versions: Versions, rules: Rules) -> Decision
     return Decision(True, CHANGED if is_changed else UNCHANGED, NOT_DELIVERED, copy, past)
 
 
-def closest(item: Item, witnesses: Sequence[Witness], choice: FieldChoice) -> Comparand | None:
+def closest(item: Item, witnesses: Sequence[Witness], choice: FieldChoice) -> ClosestItem | None:
     best = None
     for witness in witnesses:
         version, evidence = witness.version, witness.evidence
         if version.old_keys and not version.items:
-            return Comparand(witness, ItemDigests("", {}), [])
+            return ClosestItem(witness, ItemDigests("", {}), [])
         pages = PagePair(
             item.page.url,
             version.page.url,
@@ -228,23 +228,23 @@ def closest(item: Item, witnesses: Sequence[Witness], choice: FieldChoice) -> Co
         for other in witness.candidates(item):
             names = differing(item.fields, other, pages, choice)
             if not names and not other.rejected:
-                return Comparand(witness, other, names)
+                return ClosestItem(witness, other, names)
             if best is None or len(names) < len(best.differing):
-                best = Comparand(witness, other, names)
+                best = ClosestItem(witness, other, names)
     return best
 
 
-def _is_equal(item: Item, other: Comparand) -> bool:
+def _is_equal(item: Item, other: ClosestItem) -> bool:
     """Whether the items alone show that the user has this one."""
     is_proof = bool(other.item.fields) and not other.item.rejected
     return bool(item.likeness) and is_proof and not other.differing
 
 
-def _agrees(item: Item, other: Comparand, rules: Rules) -> bool:
+def _agrees(item: Item, other: ClosestItem, settings: DropSettings) -> bool:
     version = other.witness.version
-    if not version.items:  # an old format stored no digests, so the page must speak for its items
+    if not version.items:  # an old format stored no digests of items, so compare the pages
         is_same_page = item.key is None or item.page.body == version.page.body
         return is_same_page and (item.old_key in version.old_keys or item.key is not None)
     if other.item.rejected:
         return False
-    return not other.differing or (item.key is None and not rules.compares_items)
+    return not other.differing or (item.key is None and not settings.compares_items)

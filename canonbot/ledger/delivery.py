@@ -76,7 +76,7 @@ class Delivery:
             item = item._replace(position=len(self._entries), likeness=self._equals.likeness(item))
             entry = await self._decide(self._content, item)
             self._entries.append(entry)
-            if entry.decision.keep and item.likeness and self._parts.rules.drops_equal:
+            if entry.decision.keep and item.likeness and self._parts.settings.drops_equal:
                 self._unsettled.append(entry)
             return entry
         finally:
@@ -110,7 +110,7 @@ class Delivery:
             self._ledger.id_fields.from_site.update(repeated)
         entry = DecidedItem(item, decision, draft)
         if decision.keep and decision.change != UNCHANGED and not draft.is_pending:
-            draft.is_pending = self._ledger.lasts and not self._ledger.workers.me.is_dry
+            draft.is_pending = self._ledger.keeps_state and not self._ledger.workers.me.is_dry
             if draft.is_pending:
                 await self._write(draft, self._version([entry], Fate.PENDING))
         return entry
@@ -169,7 +169,7 @@ class Delivery:
                 await self._supersede(draft, first.equal.witness.version.address)
             elif reasons != {DUPLICATE}:
                 await self._commit_version(entries, Fate.HELD)
-            elif self._ledger.lasts:
+            elif self._ledger.keeps_state:
                 await self._commit_copy(entries)
         finally:
             await self._release(draft)
@@ -191,11 +191,11 @@ class Delivery:
         if draft.first.key is None:
             await self._add_holder(draft, row)
             await self._note_address(draft, version.address)
-        if self._ledger.lasts:
+        if self._ledger.keeps_state:
             await self._note_change(entries, version)
 
     async def _commit_copy(self, entries: list[DecidedItem]) -> None:
-        """A copy gets a version only under the same subject, where it may come to differ."""
+        """Store a version for a copy of the same subject, so that a later change in it shows."""
         draft, copy = entries[0].draft, entries[0].decision.copy
         assert copy is not None
         address = copy.witness.version.address
@@ -234,7 +234,7 @@ class Delivery:
             version.page.target, version.page.cached = page.target, page.cached
         else:
             version.page = stored(page)
-        if ledger.lasts:
+        if ledger.keeps_state:
             urls = _address_fields(fields) if len(entries) == 1 else []
             if fate is not Fate.HELD:  # only this field is rewritten before the user gets it
                 urls = [name for name in urls if name == self._parts.config.url_field]
@@ -250,7 +250,7 @@ class Delivery:
         fields, proof = entry.item.fields, entry.decision.proof
         is_withheld = entry.is_refused or entry.decision.why == EQUAL_ITEM
         digests = structs.replace(fields.digests, rejected=is_withheld)
-        if self._parts.rules.drops_equal:
+        if self._parts.settings.drops_equal:
             digests.likeness = entry.item.likeness
         if not entry.decision.keep and proof is not None and proof.item.has_marks:
             old = {n: proof.item.fields[n] for n in fields.made_ids if n in proof.item.fields}
@@ -268,7 +268,7 @@ class Delivery:
     async def _note_address(self, draft: Draft, address: str) -> None:
         """The user has this page's items under an address. Its other addresses are superseded."""
         ledger, page = self._ledger, self.source.page
-        if not ledger.lasts:
+        if not ledger.keeps_state:
             return
         await ledger.state.addresses.put(page_id(page.url, page.rendered), address)
         if not ledger.workers.me.is_dry:
@@ -281,7 +281,7 @@ class Delivery:
     async def _supersede(self, draft: Draft, address: str) -> None:
         """What earlier runs delivered under this page's other addresses now stands at this one."""
         ledger = self._ledger
-        if not ledger.lasts:
+        if not ledger.keeps_state:
             return
         for other in {self.source.page.url, *draft.superseded} - {address}:
             history = await ledger.load(subject_id(ledger.state.scope, other))

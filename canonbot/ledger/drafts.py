@@ -16,9 +16,9 @@ from canonbot.ledger.book import History, Ledger
 from canonbot.ledger.decision import (
     EARLIER_RUN,
     Decision,
-    Former,
+    DropSettings,
+    FormerAddress,
     Item,
-    Rules,
     Versions,
     Witness,
     closest,
@@ -44,7 +44,7 @@ class LedgerParts(NamedTuple):
     investigator: Investigator
     samples: FieldSamples
     config: Config
-    rules: Rules
+    settings: DropSettings
 
 
 @dataclass(eq=False)
@@ -67,7 +67,7 @@ class Draft:
     varies: bool = False
     superseded: list[str] = field(default_factory=list)
     """Addresses that the user may have this content under, and that it is leaving."""
-    former: Former | None = None
+    former: FormerAddress | None = None
     _now: dict[str, Page] = field(default_factory=dict)
     _has_searched = _has_moved = False
 
@@ -144,7 +144,7 @@ class Draft:
         self.superseded = [self.address]
         if self.former is None or decision.past is None:
             return
-        # With the same page and another item, it may be a variant, and must not take that row.
+        # If the pages agree and the items differ, it may be a variant, and needs its own address.
         may_be_variant = decision.past.differing and decision.past.witness.evidence.same_content
         if not decision.keep or (self.former.can_be_kept and not may_be_variant):
             self.address = self.former.address
@@ -155,7 +155,7 @@ class Draft:
         """Decide, find out whatever could change that decision, and decide again."""
         while True:
             versions = self.versions
-            decision = decide(item, versions, self.parts.rules)
+            decision = decide(item, versions, self.parts.settings)
             if decision.keep:
                 before = [w for w in versions.before if w.is_own] or versions.before
                 has_news = await self._find_former()
@@ -170,15 +170,15 @@ class Draft:
 
     async def compare_pages(self, item: Item, witnesses: list[Witness]) -> bool:
         """With the page of a witness that has not been compared, or whose long text differs."""
-        source, rules = self.source, self.parts.rules
+        source, settings = self.source, self.parts.settings
         for witness in witnesses:
             evidence = witness.evidence
             if evidence.was_read or evidence.same_content is False:
                 continue
-            found = closest(item, [witness], rules.choice)
+            found = closest(item, [witness], settings.choice)
             names = found.differing if found else []
             may_be_excused = bool(names) and all(is_of_the_page(item.fields, n) for n in names)
-            is_wanted = witness.is_alike and (rules.only_new or bool(self.former and names))
+            is_wanted = witness.is_alike and (settings.only_new or bool(self.former and names))
             if evidence.same_content is None and (may_be_excused or is_wanted):
                 await self._compare_with(witness)
                 return True
@@ -199,14 +199,14 @@ class Draft:
         old = next(
             (p for p in (version.page, version.canonical) if p and p.key in now), version.page
         )
-        fetcher = source.fetcher if self.parts.rules.only_new and not self.is_claimed else None
+        fetcher = source.fetcher if self.parts.settings.only_new and not self.is_claimed else None
         found = await self.parts.investigator.compare(now.get(old.key, source.page), old, fetcher)
         witness.evidence.same_content, witness.evidence.change = found.same_content, found.change
 
     async def _find_former(self) -> bool:
         """For a content that was never delivered under this address, find the one that it was."""
         ledger, source = self.parts.ledger, self.source
-        is_stored = ledger.lasts or ledger.state.run.resumable
+        is_stored = ledger.keeps_state or ledger.state.run.resumable
         if self._has_searched or self.first.key or self.versions.before or not is_stored:
             return False
         self._has_searched = True
@@ -227,7 +227,7 @@ class Draft:
             if is_by_url or resemble(source.page, held[0].page):
                 serves = await self._serves(address, held[0])
                 if serves is not False:
-                    self.former = Former(address, bool(serves), not self.is_tied_to_page)
+                    self.former = FormerAddress(address, bool(serves), not self.is_tied_to_page)
                     return await self.load()
         return False
 

@@ -42,17 +42,17 @@ class EqualItems:
 
     async def with_old_likeness(self, draft: Draft, item: Item, decision: Decision) -> Item:
         """The item with the likeness that it had in an earlier run, if it is still the same."""
-        state, rules = self._parts.ledger.state, self._parts.rules
-        if not (item.likeness and rules.drops_equal and rules.only_new):
+        state, settings = self._parts.ledger.state, self._parts.settings
+        if not (item.likeness and settings.drops_equal and settings.only_new):
             return item
         past = decision.proof
         if decision.keep:
             if self._withheld is None:
                 versions = filter(None, [await state.withheld.get(draft.place)])
                 self._withheld = self._source.witnesses(versions, False, state.id)
-            past = closest(item, self._withheld, rules.choice)
+            past = closest(item, self._withheld, settings.choice)
             while past and past.differing and await draft.compare_pages(item, self._withheld):
-                past = closest(item, self._withheld, rules.choice)
+                past = closest(item, self._withheld, settings.choice)
         if past is None or past.differing or not past.item.likeness:
             return item
         return item._replace(likeness=past.item.likeness)
@@ -60,14 +60,14 @@ class EqualItems:
     async def note_withheld(self, draft: Draft, items: list[Item]) -> None:
         """These items of the page were dropped for equal ones."""
         ledger = self._parts.ledger
-        if items and ledger.lasts and not ledger.workers.me.is_dry:
+        if items and ledger.keeps_state and not ledger.workers.me.is_dry:
             version = self._version(draft, items, Fate.REFUSED, stored(self._source.page))
             await ledger.state.withheld.put(draft.place, version)
 
     async def of_earlier_run(self, item: Item, fetcher: Fetcher | None) -> list[Witness]:
         """The versions that may hold an equal item, unless their page is seen to have changed."""
-        ledger, rules = self._parts.ledger, self._parts.rules
-        if not (item.likeness and rules.drops_equal and rules.only_new):
+        ledger, settings = self._parts.ledger, self._parts.settings
+        if not (item.likeness and settings.drops_equal and settings.only_new):
             return []
         address = await ledger.state.aliases.get(item.likeness)
         if address is None:
@@ -102,13 +102,13 @@ class EqualItems:
             await self._note(draft, item, Fate.HELD)
         if not (item.likeness and decision.keep):
             return decision
-        if not parts.rules.drops_equal:
+        if not parts.settings.drops_equal:
             await self._only_count(draft, item)
             return decision
         if await parts.claims.take(item.likeness):
             self._claims.add(item.likeness)
         versions = replace(draft.versions, equal=await self._of_this_run(item) or earlier)
-        decision = decide(item, versions, parts.rules)
+        decision = decide(item, versions, parts.settings)
         if not decision.keep:
             await self._release(item.likeness)
         return decision
@@ -139,7 +139,7 @@ class EqualItems:
         ledger = self._parts.ledger
         version = self._version(draft, [item], fate, Page(item.page.url, ""))
         await ledger.state.equal_items.put(item.likeness, version)
-        if self._parts.rules.drops_equal and ledger.lasts and not ledger.workers.me.is_dry:
+        if self._parts.settings.drops_equal and ledger.keeps_state and not ledger.workers.me.is_dry:
             await ledger.state.aliases.put(item.likeness, draft.address)
 
     def _version(self, draft: Draft, items: list[Item], fate: Fate, page: Page) -> Version:

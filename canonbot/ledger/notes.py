@@ -96,7 +96,7 @@ class PageNotes:
             await state.drops.put(page_id(page.url, page.rendered), self._drop)
         if self._kept is not None:
             await state.kept.put(page_id(page.url, page.rendered), self._kept)
-        if self._parts.rules.compares_items and 0 < len(self._items) <= _MAX_ITEMS_HELD:
+        if self._parts.settings.compares_items and 0 < len(self._items) <= _MAX_ITEMS_HELD:
             digests = PageDigests(stored(page), [item.fields.digests for item in self._items])
             await state.page_digests.put(self._id_of(page), digests)
 
@@ -106,7 +106,7 @@ class PageNotes:
     async def has_the_items_of(self, other: Page, same_content: bool) -> bool | None:
         """Whether another page gave this callback the same items; None if that is not known."""
         parts, evidence = self._parts, PageEvidence(same_content)
-        if not parts.rules.compares_items:
+        if not parts.settings.compares_items:
             return True
         old = await parts.ledger.state.page_digests.get(self._id_of(other))
         if old is None or len(self._items) > _MAX_ITEMS_HELD:
@@ -114,13 +114,13 @@ class PageNotes:
         version = Version(Fate.HELD, "", "", "", old.page, "", old.items)
         witnesses = [Witness(version, False, False, True, evidence)]
         for item in self._items if len(old.items) == len(self._items) else ():
-            found = closest(item, witnesses, parts.rules.choice)
+            found = closest(item, witnesses, parts.settings.choice)
             names = found.differing if found else []
             if names and same_content and all(is_of_the_page(item.fields, n) for n in names):
                 if not evidence.was_read:
                     evidence.reading = await parts.investigator.read_closely(item.page, old.page)
                     evidence.was_read = True
-                found = closest(item, witnesses, parts.rules.choice)
+                found = closest(item, witnesses, parts.settings.choice)
             if found is None or found.differing:
                 return False
         return len(old.items) == len(self._items)

@@ -31,7 +31,7 @@ def has_failed(outcome: Outcome) -> bool:
     return outcome.status not in (BARRED, REDIRECTED, *REMOVED) and not 200 <= outcome.status < 400
 
 
-class OutcomeLog:
+class RequestLog:
     def __init__(self, table: Table[Outcome], claims: Claims) -> None:
         self._table = table
         self._claims = claims

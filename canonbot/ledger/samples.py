@@ -4,7 +4,7 @@ from collections import Counter
 
 from canonbot.core.compare.diffs import focus
 from canonbot.core.items.fields import ItemDigests, ItemFields, Value, text_digest
-from canonbot.ledger.decision import Comparand
+from canonbot.ledger.decision import ClosestItem
 from canonbot.matching.ports import Count
 
 KEPT_FOR_FIELD = "kept_for_field/"
@@ -35,14 +35,14 @@ class FieldSamples:
         for name, values in item.values.items():
             self._recent[item.digests.fields[name].exact] = _shown(values)
 
-    def count_item(self, item: ItemFields, other: Comparand) -> None:
-        """Count an item of a duplicate page. Against an earlier run, what differs is news."""
+    def count_item(self, item: ItemFields, other: ClosestItem) -> None:
+        """Count an item of a duplicate page, unless it differs from an earlier run's item."""
         names = sorted(other.differing)
         is_filled = all(_has(side, name) for side in (item.digests, other.item) for name in names)
         if is_filled and not other.witness.is_earlier:
             self._count_some(KEPT_ONLY_FOR + ",".join(names))
 
-    def compare_with_past(self, item: ItemFields, past: Comparand | None) -> None:
+    def compare_with_past(self, item: ItemFields, past: ClosestItem | None) -> None:
         if past is None or len(self._had) > _MAX_VALUES:
             return
         self._had.update(name for name in past.item.fields if _has(past.item, name))

@@ -68,13 +68,12 @@ class Matcher:
         self._pages = pages
         self._measurer = measurer
         self._claims = claims
-        self._ignored = ignored
         self._finder = CandidateFinder(state, ignored)
         self._joiner = Joiner(state, pages, equates)
         self._regrouper = Regrouper(state, pages, self._finder, self._joiner)
 
     def case(self, page: Page, chain: Chain, match: Match) -> Case:
-        return Case(page, chain, match, self._ignored, self._finder.scope(page))
+        return Case(page, chain, match, self._finder.ignored, self._finder.scope(page))
 
     async def match(
         self,

@@ -303,7 +303,7 @@ class NoiseMeasurer:
     ) -> list[NoiseRule]:
         """Add the changes to the run's evidence, and return the rules that it now confirms."""
         keys = [f"{series.page.site} {change.rule.id}" for change in changes]
-        found = await self._state.witnesses.get_many(keys)
+        found = await self._state.noise_evidence.get_many(keys)
         witnesses = {key: seen or NoiseEvidence() for key, seen in zip(keys, found, strict=True)}
         proven = {rule.id: rule.most for rule in stored if rule.is_proven}
         confirmed = []
@@ -317,7 +317,7 @@ class NoiseMeasurer:
             if seen.confirms(change, can_fetch) or (rule.id in proven and not seen.refuted):
                 most = max(seen.most, proven.get(rule.id, 0))
                 confirmed.append(structs.replace(rule, most=most, is_proven=not rule.is_narrow))
-        await self._state.witnesses.put_many(witnesses)
+        await self._state.noise_evidence.put_many(witnesses)
         return confirmed
 
     async def _adopt(

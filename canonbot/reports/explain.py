@@ -103,13 +103,13 @@ def _find(path: Path, pasted: str) -> str:
     any_host = text.startswith("/")
     url = f"http://any{text}" if any_host else text if "://" in text else f"http://{text}"
     key, (host, rest) = url_key(url), _loosely(url)
-    found: dict[int, dict[str, str]] = {}
+    found: dict[tuple[bool, bool, bool], dict[str, str]] = {}
     for candidate in _urls(path):
         its_host, its_rest = _loosely(candidate)
         if its_rest == rest and (any_host or its_host == host):
             its_key = url_key(candidate)
             same_path = split(its_key)[1] == split(key)[1]
-            rank = (candidate == url) + (its_key == key) + same_path
+            rank = (candidate == url, its_key == key, same_path)
             found.setdefault(rank, {}).setdefault(its_key, candidate)
     if not found and not any_host and "://" not in text and not _HOST.match(text):
         return _find(path, f"/{text}")

@@ -44,7 +44,8 @@ async def write_results(
         async for entries in rows.entries():
             grouping.add(entries)
             has_documents = has_documents or any(entry.is_document for entry in entries)
-            balance += sum(bool(e.row.strategies) - (e.row.reason == "no-page") for e in entries)
+            balance += sum(1 for entry in entries if entry.row.strategies)
+            balance -= sum(1 for entry in entries if entry.row.reason == "no-page")
             read += sum(bool(e.row.strategies) and not e.row.is_unread for e in entries)
             unread += sum(e.row.is_unread for e in entries)
         on_site = findings_of_site(read, unread)

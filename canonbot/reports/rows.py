@@ -187,7 +187,8 @@ class Rows:
     async def _audit(self, page: Page, entry: Entry, mentions: Mentions | None) -> None:
         """In a user's own spider, the only link that is known is the one that it followed."""
         row = entry.row
-        row.linked_from = mentions.linked_from if mentions else [page.referer] * bool(page.referer)
+        followed = [page.referer] if page.referer else []
+        row.linked_from = mentions.linked_from if mentions else followed
         row.links = mentions.links if mentions else None
         if self._auditor.is_notice(page):
             row.findings, row.finding_details = [], {}

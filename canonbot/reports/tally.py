@@ -50,9 +50,11 @@ class Tally:
         for code in row.findings:
             self.findings[code] += 1
         if row.strategies and row.fetched_by == "spider":
-            self.wasted += self._downloaded
+            if self._downloaded:
+                self.wasted += 1
             self._downloaded = True
-        self.uncompared += row.reason == "no-content"
+        if row.reason == "no-content":
+            self.uncompared += 1
         evidence = row.evidence
         if evidence is None or self._noted:  # the copies in a group have merged already
             return

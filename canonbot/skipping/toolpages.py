@@ -58,7 +58,8 @@ class ToolPages:
                 if agree:
                     self._induction.join(group, first.group)
                     partners.append(first.page.key)
-                first.misses += not agree
+                else:
+                    first.misses += 1
         return tuple(partners)
 
     async def disagree(self, page: Page, group: str, fetched: FetchedPage) -> bool:

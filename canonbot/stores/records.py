@@ -189,7 +189,6 @@ class StoredReply(Struct, array_like=True):
     """When the server last gave it, or said that it had not changed."""
     turn: int = 0
     """At 0 it is downloaded in full."""
-    signature: str = ""
 
 
 class Mentions(Struct, array_like=True):

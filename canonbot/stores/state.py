@@ -123,7 +123,7 @@ class State:
         self.regrouped = self._own("regrouped", str)
         self.noise_in_force = self._own("noise_in_force", list[NoiseRule])
         """For each site of which this run has seen noise. See ``measurer.noise_of``."""
-        self.witnesses = self._own("witnesses", NoiseEvidence)
+        self.noise_evidence = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)
         """How often a second fetch has found each spot unchanged."""
         self.holders = self._own("holders", Holders)

@@ -109,8 +109,8 @@ class TodoTask:
             return "the page"
         if self.pages < self.matching_pages:
             return f"{self.pages:,} of {self.matching_pages:,} pages like"
-        is_all = self.pages == self.matching_pages > 2
-        return f"{'all ' * is_all}{plural(self.pages, 'page')} like"
+        counted = f"{plural(self.pages, 'page')} like"
+        return f"all {counted}" if self.pages == self.matching_pages > 2 else counted
 
     @property
     def headline(self) -> str:

@@ -33,7 +33,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(eq=False)
-class Missed:
+class GoneFinder:
     ledger: Ledger
     coverage: Coverage
     investigator: Investigator
@@ -73,7 +73,7 @@ class Missed:
         for version in versions:
             past = await self.ledger.state.past_outcomes.get(version.request)
             if not history.subject.key or past is None or past.items <= 1:
-                answers.append(await self._ask(_address_of(history, version), version, past))
+                answers.append(await self._ask(_address_of(version), version, past))
         return None if None in answers else next(iter(answers), None)
 
     async def _ask(self, url: str, version: Version, past: Outcome | None) -> Answer | None:
@@ -85,10 +85,7 @@ class Missed:
             today = await state.outcomes.get(past.id)
             is_removed = today is not None and today.status in REMOVED
             return Answer(True, "Its request answers 404 or 410.") if is_removed else None
-        fetcher = self.fetchers.get(past.terms if past else "")
-        fetcher = fetcher or (
-            None if past and past.terms else self.fetchers.get(site_of(url_key(url)))
-        )
+        fetcher = self.fetchers.get(past.terms if past and past.terms else site_of(url_key(url)))
         page = await self.investigator.follow(url, rendered, fetcher)
         if page is None:
             return None
@@ -111,7 +108,7 @@ class Missed:
         for subject_id in ids:
             history = await self.ledger.load(subject_id)
             for version in _last_versions(history):
-                wanted.add(url_key(_address_of(history, version)))
+                wanted.add(url_key(_address_of(version)))
                 wanted.update(step.url for step in await self._trail(version.request))
         linked = await self.coverage.still_linked(wanted)
         unread: dict[str, str] = {}
@@ -124,7 +121,7 @@ class Missed:
             history = await self.ledger.load(subject_id)
             doubts = []
             for version in _last_versions(history):
-                key = url_key(_address_of(history, version))
+                key = url_key(_address_of(version))
                 doubts.append(
                     await self._doubt_on(version.request, linked, not history.subject.key)
                 )
@@ -172,7 +169,7 @@ class Missed:
 
     async def _note(self, history: History, answer: Answer) -> None:
         ledger, last = self.ledger, _last_versions(history)[-1]
-        url, key = _address_of(history, last), history.subject.key
+        url, key = _address_of(last), history.subject.key
         if not answer.is_gone:
             await ledger.state.doubts.put(history.id, Doubt(key, url, answer.why))
             return
@@ -198,7 +195,7 @@ def _last_versions(history: History) -> list[Version]:
     return [version for version in versions if version.request]
 
 
-def _address_of(history: History, version: Version) -> str:
+def _address_of(version: Version) -> str:
     return version.page.url if version.fate is Fate.MERGED else version.address
 
 
