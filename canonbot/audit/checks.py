@@ -43,7 +43,8 @@ def findings_of_failure(page: Page, mentions: Mentions, is_only_named: bool) -> 
     if not page.for_spider or page.status == 304 or (is_only_named and _is_dead(page)):
         return
     if page.status not in _GONE:
-        yield Finding("page-unreadable", page.error or f"it answers {page.status}")
+        error = page.error.removeprefix(f"{chains.UNFETCHED}: ")
+        yield Finding("page-unreadable", error or f"it answers {page.status}")
     elif mentions.links or page.referer:
         yield Finding("link-broken", f"it answers {page.status}")
 

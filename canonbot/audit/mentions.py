@@ -32,9 +32,9 @@ class MentionLog:
         mentions = self._of(url_key(url))
         mentions.sitemap, mentions.alternates = sitemap, mentions.alternates or alternates
 
-    def gave_no_page(self, url: str, status: int = 0, location: str = "", error: str = "") -> None:
-        """Give a row to a URL that may have none, as when no reply came."""
-        self._unread.append(Page(url, url_key(url), status, location=location, error=error))
+    def gave_no_page(self, url: str, status: int, location: str = "") -> None:
+        """Give a row to a URL that may have none, such as a sitemap."""
+        self._unread.append(Page(url, url_key(url), status, location=location))
 
     def sitemap_failed(self, url: str, status: int, problem: str) -> None:
         self._of(url_key(url)).problem = problem

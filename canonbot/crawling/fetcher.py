@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Headers, Response
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.url import url_is_from_any_domain
@@ -36,7 +35,7 @@ from canonbot.crawling.own_requests.sent import (
     SentRequests,
     is_same_origin,
 )
-from canonbot.crawling.replies import is_plain_get, refreshes_to, reply_of, status_of
+from canonbot.crawling.replies import failure_cause, is_plain_get, refreshes_to, reply_of, status_of
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
@@ -141,7 +140,7 @@ class TargetFetcher:
                 self._warn_of(url, error)
                 return chains.UNFETCHED
             except Exception as error:
-                found = Page(url, key, 0, time.time(), page.rendered, error=_cause(error))
+                found = Page(url, key, 0, time.time(), page.rendered, error=failure_cause(error))
             else:
                 if not 200 <= response.status < 300:
                     found = status_of(response, request, for_spider=False)
@@ -248,12 +247,3 @@ class _ForPage(NamedTuple):
 
     async def again(self, page: Page) -> Reply | None:
         return await self.fetcher.again(page, self.sent if page is self.page else None)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, IgnoreRequest) and "Forbidden by robots.txt" in str(error):
-        return chains.BARRED
-    # Our request was dropped, the target is too large, or it lacks what a browser waited for.
-    is_given_up = isinstance(error, IgnoreRequest | DownloadCancelledError)
-    says_nothing = is_given_up or ".wait_for_" in str(error)
-    return f"{chains.UNFETCHED if says_nothing else type(error).__name__}: {error}"[:200]

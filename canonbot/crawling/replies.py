@@ -4,11 +4,13 @@ import time
 from contextlib import suppress
 
 from scrapy import Request
+from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.settings import BaseSettings
 from scrapy.utils.request import RequestFingerprinterProtocol
 from scrapy.utils.response import get_meta_refresh
 
+from canonbot.core import chains
 from canonbot.core.declarations import LinkHeaders, read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
@@ -112,6 +114,22 @@ def status_of(response: Response, request: Request, for_spider: bool) -> Page:
     if response.status in REDIRECTS and location:
         page.location = resolve(url, location.decode("utf-8", "replace")) or ""
     return page
+
+
+def failure_of(request: Request, error: Exception) -> Page:
+    """The record of a request of the spider's that got no reply."""
+    page = status_of(Response(request.url, 0), request, for_spider=True)
+    page.error = failure_cause(error)
+    return page
+
+
+def failure_cause(error: Exception) -> str:
+    if isinstance(error, IgnoreRequest) and "Forbidden by robots.txt" in str(error):
+        return chains.BARRED
+    # Our request was dropped, the target is too large, or it lacks what a browser waited for.
+    is_given_up = isinstance(error, IgnoreRequest | DownloadCancelledError)
+    says_nothing = is_given_up or ".wait_for_" in str(error)
+    return f"{chains.UNFETCHED if says_nothing else type(error).__name__}: {error}"[:200]
 
 
 def refreshes_to(response: Response, settings: BaseSettings) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
+from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
@@ -18,7 +18,14 @@ from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
 from canonbot.crawling.own_requests.plugins import sends_data
 from canonbot.crawling.own_requests.sent import OWN
-from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered, reply_of, status_of
+from canonbot.crawling.replies import (
+    REDIRECTS,
+    failure_of,
+    is_compared,
+    is_rendered,
+    reply_of,
+    status_of,
+)
 from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.revalidation import Revalidator
 from canonbot.crawling.skipper import Skipper
@@ -60,6 +67,14 @@ class CanonicalHeaderMiddleware:
             with self.faults.guard(response.url):
                 await self.revalidator.before_callback(request, response)
         return response
+
+    async def process_exception(self, request: Request, exception: Exception) -> None:
+        """Scrapy has given up retrying by now."""
+        if _is_for_the_spider(request) and not isinstance(exception, IgnoreRequest):
+            with self.faults.guard(request.url):
+                page = failure_of(request, exception)
+                if await self.pages.find(page.key, page.rendered) is None:
+                    await self.pages.record(page)
 
     async def _record_other_redirects(self, request: Request, response: Response) -> None:
         """A meta refresh, or a redirect that a browser followed, shows only in the meta."""

@@ -3,15 +3,11 @@
 from dataclasses import dataclass, field
 
 from scrapy import Request
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from canonbot.core.urls import split
-
-
-class RobotsUnreachable(IgnoreRequest):
-    pass
 
 
 @dataclass(eq=False)
@@ -23,7 +19,7 @@ class RobotsStatusMiddleware:
     def process_request(self, request: Request) -> None:
         cause = self._barred.get(split(request.url)[0])
         if cause and not request.meta.get("dont_obey_robotstxt"):
-            raise RobotsUnreachable(
+            raise DownloadCancelledError(
                 f"robots.txt {cause}, which bars the whole site (RFC 9309). "
                 "If the site is yours, add -s ROBOTSTXT_OBEY=0"
             )

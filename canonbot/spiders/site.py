@@ -92,7 +92,7 @@ class SiteSpider(Spider):
                 yield from self._follow([response.urljoin(href.strip())])
 
     def _follow(self, urls: list[str]) -> Iterator[Request]:
-        return (Request(url, errback=self._failed) for url in urls if self._is_on_site(url))
+        return (Request(url) for url in urls if self._is_on_site(url))
 
     def _is_on_site(self, url: str) -> bool:
         return is_web(url) and site_of(url_key(url)) in self._sites
@@ -205,12 +205,9 @@ class SiteSpider(Spider):
         request: Request = failure.request  # type: ignore[attr-defined]
         error = failure.value
         assert error is not None
-        cause = cause_of(error)
-        if isinstance(error, HttpError):
-            is_circle = request.meta.get("dont_redirect") and error.response.status < 400
-            cause = "its redirects never end" if is_circle else f"status {error.response.status}"
-        if not request.meta.get("depth"):
-            self.failure = cause
-        elif self._mentions is not None and type(error) not in (IgnoreRequest, HttpError):
-            # Not a request that robots.txt or a rule spared, nor a status, which has its row.
-            self._mentions.gave_no_page(request.url, error=cause)
+        if not isinstance(error, HttpError):
+            self.failure = cause_of(error)
+        elif request.meta.get("dont_redirect") and error.response.status < 400:
+            self.failure = "its redirects never end"
+        else:
+            self.failure = f"status {error.response.status}"

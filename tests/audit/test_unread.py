@@ -32,11 +32,11 @@ def test_a_crawl_that_could_read_little_is_an_error_and_says_so_first(web, tmp_p
     assert "  error site-unreadable: 12 of 13 URLs could not be read\n" in done.stdout
 
 
-@pytest.mark.parametrize(("spider", "unread"), [(Auditor, 12), (Follower, 8)])
-def test_what_could_not_be_read_is_listed_with_its_links(web, spider, unread):
+@pytest.mark.parametrize("spider", [Auditor, Follower])
+def test_what_could_not_be_read_is_listed_with_its_links(web, spider):
     result = web.crawl(refusing_site(), spider, RETRY_ENABLED=False)
     rows = [row for row in result.pages.values() if "page-unreadable" in row["findings"]]
-    assert [row["linked_from"] for row in rows] == [["/"]] * unread
+    assert [row["linked_from"] for row in rows] == [["/"]] * 12
     assert summarise(result.summary).startswith("Error:")
 
 
