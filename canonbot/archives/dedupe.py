@@ -10,6 +10,7 @@ from pathlib import Path
 from cachetools import LRUCache
 from msgspec import structs
 
+from canonbot.archives.aliases import MAX_ALIASES, noise_between_aliases
 from canonbot.archives.captures import Capture, captures
 from canonbot.archives.files import records
 from canonbot.archives.methods import replies_to_other_methods
@@ -51,6 +52,8 @@ class ArchiveRun:
     def __post_init__(self) -> None:
         self._changing: LRUCache[str, tuple[Page, dict[str, ValuesSeen]]] = LRUCache(10_000)
         self._left_out = cache(replies_to_other_methods)
+        self._aliases: LRUCache[str, list[Page]] = LRUCache(1_000)
+        """For each site, the first pages that declare another."""
         self.has_captures = False
         """Whether there is anything to report on."""
         self.problems: dict[str, None] = {}
@@ -69,6 +72,12 @@ class ArchiveRun:
             self.problems[f"{names}: no usable record, only logs or revisits without originals"] = (
                 None
             )
+        for site, aliases in self._aliases.items():
+            with self._faults.guard(site):
+                noise = await self._measurer.noise_of(site)
+                await self._measurer.adopt(
+                    site, await noise_between_aliases(aliases, self._pages, noise), noise
+                )
         for capture in self._captures(paths, advance):
             with self._faults.guard(capture.reply.url):
                 await self._judge_page(capture)
@@ -106,7 +115,11 @@ class ArchiveRun:
     async def _replace(self, known: Page | None, reply: Reply) -> None:
         if known is not None and known.ok:
             await self._pages.forget(known)  # its URL may be spelled differently
-        await self._pages.add(reply)
+        page = await self._pages.add(reply)
+        if page.has_blocks and page.target not in ("", page.key):
+            aliases = self._aliases.setdefault(page.site, [])
+            if len(aliases) < MAX_ALIASES:
+                aliases.append(page)
 
     async def _resolve(self, paths: Sequence[Path], revisits: WaitingRevisits) -> None:
         for capture in self._captures(paths, lambda size: None):

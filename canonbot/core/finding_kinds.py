@@ -171,6 +171,11 @@ KINDS = {
         "The page is too large or too odd to be read, so it was not checked.",
         "Bring the page within the limit that the detail names.",
     ),
+    "path-repeats": Kind(
+        "warning",
+        "A relative link leads to the same page at a longer URL, without end.",
+        "Start the link with https:// if it is for another site, or else with a slash.",
+    ),
     "validator-lies": Kind(
         "warning",
         "The page has changed, and its ETag, Last-Modified or lastmod has not.",

@@ -12,10 +12,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from canonbot.core import chains
+from canonbot.core.compare.markupdiff import REPEATING
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SUBSET, SUPERSET
 from canonbot.core.compare.pagination import is_a_later_part
 from canonbot.core.finding_kinds import KINDS as KINDS
-from canonbot.core.strategies import Case
+from canonbot.core.strategies import Case, Match
 from canonbot.core.urls import Address, site_of, url_key
 
 SEVERITIES = ("info", "warning", "error")
@@ -66,9 +67,19 @@ def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
         findings = [Finding("og-url-wrong", wrong[0].detail), *rest]
     if near is not None and near.relation in (NEAR, SUPERSET, SUBSET):
         findings.append(Finding("near-duplicate", near.url))
+    link = repeating_link(case.match)
+    if link:
+        findings.append(Finding("path-repeats", link))
     if page.limit:
         findings.append(Finding("limit-exceeded", page.limit))
     return findings
+
+
+def repeating_link(match: Match) -> str:
+    """The link that leads one step deeper, if the page repeats one at a shorter path."""
+    ignored = match.merged.ignored if match.merged else ()
+    links = (d.this for d in ignored if d.why == REPEATING and len(d.this) > len(d.other))
+    return next(links, "")
 
 
 def findings_of_site(read: int, unread: int) -> list[Finding]:

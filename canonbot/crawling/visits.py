@@ -12,6 +12,7 @@ from scrapy import signals
 from scrapy.http import Response
 from scrapy.signalmanager import SignalManager
 
+from canonbot.core.findings import repeating_link
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
 from canonbot.crawling.requestlog import RequestTracker
@@ -62,6 +63,11 @@ class Visits:
         if self._requests is not None:
             await self._requests.finish(response, None, 0)
         await self._release(response)
+
+    def repeats_its_path(self, response: Response) -> bool:
+        """Call this from a callback that is a generator: by then its page has been judged."""
+        judgement = self._open[response].source.judgement if response in self._open else None
+        return judgement is not None and bool(repeating_link(judgement.case.match))
 
     def open(self, visit: Visit) -> Visit:
         self._open[visit.response] = visit

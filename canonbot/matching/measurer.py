@@ -290,7 +290,7 @@ class NoiseMeasurer:
             noise[:] = await self.noise_of(page.site)  # another measurement may have added to it
             stored = await self._state.noise.get(page.site) or []
             confirmed = await self._witness(series, changes, stored, elapsed, can_fetch)
-            await self._adopt(page.site, confirmed, noise, stored)
+            await self.adopt(page.site, confirmed, noise)
         return FetchOutcome.CHANGED if any(is_new) else FetchOutcome.RETURNED
 
     async def _witness(
@@ -320,9 +320,7 @@ class NoiseMeasurer:
         await self._state.noise_evidence.put_many(witnesses)
         return confirmed
 
-    async def _adopt(
-        self, site: str, confirmed: list[NoiseRule], noise: list[NoiseRule], stored: list[NoiseRule]
-    ) -> None:
+    async def adopt(self, site: str, confirmed: list[NoiseRule], noise: list[NoiseRule]) -> None:
         for rule in confirmed:
             # With every position masked, the rules for single positions would add nothing.
             whole = structs.replace(rule, position=None).id
@@ -330,6 +328,7 @@ class NoiseMeasurer:
                 noise.append(rule)
                 self._count("noise/rules")
         if confirmed:
+            stored = await self._state.noise.get(site) or []
             await self._state.noise_in_force.put(site, noise)
             await self._state.noise.put(site, list(dict.fromkeys([*stored, *noise])))
 

@@ -21,7 +21,7 @@ from canonbot.core.indexing import alternates_of
 from canonbot.core.urls import is_web, resolve, site_of, split, url_key
 from canonbot.spiders.robots import RobotsStatusMiddleware, cause_of, robots_origin
 from canonbot.spiders.sitemaps import MAX_SIZE, NOT_A_SITEMAP, TOO_LARGE, read_sitemap
-from canonbot.wiring import parts_of
+from canonbot.wiring import CrawlParts, parts_of
 
 _ALTERNATES = "link[rel~=alternate][hreflang]::attr(href), link[rel~=amphtml]::attr(href)"
 _NOT_A_PAGE = {"canonbot": False, "handle_httpstatus_list": list(range(400, 600))}
@@ -56,11 +56,15 @@ class SiteSpider(Spider):
         return spider
 
     @cached_property
-    def _mentions(self) -> MentionLog | None:
+    def _parts(self) -> CrawlParts | None:
         try:
-            return parts_of(self.crawler).mentions
+            return parts_of(self.crawler)
         except NotConfigured:
             return None
+
+    @property
+    def _mentions(self) -> MentionLog | None:
+        return self._parts.mentions if self._parts else None
 
     async def start(self) -> AsyncIterator[Request]:
         yield Request(self.url, errback=self._failed)
@@ -80,6 +84,8 @@ class SiteSpider(Spider):
         alternates = [href for _, href in in_headers]
         if isinstance(response, HtmlResponse):
             yield {"url": response.url, "title": response.css("title::text").get()}
+            if self._parts and self._parts.visits.repeats_its_path(response):
+                return
             urls = [link.url for link in self._links.extract_links(response)]
             if self._mentions is not None:
                 self._mentions.linked(filter(self._is_on_site, urls), response.url)

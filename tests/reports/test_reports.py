@@ -17,7 +17,10 @@ from testsite.site import Site, html
 from testsite.sites import audit, clean, shop
 from testsite.sites.template import article, page
 
-WHERE = {"target-first-page": "/target-first-page?page=2"}
+WHERE = {
+    "target-first-page": "/target-first-page?page=2",
+    "path-repeats": "/path-repeats/partner.test/",
+}
 NASTY = '=cmd|"/c calc"!A1 </title\u200b><script>alert(1)</script> \x1b]0;owned\x07\x9b 龙井'
 
 

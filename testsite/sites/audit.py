@@ -53,6 +53,9 @@ def audit() -> Site:
     )
 
     add("/og-url-wrong", None, head='<meta property="og:url" content="@/original">')
+    terms = page(article("Terms", '<a href="partner.test/">Partner</a>'))
+    site.add("/path-repeats/", terms)
+    site.add("/path-repeats/partner.test/", terms, linked=False)
     add("/chain", "/target-redirects", article("Original"))
     add("/loop", "/loop/back", article("Loop"))
     add("/loop/back", "/loop", article("Loop"))

@@ -45,7 +45,8 @@ class AddressPair:
         """Whether two links differ only in parameters in which their pages' addresses differ."""
         this, other = (side.address for side in self._sides)
         names = [name for name, _ in set(this.params) ^ set(other.params)]
-        return Address.of(link).without(names) == Address.of(other_link).without(names)
+        mine, theirs = (Address.of(url).without(names) for url in (link, other_link))
+        return mine._replace(origin="") == theirs._replace(origin="")
 
     @cached_property
     def _handed_on_to_downloads(self) -> set[Param]:

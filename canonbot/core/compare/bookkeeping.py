@@ -61,9 +61,18 @@ def is_bookkeeping(datum: Datum) -> bool:
         or _ASSET_OR_INTERNAL.fullmatch(text)
         or _ASSET_KEY.search(key)
         or any("manifest" in outer.lower() for outer in datum.keys[:1])
-        or (_VISIT_KEY.search(key) and (is_token(text) or len(text) >= _LONGER_THAN_A_NAME))
+        or is_visit_token(key, text)
         or (key.lower().endswith(_ROUTER_KEYS) and text.isidentifier())
     )
+
+
+def is_visit_token(key: str, text: str) -> bool:
+    """
+    >>> is_visit_token("csrfToken", "9f8a7b6c5d"), is_visit_token("session", "Morning")
+    (True, False)
+    """
+    is_opaque = is_token(text) or (len(text) >= _LONGER_THAN_A_NAME and not is_prose(text))
+    return is_opaque and _VISIT_KEY.search(key) is not None
 
 
 def _is_a_timing(text: str) -> bool:

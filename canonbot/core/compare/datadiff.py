@@ -6,15 +6,16 @@ The values that were paired must also stand in the same records, and at the same
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from enum import IntEnum
+from functools import reduce
 from itertools import zip_longest
 
 from canonbot.core.compare import bookkeeping
 from canonbot.core.compare.addresses import AddressPair
 from canonbot.core.compare.sides import Pair, Side, Unit
+from canonbot.core.compare.ties import Tie
 from canonbot.core.content.elements import SCRIPT
 from canonbot.core.content.money import names_a_price
-from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum
+from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum, Keys, below
 
 ECHO = "echo"
 BOOKKEEPING = "script"
@@ -25,14 +26,6 @@ _MAX_MOVES_TRIED = 20
 
 Label = tuple[str, str, bool]
 """What two values are paired by: the path, the text and whether it is a string."""
-
-
-class Leniency(IntEnum):
-    NONE = 0
-    TIED = 1
-    """A framework's bookkeeping is excused."""
-    SAME_URL = 2
-    """So are build ids and time stamps."""
 
 
 class _Data:
@@ -59,6 +52,15 @@ class _Data:
     def steady_path(self, index: int) -> str:
         return ".".join(bookkeeping.steady_keys(self.values[index].keys, self.words))
 
+    def own_objects(self, other: "_Data") -> list[Keys]:
+        """The first few objects that hold values left over, and that the other side lacks."""
+        shared = {d.keys[:n] for d in other.values.values() for n in range(1, len(d.keys) + 1)}
+        found: dict[Keys | None, None] = {}
+        for keys in (self.values[index].keys for index in self.left):
+            paths = (keys[:n] for n in range(1, len(keys)))
+            found[next((path for path in paths if path not in shared), None)] = None
+        return [path for path in found if path][:_MAX_MOVES_TRIED]
+
     def units_by_paths(self, left_out: set[Label]) -> dict[tuple[str, ...], list[Unit]]:
         """The paired values of each script or row, by the paths that it has and then by value."""
         labels = {
@@ -80,15 +82,23 @@ class _Data:
 
 class DataDiff:
     def __init__(
-        self, this: Side, other: Side, addresses: AddressPair, leniency: Leniency, is_copy: bool
+        self,
+        this: Side,
+        other: Side,
+        addresses: AddressPair,
+        tie: Tie,
+        is_lenient: bool,
+        is_copy: bool,
     ) -> None:
-        """With ``is_copy``, one page is an AMP or print copy, which has scripts of its own."""
+        """If it ``is_lenient``, a framework's bookkeeping is excused.
+
+        With ``is_copy``, one page is an AMP or print copy, which has scripts of its own.
+        """
         self._addresses = addresses
-        self._leniency = leniency
+        self._is_lenient = is_lenient
+        self._is_one_url = tie is Tie.ADDRESS
         self._is_copy = is_copy
-        self._sides = [
-            _Data(s, addresses.words_of(s.echoes, bool(leniency))) for s in (this, other)
-        ]
+        self._sides = [_Data(s, addresses.words_of(s.echoes, is_lenient)) for s in (this, other)]
         self.excused: list[tuple[Pair, str]] = []
         """What differs for a reason, with the reason."""
         self._uneven: set[Label] = set()
@@ -126,13 +136,16 @@ class DataDiff:
     def _excuse(self) -> None:
         echoed = self._pair_off(_Data.place, _Data.text)
         self.excused += ((pair, ECHO) for pair in echoed)
-        if self._leniency:
+        if self._is_lenient:
             renamed = self._pair_off(_Data.steady_path, _Data.text)
-            self.excused += ((pair, BOOKKEEPING) for pair in (*renamed, *self._moved()))
+            renamed += (*self._moved(), *self._under_a_renamed_key())
+            self.excused += ((pair, BOOKKEEPING) for pair in renamed)
+        if self._is_one_url:
+            self._excuse_each(self._visit_tokens, BOOKKEEPING)
         self._excuse_each(self._echoes, ECHO)
-        if self._leniency or self.excused:
+        if self._is_lenient or self.excused:
             self._excuse_each(self._blanks, ECHO)
-        if self._leniency:
+        if self._is_lenient:
             self._excuse_each(self._bookkeeping, BOOKKEEPING)
             self._excuse_each(self._unopposed, BOOKKEEPING)
 
@@ -159,6 +172,27 @@ class DataDiff:
         self._account_for({i for i, _ in pairs}, {j for _, j in pairs})
         return pairs
 
+    def _under_a_renamed_key(self) -> list[tuple[int, int]]:
+        """Equal values in an object that each page keeps under the name of its own route."""
+        this, other = self._sides
+        if self._addresses.is_choice or this.side.echoes.path == other.side.echoes.path:
+            return []
+        mine, theirs = this.own_objects(other), other.own_objects(this)
+        names = {old: new for old in mine for new in theirs if old[:-1] == new[:-1]}
+
+        def path_of(data: _Data, index: int) -> str:
+            keys = data.values[index].keys
+            for old, new in names.items() if data is this else ():
+                if keys[: len(old)] == old:
+                    return ".".join(reduce(below, keys[len(old) :], new))
+            return ".".join(keys)
+
+        return self._pair_off(path_of, _Data.text) if names else []
+
+    def _visit_tokens(self, data: _Data, opposite: _Data) -> Iterator[int]:
+        values = ((index, data.values[index]) for index in data.left)
+        return (index for index, d in values if bookkeeping.is_visit_token(d.key, d.text))
+
     def _echoes(self, data: _Data, opposite: _Data) -> Iterator[int]:
         """Words of the page's address, the names of a route's parts, and the other's address."""
         # Where the addresses are a choice, a word that faces another may be what was chosen.
@@ -167,7 +201,7 @@ class DataDiff:
         for index in data.left:
             datum = data.values[index]
             is_fact = datum.role == LINKED_DATA or names_a_price(datum.key)
-            is_free = self._leniency and data.place(index) not in opposed
+            is_free = self._is_lenient and data.place(index) not in opposed
             if is_fact or not (is_free or bookkeeping.is_about_routing(datum)):
                 continue
             if data.words and bookkeeping.is_made_of(datum.text, data.words):
@@ -178,7 +212,7 @@ class DataDiff:
         for index in data.left:
             datum = data.values[index]
             is_name = datum.role == MINOR and datum.text.isidentifier()
-            if is_name and self._leniency and (datum.unit, datum.container) in records:
+            if is_name and self._is_lenient and (datum.unit, datum.container) in records:
                 yield index
 
     def _blanks(self, data: _Data, opposite: _Data) -> Iterator[int]:
@@ -188,7 +222,7 @@ class DataDiff:
     def _bookkeeping(self, data: _Data, opposite: _Data) -> Iterator[int]:
         for number, index in enumerate(data.left):
             datum = data.values[index]
-            is_stamp = self._leniency is Leniency.SAME_URL and bookkeeping.is_stamp(datum)
+            is_stamp = self._is_one_url and bookkeeping.is_stamp(datum)
             if datum.role != LINKED_DATA and (
                 bookkeeping.is_bookkeeping(datum)
                 or (is_stamp and data.side.blocks[index].kind == SCRIPT)

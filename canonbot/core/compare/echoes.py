@@ -9,6 +9,7 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from canonbot.core.addresses import SELF, decoded, marked
+from canonbot.core.compare.pagination import turn_of_page
 from canonbot.core.compare.sessions import params_of, sessions_in, without_sessions
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, MEDIA, TEXT
@@ -37,7 +38,16 @@ class Echoes:
         value = self.without_session(value)
         if block.kind == MEDIA and decoded(value).startswith(self.path):
             return value  # what a page embeds from its own address is its content
+        if self.address.path in value and (block.kind == LINK or block.datum is not None):
+            key, _, url = value.rpartition(" ")
+            turn = turn_of_page(Address.of(url), self._bare_address)
+            if turn is not None:
+                return f"{key} part {turn} of {SELF}".lstrip()
         return marked(value, self._bare_url, self.without_session)
+
+    @cached_property
+    def _bare_address(self) -> Address:
+        return Address.of(self._bare_url)
 
     @cached_property
     def _bare_url(self) -> str:

@@ -1,6 +1,5 @@
 """Comparing two pages exactly, after removing only what there is a reason to remove."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
@@ -8,14 +7,15 @@ from itertools import islice, zip_longest
 from msgspec import Struct
 
 from canonbot.core.compare.addresses import AddressPair
-from canonbot.core.compare.datadiff import BOOKKEEPING, ECHO, DataDiff, Leniency
-from canonbot.core.compare.diffs import focus, hunks
+from canonbot.core.compare.datadiff import BOOKKEEPING, ECHO, DataDiff
+from canonbot.core.compare.diffs import focus
+from canonbot.core.compare.markupdiff import NEAR_SHARE, MarkupDiff, is_a_copy, text_share
 from canonbot.core.compare.pagination import are_different_parts
 from canonbot.core.compare.selecting import selector_for
-from canonbot.core.compare.sides import Pair, Side
+from canonbot.core.compare.sides import Side
 from canonbot.core.compare.ties import Tie, is_vouched_for
-from canonbot.core.content.blocks import TITLE, Block, BlockList
-from canonbot.core.content.elements import FIELD, LINK, META, TEXT, is_a_file
+from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.content.elements import FIELD, LINK, TEXT
 from canonbot.core.data.datum import LINKED_DATA, MINOR, is_prose
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.urls import Address
@@ -26,23 +26,11 @@ SUPERSET = "superset"
 SUBSET = "subset"
 DIFFERENT = "different"
 
-DETAIL = "one-sided detail"
-
 _MAX_SHOWN = 8
 _MAX_DATA_SHOWN = 40
 _MAX_PATHS = 2
-_NEAR_SHARE = 0.2
 _NEAR_BLOCKS = 2
 _LOCAL_SHARE = 0.5
-_FOLDER_ENDING = re.compile(r"/(?:index\.\w+)?$")
-_PRINT = re.compile(
-    r"\W{0,4}\b(?:print(?:able|er.friendly)?|druck(?:en|ansicht|version)?|imprimer|imprimir)\b"
-    r"(?: (?:view|version|page))?\W{0,4}",
-    re.IGNORECASE,
-)
-
-_Hunk = tuple[list[int], list[int]]
-"""The indexes of a run of blocks that differ, on this side and the other."""
 
 
 class Difference(Struct, frozen=True):
@@ -51,7 +39,7 @@ class Difference(Struct, frozen=True):
     this: str
     other: str
     why: str = ""
-    """For one that was ignored: noise, echo, script, one-sided detail or your setting."""
+    """The reason, for one that was ignored: noise, echo, your setting, and so on."""
 
 
 class Comparison(Struct, frozen=True, omit_defaults=True):
@@ -85,25 +73,21 @@ class PageDiff:
     ) -> None:
         """With ``excuse_scripts``, a framework's bookkeeping in scripts is no difference."""
         scripts = this.code != other.code
-        self._tie = tie
-        self._is_vouched = is_vouched_for(this.url, other.url, tie)
+        is_vouched = is_vouched_for(this.url, other.url, tie)
         self._are_parts = are_different_parts(Address.of(this.url), Address.of(other.url))
         if self._are_parts:
             # A list that is often updated looks like noise, yet is all that tells its pages apart.
             noise = [rule for rule in noise if not rule.hides_a_list]
         self.this, self.other = Side(this, noise, scripts), Side(other, noise, scripts)
         self.addresses = AddressPair(
-            self.this.echoes, self.other.echoes, tie is not Tie.NONE, self._is_vouched
+            self.this.echoes, self.other.echoes, tie is not Tie.NONE, is_vouched
         )
-        self._excused: list[tuple[Pair, str]] = []
-        self.pairs = list(self._pairs())
+        markup = MarkupDiff(self.this, self.other, self.addresses, tie, self._are_parts)
+        self.pairs, self._excused = markup.pairs, markup.excused
         """Indexes of the blocks that differ, on this side and the other; None if one has none."""
         if scripts or any(block.datum for side in (this, other) for block in side.blocks):
-            leniency = Leniency.NONE
-            if excuse_scripts:
-                leniency = Leniency.SAME_URL if tie is Tie.ADDRESS else Leniency.TIED
-            is_copy = self._is_vouched and _is_a_copy(this) != _is_a_copy(other)
-            data = DataDiff(self.this, self.other, self.addresses, leniency, is_copy)
+            is_copy = is_vouched and is_a_copy(this) != is_a_copy(other)
+            data = DataDiff(self.this, self.other, self.addresses, tie, excuse_scripts, is_copy)
             self.pairs += data.pairs
             self._excused += data.excused
 
@@ -113,120 +97,20 @@ class PageDiff:
 
     def links_in_doubt(self) -> list[tuple[str, str]]:
         """The URLs of the links that hand on a parameter, if nothing else differs."""
-        origin, other_origin = (side.echoes.address.origin for side in (self.this, self.other))
         links = []
         for a, b in self.blocks():
-            if not (a and b and a.kind == b.kind == LINK and a.value.startswith("/")):
+            link, other_link = self.this.url_in(a), self.other.url_in(b)
+            if not (
+                link and other_link and self.addresses.differ_as_the_pages_do(link, other_link)
+            ):
                 return []
-            if not self.addresses.differ_as_the_pages_do(a.value, b.value):
-                return []
-            links.append((origin + a.value, other_origin + b.value))
+            links.append((link, other_link))
         return links
 
     def excuse_links(self) -> None:
         """Call this once each pair of ``links_in_doubt`` is known to lead to one content."""
         self._excused += ((pair, ECHO) for pair in self.pairs)
         self.pairs = []
-
-    def _compared(self, side: Side, opposite: Side) -> list[int]:
-        """The blocks that are compared in order: all but the data."""
-        # A print view has a bare head: a meta element counts when both pages have it.
-        shared = {block.place.step for block in opposite.block_list.blocks if block.kind == META}
-        if self._is_vouched and not (
-            side.block_list.needs_title and opposite.block_list.needs_title
-        ):
-            shared.discard(TITLE)
-        return [
-            index
-            for index, block in enumerate(side.block_list.blocks)
-            if side.masks[index] is not None
-            and block.datum is None
-            and (block.kind != META or block.place.step in shared)
-        ]
-
-    def _pairs(self) -> Iterator[Pair]:
-        this, other = self.this, self.other
-        a, b = self._compared(this, other), self._compared(other, this)
-        spans = hunks([this.masks[i] for i in a], [other.masks[j] for j in b])
-        found = [(a[left.start : left.stop], b[right.start : right.stop]) for left, right in spans]
-        for mine, theirs in self._without_lone_details(found):
-            if len(mine) != len(theirs):
-                my_echoes, mine = self._split_echoes(mine, theirs, this, other)
-                their_echoes, theirs = self._split_echoes(theirs, mine, other, this)
-                self._excused += (((i, None), ECHO) for i in my_echoes)
-                self._excused += (((None, j), ECHO) for j in their_echoes)
-            for i, j in zip_longest(mine, theirs):
-                if i is not None and j is not None and self._is_echo(i, j):
-                    self._excused.append(((i, j), ECHO))
-                else:
-                    yield i, j
-
-    def _without_lone_details(self, found: list[_Hunk]) -> list[_Hunk]:
-        """Of two tied pages, one may lack details of the other, as a print copy does."""
-        if self._tie is Tie.NONE:
-            return found
-        mine = {i for own, _ in found for i in own if self.this.blocks[i].is_detail}
-        theirs = {j for _, own in found for j in own if self.other.blocks[j].is_detail}
-        if bool(mine) == bool(theirs):
-            return found
-        self._excused += (((i, None), DETAIL) for i in sorted(mine))
-        self._excused += (((None, j), DETAIL) for j in sorted(theirs))
-        return [(sorted(set(a) - mine), sorted(set(b) - theirs)) for a, b in found]
-
-    def _split_echoes(
-        self, own: list[int], facing: list[int], side: Side, opposite: Side
-    ) -> tuple[list[int], list[int]]:
-        """Split one side of a hunk into the echoes that have no counterpart, and the rest."""
-        if len(own) <= len(facing):
-            return [], own
-        if not facing and (
-            self._is_redirect_notice(own, side, opposite)
-            or opposite.echoes.is_linked_by([side.blocks[index] for index in own])
-        ):
-            return own, []
-        fields = (index for index in own if side.blocks[index].kind == FIELD)
-        handed_on = self.addresses.handed_on
-        echoes = {i for i in fields if side.echoes.is_returned(side.blocks[i], handed_on)}
-        return sorted(echoes), [index for index in own if index not in echoes]
-
-    def _is_redirect_notice(self, own: list[int], side: Side, opposite: Side) -> bool:
-        """Whether these blocks say "Redirected from ..." on a page that declares the other."""
-        return (
-            self._tie is (Tie.DECLARES if side is self.this else Tie.DECLARED)
-            and side.echoes.address.path != opposite.echoes.address.path
-            and side.echoes.is_redirect_notice([side.blocks[index] for index in own])
-            and not any(side.block_list.is_money(index, side.blocks[index]) for index in own)
-        )
-
-    def _is_echo(self, i: int, j: int) -> bool:
-        a, b = self.this.blocks[i], self.other.blocks[j]
-        if a.kind != b.kind or a.kind == TEXT:
-            return False
-        if self.this.unechoed(i) == self.other.unechoed(j):
-            return True
-        if a.kind == META and a.place.step == TITLE:
-            return _PRINT.sub("", a.value) == _PRINT.sub("", b.value)
-        if a.written and self._as_written(a, self.this) == self._as_written(b, self.other):
-            return self._excuses_relative(a)
-        if a.kind not in (LINK, FIELD):
-            return False
-        mine = self.this.echoes.without_session(self.this.masks[i] or "")
-        theirs = self.other.echoes.without_session(self.other.masks[j] or "")
-        return self.addresses.lead_to_one_place(mine, theirs, a.is_download or b.is_download)
-
-    @staticmethod
-    def _as_written(block: Block, side: Side) -> str:
-        return side.echoes.without_session(block.written)
-
-    def _excuses_relative(self, block: Block) -> bool:
-        """From two folders, ``a.pdf`` is two files, unless one of the pages declares the other."""
-        paths = (side.echoes.address.path for side in (self.this, self.other))
-        is_a_page = block.kind == LINK and not is_a_file(block.written)
-        return (
-            len({_FOLDER_ENDING.sub("", path) for path in paths}) == 1
-            or self._is_vouched
-            or (is_a_page and self._tie is not Tie.NONE)
-        )
 
     def blocks(self) -> Iterator[tuple[Block | None, Block | None]]:
         for i, j in self.pairs:
@@ -240,18 +124,17 @@ class PageDiff:
 
     def text_share(self) -> float:
         """How much of the two pages' text differs."""
-        texts = (len(b.value) for pair in self.blocks() for b in pair if b and b.kind == TEXT)
-        return sum(texts) / max(1, self.this.block_list.text_size + self.other.block_list.text_size)
+        return text_share(self.this, self.other, self.pairs)
 
     def relation(self) -> str:
         if self.same:
             return SAME
         if not self.this.block_list.text_size and not self.other.block_list.text_size:
             values = max(len(self.this.blocks), len(self.other.blocks))
-            return NEAR if len(self.pairs) <= max(1, values * _NEAR_SHARE) else DIFFERENT
+            return NEAR if len(self.pairs) <= max(1, values * NEAR_SHARE) else DIFFERENT
         texts = [(a, b) for a, b in self.blocks() if any(x and x.kind == TEXT for x in (a, b))]
         share = self.text_share()
-        if share <= _NEAR_SHARE:
+        if share <= NEAR_SHARE:
             return NEAR
         if all(a is None for a, _ in texts):
             return SUPERSET
@@ -306,11 +189,8 @@ class PageDiff:
         changed = [(a, b) for a, b in facing if not (a and b and a.value == b.value)]
         for a, b in changed[:_MAX_SHOWN]:
             yield _describe(a, b, "your setting" if (a or b).is_ignored else "noise")
-        for reason, most in (
-            (ECHO, _MAX_SHOWN),
-            (DETAIL, _MAX_SHOWN),
-            (BOOKKEEPING, _MAX_DATA_SHOWN),
-        ):
+        for reason in dict.fromkeys(why for _, why in self._excused):
+            most = _MAX_DATA_SHOWN if reason == BOOKKEEPING else _MAX_SHOWN
             for i, j in islice((pair for pair, why in self._excused if why == reason), most):
                 yield _describe(self.this.at(i), self.other.at(j), reason)
 
@@ -332,10 +212,6 @@ class PageDiff:
                 return ()
             paths.add(".".join(block.datum.keys))
         return tuple(sorted(paths)) if len(paths) <= _MAX_PATHS else ()
-
-
-def _is_a_copy(block_list: BlockList) -> bool:
-    return block_list.is_amp or _PRINT.search(block_list.url.split("/", 3)[-1]) is not None
 
 
 def _is_telling(block: Block) -> bool:

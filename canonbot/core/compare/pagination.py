@@ -41,3 +41,17 @@ def are_different_parts(a: Address, b: Address) -> bool:
 
 def is_a_later_part(page: Address, other: Address) -> bool:
     return position_beside(page, other) not in ("", "0", "1")
+
+
+def turn_of_page(link: Address, page: Address) -> str | None:
+    """Which part of its own list a page links to; None if the link leads anywhere else.
+
+    >>> page = Address.of("/list?ref=mail&page=2")
+    >>> [turn_of_page(Address.of(f"/list?{q}"), page) for q in ("page=3&ref=mail", "page=3")]
+    ['page=3', None]
+    """
+    differing = {name for name, _ in set(link.params) ^ set(page.params)}
+    is_here = link.origin in ("", page.origin) and link.path == page.path
+    if not (is_here and differing and all(map(_PAGE_PARAM.search, differing))):
+        return None
+    return "&".join(sorted(f"{name}={value}" for name, value in link.params if name in differing))

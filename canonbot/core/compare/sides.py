@@ -31,6 +31,14 @@ class Side:
     def at(self, index: int | None) -> Block | None:
         return None if index is None else self.blocks[index]
 
+    def url_in(self, block: Block | None) -> str:
+        """The URL on this site that a link or a value of the data is; else empty."""
+        origin = self.echoes.address.origin
+        if block is None or (block.kind != LINK and block.datum is None):
+            return ""
+        path = (block.datum.text if block.datum else block.value).removeprefix(origin)
+        return origin + path if path.startswith("/") and not path.startswith("//") else ""
+
     def unechoed(self, index: int) -> str:
         """A block's value without its noise and without the page's own address."""
         return self.echoes.mask(self.blocks[index], self.masks[index] or "")

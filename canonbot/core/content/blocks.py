@@ -3,14 +3,25 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, islice
+from itertools import accumulate, groupby, islice
 
 from msgspec import Struct
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.body import Body
 from canonbot.core.content.document import select
-from canonbot.core.content.elements import DATA, DETAILS, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
+from canonbot.core.content.elements import (
+    DATA,
+    DETAILS,
+    LINE,
+    LINK,
+    MEDIA,
+    META,
+    SCRIPT,
+    TEXT,
+    Attributes,
+    is_a_file,
+)
 from canonbot.core.content.money import holds_money, is_currency, names_a_price
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, pieces_of
 from canonbot.core.data.datum import Datum, Keys
@@ -32,7 +43,10 @@ TITLE = "title"
 class Place:
     """An element, as a CSS selector that starts at the nearest ancestor with an id or a class."""
 
-    __slots__ = ("end", "in_heading", "named", "parent", "selector", "start", "step")
+    __slots__ = (
+        *("end", "in_heading", "menu", "moment", "named"),
+        *("parent", "selector", "start", "step"),
+    )
 
     def __init__(self, step: str, parent: "Place | None" = None, start: int = 0) -> None:
         self.step = step
@@ -44,6 +58,10 @@ class Place:
         if parent is not None and not self.named:
             self.selector = " > ".join((*parent.selector.split(" > ")[1 - _MAX_STEPS :], step))
         self.in_heading: bool = step.startswith("h1") or (parent is not None and parent.in_heading)
+        self.menu: Place | None = parent.menu if parent else None
+        """The outermost navigation that it stands in."""
+        self.moment: str = parent.moment if parent else ""
+        """The ``datetime`` of the time element that it stands in."""
 
     @property
     def in_link(self) -> bool:
@@ -150,11 +168,16 @@ class BlockList:
 
     def _place_values(self, body: Body) -> None:
         blocks, found = self.blocks, body.found
-        places = {root.mem_id: Place(_step(root), None, -1) for root in body.roots}
-        for node, kind, value in zip(found.nodes(), found.kinds, found.values, strict=True):
+        places = {
+            root.mem_id: Place(_step(root.tag or "", root.attributes), None, -1)
+            for root in body.roots
+        }
+        nodes = found.nodes()
+        values = _with_sprites_sorted(nodes, found.values)
+        for node, kind, value in zip(nodes, found.kinds, values, strict=True):
             element, written = node.parent if kind is TEXT else node, ""
             assert element is not None
-            place = places.get(element.mem_id) or _new_place(element, places, len(blocks))
+            place = places.get(element.mem_id) or _new_place(element, places, len(blocks), body)
             if kind is LINK or kind is MEDIA:
                 written = node.attrs.sget("href" if kind is LINK else "src")
                 if written == value or body.document.locate(written) != value:
@@ -243,7 +266,34 @@ def _without_breadcrumbs(data: Iterable[Datum]) -> Iterator[Datum]:
     return (datum for datum in data if not (datum.container and datum.container.in_breadcrumbs))
 
 
-def _new_place(element: LexborNode, places: dict[int, Place], start: int) -> Place:
+def _with_sprites_sorted(nodes: list[LexborNode], values: list[str]) -> list[str]:
+    """Icons that are hidden from readers and stand side by side, as in a sprite, have no order.
+
+    Which icons they are still counts: a tick and a cross are hidden in the same way.
+    """
+    lines = (index for index, value in enumerate(values) if value.startswith(LINE))
+    values = values.copy()
+    for sprite, run in groupby(enumerate(lines), lambda n: _sprite_of(nodes[n[1]], n[1] - n[0])):
+        indexes = [index for _, index in run] if sprite else []
+        for index, value in zip(indexes, sorted(values[i] for i in indexes), strict=True):
+            values[index] = value
+    return values
+
+
+def _sprite_of(line: LexborNode, run: int) -> tuple[int, int] | None:
+    """``run`` is equal for lines with no other value between them."""
+    node, is_hidden = line.parent, False
+    for _ in range(_MAX_STEPS):
+        if node is None or node.parent is None:
+            break
+        is_hidden |= "true" in (n.attrs.get("aria-hidden") for n in (node, node.parent))
+        if node.tag == "svg":
+            return (node.parent.mem_id, run) if is_hidden else None
+        node = node.parent
+    return None
+
+
+def _new_place(element: LexborNode, places: dict[int, Place], start: int, body: Body) -> Place:
     """Make a place for an element, and for each ancestor that has none yet."""
     missing: list[LexborNode] = []
     while element.mem_id not in places:
@@ -252,12 +302,16 @@ def _new_place(element: LexborNode, places: dict[int, Place], start: int) -> Pla
         element = element.parent
     place = places[element.mem_id]
     for element in reversed(missing):
-        place = places[element.mem_id] = Place(_step(element), place, start)
+        tag, attrs = element.tag or "", element.attributes
+        place = places[element.mem_id] = Place(_step(tag, attrs), place, start)
+        if body.is_whole and (tag == "nav" or attrs.get("role") == "navigation"):
+            place.menu = place.menu or place
+        if "time" in tag:
+            place.moment = attrs.get("datetime") or ""
     return place
 
 
-def _step(node: LexborNode) -> str:
-    tag, attrs = node.tag or "", node.attributes
+def _step(tag: str, attrs: Attributes) -> str:
     if tag == "body":  # its classes describe the page, not a place
         return tag
     return _named(tag, attrs.get("id") or "", attrs.get("class") or "")

@@ -13,7 +13,7 @@ from canonbot.core.selectors import find_attributes, find_elements, find_nodes
 LITTLE_TEXT = 40
 
 _REAL_TEXT = 400
-_REAL_TEXT_UNDER_A_HEADING = 120
+REAL_TEXT_UNDER_A_HEADING = 120
 
 
 class Body:
@@ -50,7 +50,7 @@ class Body:
         self.text = "\0".join([value for kind, value in pairs if kind is TEXT])
         self.headings = [" ".join(node.text().split()) for node in self.found.headings]
         self.heading = " ".join(filter(None, self.headings))
-        enough = _REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
+        enough = REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
         self.thin = self.is_whole and len(self.text) < enough
         if self.thin:
             self.found = Values(self.roots, document, is_thin=True)

@@ -36,7 +36,7 @@ _MAX_CRUMBS = 12
 _MAX_UNLINKED_TRAIL = 150
 _MAX_OFFER_TEXT = 1_000
 _MAX_PRICE_BOX_TEXT = 200
-_MAX_PROSE = 400
+MAX_PROSE = 400
 _MAX_FORM_TEXT = 600
 _MAX_DRAFT_TEXT = 40
 
@@ -93,7 +93,7 @@ def _boilerplate_without_main(
 
 
 def _holds_prose(node: LexborNode) -> bool:
-    return sum(len(paragraph.text(strip=True)) for paragraph in select(node, "p")) > _MAX_PROSE
+    return sum(len(paragraph.text(strip=True)) for paragraph in select(node, "p")) > MAX_PROSE
 
 
 def _part(node: LexborNode) -> str:

@@ -33,8 +33,10 @@ _ARIA_STATES = ("aria-disabled", "aria-selected", "aria-pressed", "aria-current"
 ANNOTATIONS = frozenset(("itemprop", "style", "data-price", "aria-checked", "onclick"))
 STATES = frozenset((*_SWITCHES, *_ARIA_STATES, "hidden", "style"))
 LABELS = ("aria-label", "title")
+CHOSEN = ("state: selected", "state: pressed", "state: current")
+"""The values that mark a tab as the chosen one."""
 
-_ALT, _LINE, _ACTION = DETAILS = ("alt text:", "drawn line:", "sent to:")
+_ALT, LINE, _ACTION = DETAILS = ("alt text:", "drawn line:", "sent to:")
 """How the values begin that a print or AMP copy may lack."""
 
 _AMP_EMBEDS = frozenset(("amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe"))
@@ -103,7 +105,7 @@ def shown_by(node: LexborNode, attrs: Attributes, document: Document) -> Iterato
     elif tag in ("meter", "progress", "ol"):
         yield from ((DATA, f"{k}: {attrs[k]}") for k in ("value", "max", "start") if k in attrs)
     elif tag in ("path", "polyline", "polygon"):
-        yield DATA, f"{_LINE} {attrs.get('d') or attrs.get('points')}"
+        yield DATA, f"{LINE} {attrs.get('d') or attrs.get('points')}"
     elif tag in ("image", "use"):
         source = attrs.get("href") or attrs.get("xlink:href")
         if source:

@@ -31,6 +31,7 @@ _MAX_PAIRS = 500
 _MAX_LENGTH = 5_000
 # A text shorter than this, such as a count, may stand elsewhere on the page by chance.
 _MIN_TELLING = 12
+_CONTEXT = 8  # values
 _MIN_PROSE = 60
 _SMALL_PART = 1 / 3
 _UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "select", "textarea")
@@ -134,7 +135,8 @@ def _whole_texts_of(page: PageText) -> set[int]:
     for tags in ((), _UNSEEN[:2], _UNSEEN[2:3], _UNSEEN[3:4], _UNSEEN[4:]):
         if tags:
             document.css(",".join(tags)).drop()
-        digests.update(text_digest([root.xpath("string()").get("")]) for root in roots)
+        texts = [root.xpath("string()").get("") for root in roots]
+        digests.update(text_digest(parts) for text in texts for parts in ([text], text.split()))
     return digests
 
 
@@ -211,10 +213,16 @@ def pairs_between(mine: Sequence[str], theirs: Sequence[str], labelled: bool = F
     [Pair(this='Read 5 times', other='Read 6 times'), Pair(this='5', other='6')]
     """
     pairs: list[Pair] = []
+    done = 0
     for a, b in hunks(mine, theirs):
         gone, come = mine[a.start : a.stop], theirs[b.start : b.stop]
         for this, other in zip(gone, come, strict=False):
             pairs += _with_parts(this, other, labelled)
+        if len(gone) == len(come) and len("".join(gone)) < _MIN_TELLING:
+            # A bare count is found again by what stands before it.
+            before = " ".join(mine[max(done, a.start - _CONTEXT) : a.start])
+            pairs.append(Pair(" ".join([before, *gone]), " ".join([before, *come])))
+        done = a.stop
         if len(gone) != len(come):
             pairs.append(Pair(" ".join(gone), " ".join(come)))
             pairs += (Pair(this, "") for this in gone[len(come) :] if len(gone) > 1)

@@ -1,5 +1,7 @@
 """Reading two fetches of one URL for noise: the narrowest rules that would explain each change."""
 
+import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice
 
@@ -19,6 +21,7 @@ from canonbot.core.noise.rules import (
     NoiseRule,
     Occurrence,
     Places,
+    column_rule,
     mask,
     may_mask,
     neighbours,
@@ -38,6 +41,7 @@ from canonbot.core.noise.slots import (
 _MAX_STEADY_TEXT = 120  # in an element that still counts as all noise: its heading, its labels
 _MAX_POSITIONS = 12
 _MAX_RULES = 200
+_MIN_ROWS = 2  # that must change at once, for a rule on their whole column
 _MIN_TEXT_KEPT = 0.7
 _TEXT_SLACK = 60
 _VARIETY = 5  # more than "In stock", "Few left", "Sold out" and "Back soon"
@@ -170,14 +174,21 @@ class _Fetch:
 
     def slot_changes(self) -> Iterator[Change]:
         all_changed: dict[NoiseRule, bool] = {}
-        for (index, slot), parts in islice(self.changed_slots.items(), _MAX_RULES):
-            block = self.blocks[index]
-            assert slot is not None
+        changed = [(index, slot) for index, slot in islice(self.changed_slots, _MAX_RULES) if slot]
+        columns = {(index, slot): column_rule(self.blocks, index, slot) for index, slot in changed}
+        rows = Counter(columns.values())
+        for index, slot in changed:
+            block, parts = self.blocks[index], self.changed_slots[index, slot]
             for part in parts:
                 noisy = narrowed(block.value, slot, part)
                 if noisy is None or not may_mask(self.block_list, block, index, noisy):
                     continue
                 rule = structs.replace(slot_rule(self.blocks, index, slot), part=part)
+                column = columns[index, slot]
+                if column and rows[column] >= _MIN_ROWS and not part:
+                    yield self._change(
+                        structs.replace(column, most=sys.maxsize), index, slot, noisy
+                    )
                 found = self.places.occurrences(rule)
                 if rule not in all_changed:
                     all_changed[rule] = all(part in self.changed_slots.get(o, ()) for o in found)
@@ -187,14 +198,16 @@ class _Fetch:
                     continue
                 else:
                     rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))
-                old_value, old_slot = self.earlier[index, slot]
-                was = narrowed(old_value, old_slot, part) or old_slot
-                old, new = old_value[was.start : was.end], block.value[noisy.start : noisy.end]
-                if rule.is_narrow:
-                    yield Change(rule, (old,), (new,))
-                else:
-                    old, new = old.translate(_WITHOUT_DIGITS), new.translate(_WITHOUT_DIGITS)
-                    yield Change(rule, (old,), (new,), _VARIETY)
+                yield self._change(rule, index, slot, noisy)
+
+    def _change(self, rule: NoiseRule, index: int, slot: Slot, noisy: Slot) -> Change:
+        old_value, old_slot = self.earlier[index, slot]
+        was = narrowed(old_value, old_slot, rule.part) or old_slot
+        old, new = old_value[was.start : was.end], self.blocks[index].value[noisy.start : noisy.end]
+        if rule.is_narrow:
+            return Change(rule, (old,), (new,))
+        old, new = old.translate(_WITHOUT_DIGITS), new.translate(_WITHOUT_DIGITS)
+        return Change(rule, (old,), (new,), _VARIETY)
 
     def holders_of(self, index: int) -> list[str]:
         """The named elements round a block that hold little but changes, the outermost first."""

@@ -1,13 +1,46 @@
-"""Telling a page's own list from recommendations. The rows of its own list are never noise."""
+"""The rows and columns of lists. The rows of a page's own list are never noise."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
-from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.body import LITTLE_TEXT
-from canonbot.core.content.elements import TEXT
+from canonbot.core.content.elements import LINK, TEXT
 from canonbot.core.noise.cards import MAX_CARD_DEPTH, MAX_CARD_TEXT
+
+_MAX_ROW = 100
+
+
+def column_of(blocks: Sequence[Block], index: int) -> str:
+    """A name for a block's column that is equal in all rows, and in all tables of one template.
+
+    A row is a record: it holds a link, or stands under the heads of a table. Rows of a label and a
+    value, as "Views" and "In stock" are, have no column in common.
+    """
+    place = blocks[index].place
+    for row in islice(place.outward(), MAX_CARD_DEPTH + 1):
+        if row.end - row.start > _MAX_ROW or row.parent is None:
+            break
+        heads = _heads_over(blocks, row) if _tag(row) == "tr" else []
+        if len(heads) > 1 or any(blocks[i].kind == LINK for i in range(row.start, row.end)):
+            alike = [
+                i for i in range(row.start, row.end) if blocks[i].place.selector == place.selector
+            ]
+            name = f"column {alike.index(index) + 1} of {len(alike)} in {_tag(row)}"
+            return f"{name} under {', '.join(heads)}" if heads else name
+    return ""
+
+
+def _heads_over(blocks: Sequence[Block], row: Place) -> list[str]:
+    table = next((place for place in islice(row.outward(), 3) if _tag(place) == "table"), row)
+    above = (blocks[i] for i in range(table.start, min(row.start, table.start + _MAX_ROW)))
+    heads = takewhile(lambda block: "th" in map(_tag, islice(block.place.outward(), 3)), above)
+    return [block.value for block in heads if block.kind == TEXT]
+
+
+def _tag(place: Place) -> str:
+    return place.step.partition(".")[0].partition("#")[0]
 
 
 def own_list(block_list: BlockList, blocks: Sequence[Block], replaced: Collection[int]) -> set[int]:

@@ -16,7 +16,7 @@ from canonbot.core.content.money import is_money_at
 from canonbot.core.data.datum import is_generated
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.cards import numbered_names, prices_of_cards, prices_of_records
-from canonbot.core.noise.lists import own_list
+from canonbot.core.noise.lists import column_of, own_list
 from canonbot.core.noise.parts import Part, narrowed
 from canonbot.core.noise.slots import NUMBER, TIME, WORDS, Slot, blank, slots_of, words_between
 from canonbot.core.tokens import is_long_token
@@ -41,7 +41,7 @@ class NoiseRule(Struct, frozen=True):
     after: str = ""
     """The words round a slot."""
     within: str = ""
-    """For whole blocks: the named element that holds little but noise."""
+    """For whole blocks: the named element that holds little but noise. For a slot: its column."""
     beside: str = ""
     """Where neither words nor a name single the noise out: its neighbours."""
     position: tuple[int, int] | None = None
@@ -91,6 +91,14 @@ def slot_rule(blocks: Sequence[Block], index: int, slot: Slot) -> NoiseRule:
     bare = slot.form == NUMBER and not slot.worded and slot.end - slot.start < 12
     beside = _label(blocks, index) if bare and not block.place.named else ""
     return NoiseRule(block.kind, place, slot.form, slot.before, slot.after, beside=beside)
+
+
+def column_rule(blocks: Sequence[Block], index: int, slot: Slot) -> NoiseRule | None:
+    """The rule for this slot in every row of a table or list; None if it stands in no row."""
+    block = blocks[index]
+    column = column_of(blocks, index) if block.kind == TEXT and slot.form != WORDS else ""
+    rule = NoiseRule(block.kind, block.place.selector, slot.form, slot.before, slot.after, column)
+    return rule if column else None
 
 
 def _label(blocks: Sequence[Block], index: int) -> str:
@@ -145,12 +153,13 @@ class Places:
             spans = ((i, words_between(blocks[i].value, rule.before, rule.after)) for i in indexes)
             return [(index, slot) for index, slot in spans if slot]
         if rule.form not in (ANYTHING, ORDER):
+            rule_of = column_rule if rule.within else slot_rule
             return [
                 (index, slot)
                 for index in indexes
                 if rule.before in blocks[index].value and rule.after in blocks[index].value
                 for slot in slots_of(blocks[index].value)
-                if slot_rule(blocks, index, slot) == rule
+                if rule_of(blocks, index, slot) == rule
             ]
         indexes = [i for i in indexes if blocks[i].place.selector == rule.place]
         if rule.within:

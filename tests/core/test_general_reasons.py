@@ -1,0 +1,212 @@
+"""Pages that must merge, each with twins that must stay apart."""
+
+import json
+
+import pytest
+
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.compare.ties import Tie
+from tests.pages import contrast, outline
+from testsite.site import html
+from testsite.sites.template import article, page
+
+
+def is_same(a, b, paths=("/a", "/b"), tie=Tie.NONE):
+    pages = [page(article("Tea", extra)) for extra in (a, b)]
+    verdicts = {contrast(*pages, paths, tie=tie).same}
+    if tie is not Tie.DECLARES:
+        verdicts.add(contrast(*pages[::-1], paths[::-1], tie=tie).same)
+    (verdict,) = verdicts
+    return verdict
+
+
+def menu(names, folder="", tag="nav"):
+    links = "".join(f'<li><a href="{folder}/{name}">{name}</a></li>' for name in names)
+    return f"<{tag}><ul>{links}</ul></{tag.split()[0]}>"
+
+
+PAGES = ["Install", "Brewing", "Storing"]
+
+
+@pytest.mark.parametrize("tag", ["nav", 'div role="navigation"'])
+def test_a_menu_inside_the_content_is_boilerplate(tag):
+    assert is_same(menu(PAGES, "/1.0", tag), menu(PAGES, "/latest", tag))
+    assert is_same(menu(PAGES, tag=tag), menu([*PAGES, "Serving"], tag=tag))
+
+
+def test_a_menu_is_content_where_it_is_what_the_page_has():
+    lists = [page(f"<h1>Contents</h1>{menu(PAGES, folder)}") for folder in ("/1.0", "/latest")]
+    assert not contrast(*lists).same
+    assert not is_same(*(menu([f"{letter} is for this" * 3] * 12) for letter in "AB"))
+    assert not is_same(menu(PAGES, "/1.0", "div"), menu(PAGES, "/latest", "div"))
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        '<a href="/large">Large ${}.00</a>',
+        '<a href="/manual-{}.pdf">Manual</a>',
+        '<a href="/zoom"><img src="/photo-{}.jpg"></a>',
+        '<a href="/shop">Shop</a> {} left',
+    ],
+)
+def test_a_menu_hides_no_price_download_picture_or_plain_text(entry):
+    assert not is_same(*(f"<nav>{entry.format(n)}</nav>" for n in (1, 2)))
+
+
+def icons(lines, mark='aria-hidden="true"', cell="{}"):
+    return "".join(cell.format(f'<svg {mark}><path d="M0 {line}"/></svg>') for line in lines)
+
+
+def test_the_icons_of_a_sprite_have_no_order():
+    assert is_same(*(f"<div>{icons(lines)}</div>" for lines in ("123", "312")))
+    symbols = '<svg aria-hidden="true">' + '<symbol><path d="{}"/></symbol>' * 2 + "</svg>"
+    assert is_same(symbols.format(1, 2), symbols.format(2, 1))
+
+
+def test_icons_that_say_something_still_count():
+    assert not is_same(icons("11"), icons("12"))
+    assert not is_same(icons("12", ""), icons("21", ""))
+    assert not is_same(icons("12", cell="<p>{}</p>"), icons("21", cell="<p>{}</p>"))
+    assert not is_same(icons("12", cell="{} Wi-Fi"), icons("21", cell="{} Wi-Fi"))
+
+
+def payload(data):
+    return f"<script>window.context = {json.dumps(data)}</script>"
+
+
+def test_a_route_may_keep_the_same_object_under_its_own_name():
+    record = {"p": {"id": 7, "price": 9.5}, "related": [{"id": 1}, {"id": 2}]}
+    own, declared = payload({"loaded": {"cp": record}}), payload({"loaded": {"p": record}})
+    paths = ("/c/teas/oolong", "/p/oolong")
+    assert is_same(own, declared, paths, Tie.DECLARES)
+    assert not is_same(own, declared, paths)
+    assert not is_same(own.replace("9.5", "8.5"), declared, paths, Tie.DECLARES)
+    assert not is_same(own, declared, ("/p/oolong", "/p/oolong"), Tie.ADDRESS)
+    assert not is_same(own, declared, ("/p/oolong-xl", "/p/oolong"), Tie.DECLARES)
+    assert not is_same(payload({"inStock": True}), payload({"soldOut": True}), paths, Tie.DECLARES)
+
+
+def test_the_address_is_an_echo_without_its_scheme():
+    paths = ("/sale/p/1", "/p/1")
+    own, declared = (payload({"share": f"shop.test{path}"}) for path in paths)
+    assert is_same(own, declared, paths, Tie.DECLARES)
+    assert not is_same(own.replace("p/1", "p/2"), declared, paths, Tie.DECLARES)
+
+
+def tabs(chosen):
+    mark = {chosen: ' aria-selected="true"'}
+    entry = '<li{}><a href="?tab={name}">{name}</a></li>'
+    return "".join(entry.format(mark.get(name, ""), name=name) for name in ("specs", "care"))
+
+
+def heads(name, date):
+    return f'<a href="?sort=name&dir={name}">Name</a> | <a href="?sort=date&dir={date}">Date</a>'
+
+
+CONTROLS = {
+    "a toggle": (
+        ("/t", '<a href="?sort=date">By date</a>'),
+        ("/t?sort=date", '<a href="?sort=thread">By thread</a>'),
+    ),
+    "a toggle back": (
+        ("/t?id=7", '<a href="?id=7&compact=1">Compact</a>'),
+        ("/t?id=7&compact=1", '<a href="?id=7">Roomy</a>'),
+    ),
+    "a column's link": (
+        ("/t?C=N;O=A", '<a href="?C=N;O=D">Name</a> <a href="?C=S;O=A">Size</a>'),
+        ("/t?C=S;O=A", '<a href="?C=N;O=A">Name</a> <a href="?C=S;O=D">Size</a>'),
+    ),
+    "a column's direction": (
+        ("/t?sort=name&dir=asc", heads("desc", "asc")),
+        ("/t?sort=date&dir=asc", heads("asc", "desc")),
+    ),
+    "a chosen tab": (("/t?tab=specs", tabs("specs")), ("/t?tab=care", tabs("care"))),
+    "a tab that is no link": (
+        ("/t", '<b>Specs</b> <a href="?tab=care">Care</a>'),
+        ("/t?tab=care", '<a href="/t">Specs</a> <b>Care</b>'),
+    ),
+    "the next page": (
+        ("/t?page=2", '<a href="?page=3">Next</a>'),
+        ("/t?page=2&ref=mail", '<a href="?ref=mail&page=3">Next</a>'),
+    ),
+}
+NO_CONTROLS = {
+    "the word sought": (
+        ("/t?q=oak", '<a href="?q=oak">oak</a>'),
+        ("/t?q=elm", '<a href="?q=elm">elm</a>'),
+    ),
+    "a chosen option": tuple(
+        (f"/t?size={size}", f"<select><option selected>{size}</option></select>") for size in "SM"
+    ),
+    "a price in the label": (
+        ("/t", '<a href="?size=large">Large: $14</a>'),
+        ("/t?size=large", '<a href="/t">Small: $12</a>'),
+    ),
+    "a picture": (
+        ("/t", '<a href="?side=back"><img src="/front.jpg"></a>'),
+        ("/t?side=back", '<a href="/t"><img src="/back.jpg"></a>'),
+    ),
+    "another record": (
+        ("/t?title=Oak", '<a href="?title=Elm">More</a>'),
+        ("/t?title=Oak&edition=old", '<a href="?title=Elm&edition=old">More</a>'),
+    ),
+    "the next photo": (
+        ("/t?photo=1", '<a href="?photo=2">Next</a>'),
+        ("/t?photo=2", '<a href="?photo=1">Back</a>'),
+    ),
+    "another path": (
+        ("/t", '<a href="/u?sort=date">By date</a>'),
+        ("/t?sort=date", '<a href="/u?sort=thread">By thread</a>'),
+    ),
+    "another next page": (
+        ("/t", '<a href="?page=2">Last</a>'),
+        ("/t?ref=mail", '<a href="?ref=mail&page=9">Last</a>'),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", [*CONTROLS, *NO_CONTROLS])
+def test_a_control_for_the_page_itself_is_an_echo(name):
+    paths, extras = zip(*{**CONTROLS, **NO_CONTROLS}[name], strict=True)
+    assert is_same(*extras, paths) == (name in CONTROLS)
+    assert not is_same(f"{extras[0]}<p>One more word.</p>", extras[1], paths)
+
+
+@pytest.mark.parametrize(
+    "markup", ['<script>config = {{{}: "{}"}}</script>', '<div data-{}="{}"></div>']
+)
+def test_a_named_session_token_is_no_change_on_a_short_page(markup):
+    def is_unchanged(key, paths=("/a", "/a"), tie=Tie.ADDRESS):
+        bodies = (markup.format(key, token) for token in ("9f8a7b6c5d4e", "1c2d3e4f5a6b"))
+        pages = [html(f'<h1>Tags</h1><a href="/">Home</a>{body}') for body in bodies]
+        return PageDiff(*map(outline, pages, paths), tie=tie).same
+
+    assert is_unchanged("csrf")
+    assert not is_unchanged("video")
+    assert not is_unchanged("token", ("/watch?v", "/watch"), Tie.DECLARES)
+
+
+def test_where_a_datetime_says_the_time_its_wording_is_no_change():
+    def is_unchanged(old, new, tag="time", moments=("2026-03-20T08:00Z",) * 2):
+        parts = (
+            f'<{tag} datetime="{m}">{t}</{tag}>' for m, t in zip(moments, (old, new), strict=True)
+        )
+        return is_same(*parts, ("/a", "/a"), Tie.ADDRESS)
+
+    assert is_unchanged("2 days ago", "3 days ago")
+    assert is_unchanged("<b>Yesterday</b>", "<b>20 March</b>", "relative-time")
+    assert not is_unchanged("2 days ago", "3 days ago", moments=("2026-03-20", "2026-03-19"))
+    assert not is_unchanged("Ships in 2 days", "Ships in 3 days", moments=("", ""))
+    assert not is_unchanged("Ships in 2 days", "Ships in 3 days", "ins")
+    assert not is_unchanged("14:30", "16:45", moments=("2026-03-20",) * 2)
+
+
+def test_a_path_that_grows_by_its_own_link_gives_one_content():
+    link = '<a href="partner.test/terms/">Partner</a><img src="seal.png">'
+    step = "partner.test/terms/"
+    assert is_same(link, link, ("/legal/", f"/legal/{step}{step}"))
+    assert not is_same(link, link, ("/legal/", "/archive/legal/"))
+    assert not is_same(link, f"{link}<p>More</p>", ("/legal/", f"/legal/{step}"))
+    siblings = '<a href="../oak/">Oak</a><a href="../elm/">Elm</a><img src="photo.jpg">'
+    assert not is_same(siblings, siblings, ("/oak/", "/elm/"))

@@ -1,0 +1,127 @@
+"""The reasons to merge that take a crawl or an archive to see, each with its twin."""
+
+import json
+import random
+
+import pytest
+
+from canonbot.spiders.site import SiteSpider
+from tests.archives.writing import Archive, dedupe, groups
+from tests.harness import IN_ORDER, Follower
+from tests.records.nightly import Nightly
+from testsite.site import Answer, Site
+from testsite.sites.template import article, page
+
+
+class Texts(Follower):
+    def items(self, response):
+        yield {"url": response.url, "text": " ".join(response.css("article ::text").getall())}
+
+
+def forum(number, replies=2, linked=True):
+    """Each fetch counts a view in three of its eight rows."""
+
+    def answer(visit):
+        seen = visit.chance().sample(range(8), 3)
+        name = '<a href="/t/{0}">{0}</a>' if linked else "{0}"
+        rows = "".join(
+            f"<tr><td>{name.format(f'Topic {chr(65 + number)}{chr(97 + row)}')}</td>"
+            f"<td>{replies if row == 5 else 1}</td><td>{visit.number * (row in seen)}</td></tr>"
+            for row in range(8)
+        )
+        heads = "" if linked else "<tr><th>Topic</th><th>Replies</th><th>Views</th></tr>"
+        return page(article(f"Forum {number}", f"<table>{heads}{rows}</table>"))
+
+    return answer
+
+
+@pytest.mark.parametrize("linked", [True, False])
+def test_noise_is_learned_for_a_column_and_no_other(web, linked):
+    site = Site()
+    for number in range(6):
+        for query in ("", "?again"):
+            site.add(f"/f/{number}{query}", forum(number, linked=linked))
+    site.add("/f/5?answered", forum(5, replies=3, linked=linked))
+    paths = web.crawl(site, Texts, **IN_ORDER).paths
+    assert [path for path in paths if path > "/f/3"] == ["/f/4", "/f/5", "/f/5?answered"]
+
+
+def test_rows_of_a_label_and_a_value_share_no_column(web):
+    def facts(number, stock):
+        def answer(visit):
+            values = {"Views": visit.number, "Online": visit.number + 7, "In stock": stock}
+            rows = "".join(f"<tr><th>{k}</th><td>{v}</td></tr>" for k, v in values.items())
+            return page(article(f"Lot {number}", f"<table>{rows}</table>"))
+
+        return answer
+
+    site = Site()
+    for number in range(4):
+        for query in ("", "?again"):
+            site.add(f"/{number}{query}", facts(number, 4))
+    site.add("/3?shop=north", facts(3, 9))
+    paths = web.crawl(site, **IN_ORDER).paths
+    assert "/3?shop=north" in paths and "/3?again" not in paths
+
+
+def test_a_new_page_in_the_menu_and_a_day_gone_by_deliver_no_other(web, tmp_path):
+    def manual(names, days):
+        site = Site()
+        menu = "".join(f'<a href="/{name}">{name}</a> ' for name in names)
+        edited = f'<time datetime="2026-03-20T08:00Z">Edited {days} days ago</time>'
+        for name in names:
+            site.add(f"/{name}", page(article(name, f"<nav>{menu}</nav>{edited}")))
+        return site
+
+    nightly = Nightly(web, str(tmp_path / "state"), Texts)
+    nightly.crawl(manual(["Install", "Brewing"], 2))
+    nightly.crawl(manual(["Install", "Brewing", "Storing"], 3))
+    assert nightly.result.paths == ["/Storing"]
+
+
+def test_a_list_in_json_may_hand_on_a_parameter_that_leads_to_the_same(web):
+    def reply(data):
+        return Answer(json.dumps(data), content_type="application/json")
+
+    site = Site()
+    for query, edition in (("", 1), ("?format=json", 1), ("?edition=2", 2)):
+        site.add(f"/item{query}", reply({"text": article(f"Edition {edition}")}))
+    for query in ("", "?format=json", "?edition=2"):
+        site.add(f"/list{query}", reply({"text": article("List"), "first": f"/item{query}"}))
+    paths = web.crawl(site, paths=site.linked, **IN_ORDER).paths
+    assert paths == ["/item", "/item?edition=2", "/list", "/list?edition=2"]
+
+
+@pytest.mark.parametrize("is_one_page", [True, False])
+def test_the_command_does_not_follow_a_path_that_repeats(web, is_one_page):
+    def legal(visit):
+        depth = visit.path.count("terms")
+        link = '<a href="www.partner.test/terms/">Partner</a>' * (depth < 6)
+        return page(article("Legal" if is_one_page else f"Legal {depth}", link))
+
+    site = Site(
+        fallback=lambda visit: legal(visit) if "/legal/" in visit.path else Answer(status=404)
+    )
+    site.add("/legal/", legal)
+
+    class Auditor(SiteSpider):
+        def __init__(self, origin, paths):
+            super().__init__(f"{origin}/")
+
+    result = web.crawl(site, Auditor)
+    assert sum("/legal/" in path for path in site.hits) == (2 if is_one_page else 7)
+    assert ("path-repeats" in result.summary["findings"]) == is_one_page
+
+
+@pytest.mark.parametrize("is_noise", [True, False])
+def test_an_archive_learns_from_aliases_what_changes_by_itself(tmp_path, is_noise):
+    """In the twin the token is a record's id, which only true aliases share."""
+    archive, chance = Archive(tmp_path / "site.warc.gz"), random.Random(1)
+    for number in range(10):
+        own = f"{chance.getrandbits(96):024x}"
+        for query in ("", "?from=list", "?variant=red")[: 2 if is_noise else 3]:
+            token = f"{chance.getrandbits(96):024x}" if is_noise or "red" in query else own
+            script = f'<script>window.k = "{token}"</script>'
+            archive.add(f"/{number}{query}", page(article(f"Lot {number}"), f"/{number}", script))
+    _, rows = dedupe(archive.close())
+    assert len(groups(rows)) == (10 if is_noise else 20)
