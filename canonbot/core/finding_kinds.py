@@ -87,8 +87,8 @@ KINDS = {
     ),
     "og-url-wrong": Kind(
         "warning",
-        "The page has no rel=canonical, and its og:url points to another page or a dead URL.",
-        "Add rel=canonical. Correct og:url too, unless shared links are meant to lead there.",
+        "og:url points to another page or a dead URL, and no rel=canonical overrides it.",
+        "Put rel=canonical in the head. Correct og:url, unless shared links should lead there.",
     ),
     "chain": Kind(
         "warning",
