@@ -45,6 +45,7 @@ from canonbot.ledger.samples import FieldSamples
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.deferral import Deferral
+from canonbot.matching.earlier import EarlierPages
 from canonbot.matching.matcher import Matcher
 from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.repository import PageRepository
@@ -80,7 +81,9 @@ class RunParts:
 
         is_lazy = has_items and not state.run.resumable and config.may_defer_reading
         deferral = Deferral(state.unread, state.store.spool_cap) if is_lazy else None
-        self.pages = PageRepository(state, config.reader, deferral)
+        reader = config.reader
+        earlier = EarlierPages(state, reader.selectors) if config.state else None
+        self.pages = PageRepository(state, reader, deferral, earlier)
         self.budget = Budget(config.noise_budget, config.noise_share)
         self.measurer = NoiseMeasurer(state, self.pages, self.budget, self.claims, count)
         self.rules = UrlRules(state, config.ignored, count)

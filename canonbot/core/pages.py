@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from msgspec import Struct
 
 from canonbot.core import limits
@@ -16,7 +17,8 @@ from canonbot.core.content.body import Body, SelectedTexts, selected_texts
 from canonbot.core.content.containers import digest_of_container
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Content, fingerprint_of, fingerprint_of_json
-from canonbot.core.content.glance import MAX_HEADINGS, glance_at, heading_keys, own_headings
+from canonbot.core.content.glance import MAX_HEADINGS, Glance, glance_at, heading_keys, own_headings
+from canonbot.core.content.locator import Locator
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.data.xmltext import xml_as_json
 from canonbot.core.declarations import SOURCES, Declaration, LinkHeaders, choose, from_html
@@ -32,6 +34,7 @@ _SNIFFED = 1024
 _NO_LINKS = LinkHeaders()
 _TINY = 256
 _FIRST_TEXTS = 12
+_REMEMBERED = 40_000
 # In XHTML any element may close itself; an HTML parser would let it swallow the rest of the page.
 _SELF_CLOSED = re.compile(
     rb"<(?!(?:br|hr|img|input|link|meta|col|source)[\s/])([a-zA-Z][\w:-]*)"
@@ -96,6 +99,8 @@ class Page(Struct, omit_defaults=True):
     """Keys for all its headings, if the title does not tell which are its own."""
     xml: bool = False
     """Set beside ``json`` if the data was XML."""
+    terms: str = ""
+    """In a state that lasts: a digest of what else than the bytes shaped this record."""
 
     @property
     def ok(self) -> bool:
@@ -140,10 +145,22 @@ class Reading(NamedTuple):
     """Set if the page was parsed. It holds the whole tree, so do not keep it long."""
 
 
+class _ReadBody(NamedTuple):
+    """What some bytes gave at one URL."""
+
+    content: Content
+    headings: tuple[str, ...]
+    locator: Locator
+
+
 @dataclass(frozen=True)
 class Reader:
     selectors: Selectors = field(default_factory=Selectors)
     sources: Sequence[str] = SOURCES
+    _bodies: LRUCache[tuple[str, str, bool], _ReadBody] = field(
+        default_factory=lambda: LRUCache(_REMEMBERED, lambda read: read.locator.weight),
+        compare=False,
+    )
 
     def read(self, reply: Reply) -> Page:
         return self.reading(reply).page
@@ -166,6 +183,11 @@ class Reader:
                 self._read_data(page, reply.body)
                 return Reading(page)
             html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
+            page.encoding = reply.encoding
+            if self._copy_body(page):
+                head = _head_of(page, glance_at(html)) or Document(page.key, html, page.encoding)
+                self._read_head(page, reply, head)
+                return Reading(page)
             check_markup(html)
             if not (may_defer and not page.tiny and self._glance(page, reply, html)):
                 document = Document(page.key, html, reply.encoding)
@@ -191,6 +213,8 @@ class Reader:
     def complete(self, page: Page, data: bytes) -> Body | None:
         """Read a page that has had only a glance."""
         page.unread = False
+        if self._copy_body(page):
+            return None
         with _within_limits(page):
             html = _markup(data, page.encoding, page.xhtml, trusting=True)
             return self._read_body(page, Document(page.key, html, page.encoding), data)
@@ -198,9 +222,8 @@ class Reader:
 
     def _glance(self, page: Page, reply: Reply, html: bytes) -> bool:
         glance = glance_at(html)
-        head = glance and Document(page.key, glance.head, reply.encoding)
-        # A head with no title may have been cut short, at a "</title>" inside a script.
-        if not glance or not head or not head.title or "\ufffd" in head.title:
+        head = _head_of(page, glance)
+        if not glance or not head:
             return False
         self._read_head(page, reply, head)
         own, others = own_headings(glance, head.title)
@@ -211,7 +234,7 @@ class Reader:
 
     def _read_head(self, page: Page, reply: Reply, document: Document) -> None:
         self._declare(page, reply, document)
-        page.title, page.encoding = document.title[:_MAX_TITLE], reply.encoding
+        page.title = document.title[:_MAX_TITLE]
         for name in ("robots", "googlebot"):
             page.noindex |= bars_indexing(document.meta.get(name, ()))
         alternates, page.amp_copy = alternates_in(document)
@@ -228,8 +251,20 @@ class Reader:
         headings = body.headings
         if not body.heading:
             headings = body.text.split("\0", _FIRST_TEXTS)[:_FIRST_TEXTS]
-        page.headings = page.headings or heading_keys(document.title, headings[:MAX_HEADINGS])
+        keys = heading_keys(document.title, headings[:MAX_HEADINGS])
+        page.headings = page.headings or keys
+        read = _ReadBody(page.content, keys, body.document.locator)
+        if len(data) > _TINY and read.locator.weight < _REMEMBERED:
+            self._bodies[page.body, page.encoding, page.xhtml] = read
         return body
+
+    def _copy_body(self, page: Page) -> bool:
+        """Equal bytes have an equal content, if their relative links lead to the same places."""
+        read = self._bodies.get((page.body, page.encoding, page.xhtml))
+        if read is None or not read.locator.holds_at(page.key):
+            return False
+        page.content, page.headings = read.content, page.headings or read.headings
+        return True
 
     def _declare(self, page: Page, reply: Reply, document: Document | None) -> None:
         everywhere = chain(from_html(document) if document else (), reply.links.declarations)
@@ -260,6 +295,12 @@ def _within_limits(page: Page) -> Iterator[None]:
         yield
     except PastLimit as limit:
         page.limit, page.content, page.encoding = str(limit), Content(page.body, empty=True), ""
+
+
+def _head_of(page: Page, glance: Glance | None) -> Document | None:
+    head = glance and Document(page.key, glance.head, page.encoding)
+    # A head with no title may have been cut short, at a "</title>" inside a script.
+    return head if head and head.title and "\ufffd" not in head.title else None
 
 
 def _as_json(data: bytes) -> str | None:

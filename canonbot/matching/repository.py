@@ -13,6 +13,7 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.pages import Page, Reader, Reading, Reply
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
+from canonbot.matching.earlier import EarlierPages, terms_of
 from canonbot.stores.migrations.fingerprints import digest_in_format_1, is_of_format_1
 from canonbot.stores.state import State
 
@@ -41,7 +42,14 @@ class Arrival(Struct):
 
 
 class PageRepository:
-    def __init__(self, state: State, reader: Reader, deferral: Deferral | None = None) -> None:
+    def __init__(
+        self,
+        state: State,
+        reader: Reader,
+        deferral: Deferral | None = None,
+        earlier: EarlierPages | None = None,
+    ) -> None:
+        self.earlier = earlier
         self._state = state
         self.reader = reader
         self.deferral = deferral
@@ -61,6 +69,8 @@ class PageRepository:
 
     async def read(self, arrival: Arrival) -> Page:
         reply, key = arrival.reply, url_key(arrival.reply.url)
+        if self.earlier is not None and not (arrival.page or arrival.reading or arrival.replayed):
+            arrival.reading = await self._reading_from_earlier(reply)
         if self._arrivals.get(page_id(key, reply.rendered)) is arrival:
             del self._arrivals[page_id(key, reply.rendered)]
         known = await self.find(key, reply.rendered) if arrival.replayed else None
@@ -77,9 +87,15 @@ class PageRepository:
             await self.record(arrival.page, reply.body)
         return arrival.page
 
-    def _reading_of(self, reply: Reply) -> Reading:
-        may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
-        return self.reader.reading(reply, may_defer)
+    def _reading_of(self, reply: Reply, is_target: bool = False) -> Reading:
+        deferral = None if is_target else self.deferral
+        reading = self.reader.reading(reply, bool(deferral and deferral.may_defer(len(reply.body))))
+        reading.page.terms = terms_of(reply) if self.earlier else ""
+        return reading
+
+    async def _reading_from_earlier(self, reply: Reply) -> Reading | None:
+        page = self.earlier and await self.earlier.find(page_id(reply.url, reply.rendered), reply)
+        return Reading(page) if page else None
 
     def _read_ahead(self) -> None:
         """Small pages are read in a row, which is far quicker than between their callbacks."""
@@ -95,7 +111,8 @@ class PageRepository:
             await self.read(arrival)
 
     async def add(self, reply: Reply, for_spider: bool = True) -> Page:
-        page = self._keep_tree(self.reader.reading(reply))
+        reading = await self._reading_from_earlier(reply) or self._reading_of(reply, is_target=True)
+        page = self._keep_tree(reading)
         page.for_spider = for_spider
         await self.record(page, reply.body)
         return page
@@ -113,7 +130,7 @@ class PageRepository:
         else:
             self._bytes_completed += len(data)
             body = self.reader.complete(page, data)
-            self._last_read = (page, body) if body else None
+            self._keep_tree(Reading(page, body))
         await self._put(page)
 
     async def spool(self, body: bytes) -> str:

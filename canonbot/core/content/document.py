@@ -1,18 +1,17 @@
 """A page's markup, parsed once, as a browser with scripts on would parse it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain, islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from canonbot.core import limits
+from canonbot.core.content.locator import Locator
 from canonbot.core.limits import PastLimit
 from canonbot.core.selectors import find_attributes, find_elements, find_nodes, queries_of
-from canonbot.core.urls import is_web, resolve, split
+from canonbot.core.urls import split
 
 
 @dataclass(frozen=True)
@@ -113,8 +112,6 @@ def _is_in_a_drawing(title: LexborNode) -> bool:
 BUILT_IN_TAGS = frozenset(range(256))
 """The parser numbers the tags that it knows from 0, and any other by its address in memory."""
 
-_NEED_NO_BASE = ("/", "#", "http://", "https://", "javascript:", "data:", "mailto:", "tel:")
-_IN_THIS_FOLDER = re.compile(r"\w[\w-]*(?:[./][\w-]+)*/?(?:\?[\w=&%.,+-]+)?", re.ASCII)
 _STRETCH = limits.MAX_DEPTH // 2
 _ENGINE = LexborHTMLParser("").selector
 _SOUGHT = tag_ids(
@@ -129,10 +126,11 @@ class Document:
         self.url = url
         self.encoding = encoding
         self.origin = split(url)[0]
-        self._root = f"{self.origin}/"
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
         self.survey()
-        self.base = self._base()
+        bases = (node.attrs.sget("href") for node in self.tags("base") if "href" in node.attrs)
+        self.locator = Locator(url, next(bases, None))
+        self.base, self.locate = self.locator.base, self.locator.locate
         self.meta = self._meta()
         title = next(self.titles(), None)
         self.title = " ".join(title.text().split()) if title else ""
@@ -175,17 +173,6 @@ class Document:
                 node.decompose(recursive=False)
         self.survey()
 
-    @cached_property
-    def _folder(self) -> str:
-        return resolve(self.base, "./") or ""
-
-    def _base(self) -> str:
-        for node in self.tags("base"):
-            if "href" in node.attrs:
-                base = resolve(self.url, node.attrs.sget("href"))
-                return base if base and is_web(base) else self.url
-        return self.url
-
     def _meta(self) -> dict[str, list[str]]:
         meta: dict[str, list[str]] = {}
         for node in self.tags("meta"):
@@ -198,15 +185,3 @@ class Document:
     @staticmethod
     def in_head(node: LexborNode) -> bool:
         return node.parent is not None and node.parent.tag == "head"
-
-    def locate(self, reference: str) -> str:
-        """Where a link leads, less the page's own origin. The common forms need no URL parser."""
-        reference = reference.strip()
-        if not reference.startswith(_NEED_NO_BASE):
-            if _IN_THIS_FOLDER.fullmatch(reference):
-                reference = self._folder + reference
-            else:
-                reference = resolve(self.base, reference) or reference
-        if reference.startswith(self._root):
-            return reference[len(self.origin) :]
-        return reference

@@ -8,7 +8,6 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import Document
-from canonbot.core.urls import Address, resolve, url_key
 from canonbot.core.words import has_digit
 
 TEXT = "text"
@@ -231,17 +230,9 @@ def embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]
 
 
 def action_of(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    """Where a form is sent may be all that names the record, as in ``/cart/add/17``.
-
-    If it is the page's own path or the start of it, only parameters that the page lacks count.
-    """
+    """Where a form is sent may be all that names the record, as in ``/cart/add/17``."""
     action = (attrs.get("action") or "").strip()
-    if not action:
-        return
-    target = Address.of(url_key(resolve(document.base, action) or action))
-    own = Address.of(document.url)
-    if f"{own.path}/".startswith(f"{target.path.rstrip('/')}/"):
-        action = "&".join("=".join(param) for param in target.params if param not in own.params)
+    action = action and document.locator.action(action)
     if action and not is_a_file(action):
         yield FIELD, f"{_ACTION} {action.removeprefix(document.origin)}"
 

@@ -1,0 +1,55 @@
+"""Taking a page's record from the last run, where it came from the very same reply."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from msgspec import structs
+
+from canonbot.core.content.document import Selectors
+from canonbot.core.digests import digest, digest_bytes
+from canonbot.core.pages import Page, Reply
+from canonbot.stores.state import State, Table
+
+
+@cache
+def _digest_of_the_code() -> str:
+    """After an upgrade, pages are read again."""
+    paths = sorted(Path(str(files("canonbot.core"))).rglob("*.py"))
+    return digest_bytes(b"".join(path.read_bytes() for path in paths))
+
+
+def terms_of(reply: Reply) -> str:
+    """All that a reading depends on, but for the URL, the body and the settings."""
+    facts = (reply.status, reply.encoding, reply.xhtml, reply.truncated, reply.links, reply.robots)
+    return digest(_digest_of_the_code(), repr(facts))
+
+
+class EarlierPages:
+    def __init__(self, state: State, selectors: Selectors) -> None:
+        self._state = state
+        self._selectors = selectors
+        self._table: Table[Page] | None = None
+        self._has_looked = False
+
+    async def find(self, name: str, reply: Reply) -> Page | None:
+        matched = self._selectors.has_matched
+        if self._selectors and not (matched and all(matched.values())):
+            return None  # only a parse can show that a selector still matches something
+        if not self._has_looked:
+            self._table, self._has_looked = await self._of_the_last_run(), True
+        old = await self._table.get(name) if self._table else None
+        if old is None or (old.terms, old.body) != (terms_of(reply), digest_bytes(reply.body)):
+            return None
+        page = structs.replace(old, for_spider=True, spooled="", referer=reply.referer)
+        page.fetched_at, page.cached = reply.fetched_at, reply.cached
+        return page
+
+    async def _of_the_last_run(self) -> Table[Page] | None:
+        """The last run of this spider that had the same settings."""
+        state, own = self._state, self._state.run
+        runs = await state.runs.everything()
+        for key, run in sorted(runs.items(), key=lambda entry: -entry[1].started_at):
+            if key != state.id and (run.spider, run.signature) == (own.spider, own.signature):
+                return State(state.store, run).pages
+        return None

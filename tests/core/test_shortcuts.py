@@ -1,0 +1,108 @@
+"""Each shortcut gives the answer of the full reading or comparison."""
+
+import asyncio
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import structs
+
+from canonbot.config import Config
+from canonbot.core.declarations import read_link_headers
+from canonbot.core.pages import Reader, Reply
+from canonbot.stores.sqlite import SqliteStore
+from canonbot.stores.state import State
+from canonbot.stores.workers import describe_run
+from canonbot.wiring import RunParts
+from testsite.site import prose
+
+REFERENCES = ["", " ", "#", "?x=1", "?y", "b", "b c.pdf", "../b", "/a/", "/a/1?x=1", "http://h/a"]
+HOLDERS = [
+    *('<a href="{}">On</a>', '<img src="{}">', '<form action="{}"></form>', '<base href="{}">'),
+    *('<link rel=canonical href="{}">', '<link rel=alternate hreflang=de href="{}">'),
+    *('<meta property="og:url" content="{}">', "<h1>Tea{}</h1>", "<p>é{}</p>"),
+]
+URLS = [
+    *("http://h/a/1", "http://h/a/1?x=1", "http://h/a/2", "http://h/a/", "http://h/b/1"),
+    "http://other/a/1",
+]
+
+pieces = st.builds(str.format, st.sampled_from(HOLDERS), st.sampled_from(REFERENCES))
+bodies = st.lists(pieces, max_size=4).map(
+    lambda found: f"<title>Tea</title>{''.join(found)}<p>{prose(1)}</p>".encode()
+)
+
+
+@st.composite
+def replies(draw, body, urls=URLS):
+    """Mostly plain ones, so that a shortcut is often taken."""
+
+    def seldom(usual, other):
+        return draw(st.sampled_from([*[usual] * 9, other]))
+
+    url = draw(st.sampled_from(urls))
+    return Reply(
+        url,
+        seldom(200, 206),
+        seldom(body, body + b"More"),
+        seldom("utf-8", "cp1252"),
+        read_link_headers(url, seldom([], [b"</c>; rel=canonical"])),
+        seldom(b"", b"noindex"),
+        draw(st.floats(1, 2)),
+        cached=seldom(False, True),
+        truncated=seldom(False, True),
+        xhtml=seldom(False, True),
+        referer=seldom("", "http://h/"),
+    )
+
+
+@settings(max_examples=400, deadline=None)
+@given(bodies.flatmap(lambda body: st.lists(replies(body), min_size=2, max_size=4)))
+def test_bytes_that_were_read_before_give_the_same_page(found):
+    reader = Reader()
+    for reply in found:
+        assert reader.read(reply) == Reader().read(reply)
+        glanced = reader.reading(reply, may_defer=True).page
+        if glanced.unread:
+            reader.complete(glanced, reply.body)
+        assert glanced.content == Reader().read(reply).content
+
+
+def test_equal_bytes_are_parsed_again_only_where_their_links_lead_elsewhere():
+    reader, body = Reader(), f"<title>Tea</title><h1>Tea</h1><img src=a>{prose(1)}".encode()
+    trees = [reader.reading(Reply(url, 200, body, "utf-8")).body for url in URLS]
+    assert [tree is not None for tree in trees] == [True, False, False, False, True, True]
+
+
+def nights(folder, *replies_and_configs):
+    """The page of each night, and whether it was parsed."""
+
+    async def run():
+        for number, (reply, config) in enumerate(replies_and_configs):
+            parts = RunParts(State(store, describe_run(str(number), "s", config)), config)
+            await parts.workers.join()
+            page = await parts.pages.add(reply)
+            found.append((page, bool(parts.pages.reader._bodies)))
+            assert not page.has_blocks or await parts.pages.body_of(page) == reply.body
+
+    store, found = SqliteStore(folder / "state"), []
+    asyncio.run(run())
+    store.close()
+    return found
+
+
+@settings(max_examples=60, deadline=None)
+@given(
+    bodies.flatmap(lambda body: st.lists(replies(body, URLS[:1]), min_size=2, max_size=2)),
+    st.sampled_from([{}, {}, {"ignore_selector": "p"}, {"sources": ("og",)}]),
+)
+def test_the_last_runs_record_is_that_of_a_new_reading(tmp_path_factory, found, options):
+    configs = Config(state="state"), Config(state="state", **options)
+    _, (page, _) = nights(tmp_path_factory.mktemp("nights"), *zip(found, configs, strict=True))
+    assert structs.replace(page, spooled="", terms="") == configs[1].reader.read(found[1])
+
+
+def test_a_reply_that_has_not_changed_is_not_parsed(tmp_path):
+    texts = (prose(1, 9), prose(1, 9), prose(2, 9), prose(2, 9))
+    found = (Reply(URLS[0], 200, text.encode(), "utf-8") for text in texts)
+    read = nights(tmp_path, *((reply, Config(state="state")) for reply in found))
+    assert [was_parsed for _, was_parsed in read] == [True, False, True, False]
