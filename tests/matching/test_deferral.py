@@ -32,7 +32,7 @@ def stories(count, copied, filler=""):
 def test_only_pages_with_a_candidate_are_read(web, parsed):
     result = web.crawl(site := stories(30, [3]), **IN_ORDER)
     assert result.contents == every_content(site)
-    assert parsed == ["Story 3"] * 2
+    assert parsed == ["Story 3"]  # its copy has the same bytes
     assert result.pages["/3"]["group"] == result.pages["/copy/3"]["group"]
 
 
@@ -42,7 +42,7 @@ def test_a_heading_that_the_whole_site_repeats_makes_no_candidate(web, parsed):
         body = f'<h1><a href="/">Post</a></h1>{article(f"Story {n}")}<h1>Comments</h1>'
         site.add(path, html(body, title=f"Story {n} | Post"), str(n))
     assert web.crawl(site, **IN_ORDER).contents == every_content(site)
-    assert parsed == ["Post Story 3 Comments"] * 2
+    assert parsed == ["Post Story 3 Comments"]
 
 
 @pytest.mark.parametrize("tag", ["h1", "h2"])
@@ -117,7 +117,7 @@ class ByDigest:
 def test_where_every_page_is_read(web, parsed, settings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert web.crawl(site := stories(5, [3]), **settings).contents == every_content(site)
-    assert len(parsed) == 7
+    assert len(set(parsed)) == 6
 
 
 def test_the_table_of_strategies_does_not_depend_on_it(web, tmp_path):
