@@ -39,6 +39,7 @@ _MAX_EXAMINED = 40
 _FAILURES_IN_A_ROW = 6
 _LONGEST_PAUSE = 16
 _RESERVED = 2  # fetches of the budget, for each measurement under way
+_CREDIT_FOR_CLOCKS = 2  # or a page whose clock alone has moved would be delivered as changed
 # An advert that is drawn from a few often comes up again.
 _QUIET_AFTER_A_CHANGE = 4
 _RETRIES = frozenset(4**power for power in range(1, 16))
@@ -73,6 +74,8 @@ class Measurement:
     site: str
     spots: list[Spot]
     likely: bool
+    credit: int
+    """How many fetches it may make beyond the budget."""
     done: Event = field(default_factory=Event)
     owed: int = 1
     """The fetches that the budget gets back if it succeeds."""
@@ -127,14 +130,16 @@ class NoiseMeasurer:
         # Where measurements tend to succeed, the budget comes back, so it is worth waiting for.
         is_hopeful = self._failures.get(site, 0) < _FAILURES_IN_A_ROW
         expected = self._owed(site) if is_hopeful else 0
-        if not running and not self._budget.allows(site, likely=True):
+        is_own_past = diff.this.block_list.url == diff.other.block_list.url
+        credit = _CREDIT_FOR_CLOCKS if is_own_past and only_clocks_differ(diff) else 0
+        if not running and not self._budget.allows(site, True, -credit):
             return None
         spots, likely = plan_refetch(diff, stored)
         likely &= not all(page.noindex for page in pages)
         # A page that only waits uses up no turn, so ``_is_due`` is not asked for it.
         is_wanted = (
             not self._measuring(site, spots)
-            and self._budget.allows(site, likely, -expected)
+            and self._budget.allows(site, likely, -expected - credit)
             and await self._is_due(site, spots)
         )
         under_way = self._measuring(site, spots)  # one may have begun during that wait
@@ -142,9 +147,9 @@ class NoiseMeasurer:
             return under_way
         running = [other for other in self._running if other.site == site]
         reserved = _RESERVED * len(running) if is_hopeful else 0
-        if not self._budget.allows(site, likely, reserved):
+        if not self._budget.allows(site, likely, reserved - credit):
             return running[0].done if running else None
-        self._running.append(Measurement(site, spots, likely))
+        self._running.append(Measurement(site, spots, likely, credit))
         self._budget.spend(site)  # at once, so that the next plan counts it
         return self._running[-1]
 
@@ -195,7 +200,7 @@ class NoiseMeasurer:
                 break
             # Once a page has changed, what other measurements have spent does not cut this one off.
             others = self._owed(site) - measurement.owed if patience == _QUIET_AFTER_A_CHANGE else 0
-            if turn and not self._budget.allows(site, True, -others):
+            if turn and not self._budget.allows(site, True, -others - measurement.credit):
                 break
             if turn:
                 self._budget.spend(site)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import product
 
 import pytest
 
@@ -125,3 +126,19 @@ def test_an_archive_learns_from_aliases_what_changes_by_itself(tmp_path, is_nois
             archive.add(f"/{number}{query}", page(article(f"Lot {number}"), f"/{number}", script))
     _, rows = dedupe(archive.close())
     assert len(groups(rows)) == (10 if is_noise else 20)
+
+
+def test_a_spent_budget_still_tells_a_clock_from_a_change(web, tmp_path):
+    def site(day):
+        found = Site()
+        for number, count in product("ABCDEF", (1, 2)):
+            extra = f'<span class="{number}">{count} left</span>'
+            found.add(f"/{number}?{count}", page(article(f"Lot {number}", extra)))
+        found.add("/feed", lambda v: page(article("News", f"Built 1{day}:{v.number % 60:02}:00")))
+        return found
+
+    nightly = Nightly(web, str(tmp_path / "state"), Follower, CANONBOT_NOISE_BUDGET=2, **IN_ORDER)
+    for day in (1, 2):
+        pages = site(day)
+        nightly.crawl(pages, pages.linked)
+    assert nightly.result.paths == []
