@@ -36,7 +36,7 @@ _Spellings = tuple[str, ...]
 
 def decoded(text: str) -> str:
     """One spelling for an address, however it was escaped."""
-    for _ in range(_MAX_ESCAPINGS):
+    for _ in range(_MAX_ESCAPINGS) if "%" in text else ():
         text = unquote(text)
     return text.replace("\\/", "/").replace("&amp;", "&").replace("+", " ")
 

@@ -243,7 +243,7 @@ class Reader:
         page.language, page.is_amp = document.language, document.is_amp
 
     def _read_body(self, page: Page, document: Document, data: bytes) -> Body:
-        body = Body(document, self.selectors)
+        body = Body(document, self.selectors, for_blocks=page.target not in ("", page.key))
         if body.is_garbled():
             body = self.body(page, data)
         page.content = fingerprint_of(body)

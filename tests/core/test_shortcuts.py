@@ -7,12 +7,17 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from canonbot.config import Config
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.compare.ties import Tie
+from canonbot.core.content import blocks
 from canonbot.core.declarations import read_link_headers
+from canonbot.core.noise.rules import NoiseRule, Places
 from canonbot.core.pages import Reader, Reply
 from canonbot.stores.sqlite import SqliteStore
 from canonbot.stores.state import State
 from canonbot.stores.workers import describe_run
 from canonbot.wiring import RunParts
+from tests.pages import outline
 from testsite.site import prose
 
 REFERENCES = ["", " ", "#", "?x=1", "?y", "b", "b c.pdf", "../b", "/a/", "/a/1?x=1", "http://h/a"]
@@ -106,3 +111,46 @@ def test_a_reply_that_has_not_changed_is_not_parsed(tmp_path):
     found = (Reply(URLS[0], 200, text.encode(), "utf-8") for text in texts)
     read = nights(tmp_path, *((reply, Config(state="state")) for reply in found))
     assert [was_parsed for _, was_parsed in read] == [True, False, True, False]
+
+
+SCRIPTS = [
+    *('<script type=application/json>{"a": [1, 2]}</script>', "<script>var a = [1, 2]</script>"),
+    *('<script type=application/json>{"a": [2, 1]}</script>', "<script>var a = [1, 3]</script>"),
+    *('<script>push("1:{\\"a\\":")</script>', '<script>push("1}\\n")</script>', "<p>Tea</p>"),
+    '<script type=application/json>{"a": "/a/1", "b": "{\\"c\\": 1}"}</script>',
+]
+NOISE = [
+    NoiseRule("data", "json.a", "order"),
+    NoiseRule("data", "json.a", "anything", within="json.a", most=2),
+    NoiseRule("script", "script.a", "number", "a: ", most=2),
+    NoiseRule("text", "p", "words", "T", "a", most=1),
+]
+
+
+def answer(a, b, noise, tie, shares_blocks):
+    lists = []
+    for markup, path in ((a, "/a/1"), (b, "/a/2")):
+        if not shares_blocks:
+            blocks._blocks_of_json.cache_clear()
+            blocks._blocks_of_scripts.cache_clear()
+        lists.append(outline(f"<h1>Tea</h1><div>{prose(1, 9)}</div>{''.join(markup)}", path))
+        assert lists[-1].with_scripts
+    diff = PageDiff(*lists, noise, tie, excuse_scripts=tie is not Tie.NONE)
+    return diff.pairs, diff.evidence(""), diff.this.fingerprints(), diff.other.fingerprints()
+
+
+@settings(max_examples=200, deadline=None)
+@given(
+    *[st.lists(st.sampled_from(SCRIPTS), max_size=most) for most in (3, 1, 1)],
+    st.lists(st.sampled_from(NOISE), unique=True),
+    st.sampled_from(Tie),
+)
+def test_data_that_two_pages_share_need_not_be_compared(shared, mine, theirs, noise, tie):
+    pair = (shared + mine, shared + theirs, noise, tie)
+    assert answer(*pair, shares_blocks=True) == answer(*pair, shares_blocks=False)
+
+
+@given(st.lists(st.sampled_from(SCRIPTS), max_size=4), st.sampled_from(NOISE))
+def test_an_index_of_one_rules_place_finds_all_that_it_masks(pieces, rule):
+    found = outline("".join(pieces)).with_scripts
+    assert Places(found, {rule.place}).masked_by(rule) == Places(found).masked_by(rule)

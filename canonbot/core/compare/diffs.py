@@ -16,6 +16,8 @@ def hunks(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Hunk]:
     >>> hunks("abcd", "aXcde")
     [(range(1, 2), range(1, 2)), (range(4, 4), range(4, 5))]
     """
+    if left == right:
+        return []
     return list(_hunks(left, right, range(len(left)), range(len(right)), _MAX_PASSES))
 
 

@@ -24,8 +24,9 @@ def menu_entries(page: BlockList) -> set[int]:
     """
     menus: dict[Place, list[int]] = {}
     for index, block in enumerate(page.blocks):
-        if block.place.menu is not None and block.place.in_link:
-            menus.setdefault(block.place.menu, []).append(index)
+        if block.place.in_menu and block.place.in_link:
+            *_, outermost = (place for place in block.place.outward() if place.in_menu)
+            menus.setdefault(outermost, []).append(index)
     entries: set[int] = set()
     for menu, linked in menus.items():
         unlinked = page.text_in(menu) - _text_size(page, linked)

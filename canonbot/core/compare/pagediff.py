@@ -85,7 +85,7 @@ class PageDiff:
         markup = MarkupDiff(self.this, self.other, self.addresses, tie, self._are_parts)
         self.pairs, self._excused = markup.pairs, markup.excused
         """Indexes of the blocks that differ, on this side and the other; None if one has none."""
-        if scripts or any(block.datum for side in (this, other) for block in side.blocks):
+        if self.this.data() != self.other.data():
             is_copy = is_vouched and is_a_copy(this) != is_a_copy(other)
             data = DataDiff(self.this, self.other, self.addresses, tie, excuse_scripts, is_copy)
             self.pairs += data.pairs

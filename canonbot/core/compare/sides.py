@@ -31,6 +31,11 @@ class Side:
     def at(self, index: int | None) -> Block | None:
         return None if index is None else self.blocks[index]
 
+    def data(self) -> tuple[list[Block], list[str | None]]:
+        """Its data, and that with the noise masked. Only blocks that two pages share are equal."""
+        indexes = [index for index, block in enumerate(self.blocks) if block.datum is not None]
+        return [self.blocks[i] for i in indexes], [self.masks[i] for i in indexes]
+
     def url_in(self, block: Block | None) -> str:
         """The URL on this site that a link or a value of the data is; else empty."""
         origin = self.echoes.address.origin
@@ -61,7 +66,7 @@ class Side:
         for index, (block, masked) in enumerate(zip(self.blocks, self.masks, strict=True)):
             if masked is None:
                 continue
-            value = self.echoes.mask(block, masked)
+            value = masked if block.kind == TEXT else self.echoes.mask(block, masked)
             if block.kind == LINK and value.startswith(SELF):  # its aliases may link to it too
                 value = self.echoes.without_session(masked)
             if block.datum is not None:

@@ -1,10 +1,11 @@
 """A page's content as a list of values with places. Made only for pages that are compared."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import accumulate, groupby, islice
 
+from cachetools import LRUCache, cached
 from msgspec import Struct
 from selectolax.lexbor import LexborNode
 
@@ -19,7 +20,6 @@ from canonbot.core.content.elements import (
     META,
     SCRIPT,
     TEXT,
-    Attributes,
     is_a_file,
 )
 from canonbot.core.content.money import holds_money, is_currency, names_a_price
@@ -35,33 +35,32 @@ _LONG_VALUE = re.compile(r"=[\w.!%+-]{16}")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
 _UNITS_PER_SCRIPT = 2**32
+_SHARED_BLOCKS = 30_000
 _SCRIPT_ID = "(id)"
 
 TITLE = "title"
 
 
-class Place:
-    """An element, as a CSS selector that starts at the nearest ancestor with an id or a class."""
+# A page has thousands of places and blocks. They form no cycles, so the garbage collector, which
+# would take a quarter of a comparison's time, need not look at them.
+class Place(Struct, eq=False, gc=False):
+    """An element."""
 
-    __slots__ = (
-        *("end", "in_heading", "menu", "moment", "named"),
-        *("parent", "selector", "start", "step"),
-    )
+    step: str
+    selector: str
+    """It starts at the nearest ancestor with an id or a class."""
+    parent: "Place | None" = None
+    start: int = 0
+    end: int = 0
+    """The range of blocks that the element holds."""
+    in_heading: bool = False
+    in_menu: bool = False
+    moment: str = ""
+    """The ``datetime`` of the time element that it stands in."""
 
-    def __init__(self, step: str, parent: "Place | None" = None, start: int = 0) -> None:
-        self.step = step
-        self.parent = parent
-        self.named = "." in step or "#" in step
-        self.start = self.end = start
-        """The range of blocks that the element holds."""
-        self.selector = step
-        if parent is not None and not self.named:
-            self.selector = " > ".join((*parent.selector.split(" > ")[1 - _MAX_STEPS :], step))
-        self.in_heading: bool = step.startswith("h1") or (parent is not None and parent.in_heading)
-        self.menu: Place | None = parent.menu if parent else None
-        """The outermost navigation that it stands in."""
-        self.moment: str = parent.moment if parent else ""
-        """The ``datetime`` of the time element that it stands in."""
+    @property
+    def named(self) -> bool:
+        return "." in self.step or "#" in self.step
 
     @property
     def in_link(self) -> bool:
@@ -76,7 +75,7 @@ class Place:
             place = place.parent
 
 
-class Block(Struct, frozen=True):
+class Block(Struct, frozen=True, gc=False):
     kind: str
     value: str
     place: Place
@@ -113,25 +112,25 @@ class BlockList:
         self.needs_title = False
         """It has so little else that its title counts under any declaration."""
         self._ignored_paths = ignored_paths
-        self._scripts: Sequence[Script] = ()
+        self._scripts: tuple[Script, ...] = ()
 
     @classmethod
     def of_html(cls, body: Body) -> "BlockList":
         self = cls(body.document.url, body.ignored_paths)
         self.heading, self.title, self.code = body.heading, body.document.title, body.code
         self.is_amp = body.document.is_amp
-        self._scripts = [script for script in body.all_scripts if script.kind in (CODE, NOTE)]
-        self._place_values(body)
+        self._scripts = tuple(script for script in body.all_scripts if script.kind in (CODE, NOTE))
+        self.blocks = _placed_values(body)
         for number, (kind, text, name) in enumerate(body.all_scripts):
             if kind == JSON:
-                self._add_json(text, name, number)
+                self.blocks += _blocks_of_json(text, name, number, body.ignored_paths)
             elif kind == MARKUP:
-                self.blocks += (Block(DATA, piece, Place(JSON)) for piece in pieces_of(text))
+                self.blocks += (Block(DATA, piece, Place(JSON, JSON)) for piece in pieces_of(text))
         meta = dict(body.meta)
         self.needs_title = TITLE in meta
         if self.title and body.is_whole:
             meta[TITLE] = self.title
-        self.blocks += (Block(META, value, Place(name)) for name, value in meta.items())
+        self.blocks += (Block(META, value, Place(name, name)) for name, value in meta.items())
         if any(kind in (CODE, JSON) for kind, _, _ in body.all_scripts):
             self.boilerplate = "".join(node.html or "" for node in body.boilerplate)
         if any(block.kind != TEXT and _LONG_VALUE.search(block.value) for block in self.blocks):
@@ -142,7 +141,7 @@ class BlockList:
     @classmethod
     def of_json(cls, url: str, text: str, ignored_paths: tuple[str, ...]) -> "BlockList":
         self = cls(url, ignored_paths)
-        self.blocks += self._blocks_of(DATA, JSON, values_in_json(text))
+        self.blocks += _blocks_of(DATA, JSON, values_in_json(text), ignored_paths)
         return self
 
     @property
@@ -160,57 +159,9 @@ class BlockList:
     def script_sources(self) -> list[str]:
         return [script.text for script in self._scripts if script.kind == NOTE]
 
-    def _add_json(self, text: str, name: str, number: int) -> None:
-        first = number * _UNITS_PER_SCRIPT
-        values = [*values_in_json(text), *([Datum((_SCRIPT_ID,), name)] if name else [])]
-        data = (datum._replace(unit=first + datum.unit) for datum in values)
-        self.blocks += self._blocks_of(DATA, JSON, _without_breadcrumbs(data))
-
-    def _place_values(self, body: Body) -> None:
-        blocks, found = self.blocks, body.found
-        places = {
-            root.mem_id: Place(_step(root.tag or "", root.attributes), None, -1)
-            for root in body.roots
-        }
-        nodes = found.nodes()
-        values = _with_sprites_sorted(nodes, found.values)
-        for node, kind, value in zip(nodes, found.kinds, values, strict=True):
-            element, written = node.parent if kind is TEXT else node, ""
-            assert element is not None
-            place = places.get(element.mem_id) or _new_place(element, places, len(blocks), body)
-            if kind is LINK or kind is MEDIA:
-                written = node.attrs.sget("href" if kind is LINK else "src")
-                if written == value or body.document.locate(written) != value:
-                    written = ""
-            if place.start < 0:
-                place.start = len(blocks)
-            is_marked = kind is LINK and "download" in node.attrs
-            blocks.append(Block(kind, value, place, written, has_download_attribute=is_marked))
-            place.end = len(blocks)
-        for place in reversed(places.values()):  # each was made after its parent
-            parent = place.parent
-            if parent is not None:
-                parent.start = place.start if parent.start < 0 else min(parent.start, place.start)
-                parent.end = max(parent.end, place.end)
-
     @cached_property
     def with_scripts(self) -> list[Block]:
-        code = values_in_scripts([text for kind, text, _ in self._scripts if kind == CODE])
-        notes = (Datum((), text) for kind, text, _ in self._scripts if kind == NOTE and text)
-        return [
-            *self.blocks,
-            *self._blocks_of(SCRIPT, SCRIPT, (*notes, *_without_breadcrumbs(code))),
-        ]
-
-    def _blocks_of(self, kind: str, root: str, data: Iterable[Datum]) -> Iterator[Block]:
-        places: dict[Keys, Place] = {}
-        for datum in data:
-            place = places.get(datum.keys)
-            if place is None:
-                place = places[datum.keys] = Place(".".join((root, *datum.keys)))
-            value = f"{datum.key}: {datum.text}" if datum.keys else datum.text
-            ignored = bool(self._ignored_paths) and is_ignored(datum.keys, self._ignored_paths)
-            yield Block(kind, value, place, "", datum, ignored)
+        return self.blocks + _blocks_of_scripts(self._scripts, self._ignored_paths)
 
     @cached_property
     def _text_before(self) -> list[int]:
@@ -261,6 +212,41 @@ def _on_site(links: Iterable[str]) -> set[str]:
     return {link for link in links if link.startswith("/") and not link.startswith("//")}
 
 
+def _weight(blocks: list[Block]) -> int:
+    return 20 + len(blocks) + sum([len(block.value) for block in blocks]) // 100
+
+
+# Near-copies have the same scripts. Their blocks are made once, and ``PageDiff`` passes over them.
+@cached(LRUCache(_SHARED_BLOCKS, _weight))
+def _blocks_of_json(text: str, name: str, number: int, ignored: tuple[str, ...]) -> list[Block]:
+    first = number * _UNITS_PER_SCRIPT
+    values = values_in_json(text, first) + (
+        [Datum((_SCRIPT_ID,), name, unit=first)] if name else []
+    )
+    return list(_blocks_of(DATA, JSON, _without_breadcrumbs(values), ignored))
+
+
+@cached(LRUCache(_SHARED_BLOCKS, _weight))
+def _blocks_of_scripts(scripts: tuple[Script, ...], ignored: tuple[str, ...]) -> list[Block]:
+    code = values_in_scripts([text for kind, text, _ in scripts if kind == CODE])
+    notes = (Datum((), text) for kind, text, _ in scripts if kind == NOTE and text)
+    return list(_blocks_of(SCRIPT, SCRIPT, (*notes, *_without_breadcrumbs(code)), ignored))
+
+
+def _blocks_of(
+    kind: str, root: str, data: Iterable[Datum], ignored: tuple[str, ...]
+) -> Iterator[Block]:
+    places: dict[Keys, Place] = {}
+    for datum in data:
+        keys = datum.keys
+        place = places.get(keys)
+        if place is None:
+            path = ".".join((root, *keys))
+            place = places[keys] = Place(path, path)
+        value = f"{keys[-1]}: {datum.text}" if keys else datum.text
+        yield Block(kind, value, place, "", datum, bool(ignored) and is_ignored(keys, ignored))
+
+
 def _without_breadcrumbs(data: Iterable[Datum]) -> Iterator[Datum]:
     """In a page's scripts they are boilerplate, as in its markup."""
     return (datum for datum in data if not (datum.container and datum.container.in_breadcrumbs))
@@ -293,32 +279,68 @@ def _sprite_of(line: LexborNode, run: int) -> tuple[int, int] | None:
     return None
 
 
-def _new_place(element: LexborNode, places: dict[int, Place], start: int, body: Body) -> Place:
+def _placed_values(body: Body) -> list[Block]:
+    blocks, found = list[Block](), body.found
+    places: dict[int, Place] = {}
+    for root in body.roots:
+        step = _step(root.tag or "", root.id, root.attributes.get("class"))
+        places[root.mem_id] = Place(step, step, None, -1, -1, step.startswith("h1"))
+    nodes = found.nodes()
+    values = _with_sprites_sorted(nodes, found.values)
+    for index, (node, kind, value) in enumerate(zip(nodes, found.kinds, values, strict=True)):
+        element = node.parent if kind is TEXT else node
+        assert element is not None
+        place = places.get(element.mem_id) or _new_place(element, places, index, body.is_whole)
+        if place.start < 0:
+            place.start = index
+        place.end = index + 1
+        if kind is not LINK and kind is not MEDIA:
+            blocks.append(Block(kind, value, place))
+            continue
+        attrs = node.attrs
+        written = attrs.sget("href" if kind is LINK else "src")
+        if written == value or body.document.locate(written) != value:
+            written = ""
+        is_marked = kind is LINK and "download" in attrs
+        blocks.append(Block(kind, value, place, written, has_download_attribute=is_marked))
+    for place in reversed(places.values()):  # each was made after its parent
+        parent = place.parent
+        if parent is not None and not 0 <= parent.start <= place.start:
+            parent.start = place.start
+        if parent is not None and parent.end < place.end:
+            parent.end = place.end
+    return blocks
+
+
+def _new_place(element: LexborNode, places: dict[int, Place], start: int, has_menus: bool) -> Place:
     """Make a place for an element, and for each ancestor that has none yet."""
-    missing: list[LexborNode] = []
-    while element.mem_id not in places:
-        missing.append(element)
-        assert element.parent is not None
-        element = element.parent
-    place = places[element.mem_id]
+    missing, above = [element], element.parent
+    while above is not None and (parent := places.get(above.mem_id)) is None:
+        missing.append(above)
+        above = above.parent
+    assert parent is not None
     for element in reversed(missing):
         tag, attrs = element.tag or "", element.attributes
-        place = places[element.mem_id] = Place(_step(tag, attrs), place, start)
-        if body.is_whole and (tag == "nav" or attrs.get("role") == "navigation"):
-            place.menu = place.menu or place
-        if "time" in tag:
-            place.moment = attrs.get("datetime") or ""
-    return place
-
-
-def _step(tag: str, attrs: Attributes) -> str:
-    if tag == "body":  # its classes describe the page, not a place
-        return tag
-    return _named(tag, attrs.get("id") or "", attrs.get("class") or "")
+        step = _step(tag, attrs.get("id"), attrs.get("class"))
+        selector = step if "." in step or "#" in step else _below(parent.selector, step)
+        in_heading = parent.in_heading or step.startswith("h1")
+        is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
+        moment = (attrs.get("datetime") or "") if "time" in tag else parent.moment
+        parent = places[element.mem_id] = Place(
+            step, selector, parent, start, start, in_heading, parent.in_menu or is_menu, moment
+        )
+    return parent
 
 
 @lru_cache(maxsize=4096)
-def _named(tag: str, id_: str, classes: str) -> str:
-    if _NAME.fullmatch(id_):
+def _below(selector: str, step: str) -> str:
+    return " > ".join((*selector.split(" > ")[1 - _MAX_STEPS :], step))
+
+
+@lru_cache(maxsize=4096)
+def _step(tag: str, id_: str | None, classes: str | None) -> str:
+    if tag == "body":  # its classes describe the page, not a place
+        return tag
+    if id_ and _NAME.fullmatch(id_):
         return f"{tag}#{id_}"
-    return ".".join([tag, *filter(_NAME.fullmatch, classes.split())][: _MAX_CLASSES + 1])
+    return ".".join([tag, *filter(_NAME.fullmatch, (classes or "").split())][: _MAX_CLASSES + 1])

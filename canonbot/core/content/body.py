@@ -19,8 +19,17 @@ REAL_TEXT_UNDER_A_HEADING = 120
 class Body:
     """The part of a document that is compared. Making one prunes the document's tree."""
 
-    def __init__(self, document: Document, selectors: Selectors, streams: bool = True) -> None:
-        """Without ``streams``, streamed content is read where it stands, as in format 1."""
+    def __init__(
+        self,
+        document: Document,
+        selectors: Selectors,
+        streams: bool = True,
+        for_blocks: bool = True,
+    ) -> None:
+        """Without ``streams``, streamed content is read where it stands, as in format 1.
+
+        ``for_blocks`` says that a ``BlockList`` is likely to be made of it. It changes no result.
+        """
         self.document = document
         self.ignored_paths = selectors.ignore_json
         tree = document.tree
@@ -45,7 +54,7 @@ class Body:
             self.boilerplate = remove_boilerplate(document, streams)
             chosen = [node for node in (tree.body or tree.root,) if node is not None]
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
-        self.found = Values(self.roots, document)
+        self.found = Values(self.roots, document, False, for_blocks)
         pairs = zip(self.found.kinds, self.found.values, strict=True)
         self.text = "\0".join([value for kind, value in pairs if kind is TEXT])
         self.headings = [" ".join(node.text().split()) for node in self.found.headings]
@@ -53,7 +62,7 @@ class Body:
         enough = REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
         self.thin = self.is_whole and len(self.text) < enough
         if self.thin:
-            self.found = Values(self.roots, document, is_thin=True)
+            self.found = Values(self.roots, document, is_thin=True, keeps_nodes=for_blocks)
         self.all_scripts += (Script(CODE, text) for text in self.found.props)
 
     def _take_scripts(self, chosen: list[LexborNode]) -> list[Script]:

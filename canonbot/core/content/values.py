@@ -31,12 +31,12 @@ class Values:
     """Every value under some elements, in document order, each with its kind and its node."""
 
     def __init__(
-        self, roots: Sequence[LexborNode], document: Document, is_thin: bool = False
+        self, roots: Sequence[LexborNode], document: Document, is_thin: bool, keeps_nodes: bool
     ) -> None:
         """On a page that ``is_thin``, every attribute that a script can read is a value."""
         self._roots, self._document, self._is_thin = roots, document, is_thin
         self._read_whole = 0
-        self._walk(most_nodes=_NODES_KEPT)
+        self._walk(most_nodes=sys.maxsize if keeps_nodes else _NODES_KEPT)
 
     def nodes(self) -> list[LexborNode]:
         """A long list of nodes sets off garbage collection, so it is made only when asked for."""

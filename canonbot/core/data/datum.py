@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from canonbot.core.digests import short_digest
 from canonbot.core.tokens import is_token
@@ -41,7 +42,7 @@ class Container:
         return self.opening in "[("
 
 
-class Datum(NamedTuple):
+class Datum(Struct, gc=False):
     keys: Keys
     text: str
     role: str = ""

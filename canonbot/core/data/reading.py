@@ -26,22 +26,25 @@ _STRUCTURED = re.compile(r'(?:[0-9a-f]{0,4}:[A-Z]{0,2})?[\[{]{1,9}\s*"|[0-9a-f]{
 _POINTER = re.compile(r"\$(?!\$|D\d|n\d)\S*")
 
 
-def values_in_json(text: str) -> list[Datum]:
+def values_in_json(text: str, first_unit: int = 0) -> list[Datum]:
     """Text that is not JSON is read as code.
 
     >>> [(d.keys, d.text) for d in values_in_json('{"state": "{\\\\"stock\\\\": 4}"}')]
     [(('state', 'stock'), '4')]
     """
-    return list(_with_nested(_read(text), count(1), _MAX_NESTING))
+    data = _read(text)
+    for datum in data:
+        datum.unit = first_unit
+    return list(_with_nested(data, count(first_unit + 1), _MAX_NESTING))
 
 
 def values_in_scripts(scripts: Sequence[str]) -> list[Datum]:
     """A payload that was cut into the arguments of several calls is read as one."""
     units = count(1)
     data = [
-        Datum(keys, text, role, container, number, is_string, unit)
+        Datum(d.keys, d.text, d.role, d.container, d.number, d.is_string, unit)
         for script, unit in zip(scripts, units, strict=False)
-        for keys, text, role, container, number, is_string, _, _ in _values_in_script(script)
+        for d in _values_in_script(script)
     ]
     payloads: dict[Keys, list[str]] = {
         datum.keys: [] for datum in data if datum.role == ARGUMENT and _STRUCTURED.match(datum.text)
@@ -53,7 +56,8 @@ def values_in_scripts(scripts: Sequence[str]) -> list[Datum]:
         elif datum.role == ARGUMENT:
             payloads[datum.keys].append(datum.text)
         else:  # such as the number that says what kind of chunk follows
-            rest.append(datum._replace(role=datum.role or MINOR))
+            datum.role = datum.role or MINOR
+            rest.append(datum)
     found = list(_with_nested(rest, units, _MAX_NESTING))
     for keys, chunks in payloads.items():
         found += _inside(Datum(keys, "".join(chunks), unit=next(units)), units, _MAX_NESTING)

@@ -4,7 +4,7 @@ A rule is as narrow as what was seen. The page's heading, its own amounts of mon
 its own list are never masked.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import filterfalse, islice
 from string import punctuation
 
@@ -131,13 +131,16 @@ def _is_below_a_generated_key(block: Block) -> bool:
 class Places:
     """A page's blocks, indexed for finding where rules apply."""
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    def __init__(self, blocks: Sequence[Block], only: Container[str] | None = None) -> None:
+        """With ``only``, it serves just the rules for those places."""
         self.blocks = blocks
         self._at: dict[tuple[str, str], list[int]] = {}
         self._found: dict[NoiseRule, list[Occurrence]] = {}
         for index, block in enumerate(blocks):
-            for place in {block.place.step, block.place.selector}:
-                self._at.setdefault((block.kind, place), []).append(index)
+            step, selector = block.place.step, block.place.selector
+            if only is None or step in only or selector in only:
+                for place in {step, selector}:
+                    self._at.setdefault((block.kind, place), []).append(index)
 
     def occurrences(self, rule: NoiseRule) -> list[Occurrence]:
         """Everything that the rule describes, whatever its position, count and part."""
@@ -188,7 +191,7 @@ def mask(
     rules = list(rules)
     if not rules:
         return values
-    places = Places(blocks)
+    places = Places(blocks, {rule.place for rule in rules})
     slots: dict[int, set[Slot]] = {}
     whole: set[int] = set()
     for rule in (rule for rule in rules if rule.form != ORDER):
