@@ -16,7 +16,7 @@ from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.visits import Visits
 from canonbot.ledger.samples import FieldSamples
 from canonbot.reports import write_results
-from canonbot.reports.summary import summarise
+from canonbot.reports.summary import summarise_for_spider
 from canonbot.signals import results_ready
 from canonbot.stores.state import State
 from canonbot.waiting import Event
@@ -90,5 +90,5 @@ class GroupStatsPipeline:
         for kind, counts in totals.items():
             for name, count in counts.items():
                 self.crawler.stats.set_value(f"canonbot/{kind}/{name}", count)
-        logger.info("%s", summarise(stats))
+        logger.info("Summary:\n%s", summarise_for_spider(stats))
         self.crawler.signals.send_catch_log(results_ready, stats=stats)

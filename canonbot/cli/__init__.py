@@ -4,9 +4,10 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 from canonbot.cli.crawl import crawl
 from canonbot.cli.diff import diff
@@ -37,9 +38,27 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("canonbot", description="Each content once, and why.")
+    parser = argparse.ArgumentParser(
+        "canonbot",
+        description="Each content once, and why.",
+        epilog="canonbot COMMAND --help shows an example of each command.",
+    )
     parser.add_argument("--version", action="version", version=_version())
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add_command(
+        command: Callable[[argparse.Namespace], int], job: str, example: str, **options: Any
+    ) -> argparse.ArgumentParser:
+        one = commands.add_parser(
+            command.__name__,
+            help=job,
+            description=job,
+            epilog=f"example:\n  canonbot {command.__name__} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            **options,
+        )
+        one.set_defaults(command=command)
+        return one
 
     judging = argparse.ArgumentParser(add_help=False)
     judging.add_argument(
@@ -58,8 +77,12 @@ def build_parser() -> argparse.ArgumentParser:
         help="exit with status 1 if there is a finding of this severity or worse",
     )
 
-    one = commands.add_parser("crawl", parents=[judging], help="crawl one site, politely")
-    one.set_defaults(command=crawl)
+    one = add_command(
+        crawl,
+        "audit one site, politely",
+        "https://shop.example/ -o audit --max-pages 5000 --fail-on error",
+        parents=[judging],
+    )
     one.add_argument("url", metavar="URL")
     one.add_argument("-o", "--output", metavar="DIR", help="default: canonbot-out/<site>")
     one.add_argument(
@@ -71,26 +94,33 @@ def build_parser() -> argparse.ArgumentParser:
         help="stop after about N responses; 0 for no limit (default: %(default)s)",
     )
 
-    one = commands.add_parser(
-        "dedupe", parents=[judging], help="do the same on WARC, WACZ and ARC files"
+    one = add_command(
+        dedupe,
+        "audit the pages in WARC, WACZ and ARC files",
+        "site-1.warc.gz site-2.warc.gz -o audit",
+        parents=[judging],
     )
-    one.set_defaults(command=dedupe)
     one.add_argument("archives", nargs="+", type=Path, metavar="ARCHIVE")
     one.add_argument("-o", "--output", metavar="DIR", help="default: canonbot-out/archive")
 
-    one = commands.add_parser("explain", help="say why a page was kept or dropped")
-    one.set_defaults(command=explain)
+    one = add_command(
+        explain, "say why a page was kept or dropped", "canonbot-out/shop '/tea?ref=mail'"
+    )
     one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
     one.add_argument("url", metavar="URL")
 
-    one = commands.add_parser("report", help="write the result files again from the stored state")
-    one.set_defaults(command=report)
+    one = add_command(
+        report,
+        "write the result files again from the stored state",
+        "results --state redis://127.0.0.1:6379/0 --run monday",
+    )
     one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
     one.add_argument("--state", help="an SQLite file or a redis:// URL; default: OUTPUT's own")
     one.add_argument("--run", help="the run's name; default: OUTPUT's own, or else the latest")
 
-    one = commands.add_parser("diff", help="list the new and fixed findings between two crawls")
-    one.set_defaults(command=diff)
+    one = add_command(
+        diff, "list the new and fixed findings between two crawls", "before after --fail-on warning"
+    )
     one.add_argument("old", type=Path, metavar="OLD", help="the earlier folder of results")
     one.add_argument("new", type=Path, metavar="NEW", help="the later folder of results")
     one.add_argument(
@@ -99,8 +129,11 @@ def build_parser() -> argparse.ArgumentParser:
         help="exit with status 1 if there is a new finding of this severity or worse",
     )
 
-    one = commands.add_parser("resolve", help="rewrite a feed by the final groups")
-    one.set_defaults(command=resolve)
+    one = add_command(
+        resolve,
+        "rewrite a feed by the final groups",
+        "canonbot-out/shop items.jsonl -o resolved.jsonl",
+    )
     one.add_argument("output", type=Path, metavar="OUTPUT", help="the folder of results")
     one.add_argument(
         "feed", nargs="+", type=Path, metavar="FEED", help="JSON Lines, CSV or JSON files"

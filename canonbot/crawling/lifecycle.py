@@ -120,7 +120,10 @@ class RunLifecycle:
         try:
             await self.workers.save()
         except StoreError:
-            logger.warning("No results were written, as the state cannot be used.")
+            logger.warning(
+                "No results were written, as the state cannot be used. "
+                "When it is back, write them with canonbot report."
+            )
             raise
 
     def _spider_closed(self, reason: str) -> None:
@@ -134,7 +137,11 @@ class RunLifecycle:
             await self._tick_over.wait(_TICK * 30)
         failure = self._exports.failure
         if failure:
-            logger.warning("%s failed, so what this crawl delivered will come again.", failure)
+            logger.warning(
+                "%s failed, so what this crawl delivered will come again. "
+                "Mend the error in the log above, and crawl again.",
+                failure,
+            )
         self.state.store.try_again()
         with self.faults.guard("closing the state"), self.cleanup:
             if not failure:

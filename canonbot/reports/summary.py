@@ -26,8 +26,35 @@ def by_severity(findings: Mapping[str, int]) -> Counter[str]:
 
 
 def summarise(stats: Mapping[str, Any]) -> str:
+    """For the ``canonbot`` command, whose user came for the findings."""
     counts = Counter(stats["counts"])
-    lines = [*_unread(stats), *_warnings(counts), *_figures(stats, counts), *_advice(stats, counts)]
+    return _text(
+        stats,
+        _pages(stats),
+        *_items(stats, counts),
+        *_declarations(stats),
+        f"Findings: {_finding_totals(stats)}.",
+        *_largest_tasks(stats["todo"], stats["findings"]),
+        *_requests(stats, counts),
+        *_advice(stats, counts),
+    )
+
+
+def summarise_for_spider(stats: Mapping[str, Any]) -> str:
+    """For the log of a user's own spider: their items first, and the findings in one line."""
+    counts = Counter(stats["counts"])
+    return _text(
+        stats,
+        *_items(stats, counts),
+        _pages(stats),
+        *_requests(stats, counts),
+        *_advice(stats, counts),
+        f"SEO findings: {_finding_totals(stats)}.",
+    )
+
+
+def _text(stats: Mapping[str, Any], *body: str) -> str:
+    lines = [*_unread(stats), *_warnings(Counter(stats["counts"])), *body]
     if stats["output"]:
         lines.append(f"Results: {stats['output']} (open report.html)")
     return "\n".join(map(printable, lines))
@@ -36,21 +63,29 @@ def summarise(stats: Mapping[str, Any]) -> str:
 def _unread(stats: Mapping[str, Any]) -> Iterator[str]:
     if "site-unreadable" in stats["findings"]:
         urls = plural(stats["unread"], "URL")
-        yield f"Error: {urls} could not be read, so most of the site was not checked."
+        yield (
+            f"Error: {urls} could not be read, so most of the site was not checked. "
+            "Let the crawler in, or wait until the site is well, and crawl again."
+        )
 
 
 def _warnings(counts: Counter[str]) -> Iterator[str]:
     if counts["warnings/most_requests_failed"]:
-        yield "Warning: most requests failed, so their records stay as they were. See the log."
+        yield (
+            "Warning: most requests failed, so their records stay as they were. "
+            "Find the cause in the log, and crawl again."
+        )
     if counts["warnings/notice"]:
         yield (
             f"Warning: {plural(counts['warnings/notice'], 'page')} showed a notice, such as a "
-            "challenge, in place of the content. Any items are under dropped/."
+            "challenge, in place of the content. Any items are under dropped/. "
+            "Open one, and get the spider past it or crawl more slowly."
         )
     if counts["revalidation/lies"]:
         yield (
             f"Warning: {plural(counts['revalidation/lies'], 'page')} changed under an old ETag, "
-            "date or lastmod, so those are no longer trusted. What they spared was fetched."
+            "date or lastmod, so those are no longer trusted. What they spared was fetched. "
+            "You need do nothing; the finding validator-lies tells the site's owner which."
         )
     for name in counts:
         if name.startswith("warnings/field_emptied/"):
@@ -60,9 +95,12 @@ def _warnings(counts: Counter[str]) -> Iterator[str]:
             )
 
 
-def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
+def _pages(stats: Mapping[str, Any]) -> str:
     pages, contents = plural(stats["pages"], "page"), plural(stats["contents"], "content")
-    yield f"{pages}, {contents} (strategy: {stats['strategy']})."
+    return f"{pages}, {contents} (strategy: {stats['strategy']})."
+
+
+def _items(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     if counts["items/would_drop"]:
         yield f"Dry run: {plural(counts['items/would_drop'], 'item')} would have been dropped."
     elif counts["items/kept"] or counts["items/dropped"]:
@@ -73,17 +111,25 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     if changes:
         yield f"Changes since the last run: {', '.join(changes)} (see changes.jsonl)."
     if stats["doubts"]:
-        yield f"{plural(stats['doubts'], 'record')} neither seen nor shown gone (see doubts.jsonl)."
+        records = plural(stats["doubts"], "record")
+        yield f"{records} neither seen nor shown gone, so left unchanged (doubts.jsonl says why)."
+
+
+def _declarations(stats: Mapping[str, Any]) -> Iterator[str]:
     lost, unverified = stats["lost_on_trust"]["count"], stats["lost_on_trust"]["unverified"]
     if lost:
         yield f"Trusting the declarations would have lost {plural(lost, 'page')}."
     if unverified:
         yield f"Kept {plural(unverified, 'page')} whose declaration could not be verified."
+
+
+def _finding_totals(stats: Mapping[str, Any]) -> str:
     totals = by_severity(stats["findings"])
     found = ", ".join(f"{totals[name]:,} {name}" for name in SEVERITIES[::-1] if totals[name])
-    nothing = "none" if stats["pages"] else "none, as no page was read"
-    yield f"Findings: {found or nothing}."
-    yield from _largest_tasks(stats["todo"], stats["findings"])
+    return found or ("none" if stats["pages"] else "none, as no page was read")
+
+
+def _requests(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     targets, again = counts["fetches/target"] - counts["fetches/replayed"], counts["fetches/again"]
     if targets or again:
         added = plural(targets + again, "request")
@@ -100,7 +146,8 @@ def _figures(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
 
 def _revalidation(counts: Counter[str]) -> Iterator[str]:
     def size(name: str) -> str:
-        return f"{counts[f'revalidation/{name}'] / 1e6:,.1f} MB"
+        amount = counts[f"revalidation/{name}"]
+        return f"{amount / 1e6:,.1f} MB" if amount >= 1e6 else f"{amount / 1e3:.0f} KB"
 
     unasked, unchanged = counts["revalidation/not_requested"], counts["revalidation/not_modified"]
     if unasked or unchanged:
@@ -110,7 +157,7 @@ def _revalidation(counts: Counter[str]) -> Iterator[str]:
         )
     for setting, kind in (("REVALIDATE", "validators"), ("TRUST_LASTMOD", "lastmod")):
         pages = counts[f"revalidation/avoidable/{kind}"]
-        if pages:
+        if pages >= _MANY:
             saved = f"{plural(pages, 'download')} ({size(f'avoidable_bytes/{kind}')})"
             yield f"CANONBOT_{setting} would have saved up to {saved}."
 
@@ -149,10 +196,13 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         yield f"  {' and '.join(stats['equal_pair'])}"
     if counts["records/conflicts"]:
         items = plural(counts["records/conflicts"], "item")
-        yield f"Kept {items} whose key another item has, with other fields (see the log)."
+        yield (
+            f"Kept {items} whose key another item has, with other fields (see the log). "
+            "If they are different records, add a field to CANONBOT_ITEM_KEY."
+        )
     if counts["records/without_key"]:
         items = plural(counts["records/without_key"], "item")
-        yield f"{items} had no CANONBOT_ITEM_KEY, so only the page decided."
+        yield f"{items} had no CANONBOT_ITEM_KEY, so only the page decided. Check that field."
     if counts["items/other_url"]:
         items = plural(counts["items/other_url"], "item")
         yield f"CANONBOT_URL_FIELD was left as it is on {items}, where it names another page."

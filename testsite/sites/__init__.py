@@ -7,8 +7,9 @@ from testsite.sites.audit import audit, clean
 from testsite.sites.basic import basic
 from testsite.sites.hard import hard
 from testsite.sites.shops import blog, shop, turncoat
+from testsite.sites.teashop import teashop
 
-__all__ = ["SITES", "audit", "basic", "blog", "clean", "hard", "shop", "turncoat"]
+__all__ = ["SITES", "audit", "basic", "blog", "clean", "hard", "shop", "teashop", "turncoat"]
 
 SITES: dict[str, Callable[[], Site]] = {
     "basic": basic,
@@ -18,4 +19,5 @@ SITES: dict[str, Callable[[], Site]] = {
     "blog": blog,
     "audit": audit,
     "clean": clean,
+    "teashop": teashop,
 }
