@@ -102,7 +102,7 @@ def test_a_list_from_day_to_day(web, state, per_page):
     repriced = next(row for row in nightly.rows if row["key"] == {"sku": "s3"})
     assert repriced["fields"] == {"price": {"old": 3, "new": 99}}
     assert "1 new, 2 changed, 1 gone" in summarise(nightly.result.summary)
-    assert "gone since the last run" in (nightly.result.folder / "report.html").read_text("utf-8")
+    assert ">gone</em>" in (nightly.result.folder / "report.html").read_text("utf-8")
 
     down = Site(fallback=lambda _: Answer(status=503), routes={"/": lambda _: Answer(status=503)})
     assert (nightly.crawl(down), nightly.rows) == ([], [])
