@@ -6,7 +6,7 @@ A new process imports any other main module again, and a stock crawl would pay f
 import argparse
 from pathlib import Path
 
-from benchmarks import duplicates, speed
+from benchmarks import duplicates, growth, speed
 
 MEASURES = {
     measure.__name__: measure
@@ -14,6 +14,7 @@ MEASURES = {
         *(speed.reading, speed.large, speed.small, speed.heading, speed.noisy),
         *(duplicates.copies, duplicates.changing, duplicates.near),
         *(duplicates.keyed, duplicates.unchanged, duplicates.downloads),
+        *(growth.endless, growth.crowded),
         *(speed.memory, speed.waiting, speed.skipping, speed.scaling),
     )
 }

@@ -71,6 +71,7 @@ def crawl(
     urls: Sequence[str],
     settings: Mapping[str, Any],
     counts_bytes: bool = False,
+    keeps_items: bool = True,
 ) -> Measured:
     items: list[dict[str, Any]] = []
     sizes: list[int] = []
@@ -88,7 +89,8 @@ def crawl(
     with TemporaryDirectory() as folder:
         process = AsyncCrawlerProcess({**_SETTINGS, "CANONBOT_OUTPUT": folder, **settings})
         crawler = process.create_crawler(spider)
-        crawler.signals.connect(collect, signals.item_scraped)
+        if keeps_items:
+            crawler.signals.connect(collect, signals.item_scraped)
         if counts_bytes:
             crawler.signals.connect(downloaded, signals.response_downloaded)
         crawler.signals.connect(note_time, signals.spider_opened)

@@ -105,11 +105,11 @@ def near(args: argparse.Namespace) -> Iterator[Line]:
     yield "CPU of large pages with an alias and five near-copies each, and a clock", cost
 
 
-def catalogue(records: int, first: int = 0, sentences: int = 62) -> Answer:
+def catalogue(records: int, sentences: int = 62) -> Answer:
     """A JSON list. By default each record takes 5 KB."""
     entries = [
         {"sku": f"s{n}", "name": f"Product {n}", "price": n % 97, "text": prose(n, sentences)}
-        for n in range(first, first + records)
+        for n in range(records)
     ]
     return Answer(json.dumps(entries), content_type="application/json")
 

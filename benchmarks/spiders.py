@@ -40,7 +40,7 @@ class RecordSpider(TitleSpider):
             "url": response.url,
             "url_hash": hashlib.sha1(response.url.encode()).hexdigest(),
             "timestamp": time.time(),
-            **_stamps(),
+            **stamps(),
         }
 
 
@@ -50,8 +50,8 @@ class ApiSpider(TitleSpider):
     def parse(self, response: Response, **kwargs: Any) -> Iterator[Any]:
         assert isinstance(response, TextResponse)
         for entry in response.json():
-            yield {**entry, **_stamps()}
+            yield {**entry, **stamps()}
 
 
-def _stamps() -> dict[str, str]:
+def stamps() -> dict[str, str]:
     return {"scraped_at": datetime.now(timezone.utc).isoformat(), "id": str(uuid.uuid4())}
