@@ -95,7 +95,8 @@ class ItemActions:
     def _save(self, item: Any, row: dict[str, Any]) -> None:
         if self._path is None:
             return
-        row["item"] = ItemAdapter(item).asdict() if ItemAdapter.is_item(item) else item
+        is_plain = type(item) is dict or not ItemAdapter.is_item(item)
+        row["item"] = item if is_plain else ItemAdapter(item).asdict()
         line = self._encoder.encode(row)
         if self._file is None:
             self._path.parent.mkdir(exist_ok=True)

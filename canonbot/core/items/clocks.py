@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from canonbot.core.items.origin import Origin
 from canonbot.core.times import Time, times_in
+from canonbot.core.words import has_digit
 
 BEFORE_START = 10.0
 """A spider may note the time as its module is imported, a moment before the crawl starts."""
@@ -28,6 +29,8 @@ def without_clocks(name: str, text: str, origin: Origin, now: float) -> str:
     >>> without_clocks("at", "1700000006, not 1000000000", origin, now=1.7e9 + 7)
     '\\x00, not 1000000000'
     """
+    if not has_digit(text):
+        return text
     is_named = any(map(name.lower().__contains__, _CLOCK_NAMES))
     masked = text
     for found in reversed(list(times_in(text, now))):

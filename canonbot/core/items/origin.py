@@ -11,7 +11,7 @@ from canonbot.core.urls import is_web, split
 # A value shorter than this may equal a fact of the request by chance.
 _MIN_TELLING = 8
 _SEARCHES_BEFORE_INDEXING = 16
-_RUN = re.compile(rb"[0-9a-f]{3,}")
+_RUN = re.compile(rb"[0-9a-f]{5,}")
 _LATENCY_NAMES = ("latenc", "elapsed", "duration", "took", "time")
 _NAMES_OF_FACTS = {
     "referer": ("referer", "referrer", "from_url", "came_from"),
@@ -50,19 +50,25 @@ class Origin:
 
     def __post_init__(self) -> None:
         self._searches: dict[str, bool] = {}
+        self._longer_runs: dict[int, bytes] = {}
         self._hashes: dict[int, str] = {}
 
     def prints(self, text: str) -> bool:
-        """Whether the reply or its URL may hold a text, in any case."""
+        """Whether the reply or its URL holds a text, in any case."""
         if text not in self._searches:
             wanted = text.encode("utf-8", "replace").lower()
-            is_many = len(self._searches) > _SEARCHES_BEFORE_INDEXING
-            runs = _RUN.findall(wanted) if is_many else []
-            longest = max(runs, key=len, default=b"")
             # With thousands of items in one reply, a search for each would take minutes.
-            found = longest in self._runs if len(longest) > 4 else wanted in self._searched
-            self._searches[text] = found
+            is_many = len(self._searches) > _SEARCHES_BEFORE_INDEXING
+            is_absent = is_many and not all(map(self._has_run, _RUN.findall(wanted)))
+            self._searches[text] = not is_absent and wanted in self._searched
         return self._searches[text]
+
+    def _has_run(self, run: bytes) -> bool:
+        """Whether the reply holds some hexadecimal digits, alone or among more."""
+        size = len(run)
+        if size not in self._longer_runs:
+            self._longer_runs[size] = b" ".join(one for one in self._runs if len(one) > size)
+        return run in self._runs or run in self._longer_runs[size]
 
     @cached_property
     def _searched(self) -> bytes:
@@ -99,8 +105,10 @@ class Origin:
 
     def has_fact(self, name: str, texts: Sequence[str]) -> bool:
         """Whether a field is named for the depth, referer, redirects or retries, and holds that."""
-        facts = (self.facts.get(fact, ()) for fact in _facts_named_by(name))
-        return any(all(text in values for text in texts) for values in facts)
+        for fact in _facts_named_by(name):
+            if all(text in self.facts.get(fact, ()) for text in texts):
+                return True
+        return False
 
     def lacks_fact(self, name: str, texts: Sequence[str]) -> bool:
         """Whether it says, by nothing or 0, that there was no referer, redirect or retry."""
