@@ -8,12 +8,12 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from canonbot.core.urls import Address
+from canonbot.core.words import has_digit
 
 _MAX_PARTS = 24
 _MIN_URLS = 3
 _MIN_SHARE = 0.05
 _ENDING = re.compile(r"(?<=.)\.[a-z]{2,5}$")
-_DIGIT = re.compile(r"\d")
 
 _Parts = tuple[str | None, ...]
 
@@ -121,4 +121,4 @@ def _grow(urls: list[_Parts], positions: Sequence[int]) -> _Branch | None:
 def _is_fixed(value: str, count: int, total: int) -> bool:
     """A common word names a section or an action. A value with a digit is taken for an id."""
     is_common = count >= max(_MIN_URLS, total * _MIN_SHARE)
-    return is_common and not _DIGIT.search(value)
+    return is_common and not has_digit(value)

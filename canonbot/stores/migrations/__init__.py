@@ -3,7 +3,7 @@
 ``deliveries`` imports their tables into the ledger. A digest cannot be converted, so ``keys`` and
 ``fingerprints`` work one out for a new value in the old way. Outside this folder, only comparisons
 with such digests know of them: see ``Version.old_keys``, ``ItemDigests.has_marks`` and
-``Content.format``.
+``Content.format``. ``feeds/resolve`` reads their result files.
 """
 
 import os
