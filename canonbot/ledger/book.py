@@ -147,8 +147,6 @@ class Ledger:
     async def note_change(self, subject_id: str, change: ChangeRow, place: str = "") -> None:
         """A subject has one row. If its pages differ, each ``place`` that changed has one."""
         state, name = self.state, f"{subject_id} {change.change}"
-        if change.change != GONE and not state.run.lists_changes:
-            return
         first = await state.changes.get(name)
         if first is not None:
             is_another = change.change == CHANGED and change.fields != first.fields

@@ -303,7 +303,7 @@ class Delivery:
             kind, names = CHANGED, [name for item in old.items for name in item.fields]
         for entry in entries:
             self._parts.samples.compare_with_past(entry.item.fields, entry.decision.past)
-        if kind == UNCHANGED:
+        if kind == UNCHANGED or not self._ledger.state.run.lists_changes:
             return
         if draft.versions.has_moved:
             names += _address_fields(draft.first.fields)

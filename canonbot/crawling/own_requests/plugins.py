@@ -113,10 +113,11 @@ class Plugins:
 
 def sends_data(meta: Meta) -> bool:
     """Whether a plug-in's meta turns a GET into another method, or gives it a body."""
-    zyte = _as_dict(meta.get("zyte_api") or meta.get("zyte_api_automap"))
-    curl = _as_dict(meta.get("impersonate_args"))
+    zyte = meta.get("zyte_api") or meta.get("zyte_api_automap")
+    curl = meta.get("impersonate_args")
     if not zyte and not curl:
         return False
+    zyte, curl = _as_dict(zyte), _as_dict(curl)
     method = zyte.get("httpRequestMethod") or curl.get("method") or "GET"
     bodies = only(zyte, {"httpRequestBody", "httpRequestText"}) | only(curl, {"data", "json"})
     return method.upper() != "GET" or any(bodies.values())

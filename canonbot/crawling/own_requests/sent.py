@@ -67,7 +67,8 @@ class SentRequest(NamedTuple):
             _has_known_downloader(response) or meta.keys() - compat.SCRAPY_KEYS <= {"rule"}
         )
         meta, cb_kwargs = _copied([meta, request.cb_kwargs], {})
-        return cls(request.url, dict(request.headers.items()), meta, cb_kwargs, is_understood)
+        headers = {name: tuple(values) for name, values in dict.items(request.headers)}
+        return cls(request.url, headers, meta, cb_kwargs, is_understood)
 
     def for_target(self, url: str, plugins: Plugins, with_referer: bool) -> "SentRequest":
         """How another URL would be asked for in the same way."""
