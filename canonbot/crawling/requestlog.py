@@ -77,6 +77,7 @@ class RequestTracker:
         held = self._downloaded.pop(id(request), None)
         outcome = held[1] if held else _outcome(request, response.status)
         outcome.status, outcome.title, outcome.links = response.status, "", 0
+        outcome.is_cached = "cached" in response.flags
         request.meta.pop(_PARENT, None)
         if request.url in request.meta.get("redirect_urls", ()):
             self._forget_detour(request, outcome)

@@ -21,9 +21,10 @@ from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.lastmod import has_passed, lastmods_in
 from canonbot.crawling.own_requests.sent import OWN
-from canonbot.crawling.replies import is_compared, is_rendered
+from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered
 from canonbot.crawling.trust import IN_FULL, LASTMOD, RUNS_BETWEEN_CHECKS, VALIDATORS, Trust
 from canonbot.ledger.drafts import LedgerParts
+from canonbot.ledger.requests import REMOVED
 from canonbot.ledger.sources import Source
 from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import StoredReply
@@ -155,6 +156,14 @@ class Revalidator:
             if response is not None and response.status == 304:
                 request.meta.pop("dont_cache", None)
                 return await self._spare(request, fetch, VALIDATORS, body, response.headers)
+        if fetch.stored and response is not None and response.status in (*REDIRECTS, *REMOVED):
+            with self._faults.guard(request.url):
+                old = fetch.stored.page
+                await self._state.replies.delete(old.key)
+                if old.cached:
+                    await self._state.outdated.put(old.key + old.body, True)
+                if self._parts.config.trust_lastmod and fetch.is_vouched_by_sitemap:
+                    await self._trust.withdraw(old, LASTMOD)
         return None
 
     async def _spare(
@@ -179,12 +188,22 @@ class Revalidator:
     async def before_callback(self, request: Request, response: Response) -> None:
         """Call this with the decoded response."""
         if response.status == 200:
-            await self._state.lastmods.put_many(lastmods_in(response.body))
+            await self._note_lastmods(lastmods_in(response.body))
         fetch = self._fetches.get(request)
         old = fetch.stored.page if fetch and fetch.stored else None
         # If the stored page stood in earlier in this run, its items no longer count.
         if old is not None and old.cached and old.body != digest_bytes(response.body):
             await self._state.outdated.put(old.key + old.body, True)
+
+    async def _note_lastmods(self, lastmods: dict[str, str]) -> None:
+        """Of a page that two sitemaps list, the later date counts."""
+        known = await self._state.lastmods.get_many(list(lastmods)) if lastmods else []
+        for key, other in zip(list(lastmods), known, strict=True):
+            if other and other >= lastmods[key]:
+                del lastmods[key]
+            elif other:
+                self._trust.redated.add(key)
+        await self._state.lastmods.put_many(lastmods)
 
     async def finish(self, response: Response, source: Source, has_changed: bool) -> None:
         """Check the page against the stored one, and store it. ``has_changed``: an item has."""
@@ -208,6 +227,8 @@ class Revalidator:
         turn = next(self._turns) if old is None else old.turn + 1
         stored = StoredReply(page, dict(headers.items()), fetch.terms(headers), fetch.size)
         stored.lastmod, stored.turn = fetch.lastmod, turn % RUNS_BETWEEN_CHECKS
+        if old is not None and old.page.title != page.title:
+            stored.lastmod = ""  # it may be a challenge, so the next run downloads it again
         stored.checked_at = old.checked_at if old and fetch.spared_by == LASTMOD else time.time()
         await self._state.replies.put(page.key, stored)
 

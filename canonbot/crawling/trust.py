@@ -40,6 +40,8 @@ class Trust:
         self._last: dict[str, str] = {}
         """For each site, the entry of the last request that was spared."""
         self._has_probed = False
+        self.redated: set[str] = set()
+        """The keys of the pages to which a second sitemap has given a later date."""
 
     async def holds(self, site: str, kind: str) -> bool:
         lied_at = await self._state.distrust.get(f"{site} {kind}")
@@ -88,10 +90,11 @@ class Trust:
         holding: dict[tuple[str, str], bool] = {}
         async for batch in self._state.spared.batches():
             for entry, stored in batch:
-                site, kind, _ = entry.split(" ", 2)
+                site, kind, url = entry.split(" ", 2)
                 if (site, kind) not in holding:
                     holding[site, kind] = await self.holds(site, kind)
-                is_due = entry in last or not holding[site, kind]
+                is_redated = bool(self.redated) and url_key(url) in self.redated
+                is_due = entry in last or is_redated or not holding[site, kind]
                 # Of several workers, only one succeeds in deleting the entry.
                 if (
                     is_due

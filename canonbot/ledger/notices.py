@@ -1,7 +1,8 @@
 """Notices: one content that has taken the place of several, as a challenge or "Not found" does.
 
 A page that is nothing like its own past may be one. Before its items are judged, other addresses of
-its site are asked whether they now show the same.
+its site are asked whether they now show the same. If they all lead to one address that the site
+also links to, that is a page into which they were merged.
 """
 
 import logging
@@ -32,6 +33,8 @@ class NoticeWatch:
         self._is_dry = workers.me.is_dry
         self._notices = Notices()
         self._others: dict[str, list[Outcome]] = {}
+        self._destinations: set[str] = set()
+        """The keys of the addresses that replaced pages redirect to, or declare."""
         self._has_warned = False
 
     async def is_notice(
@@ -42,6 +45,9 @@ class NoticeWatch:
             return False
         own, *others = [await self._past_of(url) for url in (page.url, *urls)]
         if own is not None and not _replaces(page, own):
+            return False
+        is_linked = not urls and page.key in self._destinations
+        if own is None and (is_linked or (urls and await self._state.linked.get(page.key))):
             return False
         replaced = [past for past in (own, *others) if past is not None and _replaces(page, past)]
         for past in replaced:
@@ -61,7 +67,13 @@ class NoticeWatch:
             await self._note(page)
         return self._notices.is_notice(group)
 
+    async def note_link(self, url: str) -> None:
+        """Scrapy filters a link to where a redirect has led already, so the next run is told."""
+        if self._destinations and url_key(url) in self._destinations and not self._is_dry:
+            await self._state.linked.put(url_key(url), True)
+
     def _add(self, page: Page, group: str, past: Outcome) -> None:
+        self._destinations.update({page.key, page.target} - {past.url, ""})
         self._notices.name_content(page, group)
         self._notices.add(group, page.site, past.group)
 

@@ -67,6 +67,8 @@ def _merge(first: Outcome, second: Outcome) -> Outcome:
     """
     are_two_readings = first.callback != second.callback and is_ok(first) and is_ok(second)
     merged = (max if are_two_readings else min)(first, second, key=_rank)
+    if first.is_cached and not second.is_cached and not has_failed(second):
+        merged = second  # a stored page stood in, and was then downloaded after all
     nearest = first if first.depth <= second.depth else second
     merged.parent, merged.depth = nearest.parent, nearest.depth
     return merged

@@ -315,10 +315,10 @@ class NoiseMeasurer:
         for change, seen in zip(changes, witnesses.values(), strict=True):
             rule = change.rule
             repeated = series.changing[rule.id].keeps_changing
-            if repeated:
-                series.repeated.append(rule)
             keeps_time = rule.is_clock and advanced_by(change.old[0], change.new[0], elapsed)
             seen.add(series.page.key, change, repeated or keeps_time)
+            if repeated and not seen.has_few_rows:
+                series.repeated.append(rule)
             if seen.confirms(change, can_fetch) or (rule.id in proven and not seen.refuted):
                 most = max(seen.most, proven.get(rule.id, 0))
                 confirmed.append(structs.replace(rule, most=most, is_proven=not rule.is_narrow))

@@ -106,6 +106,9 @@ class CanonicalChainMiddleware:
                     self.callback_keys.note_new(output)
                     if outcome is not None:
                         RequestTracker.note_link(outcome, output)
+                    if self.notices is not None and not (visit and visit.source.is_notice):
+                        with self.faults.guard(response.url):
+                            await self.notices.note_link(output.url)
                 elif visit is not None and output is not None:
                     self.visits.bind(visit, output)
                 yield output

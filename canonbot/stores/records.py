@@ -172,6 +172,7 @@ class Outcome(Struct, array_like=True):
     notice_in: list[str] = []
     """Likewise, the runs in which a notice stood in its place."""
     notice_headings: tuple[str, ...] = ()
+    is_cached: bool = False
 
 
 class StoredReply(Struct, array_like=True):

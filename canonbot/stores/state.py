@@ -108,6 +108,8 @@ class State:
         self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
         self.past_outcomes = Table(store, f"past_outcomes_{self.scope}", Outcome)
+        self.linked = Table(store, f"linked_{self.scope}", bool)
+        """The addresses that looked like a notice's, and that a page links to."""
         self.replies = Table(store, "replies", StoredReply)
         self.distrust = Table(store, "distrust", float)
         """When a site's validators or its sitemap last lied."""

@@ -32,6 +32,7 @@ PAGES = ["Install", "Brewing", "Storing"]
 def test_a_menu_inside_the_content_is_boilerplate(tag):
     assert is_same(menu(PAGES, "/1.0", tag), menu(PAGES, "/latest", tag))
     assert is_same(menu(PAGES, tag=tag), menu([*PAGES, "Serving"], tag=tag))
+    assert is_same(menu(PAGES, tag=tag), menu(PAGES, tag=tag).replace(">Install", ">Setup"))
 
 
 def test_a_menu_is_content_where_it_is_what_the_page_has():
@@ -48,6 +49,8 @@ def test_a_menu_is_content_where_it_is_what_the_page_has():
         '<a href="/manual-{}.pdf">Manual</a>',
         '<a href="/zoom"><img src="/photo-{}.jpg"></a>',
         '<a href="/shop">Shop</a> {} left',
+        '<a href="/a?size={0}">{0}</a>',
+        '<a href="/m">M ({} left)</a>',
     ],
 )
 def test_a_menu_hides_no_price_download_picture_or_plain_text(entry):
@@ -76,7 +79,7 @@ def payload(data):
 
 
 def test_a_route_may_keep_the_same_object_under_its_own_name():
-    record = {"p": {"id": 7, "price": 9.5}, "related": [{"id": 1}, {"id": 2}]}
+    record = {"p": {"name": "Tea", "price": 9.5}, "related": [{"id": 1}, {"id": 2}]}
     own, declared = payload({"loaded": {"cp": record}}), payload({"loaded": {"p": record}})
     paths = ("/c/teas/oolong", "/p/oolong")
     assert is_same(own, declared, paths, Tie.DECLARES)
@@ -84,6 +87,8 @@ def test_a_route_may_keep_the_same_object_under_its_own_name():
     assert not is_same(own.replace("9.5", "8.5"), declared, paths, Tie.DECLARES)
     assert not is_same(own, declared, ("/p/oolong", "/p/oolong"), Tie.ADDRESS)
     assert not is_same(own, declared, ("/p/oolong-xl", "/p/oolong"), Tie.DECLARES)
+    prices = (payload({"prices": {name: {"net": 40, "tax": 8}}}) for name in ("GBP", "USD"))
+    assert not is_same(*prices, paths, Tie.DECLARES)
     assert not is_same(payload({"inStock": True}), payload({"soldOut": True}), paths, Tie.DECLARES)
 
 
@@ -136,6 +141,10 @@ NO_CONTROLS = {
         ("/t?q=oak", '<a href="?q=oak">oak</a>'),
         ("/t?q=elm", '<a href="?q=elm">elm</a>'),
     ),
+    "a card's two sides": (
+        ("/t?side=front", '<a href="?side=back">der Hund</a>'),
+        ("/t?side=back", '<a href="?side=front">the dog</a>'),
+    ),
     "a chosen option": tuple(
         (f"/t?size={size}", f"<select><option selected>{size}</option></select>") for size in "SM"
     ),
@@ -182,7 +191,7 @@ def test_a_named_session_token_is_no_change_on_a_short_page(markup):
         pages = [html(f'<h1>Tags</h1><a href="/">Home</a>{body}') for body in bodies]
         return PageDiff(*map(outline, pages, paths), tie=tie).same
 
-    assert is_unchanged("csrf")
+    assert is_unchanged("csrf") and is_unchanged("sesskey")
     assert not is_unchanged("video")
     assert not is_unchanged("token", ("/watch?v", "/watch"), Tie.DECLARES)
 
@@ -192,10 +201,16 @@ def test_where_a_datetime_says_the_time_its_wording_is_no_change():
         parts = (
             f'<{tag} datetime="{m}">{t}</{tag}>' for m, t in zip(moments, (old, new), strict=True)
         )
-        return is_same(*parts, ("/a", "/a"), Tie.ADDRESS)
+        then, now = (page(article("Tea", part)) for part in parts)
+        return contrast(now, then).same
 
     assert is_unchanged("2 days ago", "3 days ago")
-    assert is_unchanged("<b>Yesterday</b>", "<b>20 March</b>", "relative-time")
+    assert is_unchanged("<b>vor 23 Stunden</b>", "<b>vor 1 Tag</b>", "relative-time")
+    assert is_unchanged("9天前", "10天前")
+    assert not is_unchanged("From $20", "From $90")
+    assert not is_unchanged("Available", "Sold out")
+    assert not is_unchanged("20 Dec", "21 Dec, cancelled")
+    assert not is_unchanged("2 seats left", "1 seat left")
     assert not is_unchanged("2 days ago", "3 days ago", moments=("2026-03-20", "2026-03-19"))
     assert not is_unchanged("Ships in 2 days", "Ships in 3 days", moments=("", ""))
     assert not is_unchanged("Ships in 2 days", "Ships in 3 days", "ins")
@@ -208,5 +223,7 @@ def test_a_path_that_grows_by_its_own_link_gives_one_content():
     assert is_same(link, link, ("/legal/", f"/legal/{step}{step}"))
     assert not is_same(link, link, ("/legal/", "/archive/legal/"))
     assert not is_same(link, f"{link}<p>More</p>", ("/legal/", f"/legal/{step}"))
+    book = '<a href="next/">Next</a><img src="page.jpg">'
+    assert not is_same(book, book, ("/book/", "/book/next/"))
     siblings = '<a href="../oak/">Oak</a><a href="../elm/">Elm</a><img src="photo.jpg">'
     assert not is_same(siblings, siblings, ("/oak/", "/elm/"))

@@ -279,3 +279,42 @@ def test_a_body_that_has_left_the_spool_is_downloaded(nightly, tmp_path):
     nightly.crawl(shop())
     shutil.rmtree(tmp_path / "state-spool")
     assert (nightly.crawl(shop()), spared(nightly)) == ([], 0)
+
+
+@pytest.fixture
+def by_lastmod(web, tmp_path):
+    nightly = Nightly(web, str(tmp_path / "state"), Priced, CANONBOT_TRUST_LASTMOD=True)
+    nightly.crawl(shop())
+    return nightly
+
+
+@pytest.mark.parametrize("moves", [False, True])
+def test_pages_that_left_under_their_old_lastmod_are_all_gone_that_night(by_lastmod, moves):
+    site = shop()
+    for number in range(1, 20):
+        site.add(f"/{number + 100}", site.routes[f"/{number}"])
+        site.add(f"/{number}", redirect(f"/{number + 100}") if moves else Answer(status=404))
+    by_lastmod.crawl(site)
+    assert [change for change, _ in by_lastmod.changes] == ["gone"] * 19 + ["new"] * 19 * moves
+
+
+def test_a_challenge_under_a_new_lastmod_is_not_replayed(by_lastmod):
+    site = shop(repriced=[11])
+    site.add("/11", page(article("Just a moment")))
+    by_lastmod.crawl(site)
+    by_lastmod.crawl(shop(repriced=[11]))
+    assert [item["price"] for item in by_lastmod.result.items] == ["$12"]
+
+
+@pytest.mark.parametrize("late", ["/old.xml", "/news.xml"])
+def test_of_two_sitemaps_the_later_date_counts(by_lastmod, late):
+    site = shop(repriced=[11], lies=True)
+    site.add("/old.xml", site.routes["/sitemap.xml"])
+    site.add("/news.xml", sitemap({"/11": "2020-02-02"}))
+    answer = site.routes[late]
+    site.add(late, lambda visit: replace(answer(visit), delay=0.3))
+    entry = "<sitemap><loc>{0}/old.xml</loc></sitemap><sitemap><loc>{0}/news.xml</loc></sitemap>"
+    index = f"<sitemapindex>{entry}</sitemapindex>"
+    site.add("/sitemap.xml", lambda v: Answer(index.format(v.origin), content_type="text/xml"))
+    by_lastmod.crawl(site)
+    assert (numbers(by_lastmod), stat(by_lastmod, "lies")) == ([11], 0)

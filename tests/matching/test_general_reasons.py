@@ -47,12 +47,13 @@ def test_noise_is_learned_for_a_column_and_no_other(web, linked):
     assert [path for path in paths if path > "/f/3"] == ["/f/4", "/f/5", "/f/5?answered"]
 
 
-def test_rows_of_a_label_and_a_value_share_no_column(web):
+@pytest.mark.parametrize("heads", ["", "<tr><th>Property</th><th>Value</th></tr>"])
+def test_rows_of_a_label_and_a_value_share_no_column(web, heads):
     def facts(number, stock):
         def answer(visit):
             values = {"Views": visit.number, "Online": visit.number + 7, "In stock": stock}
-            rows = "".join(f"<tr><th>{k}</th><td>{v}</td></tr>" for k, v in values.items())
-            return page(article(f"Lot {number}", f"<table>{rows}</table>"))
+            rows = "".join(f"<tr><td>{k}</td><td>{v}</td></tr>" for k, v in values.items())
+            return page(article(f"Lot {number}", f"<table>{heads}{rows}</table>"))
 
         return answer
 

@@ -228,6 +228,7 @@ def run_nights(web, state, monkeypatch, key, url_field, seed, **settings):
     monkeypatch.setattr(Table, "key", key or "url")
     settings |= {"CANONBOT_ITEM_KEY": key, "CANONBOT_URL_FIELD": url_field}
     nightly = Nightly(web, state, Shopper, ITEM_PIPELINES={Table: 100}, **settings)
+    stats = []
     for night in range(NIGHTS):
         kinds = ["good"] * 6 + ["pause", "wall", "outage", "kill", "refuses", "fails to close"]
         kind = chance.choice(kinds) if 0 < night < NIGHTS - 1 else "good"
@@ -242,8 +243,9 @@ def run_nights(web, state, monkeypatch, key, url_field, seed, **settings):
             assert held == sorted(set(model.pages.values())), (night, kind, rows, nightly.doubts)
             served = {**model.pages, **model.unlinked}
             assert all(served.get(path) == (r["sku"], int(r["price"][1:])) for path, r in rows)
+            stats.append(nightly.result.stats)
         model.change()
-    return nightly
+    return stats
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -255,8 +257,8 @@ def test_the_table_equals_the_site(web, state, monkeypatch, key, url_field, seed
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(("setting", "key"), [("REVALIDATE", ""), ("TRUST_LASTMOD", "sku")])
 def test_it_does_so_from_stored_pages_too(web, state, monkeypatch, setting, key, seed):
-    nightly = run_nights(web, state, monkeypatch, key, "url", seed, **{f"CANONBOT_{setting}": True})
-    assert nightly.result.stats["canonbot/revalidation/bytes_saved"]
+    nights = run_nights(web, state, monkeypatch, key, "url", seed, **{f"CANONBOT_{setting}": True})
+    assert any(stats.get("canonbot/revalidation/bytes_saved") for stats in nights)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

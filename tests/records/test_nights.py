@@ -365,3 +365,24 @@ def test_the_command_lists_a_page_whose_content_changed(web, tmp_path):
         assert finish(start("canonbot", "crawl", site.origin, "-o", tmp_path, *settings)).stdout
     [row] = map(json.loads, (tmp_path / "changes.jsonl").read_text().splitlines())
     assert (row["change"], row["page"][0]["new"]) == ("changed", "It is blue.")
+
+
+@pytest.mark.parametrize("redirects", [False, True])
+def test_a_linked_page_into_which_others_were_merged_is_no_notice(web, tmp_path, redirects):
+    """The link to it comes last, when the pages that it replaces have been crawled."""
+
+    def manual(merged):
+        site = Site()
+        for number in range(6):
+            site.add(f"/{number}", page(article(f"Part {number}")))
+        site.add("/more", page(article("More", '<a href="/guide">Guide</a>' * merged)))
+        guide = page(article("Guide"), "/guide")
+        for number in range(3) if merged else ():
+            site.routes[f"/{number}"] = lambda _: redirect("/guide") if redirects else guide
+        site.add("/guide", guide, linked=False)
+        return site
+
+    nightly = Nightly(web, str(tmp_path / "state"), Follower, **IN_ORDER)
+    nightly.crawl(manual(merged=False))
+    items = [item for _ in range(3) for item in nightly.crawl(manual(merged=True))]
+    assert [item["url"].endswith("/guide") for item in items].count(True) == 1

@@ -23,7 +23,9 @@ _ASSET_OR_INTERNAL = re.compile(
 _ASSET_KEY = re.compile(r"(?:chunks?|modules?|node|build|deployment)_?(?:ids?)?$|manifest", re.I)
 _ROUTING_KEY = re.compile(r"quer(?:y|ies)|param|rout(?:e|ing)|page$|path|url|slug|segment", re.I)
 _ROUTER_KEYS = ("params", "routerkey", "router_key")  # these hold the names of a route's parts
-_VISIT_KEY = re.compile(r"nonce|token|[cx]srf|trace|session|request_?id|correlation|visitor", re.I)
+_VISIT_KEY = re.compile(
+    r"nonce|token|[cx]srf|trace|session|\bsess|request_?id|correlation|visitor", re.I
+)
 _MAX_NAME = 200
 _MAX_TIMING = 60
 _TRIAL_OR_TIMING = re.compile(

@@ -59,7 +59,13 @@ class _Data:
         for keys in (self.values[index].keys for index in self.left):
             paths = (keys[:n] for n in range(1, len(keys)))
             found[next((path for path in paths if path not in shared), None)] = None
-        return [path for path in found if path][:_MAX_MOVES_TRIED]
+        paths_found = [path for path in found if path][:_MAX_MOVES_TRIED]
+        return [path for path in paths_found if self._names_the_page(path)]
+
+    def _names_the_page(self, path: Keys) -> bool:
+        """Whether an object is the page's record. ``prices.GBP`` and ``prices.USD`` are not."""
+        names = {self.side.block_list.heading, *self.side.echoes.segments} - {""}
+        return any(d.text in names and d.keys[: len(path)] == path for d in self.values.values())
 
     def units_by_paths(self, left_out: set[Label]) -> dict[tuple[str, ...], list[Unit]]:
         """The paired values of each script or row, by the paths that it has and then by value."""

@@ -14,7 +14,8 @@ from canonbot.core.compare.sides import Pair, Side
 from canonbot.core.compare.ties import Tie, is_vouched_for
 from canonbot.core.content.blocks import TITLE, Block, BlockList
 from canonbot.core.content.elements import DATA, FIELD, LINK, META, TEXT, is_a_file
-from canonbot.core.times import times_in
+from canonbot.core.content.money import holds_money
+from canonbot.core.words import DIGITS, words_in
 
 DETAIL = "one-sided detail"
 NAVIGATION = "navigation"
@@ -87,18 +88,30 @@ class MarkupDiff:
 
     def _without_menus(self, a: list[int], b: list[int]) -> _Hunk:
         """A menu whose differing labels are much of the page is the page's own list, and stays."""
-        mine, theirs = menu_entries(self.this.block_list), menu_entries(self.other.block_list)
+        mine, theirs = menu_entries(self.this), menu_entries(self.other)
         found = self._hunks([i for i in a if i in mine], [j for j in b if j in theirs])
         pairs = [pair for hunk in found for pair in zip_longest(*hunk)]
         if not pairs or self._are_parts or text_share(self.this, self.other, pairs) > NEAR_SHARE:
             return a, b
+        if any(map(self._qualifies_a_label, found)):
+            return a, b
         self.excused += ((pair, NAVIGATION) for pair in pairs)
         return [i for i in a if i not in mine], [j for j in b if j not in theirs]
+
+    def _qualifies_a_label(self, hunk: _Hunk) -> bool:
+        """Whether a link stayed, and only a part of its label changed: "M" to "M (sold out)"."""
+        mine, theirs = (
+            [self.this.blocks[i] for i in hunk[0]],
+            [self.other.blocks[j] for j in hunk[1]],
+        )
+        words, other_words = (words_in(" ".join(b.value for b in side)) for side in (mine, theirs))
+        is_text = all(block.kind == TEXT for block in (*mine, *theirs))
+        return is_text and not (mine and theirs and words.isdisjoint(other_words))
 
     def _without_controls(self, found: list[_Hunk]) -> list[_Hunk]:
         if not found or self._are_parts:
             return found
-        mine, theirs = map(self._controls.blocks_of, (self.this, self.other))
+        mine, theirs = self._controls.blocks()
         left = []
         for a, b in found:
             # A control that faces another link is judged together with it.
@@ -116,21 +129,28 @@ class MarkupDiff:
         if a.kind != b.kind or self.this.masks[i] == self.other.masks[j]:
             return ""
         if a.kind == TEXT:
-            return WORDING if self._tie is not Tie.NONE and _word_one_moment(a, b) else ""
-        if a.written and a.written == b.written and self._repeats_its_path:
+            return WORDING if _has_only_aged(a, b) else ""
+        if a.written and a.written == b.written and self._repeats_its_path(a):
             return REPEATING
         if a.kind == DATA and self._tie is Tie.ADDRESS and _are_tokens_of_a_visit(a, b):
             return BOOKKEEPING
         is_flipped = a.kind == LINK and self._controls.flips_a_direction(a, b)
         return ECHO if (is_flipped and not self._are_parts) or self._is_echo(i, j) else ""
 
-    @cached_property
-    def _repeats_its_path(self) -> bool:
-        """Whether the paths differ only by what the page's relative links add at each step."""
-        links = (block.written for block in self.this.blocks if block.kind == LINK)
-        references = [link for link in links if "/" in link]
+    def _repeats_its_path(self, block: Block) -> bool:
+        """Whether the paths differ only by what the page's relative links add at each step.
+
+        From two folders a relative file is two files, unless the link was meant for another site.
+        """
+        is_a_page = block.kind == LINK and not block.is_download
+        links = (link for link in self._relative_links if is_a_page or "." in link.split("/")[0])
         mine, theirs = (side.echoes.address.path for side in (self.this, self.other))
+        references = list(links)
         return mine != theirs and stem_of(mine, references) == stem_of(theirs, references)
+
+    @cached_property
+    def _relative_links(self) -> set[str]:
+        return {b.written for b in self.this.blocks if b.kind == LINK and "/" in b.written}
 
     def _without_lone_details(self, found: list[_Hunk]) -> list[_Hunk]:
         """Of two tied pages, one may lack details of the other, as a print copy does."""
@@ -209,10 +229,21 @@ def is_a_copy(block_list: BlockList) -> bool:
     return block_list.is_amp or _PRINT.search(block_list.url.split("/", 3)[-1]) is not None
 
 
-def _word_one_moment(a: Block, b: Block) -> bool:
-    """As "2 days ago" and "3 days ago" do. Two times of day may say more than ``datetime``."""
-    is_one = bool(a.place.moment) and a.place.moment == b.place.moment
-    return is_one and not all(any(times_in(block.value, 0)) for block in (a, b))
+def _has_only_aged(new: Block, old: Block) -> bool:
+    """Whether the age of one ``datetime`` grew, as from "2 days ago" to "3 days ago".
+
+    The element may hold more than its time, so one number must have risen, or its unit changed.
+    """
+    if not new.place.moment or new.place.moment != old.place.moment or holds_money(new.value):
+        return False
+    now, then = (DIGITS.findall(block.value) for block in (new, old))
+    if len(now) != 1 or len(then) != 1 or now == then:
+        return False
+    # Words are known by their start, so that "day" and "days" are one unit.
+    words, old_words = ([w[:3] for w in DIGITS.sub(" ", b.value).split()] for b in (new, old))
+    if words == old_words:
+        return (len(now[0]), now) > (len(then[0]), then)
+    return len(words) == len(old_words) and not set(words).isdisjoint(old_words)
 
 
 def _are_tokens_of_a_visit(a: Block, b: Block) -> bool:

@@ -10,18 +10,20 @@ from canonbot.core.content.body import REAL_TEXT_UNDER_A_HEADING
 from canonbot.core.content.boilerplate import MAX_PROSE
 from canonbot.core.content.elements import CHOSEN, DATA, LINK, TEXT
 from canonbot.core.urls import Address, split
-from canonbot.core.words import has_digit
+from canonbot.core.words import has_digit, words_in
 
 _MAX_LABEL = 40
 _MAX_DEPTH = 4
 
 
-def menu_entries(page: BlockList) -> set[int]:
+def menu_entries(side: Side) -> set[int]:
     """The links of the menus, with their labels and icons; none if the page has little else.
 
     A download, a picture or a price is content even there. So is a ``nav`` that holds the heading
-    or prose: it may be an unclosed tag.
+    or prose: it may be an unclosed tag. A link to the page's own path with other parameters picks
+    a variant, and is no entry.
     """
+    page = side.block_list
     menus: dict[Place, list[int]] = {}
     for index, block in enumerate(page.blocks):
         if block.place.in_menu and block.place.in_link:
@@ -34,6 +36,9 @@ def menu_entries(page: BlockList) -> set[int]:
             entries.update(linked)
     if not entries or page.text_size - _text_size(page, list(entries)) < REAL_TEXT_UNDER_A_HEADING:
         return set()
+    for link in (page.blocks[index] for index in sorted(entries)):
+        if link.kind == LINK and link.value.startswith(f"{side.echoes.address.path}?"):
+            entries.difference_update(range(link.place.start, link.place.end))
     return {index for index in entries if _is_entry(page, index, page.blocks[index])}
 
 
@@ -54,6 +59,7 @@ class Controls:
     """
 
     def __init__(self, this: Side, other: Side) -> None:
+        self._sides = (this, other)
         self._path = this.echoes.path
         mine, theirs = (set(side.echoes.params) for side in (this, other))
         self._params, self._shared = mine | theirs, mine & theirs
@@ -62,21 +68,33 @@ class Controls:
         if self._path != other.echoes.path:
             self._toggled = set()
 
-    def blocks_of(self, side: Side) -> set[int]:
-        """Each control's link, its mark of being chosen, and the label of one that toggles.
+    def blocks(self) -> list[set[int]]:
+        """For each page: the controls' links, their marks of being chosen, and their labels.
 
-        A link to the very address may be named for what the address chose, as "oak" is at
-        ``?q=oak``, so its label counts.
+        Labels count unless one restates the parameter, as "By date" does for ``sort=date``.
         """
-        found: set[int] = set()
+        found = [self._blocks_of(side) for side in self._sides]
+        texts = (
+            side.blocks[index].value.lower()
+            for side, (_, labels) in zip(self._sides, found, strict=True)
+            for index in labels
+        )
+        words = words_in(" ".join(f"{n} {v}" for n, v in self._params if n in self._toggled))
+        is_restated = any(word in text for text in texts for word in words if len(word) > 2)
+        return [marks | labels if is_restated else marks for marks, labels in found]
+
+    def _blocks_of(self, side: Side) -> tuple[set[int], set[int]]:
+        """A link to the very address, as "oak" is at ``?q=oak``, has no label that may differ."""
+        marks: set[int] = set()
+        labels: set[int] = set()
         page = side.block_list
         for index, link in enumerate(page.blocks if self._toggled else ()):
             if link.kind == LINK and self._is_control(link):
-                toggles = set(_params_of(link)) != set(side.echoes.params)
-                inside = ((i, page.blocks[i]) for i in _range_of_control(page, link))
-                found.add(index)
-                found.update(i for i, b in inside if _is_mark(b) or (toggles and _is_label(b)))
-        return found
+                inside = _range_of_control(page, link)
+                marks.update([index], (i for i in inside if _is_mark(page.blocks[i])))
+                if set(_params_of(link)) != set(side.echoes.params):
+                    labels.update(i for i in inside if _is_label(page.blocks[i]))
+        return marks, labels
 
     def flips_a_direction(self, link: Block, other: Block) -> bool:
         """Whether one is a control, and the other the same but for a word: ``asc`` and ``desc``."""

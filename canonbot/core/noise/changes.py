@@ -1,7 +1,7 @@
 """Reading two fetches of one URL for noise: the narrowest rules that would explain each change."""
 
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice
 
@@ -13,7 +13,7 @@ from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, MEDIA, TEXT
 from canonbot.core.noise.cards import numbered_names
 from canonbot.core.noise.evidence import Change, Shown
-from canonbot.core.noise.lists import own_list
+from canonbot.core.noise.lists import name_of_row, own_list
 from canonbot.core.noise.parts import Part, Pieces, changed_parts, narrowed, only_a_token_changed
 from canonbot.core.noise.rules import (
     ANYTHING,
@@ -41,7 +41,6 @@ from canonbot.core.noise.slots import (
 _MAX_STEADY_TEXT = 120  # in an element that still counts as all noise: its heading, its labels
 _MAX_POSITIONS = 12
 _MAX_RULES = 200
-_MIN_ROWS = 2  # that must change at once, for a rule on their whole column
 _MIN_TEXT_KEPT = 0.7
 _TEXT_SLACK = 60
 _VARIETY = 5  # more than "In stock", "Few left", "Sold out" and "Back soon"
@@ -176,7 +175,9 @@ class _Fetch:
         all_changed: dict[NoiseRule, bool] = {}
         changed = [(index, slot) for index, slot in islice(self.changed_slots, _MAX_RULES) if slot]
         columns = {(index, slot): column_rule(self.blocks, index, slot) for index, slot in changed}
-        rows = Counter(columns.values())
+        rows: dict[NoiseRule | None, list[str]] = defaultdict(list)
+        for (index, _), column in columns.items():
+            rows[column].append(name_of_row(self.blocks, index) if column else "")
         for index, slot in changed:
             block, parts = self.blocks[index], self.changed_slots[index, slot]
             for part in parts:
@@ -185,10 +186,11 @@ class _Fetch:
                     continue
                 rule = structs.replace(slot_rule(self.blocks, index, slot), part=part)
                 column = columns[index, slot]
-                if column and rows[column] >= _MIN_ROWS and not part:
-                    yield self._change(
+                if column and len(rows[column]) > 1 and not part:
+                    change = self._change(
                         structs.replace(column, most=sys.maxsize), index, slot, noisy
                     )
+                    yield structs.replace(change, rows=tuple(rows[column]))
                 found = self.places.occurrences(rule)
                 if rule not in all_changed:
                     all_changed[rule] = all(part in self.changed_slots.get(o, ()) for o in found)

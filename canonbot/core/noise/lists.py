@@ -12,24 +12,34 @@ from canonbot.core.noise.cards import MAX_CARD_DEPTH, MAX_CARD_TEXT
 _MAX_ROW = 100
 
 
-def column_of(blocks: Sequence[Block], index: int) -> str:
-    """A name for a block's column that is equal in all rows, and in all tables of one template.
-
-    A row is a record: it holds a link, or stands under the heads of a table. Rows of a label and a
-    value, as "Views" and "In stock" are, have no column in common.
-    """
-    place = blocks[index].place
-    for row in islice(place.outward(), MAX_CARD_DEPTH + 1):
+def row_of(blocks: Sequence[Block], index: int) -> Place | None:
+    """The record that a block stands in: it holds a link, or stands under the heads of a table."""
+    for row in islice(blocks[index].place.outward(), MAX_CARD_DEPTH + 1):
         if row.end - row.start > _MAX_ROW or row.parent is None:
             break
-        heads = _heads_over(blocks, row) if _tag(row) == "tr" else []
-        if len(heads) > 1 or any(blocks[i].kind == LINK for i in range(row.start, row.end)):
-            alike = [
-                i for i in range(row.start, row.end) if blocks[i].place.selector == place.selector
-            ]
-            name = f"column {alike.index(index) + 1} of {len(alike)} in {_tag(row)}"
-            return f"{name} under {', '.join(heads)}" if heads else name
-    return ""
+        if any(blocks[i].kind == LINK for i in range(row.start, row.end)):
+            return row
+        if _tag(row) == "tr" and len(_heads_over(blocks, row)) > 1:
+            return row
+    return None
+
+
+def name_of_row(blocks: Sequence[Block], index: int) -> str:
+    """The first other text of a block's row."""
+    row = row_of(blocks, index)
+    others = (blocks[i] for i in range(row.start, row.end) if i != index) if row else ()
+    return next((block.value[:_MAX_ROW] for block in others if block.kind == TEXT), "")
+
+
+def column_of(blocks: Sequence[Block], index: int) -> str:
+    """A name for a block's column that is equal in all rows, and in all tables of one template."""
+    row, selector = row_of(blocks, index), blocks[index].place.selector
+    if row is None:
+        return ""
+    alike = [i for i in range(row.start, row.end) if blocks[i].place.selector == selector]
+    name = f"column {alike.index(index) + 1} of {len(alike)} in {_tag(row)}"
+    heads = _heads_over(blocks, row) if _tag(row) == "tr" else []
+    return f"{name} under {', '.join(heads)}" if heads else name
 
 
 def _heads_over(blocks: Sequence[Block], row: Place) -> list[str]:
