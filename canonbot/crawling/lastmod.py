@@ -38,9 +38,11 @@ def has_passed(lastmod: str, fetched_at: float) -> bool:
     >>> noon = datetime(2026, 3, 1, 12, tzinfo=timezone.utc).timestamp()
     >>> [has_passed(text, noon) for text in ("2026-02-27", "2026-03-01", "2026-03-01T11:00Z", "x")]
     [True, False, True, False]
+    >>> has_passed("2026-03-01T00:00:00+00:00", noon)
+    False
     """
     day, _, time = lastmod.strip().partition("T")
-    if not time:
+    if not time or time.startswith("00:00:00"):  # a date, written out as its midnight
         time = "23:59:59"
     elif time[5:6] != ":":  # W3C's format may leave out the seconds
         time = f"{time[:5]}:59{time[5:]}"

@@ -39,6 +39,7 @@ def test_a_menu_is_content_where_it_is_what_the_page_has():
     lists = [page(f"<h1>Contents</h1>{menu(PAGES, folder)}") for folder in ("/1.0", "/latest")]
     assert not contrast(*lists).same
     assert not is_same(*(menu([f"{letter} is for this" * 3] * 12) for letter in "AB"))
+    assert not is_same(menu(PAGES, "/a"), menu(PAGES, "/b"))
     assert not is_same(menu(PAGES, "/1.0", "div"), menu(PAGES, "/latest", "div"))
 
 
@@ -208,6 +209,7 @@ def test_where_a_datetime_says_the_time_its_wording_is_no_change():
     assert is_unchanged("<b>vor 23 Stunden</b>", "<b>vor 1 Tag</b>", "relative-time")
     assert is_unchanged("9天前", "10天前")
     assert not is_unchanged("From $20", "From $90")
+    assert not is_unchanged("Opened 2 days ago", "Closed 3 days ago")
     assert not is_unchanged("Available", "Sold out")
     assert not is_unchanged("20 Dec", "21 Dec, cancelled")
     assert not is_unchanged("2 seats left", "1 seat left")

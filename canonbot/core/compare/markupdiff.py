@@ -239,11 +239,19 @@ def _has_only_aged(new: Block, old: Block) -> bool:
     now, then = (DIGITS.findall(block.value) for block in (new, old))
     if len(now) != 1 or len(then) != 1 or now == then:
         return False
-    # Words are known by their start, so that "day" and "days" are one unit.
-    words, old_words = ([w[:3] for w in DIGITS.sub(" ", b.value).split()] for b in (new, old))
-    if words == old_words:
-        return (len(now[0]), now) > (len(then[0]), then)
-    return len(words) == len(old_words) and not set(words).isdisjoint(old_words)
+    (unit, words), (old_unit, old_words) = _unit_and_words(new.value), _unit_and_words(old.value)
+    has_risen = (len(now[0]), now) > (len(then[0]), then)
+    return words == old_words and (has_risen if unit == old_unit else bool(words))
+
+
+def _unit_and_words(age: str) -> tuple[str, list[str]]:
+    """A unit is known by its start, so that "day" and "days" are one.
+
+    >>> _unit_and_words("Edited 2 days ago")
+    ('day', ['Edited', 'ago'])
+    """
+    before, after = (part.split() for part in DIGITS.split(age))
+    return "".join(after[:1])[:3], before + after[1:]
 
 
 def _are_tokens_of_a_visit(a: Block, b: Block) -> bool:

@@ -20,10 +20,10 @@ def menu_entries(side: Side) -> set[int]:
     """The links of the menus, with their labels and icons; none if the page has little else.
 
     A download, a picture or a price is content even there. So is a ``nav`` that holds the heading
-    or prose: it may be an unclosed tag. A link to the page's own path with other parameters picks
-    a variant, and is no entry.
+    or prose, as an unclosed tag does, or that lists only pages below this one. A link to the page's
+    own path with other parameters picks a variant, and is no entry.
     """
-    page = side.block_list
+    page, folder = side.block_list, f"{side.echoes.address.path.rstrip('/')}/"
     menus: dict[Place, list[int]] = {}
     for index, block in enumerate(page.blocks):
         if block.place.in_menu and block.place.in_link:
@@ -32,7 +32,9 @@ def menu_entries(side: Side) -> set[int]:
     entries: set[int] = set()
     for menu, linked in menus.items():
         unlinked = page.text_in(menu) - _text_size(page, linked)
-        if unlinked <= MAX_PROSE and not page.is_frame(menu):
+        links = (page.blocks[index].value for index in linked if page.blocks[index].kind == LINK)
+        is_own_list = all(link.startswith(folder) and link != folder for link in links)
+        if unlinked <= MAX_PROSE and not page.is_frame(menu) and not is_own_list:
             entries.update(linked)
     if not entries or page.text_size - _text_size(page, list(entries)) < REAL_TEXT_UNDER_A_HEADING:
         return set()
