@@ -100,10 +100,8 @@ class MarkupDiff:
 
     def _qualifies_a_label(self, hunk: _Hunk) -> bool:
         """Whether a link stayed, and only a part of its label changed: "M" to "M (sold out)"."""
-        mine, theirs = (
-            [self.this.blocks[i] for i in hunk[0]],
-            [self.other.blocks[j] for j in hunk[1]],
-        )
+        mine = [self.this.blocks[i] for i in hunk[0]]
+        theirs = [self.other.blocks[j] for j in hunk[1]]
         words, other_words = (words_in(" ".join(b.value for b in side)) for side in (mine, theirs))
         is_text = all(block.kind == TEXT for block in (*mine, *theirs))
         return is_text and not (mine and theirs and words.isdisjoint(other_words))
@@ -130,27 +128,33 @@ class MarkupDiff:
             return ""
         if a.kind == TEXT:
             return WORDING if _has_only_aged(a, b) else ""
-        if a.written and a.written == b.written and self._repeats_its_path(a):
-            return REPEATING
+        if a.written and a.written == b.written and self._repeats_its_path:
+            # From two folders a relative file is two files, unless the deeper one is a mistake.
+            is_a_page = a.kind == LINK and not a.is_download
+            if is_a_page or self._repeats_another_sites_path:
+                return REPEATING
         if a.kind == DATA and self._tie is Tie.ADDRESS and _are_tokens_of_a_visit(a, b):
             return BOOKKEEPING
         is_flipped = a.kind == LINK and self._controls.flips_a_direction(a, b)
         return ECHO if (is_flipped and not self._are_parts) or self._is_echo(i, j) else ""
 
-    def _repeats_its_path(self, block: Block) -> bool:
-        """Whether the paths differ only by what the page's relative links add at each step.
-
-        From two folders a relative file is two files, unless the link was meant for another site.
-        """
-        is_a_page = block.kind == LINK and not block.is_download
-        links = (link for link in self._relative_links if is_a_page or "." in link.split("/")[0])
-        mine, theirs = (side.echoes.address.path for side in (self.this, self.other))
-        references = list(links)
-        return mine != theirs and stem_of(mine, references) == stem_of(theirs, references)
+    @cached_property
+    def _repeats_its_path(self) -> bool:
+        return self._has_grown_by(self._relative_links)
 
     @cached_property
-    def _relative_links(self) -> set[str]:
-        return {b.written for b in self.this.blocks if b.kind == LINK and "/" in b.written}
+    def _repeats_another_sites_path(self) -> bool:
+        """By a link that lacks its scheme, as ``partner.test/terms/`` does."""
+        return self._has_grown_by([url for url in self._relative_links if "." in url.split("/")[0]])
+
+    @property
+    def _relative_links(self) -> list[str]:
+        return [b.written for b in self.this.blocks if b.kind == LINK and "/" in b.written]
+
+    def _has_grown_by(self, links: list[str]) -> bool:
+        """Whether the paths differ only by what these links add each time they are followed."""
+        mine, theirs = (side.echoes.address.path for side in (self.this, self.other))
+        return mine != theirs and stem_of(mine, links) == stem_of(theirs, links)
 
     def _without_lone_details(self, found: list[_Hunk]) -> list[_Hunk]:
         """Of two tied pages, one may lack details of the other, as a print copy does."""
