@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import structs
@@ -14,9 +15,10 @@ from canonbot.stores.state import State, Table
 
 @cache
 def _digest_of_the_code() -> str:
-    """After an upgrade, pages are read again."""
+    """After an upgrade, or once PDFs can be opened, pages are read again."""
     paths = sorted(Path(str(files("canonbot.core"))).rglob("*.py"))
-    return digest_bytes(b"".join(path.read_bytes() for path in paths))
+    code = digest_bytes(b"".join(path.read_bytes() for path in paths))
+    return f"{code} {find_spec('pypdf') is not None}"
 
 
 def terms_of(reply: Reply) -> str:

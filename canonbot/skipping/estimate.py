@@ -40,6 +40,8 @@ class SavingEstimate:
         self._shapes: LRUCache[str, _ShapeCount] = LRUCache(_REMEMBERED)
         self._targets: LRUCache[str, bool] = LRUCache(_REMEMBERED)
         """The targets that would have been downloaded before the spider asked for them."""
+        self._copies: LRUCache[str, tuple[int, str, str]] = LRUCache(_REMEMBERED)
+        """For each shape, how many pages came before their targets, and the last such pair."""
 
     def note_page(self, page: Page, fetched_targets: Iterable[Page]) -> None:
         self._now += 1
@@ -49,6 +51,9 @@ class SavingEstimate:
         for target in fetched_targets:
             if not self._rules.equates(page.key, target.key):
                 self._targets[target.key] = True
+                shape = shape_of(page.key)
+                count = self._copies[shape][0] if shape in self._copies else 0
+                self._copies[shape] = (count + 1, page.key, target.key)
 
     def _count_shapes(self) -> None:
         keys, self._uncounted = self._uncounted, []
@@ -60,7 +65,13 @@ class SavingEstimate:
             self._sent_at = max(now - self._ahead, last_ended, 0)
 
     def note_rule(self, rule: Rule) -> None:
+        """After their first batch, copies would have waited for their targets, and this rule."""
         self._learned_at[rule] = self._now
+        for shape, (count, key, target) in list(self._copies.items()):
+            if count > BATCH and self._rules.equates(key, target):
+                del self._copies[shape]
+                for _ in range(count - BATCH):
+                    self._count("downloads/avoidable")
 
     def note_match(self, page: Page, match: RuleMatch) -> None:
         """The latest page has the content that the rules said it would have."""

@@ -140,11 +140,14 @@ def test_the_dropped_item_arrives_when_the_other_changes_or_goes(web, state):
     assert night(a="tea", b="tea", c="tea") == [("/a", "tea")]
     assert night(c="tea", b="tea", a="tea") == nightly.changes == nightly.doubts == []
     assert night(b="tea", c="tea", a=Answer(status=503)) == []
-    assert night(b="tea", c="tea", a="oak") == [("/b", "tea"), ("/a", "oak")]
-    assert night(c="tea", b=Answer(status=404), a="oak") == [("/c", "tea")]
-    assert nightly.changes == [("gone", "/b"), ("new", "/c")]
-    assert night(a="tea", c="tea") == []
-    assert [(r["change"], r["url"], r["now_at"]) for r in nightly.rows] == [("gone", "/a", "/c")]
+    changed, (first, topic) = sorted(night(b="tea", c="tea", a="oak"))
+    assert (changed, topic) == (("/a", "oak"), "tea")
+    # Both pages wait for the same answer from /a, so either may go on first.
+    (other,) = {"/b", "/c"} - {first}
+    assert night(**{other[1]: "tea", first[1]: Answer(status=404)}, a="oak") == [(other, "tea")]
+    assert sorted(nightly.changes) == [("gone", first), ("new", other)]
+    assert night(a="tea", **{other[1]: "tea"}) == []
+    assert [(r["change"], r["url"], r["now_at"]) for r in nightly.rows] == [("gone", "/a", other)]
 
 
 def test_a_page_with_one_equal_item_among_its_own(web, tmp_path):

@@ -12,6 +12,7 @@ from canonbot.core import limits
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
 from canonbot.core.pages import Reader
+from canonbot.matching import earlier
 from tests.harness import IN_ORDER, Follower
 from tests.pages import read
 from tests.records.nightly import Nightly
@@ -250,5 +251,6 @@ def test_files_that_were_stored_by_their_bytes_are_not_delivered_again(web, tmp_
     with monkeypatch.context() as patch:
         patch.setattr(limits, "MAX_JSON_SIZE", 0)
         patch.setattr(limits, "MAX_CONTAINER_SIZE", 0)
+        patch.setattr(earlier, "_digest_of_the_code", lambda: "an older release")
         assert len(nightly.crawl(site("ab"))) == 3
     assert nightly.crawl(site("cba")) == nightly.changes == []

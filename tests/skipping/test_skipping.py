@@ -70,7 +70,7 @@ def test_skipping_is_off_by_default_and_the_saving_is_estimated(web):
 
 
 def runs_of_aliases():
-    """Each kind of alias comes in one short run, so most are asked for before their rule."""
+    """Each kind of alias comes in one short run, before the pages that it declares."""
     site = Site()
     for query in ("?ref=home", "?from=mail&day=1", "?via=blog", ""):
         for number in range(24):
