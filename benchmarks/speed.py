@@ -32,7 +32,7 @@ _PAGES_PER_TURN = 20
 
 
 def reading(args: argparse.Namespace) -> Iterator[Line]:
-    pages, reader, request = large_pages(args.pages), Reader(), Request("http://127.0.0.1/page")
+    pages, request = large_pages(args.pages), Request("http://127.0.0.1/page")
     headers = {"Content-Type": "text/html; charset=utf-8"}
 
     def cost(read: Callable[[HtmlResponse], object], bodies: Sequence[bytes]) -> float:
@@ -44,6 +44,7 @@ def reading(args: argparse.Namespace) -> Iterator[Line]:
 
     def ratio() -> float:
         ours = stock = 0.0
+        reader = Reader()  # it would not parse the bytes that it read in an earlier round
         for start in range(0, len(pages), _PAGES_PER_TURN):
             bodies = pages[start : start + _PAGES_PER_TURN]
             ours += cost(lambda response: reader.read(reply_of(response, request)), bodies)
