@@ -110,6 +110,8 @@ def _items(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     changes = [f"{counts[f'changes/{c}']:,} {c}" for c in CHANGES if counts[f"changes/{c}"]]
     if changes:
         yield f"Changes since the last run: {', '.join(changes)} (see changes.jsonl)."
+    elif counts["items/dropped/earlier-run"]:
+        yield "Changes since the last run: none."
     if stats["doubts"]:
         records = plural(stats["doubts"], "record")
         yield f"{records} neither seen nor shown gone, so left unchanged (doubts.jsonl says why)."
@@ -125,7 +127,11 @@ def _declarations(stats: Mapping[str, Any]) -> Iterator[str]:
 
 def _finding_totals(stats: Mapping[str, Any]) -> str:
     totals = by_severity(stats["findings"])
-    found = ", ".join(f"{totals[name]:,} {name}" for name in SEVERITIES[::-1] if totals[name])
+    found = ", ".join(
+        f"{totals[name]:,} info" if name == "info" else plural(totals[name], name)
+        for name in SEVERITIES[::-1]
+        if totals[name]
+    )
     return found or ("none" if stats["pages"] else "none, as no page was read")
 
 

@@ -333,6 +333,21 @@ def test_a_link_to_the_print_view_does_not_set_it_apart(link, same):
     assert contrast(*pages, ("/tea", "/tea/print")).same is same
 
 
+@pytest.mark.parametrize("layout", ["{link}{time}", "{time}{link}", "{time}{link}{time}"])
+def test_a_link_to_the_print_view_is_told_from_a_difference_beside_it(layout):
+    link, time = '<a href="/tea/print">Print</a>', '<p class="time">10:0{}</p>'
+    full, bare = (
+        html(article("Tea") + layout.format(link=shown, time=time.format(minute)))
+        for shown, minute in ((link, 1), ("", 2))
+    )
+    for pages, urls in (
+        ((full, bare), ("/tea", "/tea/print")),
+        ((bare, full), ("/tea/print", "/tea")),
+    ):
+        values = [{a.value, b and b.value} for a, b in contrast(*pages, urls).blocks() if a]
+        assert values == [{"10:01", "10:02"}] * layout.count("time")
+
+
 def test_a_redirect_notice_is_excused_only_under_a_declaration_and_other_notices_never():
     plain = page(article("Tea"))
     moved = page(article("Tea", '<p>From <a href="/w?title=Old_name&go=no">Old name</a></p>'))

@@ -81,7 +81,7 @@ def test_a_crawl_names_the_templates_to_fix(web):
     assert all(each["this_text"] and each["fix"] and each["linked_from"] for each in findings)
     assert (lists["pattern"], lists["declares"]) == ("/news?page={x}", "/news")
     assert (
-        "Findings: 9 error.\n"
+        "Findings: 9 errors.\n"
         "  error target-differs: all 6 pages like /catalogue/{x}/reviews/add/\n"
         "  error target-first-page: all 3 pages like /news?page={x}\n"
     ) in summarise(result.summary)

@@ -174,11 +174,12 @@ class MarkupDiff:
         """Split one side of a hunk into the echoes that have no counterpart, and the rest."""
         if len(own) <= len(facing):
             return [], own
-        if not facing and (
-            self._is_redirect_notice(own, side, opposite)
-            or opposite.echoes.is_linked_by([side.blocks[index] for index in own])
+        extra = _extra(own, facing, side, opposite)
+        if extra and (
+            self._is_redirect_notice(extra, side, opposite)
+            or opposite.echoes.is_linked_by([side.blocks[index] for index in extra])
         ):
-            return own, []
+            return extra, sorted(set(own) - set(extra))
         fields = (index for index in own if side.blocks[index].kind == FIELD)
         handed_on = self.addresses.handed_on
         echoes = {i for i in fields if side.echoes.is_returned(side.blocks[i], handed_on)}
@@ -220,6 +221,15 @@ class MarkupDiff:
             or self._is_vouched
             or (is_a_page and self._tie is not Tie.NONE)
         )
+
+
+def _extra(own: list[int], facing: list[int], side: Side, opposite: Side) -> list[int]:
+    """The run that only one side of a hunk has, if the blocks around it stand at the same places."""
+    places = [side.blocks[index].place.selector for index in own]
+    theirs = [opposite.blocks[index].place.selector for index in facing]
+    start = next((n for n, place in enumerate(theirs) if place != places[n]), len(theirs))
+    end = start + len(own) - len(facing)
+    return own[start:end] if places[end:] == theirs[start:] else []
 
 
 def text_share(this: Side, other: Side, pairs: list[Pair]) -> float:
