@@ -59,7 +59,8 @@ class PageRepository:
         self._unmatched: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         """The unread pages that may be waiting for their targets."""
         self._bytes_completed = 0
-        self._last_read: tuple[Page, Body] | None = None
+        self._last_read: deque[tuple[Page, Body]] = deque(maxlen=2)
+        """A page and its target are often read one after the other, and then compared."""
         self._recent: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         self._block_lists: LRUCache[tuple[str, str], BlockList] = LRUCache(_MAX_BLOCKS_HELD, _size)
 
@@ -119,7 +120,8 @@ class PageRepository:
 
     def _keep_tree(self, reading: Reading) -> Page:
         page, body = reading
-        self._last_read = (page, body) if body else self._last_read
+        if body is not None:
+            self._last_read.append((page, body))
         return page
 
     async def complete(self, page: Page) -> None:
@@ -214,8 +216,9 @@ class PageRepository:
         block_list = self._block_lists.get((page.key, page.body))
         if block_list is not None:
             return block_list
-        if self._last_read is not None and self._last_read[0] is page and page.spooled:
-            block_list = BlockList.of_html(self._last_read[1])
+        body = next((body for read, body in self._last_read if read is page), None)
+        if body is not None and page.spooled:
+            block_list = BlockList.of_html(body)
         else:
             data = await self.body_of(page)
             if data is None:
