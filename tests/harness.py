@@ -14,7 +14,7 @@ from pathlib import Path
 
 from itemadapter import ItemAdapter
 from scrapy import Request, Spider, signals
-from scrapy.crawler import CrawlerRunner
+from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse
 from twisted.internet import asyncioreactor
 from twisted.internet.threads import blockingCallFromThread
@@ -29,7 +29,7 @@ SETTINGS = {
     "REMOTE_CONTROL_ENABLED": False,
     "CLOSESPIDER_TIMEOUT": 120,
     # Scrapy starts this many tasks for each response. The default, 100, is a third of the work.
-    "CONCURRENT_ITEMS": 10,
+    "CONCURRENT_ITEMS": 4,
 }
 IN_ORDER = {"CONCURRENT_REQUESTS": 1, "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue"}
 BREADTH_FIRST = {"SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue", "DEPTH_PRIORITY": 1}
@@ -159,10 +159,9 @@ class Harness:
                 on_item(len(items), crawlers[0])
 
         def run():
-            runner = CrawlerRunner({**SETTINGS, **settings})
-            crawlers.append(runner.create_crawler(spider))
+            crawlers.append(Crawler(spider, {**SETTINGS, **settings}))
             crawlers[0].signals.connect(collect, signals.item_scraped)
-            return runner.crawl(crawlers[0], origin=site.origin, paths=paths)
+            return crawlers[0].crawl(origin=site.origin, paths=paths)
 
         in_reactor(run)
         stats = crawlers[0].stats.get_stats()

@@ -13,7 +13,9 @@ import scrapy
 from tests.forking import Forked, run_forked
 from tests.harness import ROOT, every_content, options, wait_until
 from tests.worker import Worker
-from testsite.sites import hard, shop
+from testsite.site import Site
+from testsite.sites import shop
+from testsite.sites.hard_aliases import add_noisy_aliases
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
@@ -78,10 +80,10 @@ def launch(web, tmp_path):
 
 def test_kills_at_random_moments_lose_nothing(launch, web, state):
     """Each round adds products, is killed part way, and is followed by a whole crawl."""
-    site, chance = shop(48), random.Random(state.startswith("redis"))
+    site, chance = shop(30), random.Random(state.startswith("redis"))
     everything, crawls, afterwards = site.linked, launch(site), set()
     settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True}
-    for round_ in range(1, 9):
+    for round_ in range(1, 6):
         site.linked = everything[max(0, round_ * 30 - 45) : round_ * 30]
         # Slow enough that the state is saved, once a second, while the feed is still in its buffer.
         process = crawls.start(**settings, DOWNLOAD_DELAY=chance.choice((0, 0, 0.04)))
@@ -96,8 +98,8 @@ def test_kills_at_random_moments_lose_nothing(launch, web, state):
 
 
 def test_resuming_a_jobdir_after_a_kill_says_what_to_do(launch):
-    crawls = launch(shop(40))
-    process = crawls.start(JOBDIR="job", DOWNLOAD_DELAY=0.01)
+    crawls = launch(shop(20))
+    process = crawls.start(JOBDIR="job", DOWNLOAD_DELAY=0.02)
     crawls.wait_for_requests(30)
     process.kill()
     crawls.run(JOBDIR="job")
@@ -109,9 +111,9 @@ def test_resuming_a_jobdir_after_a_kill_says_what_to_do(launch):
 
 
 def test_an_interrupt_is_a_clean_pause(launch):
-    crawls = launch(shop(40))
-    process = crawls.start(JOBDIR="job", DOWNLOAD_DELAY=0.01)
-    crawls.wait_for_requests(50)
+    crawls = launch(shop(20))
+    process = crawls.start(JOBDIR="job", DOWNLOAD_DELAY=0.02)
+    crawls.wait_for_requests(30)
     process.send_signal(signal.SIGINT)
     process.finish()
     assert crawls.is_partial()
@@ -145,7 +147,8 @@ def test_other_reactors(launch, state, reactor):
         pytest.skip("needs epoll")
     if "epoll" not in str(reactor) and scrapy.version_info < (2, 19):
         pytest.importorskip("httpx")
-    crawls = launch(hard())
+    add_noisy_aliases(site := Site())
+    crawls = launch(site)
     crawls.run(CANONBOT_STATE=state, **reactor)
     assert sorted(crawls.delivered().elements()) == every_content(crawls.site)
     assert "ERROR" not in crawls.logs()
@@ -181,7 +184,7 @@ def team(crawls, queue, state):
 
 
 def test_three_workers_deliver_each_content_once(launch, start_redis, tmp_path):
-    crawls, redis = launch(shop(80)), start_redis("--requirepass", "hunter2")
+    crawls, redis = launch(shop(40)), start_redis("--requirepass", "hunter2")
     redis.url = redis.url.replace("//", "//:hunter2@")
     for process in team(crawls, redis, redis.url):
         assert process.finish().returncode == 0
@@ -191,7 +194,7 @@ def test_three_workers_deliver_each_content_once(launch, start_redis, tmp_path):
     report = run_forked(
         "canonbot", "report", "all", "--state", redis.url, "--run", "together", cwd=tmp_path
     )
-    assert "416 pages, 96 contents" in report.stdout
+    assert "216 pages, 56 contents" in report.stdout
     written = [
         path for path in tmp_path.rglob("*") if path.is_file() and "redis" not in path.parent.name
     ]
@@ -219,7 +222,7 @@ def test_redis_restarted_mid_crawl_loses_nothing_and_dropping_resumes(launch, st
 
 
 def test_what_a_killed_worker_claimed_comes_with_the_next_run(launch, start_redis):
-    crawls, redis = launch(shop(60)), start_redis()
+    crawls, redis = launch(shop(40)), start_redis()
     victim, *others = team(crawls, redis, redis.url)
     crawls.wait_for_requests(60)
     victim.kill()

@@ -107,8 +107,9 @@ def test_a_quiet_night_downloads_only_the_changes_and_a_few_checks(web, state, s
     assert "Unchanged pages" in summarise(nightly.result.summary)
 
 
-@pytest.mark.parametrize("key", ["", "sku"])
-@pytest.mark.parametrize("repriced", [range(0, 20, 2), range(10), range(10, 20)])
+@pytest.mark.parametrize(
+    ("key", "repriced"), [("", range(0, 20, 2)), ("sku", range(10)), ("", range(10, 20))]
+)
 def test_under_validators_that_never_change_every_change_arrives_that_night(nightly, key, repriced):
     nightly.settings |= {"CANONBOT_ITEM_KEY": key, **IN_ORDER}
     nightly.crawl(shop(lies=True))

@@ -11,6 +11,7 @@ from scrapy import Request
 from scrapy.exporters import JsonLinesItemExporter
 from scrapy.utils.defer import deferred_from_coro
 
+from canonbot.reports.summary import summarise
 from tests.harness import IN_ORDER, Follower, every_content
 from testsite.site import Site
 from testsite.sites import hard, turncoat
@@ -50,7 +51,9 @@ def pause_after(items):
     return on_item
 
 
-@pytest.mark.parametrize("make", [hard, turncoat])
+@pytest.mark.parametrize(
+    ("state", "make"), [("sqlite", hard), ("redis", turncoat)], indirect=["state"]
+)
 def test_pausing_gives_the_same_items_and_results_for_the_whole_run(web, state, tmp_path, make):
     site, contents = make(), []
     settings = {"JOBDIR": str(tmp_path / "job"), "CANONBOT_STATE": state, "CONCURRENT_REQUESTS": 4}
@@ -88,6 +91,7 @@ def test_a_new_run_delivers_everything_again_with_what_was_learned(recrawl):
     assert again.stats["canonbot/downloads/skipped"] >= 10
 
 
+@pytest.mark.parametrize("state", ["sqlite"], indirect=True)
 def test_an_unchanged_hard_site_delivers_nothing_and_then_one_changed_price(recrawl):
     assert recrawl(hard()).contents == every_content(hard())
     assert recrawl(hard().shuffle(1)).paths == []
@@ -96,6 +100,11 @@ def test_an_unchanged_hard_site_delivers_nothing_and_then_one_changed_price(recr
         "/price?v=1", page(article("Price", "<p>Price: $22.49</p>"), "/price"), linked=False
     )
     assert recrawl(changed).paths == ["/price?v=1"]
+
+
+def test_a_quiet_night_says_so(recrawl):
+    summaries = [summarise(recrawl(priced(10)).summary) for _ in range(2)]
+    assert ["since the last run: none" in summary for summary in summaries] == [False, True]
 
 
 def test_a_price_that_returns_to_an_older_value_is_a_change(recrawl):

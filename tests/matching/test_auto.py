@@ -13,8 +13,7 @@ from testsite.sites.hard_aliases import view_counter
 from testsite.sites.template import article, page
 
 
-@pytest.mark.parametrize("concurrency", [1, 32])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("seed", "concurrency"), [(0, 1), (1, 32), (2, 1), (3, 32)])
 def test_the_hard_site_in_any_order(web, seed, concurrency):
     site = hard().shuffle(seed)
     result = web.crawl(

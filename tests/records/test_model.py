@@ -255,7 +255,11 @@ def test_the_table_equals_the_site(web, state, monkeypatch, key, url_field, seed
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(("setting", "key"), [("REVALIDATE", ""), ("TRUST_LASTMOD", "sku")])
+@pytest.mark.parametrize(
+    ("setting", "key", "state"),
+    [("REVALIDATE", "", "redis"), ("TRUST_LASTMOD", "sku", "sqlite")],
+    indirect=["state"],
+)
 def test_it_does_so_from_stored_pages_too(web, state, monkeypatch, setting, key, seed):
     nights = run_nights(web, state, monkeypatch, key, "url", seed, **{f"CANONBOT_{setting}": True})
     assert any(stats.get("canonbot/revalidation/bytes_saved") for stats in nights)

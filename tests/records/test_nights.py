@@ -9,7 +9,8 @@ from scrapy.spiders import SitemapSpider
 from canonbot.cli import main
 from canonbot.reports.summary import summarise
 from canonbot.signals import record_changed
-from tests.harness import IN_ORDER, Follower, finish, options, start
+from tests.forking import Forked, run_forked
+from tests.harness import IN_ORDER, Follower, options
 from tests.records.nightly import Lister, Nightly, listing, rows, site_of
 from testsite.site import Answer, Site, html, links, prose, redirect
 from testsite.sites.template import article, page
@@ -348,8 +349,8 @@ def test_workers_that_end_together_say_gone_once(web, start_redis, tmp_path):
         **nightly.settings,
     )
     command = ("scrapy", "runspider", "spider.py", f"-aorigin={site.origin}", *settings)
-    workers = [start(*command, f"-ashare={s}", cwd=tmp_path) for s in ("abc", "def", "gh")]
-    assert [finish(worker).returncode for worker in workers] == [0, 0, 0]
+    workers = [Forked(*command, f"-ashare={s}", cwd=tmp_path) for s in ("abc", "def", "gh")]
+    assert [worker.finish().returncode for worker in workers] == [0, 0, 0]
     assert main(["report", str(tmp_path / "again"), "--state", state, "--run", "tuesday"]) == 0
     for folder in ("out", "again"):
         lines = (tmp_path / folder / "changes.jsonl").read_text().splitlines()
@@ -362,7 +363,7 @@ def test_the_command_lists_a_page_whose_content_changed(web, tmp_path):
     settings = options(CANONBOT_STATE=tmp_path / "state", AUTOTHROTTLE_ENABLED=False)
     for colour in ("red", "blue"):
         colours.append(colour)
-        assert finish(start("canonbot", "crawl", site.origin, "-o", tmp_path, *settings)).stdout
+        assert run_forked("canonbot", "crawl", site.origin, "-o", tmp_path, *settings).stdout
     [row] = map(json.loads, (tmp_path / "changes.jsonl").read_text().splitlines())
     assert (row["change"], row["page"][0]["new"]) == ("changed", "It is blue.")
 

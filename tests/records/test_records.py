@@ -9,7 +9,8 @@ from scrapy import Request
 from scrapy.exceptions import DropItem
 
 from canonbot.reports.summary import summarise
-from tests.harness import IN_ORDER, Follower, options, start, wait_until
+from tests.forking import Forked
+from tests.harness import IN_ORDER, Follower, options, wait_until
 from tests.records.nightly import Lister, Nightly, listing
 from tests.stores.test_upgrade import crawl_shop, restore
 from testsite.site import Answer, Site, html, links
@@ -157,9 +158,11 @@ def test_a_run_that_is_killed_leaves_its_changes_for_the_next(web, state, tmp_pa
         **nightly.settings,
     )
     arguments = ("runspider", "spider.py", f"-aorigin={slow.origin}", *settings)
-    with start("scrapy", *arguments, cwd=tmp_path) as process:
+    process = Forked("scrapy", *arguments, cwd=tmp_path)
+    try:
         wait_until(lambda: len(slow.hits) == 5)
         time.sleep(1.5)  # the state is saved each second
+    finally:
         process.kill()
     assert not (tmp_path / "out" / "changes.jsonl").exists()
     assert len(nightly.crawl(listing(DAY_2, 10))) == 3

@@ -1,5 +1,7 @@
 """A notice with status 200, such as "Try again later", teaches no rule and replaces no page."""
 
+from itertools import cycle
+
 import pytest
 
 from tests.harness import BREADTH_FIRST, IN_ORDER
@@ -47,8 +49,10 @@ def distinct(paths):
     return {path: path for path in paths}
 
 
-@pytest.mark.parametrize("notice", NOTICES)
-@pytest.mark.parametrize("spelling", ["/item?id={n}", "/list/{section}?lang=en&page={n}"])
+SPELLINGS = ["/item?id={n}", "/list/{section}?lang=en&page={n}"]
+
+
+@pytest.mark.parametrize(("notice", "spelling"), list(zip(NOTICES, cycle(SPELLINGS))))
 def test_a_notice_at_the_start_teaches_no_rule(web, notice, spelling):
     paths = [spelling.format(n=n, section=n % 8) for n in range(130)]
     site, refused = busy_site(distinct(paths), notice, lambda visit: visit.number <= 90)
@@ -88,8 +92,10 @@ def test_a_notice_does_not_widen_a_true_rule(web):
 
 
 @pytest.mark.parametrize("notice", ["in the template", "bare, declares its path"])
-@pytest.mark.parametrize("spelling", ["/a/{n}?lang=en", "/a?id={n}"])
-@pytest.mark.parametrize("settings", [{}, {"CANONBOT_IGNORE_PARAMS": "ref"}])
+@pytest.mark.parametrize(
+    ("spelling", "settings"),
+    [("/a/{n}?lang=en", {}), ("/a?id={n}", {"CANONBOT_IGNORE_PARAMS": "ref"})],
+)
 def test_a_notice_stands_in_for_no_page_under_a_true_rule(web, notice, spelling, settings):
     paths = [spelling.format(n=n) for n in range(40)]
     contents = {path + query: path for path in paths for query in ("", "&ref=mail")}

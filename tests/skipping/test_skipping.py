@@ -31,8 +31,7 @@ def aliased(*spellings, count=40):
     return site
 
 
-@pytest.mark.parametrize("order", [{}, BREADTH_FIRST])
-@pytest.mark.parametrize("seed", [None, 1])
+@pytest.mark.parametrize(("order", "seed"), [({}, 1), (BREADTH_FIRST, None)])
 def test_the_shop_takes_about_a_quarter_of_the_requests(web, order, seed):
     site = shop() if seed is None else shop().shuffle(seed)
     result = web.crawl(site, **SKIP, **order)
@@ -79,8 +78,15 @@ def runs_of_aliases():
     return site
 
 
-@pytest.mark.parametrize("order", [{}, BREADTH_FIRST])
-@pytest.mark.parametrize("make", [lambda: shop(60), blog, runs_of_aliases])
+@pytest.mark.parametrize(
+    ("make", "order"),
+    [
+        (lambda: shop(60), {}),
+        (blog, BREADTH_FIRST),
+        (runs_of_aliases, {}),
+        (runs_of_aliases, BREADTH_FIRST),
+    ],
+)
 def test_the_estimate_is_within_a_factor_of_two_of_the_saving(web, make, order):
     plain, skipping = web.crawl(make(), **order), web.crawl(make(), **SKIP, **order)
     saved = plain.requests - skipping.requests

@@ -224,7 +224,7 @@ class MarkupDiff:
 
 
 def _extra(own: list[int], facing: list[int], side: Side, opposite: Side) -> list[int]:
-    """The run that only one side of a hunk has, if the blocks around it stand at the same places."""
+    """The run that only one side of a hunk has, if the rest stand at the same places."""
     places = [side.blocks[index].place.selector for index in own]
     theirs = [opposite.blocks[index].place.selector for index in facing]
     start = next((n for n, place in enumerate(theirs) if place != places[n]), len(theirs))
