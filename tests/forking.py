@@ -16,8 +16,13 @@ ROOT = Path(__file__).parent.parent
 
 _method = "spawn" if sys.platform == "win32" else "forkserver"
 _context = multiprocessing.get_context(_method)
-# Scrapy loads the commands of every plug-in that is installed.
-_context.set_forkserver_preload(["scrapy.cmdline", "scrapy_poet.commands", "canonbot.cli"])
+# Scrapy loads the commands of every plug-in that is installed, and extensions that are off too.
+_PRELOADED = """
+canonbot.cli canonbot.stores.redis scrapy.cmdline scrapy_poet.commands scrapy.shell
+scrapy.core.engine scrapy.core.downloader.handlers.http11 scrapy.downloadermiddlewares.retry
+scrapy.extensions.remote_control scrapy.extensions.telnet
+"""
+_context.set_forkserver_preload(_PRELOADED.split())
 os.environ["PYTHONPATH"] = str(ROOT)  # the fork server does not inherit sys.path
 
 

@@ -106,9 +106,11 @@ def test_components_can_be_listed_by_hand_and_no_folder_is_needed(web, tmp_path,
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("settings", [{}, {"CANONBOT_CONTENT_SELECTOR": "h1, p"}])
-def test_scrapy_crawl_testsite(tmp_path, settings):
-    crawl = run("scrapy", "crawl", "testsite", *options(CANONBOT_OUTPUT=tmp_path, **settings))
+@pytest.mark.parametrize(
+    ("start", "settings"), [(run, {}), (run_forked, {"CANONBOT_CONTENT_SELECTOR": "h1, p"})]
+)
+def test_scrapy_crawl_testsite(tmp_path, start, settings):
+    crawl = start("scrapy", "crawl", "testsite", *options(CANONBOT_OUTPUT=tmp_path, **settings))
     assert (crawl.returncode, crawl.stderr) == (0, "")
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert {name: list(score.values()) for name, score in scores.items()} == TABLE

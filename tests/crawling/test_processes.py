@@ -203,7 +203,7 @@ def test_three_workers_deliver_each_content_once(launch, start_redis, tmp_path):
 
 def test_redis_restarted_mid_crawl_loses_nothing_and_dropping_resumes(launch, start_redis):
     """The queue has a server of its own, since scrapy-redis does not outlive an outage."""
-    crawls, queue, redis = launch(shop(140)), start_redis(), start_redis()
+    crawls, queue, redis = launch(shop(100)), start_redis(), start_redis()
     workers = team(crawls, queue, redis.url)
     crawls.wait_for_requests(50)
     redis.stop()

@@ -8,6 +8,7 @@ import random
 import shutil
 import zlib
 from datetime import date, timedelta
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -249,7 +250,11 @@ def run_nights(web, state, monkeypatch, key, url_field, seed, **settings):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(("key", "url_field"), [("", ""), ("", "url"), ("sku", "url")])
+@pytest.mark.parametrize(
+    ("key", "url_field", "state"),
+    [("", "", "sqlite"), *product(("", "sku"), ["url"], ("sqlite", "redis"))],
+    indirect=["state"],
+)
 def test_the_table_equals_the_site(web, state, monkeypatch, key, url_field, seed):
     run_nights(web, state, monkeypatch, key, url_field, seed)
 
