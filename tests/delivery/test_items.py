@@ -201,6 +201,24 @@ def test_noise_and_echoes_in_a_text_are_excused_and_data_beside_them_is_not(web,
     assert web.crawl(site, both, **IN_ORDER).paths == sorted(COPIES[:2])
 
 
+def build_of(visit):
+    return hashlib.md5(f"build of {visit.path}".encode()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("script", "count"),
+    [
+        (lambda visit: f"<script>var served = {9000 + visit.number}</script>", 1),
+        (lambda visit: f'<script>var build = "{build_of(visit)}"</script>', 3),
+    ],
+    ids=["noise", "bookkeeping"],
+)
+def test_in_markup_with_a_script_noise_is_excused_and_bookkeeping_is_not(web, script, count):
+    result = web.crawl(copies(script), css("article"), **IN_ORDER)
+    assert len({result.pages[path]["group"] for path in COPIES}) == 1
+    assert len(result.items) == count
+
+
 def test_a_number_that_moves_with_a_counter_by_chance_is_data(web):
     def answer(visit):
         aside = f"<aside>{1000 + visit.number}</aside>"
