@@ -48,7 +48,7 @@ KINDS = {
     "target-superset": Kind(
         "info",
         "rel=canonical points to a page that holds this one and more.",
-        "None, if it is a view-all page: RFC 6596 allows that.",
+        "None, if it is a view-all page or a print copy's original: RFC 6596 allows that.",
     ),
     "target-redirects": Kind(
         "warning",

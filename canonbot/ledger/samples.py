@@ -3,7 +3,9 @@
 from collections import Counter
 
 from canonbot.core.compare.diffs import focus
+from canonbot.core.data.datum import is_prose
 from canonbot.core.items.fields import ItemDigests, ItemFields, Value, text_digest
+from canonbot.core.items.longtext import MIN_LONG_TEXT
 from canonbot.ledger.decision import ClosestItem
 from canonbot.matching.ports import Count
 
@@ -36,10 +38,15 @@ class FieldSamples:
             self._recent[item.digests.fields[name].exact] = _shown(values)
 
     def count_item(self, item: ItemFields, other: ClosestItem) -> None:
-        """Count an item of a duplicate page, unless it differs from an earlier run's item."""
+        """Count an item of a duplicate page, unless it differs from an earlier run's item.
+
+        Nor does one count that differs in a long text: to ignore that would hide far more.
+        """
         names = sorted(other.differing)
         is_filled = all(_has(side, name) for side in (item.digests, other.item) for name in names)
-        if is_filled and not other.witness.is_earlier:
+        texts = (_shown(item.values.get(name, [])) for name in names)
+        is_long = any(len(text) >= MIN_LONG_TEXT and is_prose(text) for text in texts)
+        if is_filled and not (is_long or other.witness.is_earlier):
             self._count_some(KEPT_ONLY_FOR + ",".join(names))
 
     def compare_with_past(self, item: ItemFields, past: ClosestItem | None) -> None:

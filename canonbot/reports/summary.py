@@ -223,7 +223,7 @@ def _suggested(setting: str, suggestions: list[dict[str, Any]]) -> Iterator[str]
     for suggestion in suggestions:
         sample, pages = suggestion["sample"], plural(suggestion["pages"], "page")
         other = "their last delivery" if sample["url"] == sample["other_url"] else "another"
-        yield f"{pages} differ from {other} at one place only, such as {sample['url']}:"
+        yield f"{pages} differ from {other} only in one part, such as {sample['url']}:"
         yield f"  {quoted(sample['this'])} against {quoted(sample['other'])}"
         option = f"-s {setting}={shlex.quote(suggestion['selector'])}"
         yield f"  If that is not content: {option} would merge {pages}"

@@ -333,6 +333,13 @@ def test_a_link_to_the_print_view_does_not_set_it_apart(link, same):
     assert contrast(*pages, ("/tea", "/tea/print")).same is same
 
 
+def test_a_link_to_the_print_view_is_told_from_what_else_that_lacks():
+    full = page(article("Tea", '<a href="/tea/print">Print</a><h2>More tea</h2>'))
+    diff = contrast(html(article("Tea")), full, ("/tea/print", "/tea"))
+    assert [(a, b.value) for a, b in diff.blocks()] == [(None, "More tea")]
+    assert diff.relation() == "superset"
+
+
 @pytest.mark.parametrize("layout", ["{link}{time}", "{time}{link}", "{time}{link}{time}"])
 def test_a_link_to_the_print_view_is_told_from_a_difference_beside_it(layout):
     link, time = '<a href="/tea/print">Print</a>', '<p class="time">10:0{}</p>'

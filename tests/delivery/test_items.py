@@ -102,6 +102,14 @@ def test_a_title_that_differs_is_explained_and_the_summary_gives_the_setting(web
     assert len(crawl(CANONBOT_IGNORE_FIELDS="other,value").items) == 1
 
 
+def test_no_long_text_is_offered_for_ignoring(web):
+    site = Site()
+    for number in range(8):
+        site.add(f"/{number}", html(article("Tea"), "/0", title=f"{prose(1, 1)} Lot {number}"))
+    summary = summarise(web.crawl(site, css("title::text"), **IN_ORDER).summary)
+    assert "'value' differs" in summary and "IGNORE_FIELDS" not in summary
+
+
 INCIDENTAL = {
     "SHA-1 of the URL": lambda r: hashlib.sha1(r.url.encode()).hexdigest(),
     "a short MD5": lambda r: hashlib.md5(r.url.encode()).hexdigest()[:10],
@@ -374,6 +382,19 @@ def test_text_that_the_users_selectors_leave_out_is_excused_in_a_longer_text(web
     spider = reading(lambda r: r.css("p ::text, i::text").getall())
     assert len(web.crawl(site, spider, **IN_ORDER, **settings).items) == 1
     assert len(web.crawl(site, css(".note::text"), **IN_ORDER, **settings).items) == 3
+
+
+@pytest.mark.parametrize("paths", [("/p", "/print"), ("/print", "/p")])
+def test_an_ignored_part_of_one_page_may_lie_outside_the_text(web, paths):
+    def answer(visit):
+        more = '<div class="more">More tea</div>' * (visit.path == "/p")
+        return page(article("Tea", view_counter(visit)) + more, "/p")
+
+    site = Site()
+    for path in paths:
+        site.add(path, answer)
+    spider = reading(lambda response: " ".join(response.css("article ::text").getall()))
+    assert len(web.crawl(site, spider, CANONBOT_IGNORE_SELECTOR=".more", **IN_ORDER).items) == 1
 
 
 @pytest.mark.parametrize("is_kept", [False, True])

@@ -175,11 +175,10 @@ class MarkupDiff:
         if len(own) <= len(facing):
             return [], own
         extra = _extra(own, facing, side, opposite)
-        if extra and (
-            self._is_redirect_notice(extra, side, opposite)
-            or opposite.echoes.is_linked_by([side.blocks[index] for index in extra])
-        ):
-            return extra, sorted(set(own) - set(extra))
+        is_notice = extra and self._is_redirect_notice(extra, side, opposite)
+        alone = extra if is_notice else _links_to(opposite, extra, side)
+        if alone:
+            return alone, sorted(set(own) - set(alone))
         fields = (index for index in own if side.blocks[index].kind == FIELD)
         handed_on = self.addresses.handed_on
         echoes = {i for i in fields if side.echoes.is_returned(side.blocks[i], handed_on)}
@@ -230,6 +229,17 @@ def _extra(own: list[int], facing: list[int], side: Side, opposite: Side) -> lis
     start = next((n for n, place in enumerate(theirs) if place != places[n]), len(theirs))
     end = start + len(own) - len(facing)
     return own[start:end] if places[end:] == theirs[start:] else []
+
+
+def _links_to(opposite: Side, run: list[int], side: Side) -> list[int]:
+    """The blocks of each link in a run that just leads to the other page, with its label."""
+    found = []
+    for start, index in enumerate(run):
+        place = side.blocks[index].place
+        link = run[start : start + place.end - place.start] if index == place.start else []
+        if opposite.echoes.is_linked_by([side.blocks[i] for i in link]):
+            found += link
+    return found
 
 
 def text_share(this: Side, other: Side, pairs: list[Pair]) -> float:

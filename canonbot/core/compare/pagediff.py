@@ -134,6 +134,8 @@ class PageDiff:
             return NEAR if len(self.pairs) <= max(1, values * NEAR_SHARE) else DIFFERENT
         texts = [(a, b) for a, b in self.blocks() if any(x and x.kind == TEXT for x in (a, b))]
         share = self.text_share()
+        if texts and all(a is None for a, _ in self.blocks()):
+            return SUPERSET
         if share <= NEAR_SHARE:
             return NEAR
         if all(a is None for a, _ in texts):

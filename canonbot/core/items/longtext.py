@@ -68,10 +68,12 @@ class CloseReading:
         if any(map(_is_prose, texts)):
             for readdress in (False, True):
                 before = _squeezed(self._readdressed(whole) if readdress else whole)
-                table = self._replacements[readdress]
-                after = _replace_all(before, table)
-                if text_digest([after]) == other_digest and self._is_a_small_part(before, table):
-                    return True
+                every = self._replacements[readdress]
+                # What only the other page has may lie beyond the part that the field holds.
+                for table in (every, {a: b for a, b in every.items() if not b.startswith(a)}):
+                    after = text_digest([_replace_all(before, table)])
+                    if after == other_digest and self._is_a_small_part(before, table):
+                        return True
         mine, theirs = self._whole_texts
         return text_digest(texts) in mine and other_digest in theirs
 
