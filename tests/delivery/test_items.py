@@ -388,7 +388,8 @@ def test_text_that_the_users_selectors_leave_out_is_excused_in_a_longer_text(web
 def test_an_ignored_part_of_one_page_may_lie_outside_the_text(web, paths):
     def answer(visit):
         more = '<div class="more">More tea</div>' * (visit.path == "/p")
-        return page(article("Tea", view_counter(visit)) + more, "/p")
+        own = f"<article>{article('Tea')}{view_counter(visit)}</article>"
+        return html(f"<p>Open daily</p>{own}{more}", "/p")
 
     site = Site()
     for path in paths:
