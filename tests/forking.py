@@ -7,6 +7,7 @@ during those imports needs ``harness.start``.
 import multiprocessing
 import os
 import runpy
+import signal
 import sys
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -63,6 +64,7 @@ def _main(argv, cwd, output, before):
         with Path(output, name).open("wb") as file:
             os.dup2(file.fileno(), stream.fileno())
         stream.reconfigure(encoding="utf-8")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     os.chdir(cwd)
     if before is not None:
         before()
