@@ -26,8 +26,11 @@ from canonbot.core.digests import digest, digest_bytes
 from canonbot.core.indexing import MAX_ALTERNATES, alternates_in, alternates_of, bars_indexing
 from canonbot.core.limits import PastLimit
 from canonbot.core.urls import site_of, url_key
+from canonbot.core.words import letters_of
 
 INCOMPLETE = "an incomplete body"
+FAILED = "canonbot failed on this page"
+"""The ``error`` of a page that gets no finding, and is no evidence about another."""
 
 _MAX_TITLE = 200
 _SNIFFED = 1024
@@ -249,7 +252,7 @@ class Reader:
         page.content = fingerprint_of(body)
         # A print view may show in another element what its original has in a heading.
         headings = body.headings
-        if not body.heading:
+        if not letters_of(body.heading):
             headings = body.text.split("\0", _FIRST_TEXTS)[:_FIRST_TEXTS]
         keys = heading_keys(document.title, headings[:MAX_HEADINGS])
         page.headings = page.headings or keys

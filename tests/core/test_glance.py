@@ -1,6 +1,6 @@
 """A glance at a page agrees with reading it, and pages that would merge share a key."""
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from canonbot.core.content.document import Document
@@ -147,6 +147,11 @@ def test_a_heading_that_a_script_writes_does_not_stop_a_glance():
 
 
 @given(markup, st.sampled_from(["h1", "h2", "div"]), st.sampled_from(["utf-8", "gb18030"]))
+@example("<h1>--></h1>", "h2", "utf-8")
+@example("<h1>--></h1>", "h2", "gb18030")
+@example("<!--<script>--><h1>Lamp</h1><script></script>", "h2", "utf-8")
+@example("<script><!--</script><h1>Lamp</h1>-->", "h2", "utf-8")
+@example("<svg><script><h1>Lamp</h1>", "h2", "utf-8")
 def test_pages_with_one_fingerprint_share_a_key(body, tag, encoding):
     original = whole("", body + prose(2))
     copy = whole("", body + prose(2), title="Print").replace(

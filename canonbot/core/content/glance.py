@@ -5,7 +5,7 @@ be sure of its headings, there is no glance, and the page is read in full.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from html import unescape
 from itertools import islice
 from typing import NamedTuple
@@ -17,7 +17,6 @@ MAX_HEADINGS = 100
 
 _MAX_HEADING = 4_000
 _MAX_TAGS = 2_000
-_LOOK_BACK = 2**15
 _MAX_TAG_LENGTH = 10_000
 _MAX_PLAIN_RUN = 2**16
 _LONG_HEAD = 2**14
@@ -33,10 +32,13 @@ _INLINE = (
     rb"|svg|time|u|use|wbr)"
 )
 _HEADING = re.compile(rb"<h1%s((?:[^<]|</?%s%s)*)</h1" % (_ATTRIBUTES, _INLINE, _ATTRIBUTES), re.I)
-_HIDERS = (
-    (b"<!--", b"-->"),
-    *((b"<" + tag, b"</" + tag) for tag in (b"script", b"noscript", b"template")),
-)
+_END_OF_HIDER = {
+    b"<!--": b"-->",
+    b"<script": b"</script",
+    b"<noscript": b"</noscript",
+    b"<template": b"</template",
+}
+_HIDER = re.compile(b"|".join(_END_OF_HIDER))
 _LINK = re.compile(rb"<[aA]\s")
 _BLOCK_TAG = re.compile(rb"<(/?)div", re.IGNORECASE)
 _PLAIN_IN_HEAD = (
@@ -70,9 +72,7 @@ def glance_at(html: bytes) -> Glance | None:
         return None
     headings: list[str] = []
     linked: list[str] = []
-    for start in starts:
-        if _is_hidden(html, start):
-            continue
+    for start in sorted(set(starts).difference(_hidden(html, starts))):
         markup = _heading_at(html, start)
         if markup is None:
             return None
@@ -106,14 +106,20 @@ def without_code(html: bytes, end: int) -> bytes:
     return b"".join([*parts, html[start:end]])
 
 
-def _is_hidden(html: bytes, position: int) -> bool:
-    """Whether markup stands in a comment, a script or a template, and so is no part of the page."""
-    since = max(0, position - _LOOK_BACK)
-    for opening, closing in _HIDERS:
-        start = html.rfind(opening, since, position)
-        if start >= 0 and html.find(closing, start, position) < 0:
-            return True
-    return False
+def _hidden(html: bytes, positions: list[int]) -> Iterator[int]:
+    """The positions that stand in a comment, a script or a template that ends.
+
+    >>> list(_hidden(b"<!-- <script> <h1> --><h1>", [14, 22]))
+    [14]
+    """
+    end = 0
+    for position in positions:
+        while opening := _HIDER.search(html, end, position):
+            end = html.find(_END_OF_HIDER[opening[0]], opening.start())
+            if end < 0:
+                return
+        if position < end:
+            yield position
 
 
 def _end_of_tag(html: bytes, start: int) -> int:
