@@ -1,6 +1,7 @@
 """Reading the records of a WARC, ARC or WACZ file, one at a time."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ _ARC_START = b"filedesc://"
 _MEMBERS = (".warc", ".warc.gz", ".arc", ".arc.gz", ".wacz")
 _INTERIM = ("100", "102", "103")  # the final reply follows in the same record
 _HTTP = StatusAndHeadersParser([], verify=False)
+_CONTENT_LENGTH = re.compile(rb"Content-Length\s*:\s*(\d+)", re.IGNORECASE)
 _MAX_NESTING = 2  # a collection is a WACZ of WACZ files
 
 
@@ -45,9 +47,9 @@ def records(path: Path, advance: Callable[[int], None]) -> Iterator[ArchiveRecor
                 done, count = file.tell(), count + 1
                 yield record
     except ArchiveLoadFailed:
-        problem = "is cut short or damaged" if count else "is not a WARC, ARC or WACZ file"
-        where = f" after {count:,} records" if count else ""
-        raise ArchiveError(f"{path} {problem}{where}") from None
+        damaged = f"is cut short or damaged after {count:,} records"
+        problem = damaged if count else "is not a WARC, ARC or WACZ file"
+        raise ArchiveError(f"{path} {problem}") from None
     except _DAMAGE:
         raise ArchiveError(f"{path} is cut short or damaged after {count:,} records") from None
     except OSError as error:
@@ -67,32 +69,56 @@ def _records_in(file: Any, nesting: int) -> Iterator[ArchiveRecord]:
                         yield from _records_in(member, nesting + 1)
         return
     stream = gzip.GzipFile(fileobj=file, mode="rb") if _starts_with(file, GZIP_START) else file
-    is_arc = _starts_with(stream, _ARC_START)
-    for record in (ARCIterator if is_arc else _WarcIterator)(_Strict(stream), arc2warc=is_arc):
+    if _starts_with(stream, _ARC_START):
+        parsed = ARCIterator(_Strict(stream), arc2warc=True)
+    else:
+        parsed = WARCIterator(_Strict(_Separated(stream)))
+    for record in parsed:
         http, is_response = record.http_headers, record.rec_type == "response"
         while is_response and http and http.get_statuscode() in _INTERIM:
-            http = _HTTP.parse(record.raw_stream) if record.raw_stream.limit else None
+            http = _HTTP.parse(record.raw_stream) if _has_more(record) else None
         payload = record.raw_stream.read(MAX_CAPTURE + 1) if is_response else b""
         while record.raw_stream.read(_CHUNK):
             pass
-        if getattr(record.raw_stream, "limit", 1):
+        if _has_more(record):
             raise EOFError
         yield ArchiveRecord(record.rec_type, record.rec_headers, http, payload)
+
+
+def _has_more(record: Any) -> bool:
+    """Also true of a record that gives no length."""
+    return bool(record.raw_stream.tell() != record.length)
 
 
 def _starts_with(file: Any, start: bytes) -> bool:
     return bool(file.peek(len(start)).startswith(start))
 
 
-class _WarcIterator(WARCIterator):  # type: ignore[misc]
-    def _consume_blanklines(self) -> tuple[bytes | None, int]:
-        """A gzip member may lack the blank lines after its record. warcio would skip a line."""
-        line = self.reader.readline()
+class _Separated:
+    """A WARC with a blank line before each record but the first.
+
+    A gzip member may lack the blank lines after its record, and warcio would then skip a line.
+    """
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._separator = b""
+        self._declared = 0
+        self._left_in_block = 0
+
+    def read1(self, size: int) -> bytes:
+        if self._left_in_block:
+            data: bytes = self._stream.read1(min(size, self._left_in_block))
+            self._left_in_block -= len(data)
+            return data
+        line: bytes = self._stream.readline(size - len(self._separator))
         if line.startswith(b"WARC/"):
-            return line, 0
-        while (line := self.reader.readline()).isspace():
-            pass
-        return line or None, 0
+            line, self._separator = self._separator + line, b"\r\n"
+        elif length := _CONTENT_LENGTH.match(line):
+            self._declared = int(length[1])
+        elif line.isspace():  # the block follows the header's blank line
+            self._left_in_block, self._declared = self._declared, 0
+        return line
 
 
 class _CutShort(Exception):
@@ -116,11 +142,8 @@ class _Strict:
     def __init__(self, stream: Any) -> None:
         self._stream = stream
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int) -> bytes:
         try:
             return bytes(self._stream.read1(size))
         except EOFError:
             raise _CutShort from None
-
-    def tell(self) -> int:
-        return int(self._stream.tell())

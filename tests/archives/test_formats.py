@@ -8,6 +8,7 @@ import zipfile
 import pytest
 from warcio import ArchiveIterator
 
+from canonbot.archives.files import records
 from tests.archives.test_captures import CODINGS, COFFEE, CUT_SHORT, TEA, coded
 from tests.archives.writing import ORIGIN, Archive, dedupe, groups, wacz
 from tests.conftest import need
@@ -95,6 +96,19 @@ def test_a_gzip_member_may_lack_its_closing_blank_lines(tmp_path):
     (path := tmp_path / "site.warc.gz").write_bytes(b"".join(members))
     status, rows = dedupe(path)
     assert (status, sorted(rows)) == (0, ["/coffee", "/tea"])
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\r\n\r\n", b"\r\n" * 5, b">\r\n\r\n"])
+def test_a_block_is_read_as_it_stands_whatever_follows_it(tmp_path, pack, ending):
+    inner = b"\r\nWARC/1.0\r\nContent-Length: 3\r\n\r\nTea"
+    blocks = [inner, b"", inner * 2_000, TEA]
+    head = (
+        b"WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: dns:a\r\ncontent-length: %d\r\n\r\n"
+    )
+    members = (pack(head % len(block) + block + ending) for block in blocks)
+    (path := tmp_path / "site.warc").write_bytes(b"".join(members))
+    assert [record.payload for record in records(path, lambda size: None)] == blocks
 
 
 def test_a_wacz_may_be_deflated_and_hold_others(archive, tmp_path):
