@@ -1,6 +1,8 @@
 """XML, ZIP and PDF are compared by what they hold."""
 
+import struct
 import sys
+import time
 import zlib
 from io import BytesIO
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
@@ -69,6 +71,27 @@ def pdf(year=2020, packs=False, **changes):
         body += f"{number} 0 obj\n{one}\nendobj\n"
     trailer = f"trailer\n<</Size 10/Root 1 0 R/Info 8 0 R/ID[<{year}><{year}>]>>"
     return f"{body}{table}{trailer}\nstartxref\n{len(body)}\n%%EOF\n".encode("latin-1")
+
+
+def pdf_with_object_streams(*values):
+    """Its catalog leads to each value, and each stands in an object stream of its own."""
+    numbers = range(2, 2 + 2 * len(values), 2)
+    body = b"%PDF-1.7\n"
+    table = [(0, 0), (1, len(body))]
+    references = b" ".join(b"%d 0 R" % number for number in numbers)
+    body += b"1 0 obj\n<</Type/Catalog/Values[%s]>>\nendobj\n" % references
+
+    def stream(number, entries, data):
+        head = b"%d 0 obj\n<<%s/Length %d>>" % (number, entries, len(data))
+        return b"%s\nstream\n%s\nendstream\nendobj\n" % (head, data)
+
+    for number, value in zip(numbers, values, strict=True):
+        table += [(2, number + 1), (1, len(body))]
+        entries = b"/Type/ObjStm/N 1/First 10/Filter/FlateDecode"
+        body += stream(number + 1, entries, zlib.compress(b"%-7d 0 %s " % (number, value)))
+    rows = b"".join(struct.pack(">BIB", kind, place, 0) for kind, place in table)
+    xref = stream(len(table), b"/Type/XRef/W[1 4 1]/Root 1 0 R/Size %d" % len(table), rows)
+    return body + xref + b"startxref\n%d\n%%%%EOF\n" % len(body)
 
 
 def encrypted():
@@ -168,12 +191,25 @@ def test_what_cannot_be_read_whole_is_compared_as_bytes(name):
         ("MAX_MEMBERS", 1, zipped),
         ("MAX_INFLATED", 100, lambda: pdf(packs=True)),
         ("MAX_PDF_VALUES", 20, pdf),
+        ("MAX_PDF_OBJECT_STREAMS", 40, lambda: pdf_with_object_streams(*[b"(Tea)"] * 3)),
     ],
 )
 def test_past_a_limit_it_is_compared_as_bytes(limit, value, make, monkeypatch):
     assert not is_read_as_bytes(make())
     monkeypatch.setattr(limits, limit, value)
     assert is_read_as_bytes(make())
+
+
+def test_a_value_in_an_object_stream_counts():
+    tea, spaced, oak = map(pdf_with_object_streams, (b"[(Tea)]", b"[ (Tea) ]", b"[(Oak)]"))
+    assert is_same(tea, spaced) and not is_same(tea, oak)
+
+
+def test_an_object_stream_past_the_limit_is_not_parsed():
+    data = pdf_with_object_streams(b"[%s]" % (b"[%s]" % (b"[]" * 1_000) * 10_000))
+    started = time.process_time()
+    assert is_read_as_bytes(data)
+    assert time.process_time() - started < 1
 
 
 def test_without_the_extra_a_pdf_is_compared_as_bytes(monkeypatch):

@@ -93,16 +93,24 @@ def _parts_of_pdf(data: bytes) -> Iterator[str]:
 def _roots_of_pdf(data: bytes) -> list[Any]:
     """Its catalog, and its description without the dates. The file's id stands in neither."""
     from pypdf import PdfReader
+    from pypdf.generic import IndirectObject, PdfObject, StreamObject
 
-    reader = PdfReader(BytesIO(data), strict=True)
+    class BoundedReader(PdfReader):
+        """To read one object of an object stream, pypdf fetches the stream and parses all of it."""
+
+        room = limits.MAX_PDF_OBJECT_STREAMS
+
+        def get_object(self, indirect_reference: int | IndirectObject) -> PdfObject | None:
+            found = super().get_object(indirect_reference)
+            if isinstance(found, StreamObject) and found.get("/Type") == "/ObjStm":
+                self.room -= len(found.get_data())
+            if self.room < 0:
+                raise PastLimit
+            return found
+
+    reader = BoundedReader(BytesIO(data), strict=True)
     if reader.is_encrypted:
         raise ValueError("it is encrypted")
-    room = limits.MAX_PDF_OBJECT_STREAMS
-    for number in {stream for stream, _ in reader.xref_objStm.values()}:
-        packed: Any = reader.get_object(number)
-        room -= len(packed.get_data())
-        if room < 0:
-            raise PastLimit
     description = (reader.metadata or {}).items()
     undated = {key: value for key, value in description if key not in ("/CreationDate", "/ModDate")}
     return [reader.root_object, undated]
