@@ -1,14 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
+SCRAPY ?= scrapy
 BIN := $(VENV)/bin
 
-.PHONY: crawl test lint bench compare
+.PHONY: crawl test lint bench compare next-scrapy
 
 crawl: $(VENV)/.product
 	$(BIN)/scrapy crawl testsite $(ARGS)
 
 test: $(VENV)/.tests
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+
+next-scrapy:
+	$(MAKE) .venv-next/.tests VENV=.venv-next
+	.venv-next/bin/python -m pip install --quiet --upgrade "$(SCRAPY)"
+	$(MAKE) test VENV=.venv-next
 
 lint: $(VENV)/.tests
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ import hashlib
 import time
 import uuid
 from collections.abc import Iterator
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 from scrapy.http import Response, TextResponse
@@ -54,4 +54,4 @@ class ApiSpider(TitleSpider):
 
 
 def stamps() -> dict[str, str]:
-    return {"scraped_at": datetime.now(timezone.utc).isoformat(), "id": str(uuid.uuid4())}
+    return {"scraped_at": datetime.now(UTC).isoformat(), "id": str(uuid.uuid4())}

@@ -3,6 +3,7 @@
 from scrapy.settings import BaseSettings
 
 from canonbot.config import Config
+from canonbot.crawling.exports import watch_exports, write_as_json_in_csv
 from canonbot.crawling.startup import plain_errors
 from canonbot.middlewares import (
     CallbackWatchMiddleware,
@@ -32,7 +33,12 @@ _COMPONENTS: list[tuple[str, type, int]] = [
 class Addon:
     def update_settings(self, settings: BaseSettings) -> None:
         with plain_errors():
-            if not Config.from_settings(settings).enabled:
-                return
+            config = Config.from_settings(settings)
+        if not config.enabled:
+            return
         for setting, component, priority in _COMPONENTS:
             settings.setdefault_in_component_priority_dict(setting, component, priority)
+        if config.item_field:
+            write_as_json_in_csv(settings, config.item_field)
+        if config.state or settings["JOBDIR"]:
+            watch_exports(settings)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cached_property
 from os import PathLike
@@ -255,7 +255,7 @@ class Config:
 
     def for_spider(self, spider: object) -> "Config":
         """With the placeholders in its paths filled. A URL may hold a password, and is left."""
-        now = datetime.now(timezone.utc)
+        now = datetime.now(UTC)
         paths: dict[str, Any] = {}
         for name in _PATHS:
             path = getattr(self, name)

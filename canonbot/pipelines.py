@@ -72,7 +72,7 @@ class GroupStatsPipeline:
     async def close_spider(self) -> None:
         if self._written is None:
             self._written = Event()
-            with self.faults.guard("writing the results"):
+            with self.faults.guard_step("writing the results"):
                 await self._write()
             self._written.set()
         await self._written.wait()

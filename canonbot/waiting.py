@@ -41,10 +41,6 @@ class Event:
         return self.happened
 
 
-def sleep(seconds: float) -> Awaitable[bool]:
-    return Event().wait(seconds)
-
-
 async def each_of(work: Callable[[T], Awaitable[R]], inputs: Sequence[T], at_once: int) -> list[R]:
     """The results, in order. If any raises, so does this, once all have ended."""
     results: dict[int, R] = {}

@@ -7,7 +7,6 @@ import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
@@ -15,12 +14,12 @@ from scrapy.exceptions import NotConfigured
 from canonbot.audit.mentions import MentionLog
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldChoice
-from canonbot.crawling import compat
 from canonbot.crawling.actions import ItemActions
 from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.closing import Closing, announce
 from canonbot.crawling.downloads import SharedDownloads
+from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.itemflow import ItemFlow
@@ -32,6 +31,7 @@ from canonbot.crawling.revalidation import Revalidator
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
 from canonbot.crawling.trust import Trust
+from canonbot.crawling.undocumented import is_a_crawl
 from canonbot.crawling.urlfield import UrlField
 from canonbot.crawling.visits import Visits
 from canonbot.ledger.book import Announce, Ledger
@@ -121,6 +121,11 @@ class CrawlParts(RunParts):
         for warning in lists_split_by_spaces(crawler.settings):
             logger.warning("%s", warning)
         users_rules = read_rules(config.rules) if config.rules else []
+        exports = None
+        if config.state or crawler.settings["JOBDIR"]:
+            exports = ExportWatch(crawler)
+            cleanup.callback(exports.close)
+        cleanup.callback(_parts.pop, crawler, None)
         state, self.folder = open_run(
             config, crawler.spider.name, crawler.settings["JOBDIR"], cleanup
         )
@@ -143,12 +148,12 @@ class CrawlParts(RunParts):
         self.origin_of = lambda response, carried: origin_of(
             response, state.run.started_at, carried, fingerprinter
         )
-        self.gate = ConcurrencyGate(crawler)
+        self.gate = ConcurrencyGate(crawler.settings.getint("CONCURRENT_REQUESTS"))
         sparing = rules if state.run.skipping else None
         self.fetcher = TargetFetcher(
             crawler, config.fetch_timeout, pages, self.downloads, self.budget, sparing, count
         )
-        self.backlog = Backlog(partial(compat.add_to_scraper_size, crawler))
+        self.backlog = Backlog()
         self.skipper = None
         if state.run.skipping:
             keys = self.callback_keys
@@ -196,18 +201,21 @@ class CrawlParts(RunParts):
             users_rules,
             bool(config.run),
             faults,
+            exports,
             cleanup.pop_all(),
         )
 
 
+_parts: dict[Crawler, CrawlParts] = {}
+"""Of the crawls that are under way."""
+
+
 def parts_of(crawler: Crawler) -> CrawlParts:
     """The first component to ask builds them. Raises NotConfigured where canonbot is off."""
-    holder: Any = crawler
-    if not hasattr(holder, "_canonbot"):
+    if crawler not in _parts:
         with plain_errors(), ExitStack() as cleanup:
             config = Config.from_settings(crawler.settings)
-            is_wanted = config.enabled and compat.is_a_crawl(crawler.spider)
-            holder._canonbot = CrawlParts(crawler, config, cleanup) if is_wanted else None
-    if not isinstance(holder._canonbot, CrawlParts):
-        raise NotConfigured
-    return holder._canonbot
+            if not (config.enabled and is_a_crawl(crawler.spider)):
+                raise NotConfigured
+            _parts[crawler] = CrawlParts(crawler, config, cleanup)
+    return _parts[crawler]

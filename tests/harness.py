@@ -28,8 +28,7 @@ SETTINGS = {
     "TELNETCONSOLE_ENABLED": False,
     "REMOTE_CONTROL_ENABLED": False,
     "CLOSESPIDER_TIMEOUT": 120,
-    # Scrapy starts this many tasks for each response. The default, 100, is a third of the work.
-    "CONCURRENT_ITEMS": 4,
+    "FEED_MODE": "append",
 }
 IN_ORDER = {"CONCURRENT_REQUESTS": 1, "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue"}
 BREADTH_FIRST = {"SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue", "DEPTH_PRIORITY": 1}

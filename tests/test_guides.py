@@ -26,7 +26,7 @@ def test_a_guide_prints_what_it_shows(page, terminal):
     for (command, shown), (following, _) in zip(typed, [*typed[1:], ("", "")], strict=True):
         output = terminal.type(command)
         assert shows(shown, output), f"$ {command}\n{output}"
-        assert not re.search("ERROR|WARNING|Warning", output), f"$ {command}\n{output}"
+        assert not re.search("ERROR|WARNING|Warning|[Dd]eprecat", output), f"$ {command}\n{output}"
         assert terminal.status == 0 or following == "echo $?", f"$ {command}\n{output}"
 
 
@@ -35,6 +35,7 @@ def test_the_readme_prints_what_it_shows(terminal):
     ((command, shown),) = steps("README.md")
     output = terminal.type(command)
     assert shows(shown, output), output
+    assert "Warning" not in output
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ class Worker(Spider):
         "ADDONS": {"canonbot.Addon": 100},
         "TELNETCONSOLE_ENABLED": False,
         "REMOTE_CONTROL_ENABLED": False,
-        "CONCURRENT_ITEMS": 4,
+        "FEED_MODE": "append",
         "LOG_LEVEL": "INFO",
     }
 

@@ -1,6 +1,6 @@
 """Serving a site on loopback, in the running reactor."""
 
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from typing import Any, cast
 
@@ -77,7 +77,7 @@ def _finish(request: Any, answer: Answer) -> None:
 
 def _tls() -> Any:
     """A certificate for loopback, signed by itself."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(timezone.utc)
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, HOST)])
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
     names = x509.SubjectAlternativeName([x509.IPAddress(ip_address(HOST))])

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
-from scrapy.utils.python import to_bytes
-
 
 @dataclass
 class Answer:
@@ -22,7 +20,7 @@ class Answer:
 
     @property
     def payload(self) -> bytes:
-        return to_bytes(self.body)
+        return self.body.encode() if isinstance(self.body, str) else self.body
 
 
 @dataclass

@@ -15,7 +15,6 @@ from typing import Any
 
 import brotli
 from scrapy.http import Headers
-from scrapy.utils.python import binary_is_text
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -26,6 +25,7 @@ MAX_CAPTURE = 64 * 2**20
 GZIP_START = b"\x1f\x8b"
 
 _SNIFFED = 1024
+_CONTROL_BYTES = frozenset(range(32)) - frozenset(b"\0\t\n\r")
 _CHUNKED_START = re.compile(rb"\Z|[0-9a-fA-F]+[ \t]*(?:;|\r?\n|\r?\Z)")
 _CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -51,7 +51,7 @@ def whole_body(data: bytes, headers: Headers) -> bytes | None:
             return None
         except (KeyError, zlib.error, brotli.error, zstd.ZstdError):
             # Some archivers store the decoded body, and leave the header in place.
-            if not binary_is_text(data[:_SNIFFED]):
+            if not _CONTROL_BYTES.isdisjoint(data[:_SNIFFED]):
                 return None
         if len(data) > MAX_CAPTURE:
             return None

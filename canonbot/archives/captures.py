@@ -5,17 +5,17 @@ from datetime import datetime
 from typing import NamedTuple
 
 from scrapy import Request
-from scrapy.http import Headers
-from scrapy.responsetypes import responsetypes
+from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.settings import Settings
+from scrapy.utils.response import response_from_dict
 
 from canonbot.archives.bodies import whole_body
 from canonbot.archives.files import ArchiveRecord
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import is_web, url_key
-from canonbot.crawling.replies import refreshes_to, reply_of, status_of
+from canonbot.crawling.replies import reply_of, status_of
 
-_SCRAPY_DEFAULTS = Settings()
+_MAX_REFRESH_DELAY = Settings().getint("METAREFRESH_MAXDELAY")
 
 
 class BodyId(NamedTuple):
@@ -65,15 +65,23 @@ def _capture(record: ArchiveRecord) -> Capture | None:
     status = 200 if is_revisit and code == "304" else int(code)
     body = b"" if is_revisit else _body(record, headers)
     headers.pop(b"Content-Encoding", None)  # with it, Scrapy ignores Content-Type
-    kind = responsetypes.from_args(headers=headers, url=url, body=body)
-    response = kind(request.url, status=status, headers=headers, body=body or b"")
+    fields = {"url": request.url, "status": status, "headers": headers, "body": body or b""}
+    response = response_from_dict(fields)
     reply = reply_of(response, request)
     reply.fetched_at = _moment(record.field("Date"))
     reply.truncated = body is None or status == 206
     other = None if 200 <= status < 300 else status_of(response, request, for_spider=True)
-    if other is None and (location := refreshes_to(response, _SCRAPY_DEFAULTS)):
+    if other is None and (location := _refreshes_to(response)):
         other = Page(reply.url, url_key(reply.url), 302, location=location)
     return Capture(reply, other, body_id, is_revisit)
+
+
+def _refreshes_to(response: Response) -> str:
+    """The other URL, if any, to which a crawl would follow a meta refresh."""
+    refresh = response.meta_refresh if isinstance(response, HtmlResponse) else None
+    if refresh is None or refresh.delay >= _MAX_REFRESH_DELAY or not is_web(refresh.url):
+        return ""
+    return "" if url_key(refresh.url) == url_key(response.url) else refresh.url
 
 
 def _body(record: ArchiveRecord, headers: Headers) -> bytes | None:

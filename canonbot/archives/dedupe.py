@@ -18,7 +18,7 @@ from canonbot.archives.revisits import WaitingRevisits
 from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.evidence import ValuesSeen
 from canonbot.core.noise.refetch_policy import spots_in
-from canonbot.core.pages import INCOMPLETE, Page, Reply
+from canonbot.core.pages import FAILED, INCOMPLETE, Page, Reply
 from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
 from canonbot.errors import ArchiveError
@@ -64,7 +64,8 @@ class ArchiveRun:
         with closing(WaitingRevisits()) as revisits:
             for capture in self._captures(paths, advance):
                 with self._faults.guard(capture.reply.url):
-                    await self._record(capture, revisits)
+                    async with self._pages.giving_up_on_error(capture.reply):
+                        await self._record(capture, revisits)
             if revisits:
                 await self._resolve(paths, revisits)
         if not self.has_captures and not self.problems:
@@ -73,14 +74,16 @@ class ArchiveRun:
                 None
             )
         for site, aliases in self._aliases.items():
-            with self._faults.guard(site):
+            with self._faults.guard_step(site):
                 noise = await self._measurer.noise_of(site)
                 await self._measurer.adopt(
                     site, await noise_between_aliases(aliases, self._pages, noise), noise
                 )
         for capture in self._captures(paths, advance):
             with self._faults.guard(capture.reply.url):
-                await self._judge_page(capture)
+                async with self._pages.giving_up_on_error(capture.reply):
+                    await self._judge_page(capture)
+        self._faults.log_conclusion(self._workers.me.counts)
         await self._workers.leave("damaged" if self.problems else "finished", clean=True)
 
     def _captures(self, paths: Sequence[Path], advance: Callable[[int], None]) -> Iterator[Capture]:
@@ -175,6 +178,9 @@ class ArchiveRun:
         reply = capture.reply
         page = await self._pages.find(url_key(reply.url), rendered=False)
         if page is None or not page.ok:
+            return
+        self._workers.count("pages")
+        if page.error == FAILED:
             return
         is_its_body = page.has_blocks and page.body == digest_bytes(reply.body)
         if is_its_body and await self._pages.body_of(page) is None:

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from canonbot.audit import checks
 from canonbot.core.findings import Finding
-from canonbot.core.pages import Page
+from canonbot.core.pages import FAILED, Page
 from canonbot.core.urls import split
 from canonbot.matching.notices import Notices
 from canonbot.matching.repository import PageRepository
@@ -50,7 +50,7 @@ class SiteAuditor:
         if mentions.problem or mentions.left_out:
             said = {"sitemap-unreadable": mentions.problem, "sitemap-left-out": mentions.left_out}
             return [Finding(code, detail) for code, detail in said.items() if detail]
-        if page.skipped_by:
+        if _was_not_read(page):
             return []
         findings = await checks.findings_of_mentions(page, mentions, canonical, find)
         if lie := await self._state.lies.get(page.key):
@@ -68,10 +68,14 @@ class SiteAuditor:
 
     async def _find(self, rendered: bool, key: str) -> Page | None:
         page = await self._pages.find(key, rendered)
-        if page is None or page.skipped_by or self.is_notice(page):
+        if page is None or _was_not_read(page) or self.is_notice(page):
             return None
         mentions = await self._state.mentions.get(key) if self._saw_links else None
         return _with_alternates(page, mentions) if mentions else page
+
+
+def _was_not_read(page: Page) -> bool:
+    return bool(page.skipped_by) or page.error == FAILED
 
 
 def _with_alternates(page: Page, mentions: Mentions) -> Page:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from scrapy import signals
-from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
+from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.settings import Settings
 
 from canonbot.cli.terminal import EXIT_ERROR, EXIT_INTERRUPTED, Progress, conclude
@@ -32,6 +32,7 @@ SETTINGS = {
     "DEPTH_PRIORITY": 1,
     "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
     "SCHEDULER_DISK_QUEUE": "scrapy.squeues.PickleFifoDiskQueue",
+    "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS": True,
     "LOG_LEVEL": "WARNING",
     "TELNETCONSOLE_ENABLED": False,
     "REMOTE_CONTROL_ENABLED": False,
@@ -53,8 +54,7 @@ def crawl(args: Namespace) -> int:
     if not Config.from_settings(settings).enabled:
         raise CanonbotError("CANONBOT_ENABLED is false, so there is nothing to do.")
 
-    on_asyncio = "asyncio" in settings["TWISTED_REACTOR"].lower()
-    process = AsyncCrawlerProcess(settings) if on_asyncio else CrawlerProcess(settings)
+    process = AsyncCrawlerProcess(settings)
     if settings["LOG_LEVEL"] != "DEBUG":
         for name in ("scrapy.downloadermiddlewares.robotstxt", "scrapy.core.scraper"):
             logging.getLogger(name).addFilter(_without_traceback)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from canonbot.core.findings import is_as_severe
+from canonbot.errors import has_mostly_failed
 from canonbot.reports.summary import by_severity, summarise
 
 EXIT_FINDINGS = 1
@@ -18,7 +19,10 @@ _BAR = 24
 
 
 def conclude(stats: Mapping[str, Any], fail_on: str | None) -> int:
+    """A check that canonbot could not finish does not pass."""
     print(summarise(stats))
+    if has_mostly_failed(stats["counts"]) or (fail_on and "errors/internal" in stats["counts"]):
+        return EXIT_ERROR
     found = by_severity(stats["findings"])
     return EXIT_FINDINGS if any(is_as_severe(severity, fail_on) for severity in found) else 0
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
-from canonbot.core.pages import Page
+from canonbot.core.pages import FAILED, Page
 from canonbot.core.urls import url_key
 
 UNDECLARED = "undeclared"
@@ -73,6 +73,8 @@ async def walk(page: Page, lookup: Lookup, max_hops: int) -> Chain:
             url, key = found.location, url_key(found.location)
         else:
             return ending(DEAD, "too many redirects")
+        if found.error == FAILED:
+            return ending(UNFETCHED)
         if found.status in _SAYS_NOTHING or found.error.startswith(UNFETCHED):
             return ending(UNFETCHED, found.error or str(found.status))
         if not found.ok:

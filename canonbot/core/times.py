@@ -6,7 +6,7 @@ gain a spelling, but may not cut one differently.
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 _HALF_A_DAY = 43_200
@@ -101,7 +101,7 @@ def _time_of_day(found: re.Match[str]) -> int:
 def _moments(found: re.Match[str], now: float) -> list[float]:
     if found["epoch"]:
         return [float(found["epoch"])]
-    local = datetime.fromtimestamp(now, timezone.utc).astimezone().utcoffset()
+    local = datetime.fromtimestamp(now, UTC).astimezone().utcoffset()
     offsets = {0.0, local.total_seconds() if local else 0.0}
     if found["minute"]:
         return [now - (now + offset - _time_of_day(found)) % _HALF_A_DAY for offset in offsets]

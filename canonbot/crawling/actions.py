@@ -1,40 +1,24 @@
 """Carrying out a decision on an item: counting it, saving a dropped one, and noting the verdict."""
 
-import json
 import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 from itemadapter import ItemAdapter
-from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
 from canonbot.core.items.fields import flatten
 from canonbot.core.words import is_named
 from canonbot.crawling.faults import Faults
+from canonbot.crawling.undocumented import FeedEncoder
 from canonbot.ledger.decision import DUPLICATE, EARLIER_RUN, EQUAL_ITEM, NOTICE, Decision
 from canonbot.ledger.sources import Source
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
 
 logger = logging.getLogger("canonbot.pipelines")
-
-
-class _Encoder(ScrapyJSONEncoder):
-    def default(self, o: Any) -> Any:
-        try:
-            return super().default(o)
-        except TypeError:
-            return repr(o)
-
-
-class ItemVerdict(dict[str, Any]):
-    """A dict that a CSV feed writes as JSON."""
-
-    def __str__(self) -> str:
-        return json.dumps(self, ensure_ascii=False)
 
 
 def _verdict_on(source: Source) -> dict[str, Any]:
@@ -55,7 +39,7 @@ class ItemActions:
         self._count = count
         self._faults = faults
         self._file: TextIO | None = None
-        self._encoder = _Encoder(ensure_ascii=False)
+        self._encoder = FeedEncoder(ensure_ascii=False)
         self._has_kept = self._has_dropped = False
         self._warned: set[str] = set()
         self._first_carried: dict[str, str] | None = None
@@ -114,7 +98,7 @@ class ItemActions:
         self._note_fields(item)
         if self._verdict_field:
             is_duplicate = decision is not None and not decision.keep
-            verdict = ItemVerdict(_verdict_on(source), duplicate=is_duplicate)
+            verdict = _verdict_on(source) | {"duplicate": is_duplicate}
             if decision is not None and self._tells_change:
                 verdict["change"] = decision.change
             self.set(item, "CANONBOT_ITEM_FIELD", self._verdict_field, verdict)

@@ -1,26 +1,31 @@
 """The pages that wait for their verdict."""
 
-from collections.abc import Callable
+import time
 
-_HELD_BY_A_PAGE = 30_000
-"""Bytes: the request, the tasks and frames that wait, and the page's record."""
+from canonbot.waiting import Event
 
 
 class Backlog:
     """Counts the pages that are being matched. Enter it for each.
 
-    Scrapy stops downloading while too many bytes of responses are in the scraper. A page that waits
-    holds far more than its body, so that is added.
+    Scrapy limits the bytes of the responses in memory. A page that waits holds far more than its
+    body, so the spider's downloads also wait for this count to fall.
     """
 
-    def __init__(self, add_to_scraper_size: Callable[[int], None]) -> None:
-        self._add_size = add_to_scraper_size
-        self.pages = 0
+    def __init__(self) -> None:
+        self._pages = 0
+        self._shrunk = Event()
 
     def __enter__(self) -> None:
-        self.pages += 1
-        self._add_size(_HELD_BY_A_PAGE)
+        self._pages += 1
 
     def __exit__(self, *error: object) -> None:
-        self.pages -= 1
-        self._add_size(-_HELD_BY_A_PAGE)
+        self._pages -= 1
+        shrunk, self._shrunk = self._shrunk, Event()
+        shrunk.set()
+
+    async def wait_until(self, pages: int, timeout: float) -> None:
+        """Wait until no more than this many are left."""
+        deadline = time.monotonic() + timeout
+        while self._pages > pages and time.monotonic() < deadline:
+            await self._shrunk.wait(timeout)

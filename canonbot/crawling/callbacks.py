@@ -1,9 +1,10 @@
 """What makes two requests alike: the callback and the carried data."""
 
+import sys
 import time
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from functools import cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
@@ -17,7 +18,8 @@ from canonbot.core.digests import digest
 from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.items.fields import flatten
 from canonbot.core.times import times_in
-from canonbot.crawling import compat
+from canonbot.crawling.headers import titled
+from canonbot.crawling.meta import note_private_keys, own_meta
 from canonbot.ledger.sources import CallbackKey
 from canonbot.stores.base import FORMAT
 from canonbot.stores.migrations.keys import Format1Speller, old_key_of
@@ -32,16 +34,14 @@ _PLUGIN_KEYS = frozenset(
     canonbot playwright playwright_context playwright_context_kwargs playwright_include_page
     playwright_page playwright_page_event_handlers playwright_page_goto_kwargs
     playwright_page_init_callback playwright_page_methods playwright_security_details
-    playwright_suggested_filename splash _splash_processed zyte_api zyte_api_automap
+    playwright_suggested_filename splash zyte_api zyte_api_automap
     zyte_api_default_params zyte_api_provider zyte_api_retry_policy zyte_api_session_cookie_mode
     zyte_api_session_enabled zyte_api_session_location zyte_api_session_params zyte_api_session_pool
     zyte_smartproxy_auth_retry_times crawlera_auth_retry_times dont_proxy deltafetch_enabled
     deltafetch_key crawl_once crawl_once_key crawl_once_value impersonate impersonate_args
-    impersonate_curl_options impersonate_request_bytes impersonate_response_bytes _rotating_proxy
-    _ban proxies_to_try _pre_mw_headers
+    impersonate_curl_options impersonate_request_bytes impersonate_response_bytes proxies_to_try
     """.split()  # noqa: SIM905
 )
-_INTERNAL_PREFIXES = ("canonbot_", "_playwright_", "_zyte_", "_scrapy_")
 # These say how a request travels, and not what it asks for.
 _TRANSPORT_HEADERS = frozenset(
     (b"Referer", b"Accept-Encoding", b"Proxy-Authorization", b"If-None-Match", b"If-Modified-Since")
@@ -62,7 +62,6 @@ class CallbackKeys:
         self._speller = Speller(self._spider, config.ignore_meta)
         self._old_speller = Format1Speller(self._spider, config.ignore_meta)
         self._workers = workers
-        self._crawler = crawler
         self._bare_keys: dict[object, CallbackKey] = {}
         self._own_arguments: WeakKeyDictionary[Request, set[str]] = WeakKeyDictionary()
         crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
@@ -72,18 +71,19 @@ class CallbackKeys:
         if _SENT_BEFORE.isdisjoint(request.meta):
             self._note_headers(request)
 
-    def note_new(self, request: Request) -> None:
-        """A new request looks as if it was sent before, if the spider copied another's meta."""
+    def note_new(self, request: Request, parent: Mapping[str, Any]) -> None:
+        """Call this as the spider yields a request, with the meta of the page that it is on."""
+        note_private_keys(request.meta, parent)
+        # With a copy of the page's meta, it looks to the scheduler as if it was sent before.
         if not _SENT_BEFORE.isdisjoint(request.meta):
             self._note_headers(request)
 
     def _note_headers(self, request: Request) -> None:
         """Call this before the downloader middlewares add headers of their own."""
-        headers, defaults = request.headers, self._default_headers
         own = {
-            name.decode("latin-1"): digest(repr(headers.getlist(name)))
-            for name in headers
-            if name not in _TRANSPORT_HEADERS and headers.getlist(name) != defaults.getlist(name)
+            name.decode("latin-1"): digest(repr(values))
+            for name, values in titled(request.headers).items()
+            if name not in _TRANSPORT_HEADERS and values != self._default_headers.getlist(name)
         }
         if request.cookies:
             own["Cookie"] = digest(own.get("Cookie", ""), self._speller.spell(request.cookies))
@@ -94,18 +94,13 @@ class CallbackKeys:
 
     def note_arguments(self, request: Request) -> None:
         """Call this before scrapy-poet adds its page objects, which it makes from the response."""
-        if self._has_poet:
+        if "scrapy_poet" in sys.modules:
             self._own_arguments[request] = set(request.cb_kwargs)
-
-    @cached_property
-    def _has_poet(self) -> bool:
-        kinds = (type(m).__mro__ for m in compat.downloader_middlewares(self._crawler))
-        return any(kind.__module__.startswith("scrapy_poet.") for mro in kinds for kind in mro)
 
     def of(self, request: Request) -> CallbackKey:
         """Most requests go to a method of the spider and carry nothing, so they share their key."""
         callback = request.callback
-        is_bare = not request.cb_kwargs and compat.SCRAPY_KEYS.issuperset(request.meta)
+        is_bare = not (request.cb_kwargs or HEADERS in request.meta or own_meta(request.meta))
         if not is_bare or not (callback is None or is_method_of(self._spider, callback)):
             return self._work_out(request)
         if callback not in self._bare_keys:
@@ -113,16 +108,12 @@ class CallbackKeys:
         return self._bare_keys[callback]
 
     def _work_out(self, request: Request) -> CallbackKey:
-        meta = {key: value for key, value in request.meta.items() if key not in compat.SCRAPY_KEYS}
+        meta = own_meta(request.meta)
         callback, arguments = self._callback(request, meta)
-        if self._has_poet and request in self._own_arguments:
+        if request in self._own_arguments:
             injected = request.cb_kwargs.keys() - self._own_arguments[request]
             arguments = {key: value for key, value in arguments.items() if key not in injected}
-        own = {
-            key: value
-            for key, value in meta.items()
-            if key not in _PLUGIN_KEYS and not str(key).startswith(_INTERNAL_PREFIXES)
-        }
+        own = {key: value for key, value in meta.items() if key not in _PLUGIN_KEYS}
         name = f"{self._spider.name} {self._speller.spell(callback)}"
         carried = self._speller.carried(own, arguments)
         for header, value in request.meta.get(HEADERS, {}).items():
@@ -156,13 +147,14 @@ class CallbackKeys:
         )
 
     def _callback(
-        self, request: Request, meta: dict[str, object]
+        self, request: Request, meta: dict[str, Any]
     ) -> tuple[object, Mapping[str, object]]:
         spider = self._spider
         if not isinstance(spider, CrawlSpider):
             return request.callback or spider.parse, request.cb_kwargs
-        meta.pop("rule", None)
-        rule = compat.rule_of(spider, request)
-        if rule is not None:
-            return rule.callback, {**rule.cb_kwargs, **request.cb_kwargs}
-        return request.callback or spider.parse_start_url, request.cb_kwargs
+        index = meta.pop("rule", None)
+        if getattr(request.callback, "__module__", "") != CrawlSpider.__module__ or index is None:
+            return request.callback or spider.parse_start_url, request.cb_kwargs
+        rule = spider.rules[index]  # its callback may be the name of a method
+        callback = getattr(spider, str(rule.callback), rule.callback)
+        return callback, {**rule.cb_kwargs, **request.cb_kwargs}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from scrapy.crawler import Crawler
 
 from canonbot.crawling.faults import Faults
+from canonbot.crawling.idle import BeforeClosing
 from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.trust import Trust
 from canonbot.ledger.changes import row_of
@@ -14,11 +15,12 @@ from canonbot.ledger.gone import GoneFinder
 from canonbot.ledger.notices import NoticeWatch
 from canonbot.signals import record_changed
 from canonbot.stores.records import ChangeRow
-from canonbot.waiting import Event
 
 
 async def announce(crawler: Crawler, change: ChangeRow) -> None:
-    await crawler.signals.send_catch_log_async(record_changed, change=row_of(change))
+    await crawler.signals.send_catch_log_async(
+        record_changed, change=row_of(change), spider=crawler.spider
+    )
 
 
 @dataclass(eq=False)
@@ -29,33 +31,16 @@ class Closing:
     _notices: NoticeWatch
     _trust: Trust
     _faults: Faults
-    _under_way: Event | None = None
-    _reason = ""
     _is_whole_run = False
 
     def __post_init__(self) -> None:
         self._coverage = Coverage(self._parts.ledger.state)
+        self._idle = BeforeClosing(self._crawler, self._before_closing)
 
-    async def may_close(self, reason: str) -> bool:
-        """While addresses are asked the spider stays idle, so Scrapy may try to close it again."""
-        engine = self._crawler.engine
-        assert engine is not None
-        if self._under_way is not None:
-            if reason == self._reason:
-                return False
-            self._requests.fetchers.clear()
-            self._reason = reason
-            await self._under_way.wait()
-            return True
-        if not engine.spider_is_idle():
-            return True
-        self._under_way, self._reason = Event(), reason
-        with self._faults.guard("looking for records that are gone"):
-            if reason != "finished" or not await self._trust.fetch_after_all():
+    async def _before_closing(self) -> None:
+        with self._faults.guard_step("looking for records that are gone"):
+            if not await self._trust.fetch_after_all():
                 await self._settle()
-        under_way, self._under_way = self._under_way, None
-        under_way.set()
-        return reason == self._reason and (reason != "finished" or engine.spider_is_idle())
 
     async def _settle(self) -> None:
         """Of workers that end together, the last to run out of requests does this."""
@@ -76,6 +61,8 @@ class Closing:
     async def finish(self) -> None:
         """Call this once no more requests are made."""
         workers, coverage = self._parts.ledger.workers, self._coverage
+        self._requests.fetchers.clear()
+        await self._idle.wait()
         await self._requests.close()
         if not workers.me.is_dry:
             await coverage.remember(self._is_whole_run)

@@ -16,8 +16,10 @@ from scrapy.http.request import NO_CALLBACK
 
 from canonbot.core.digests import digest
 from canonbot.core.urls import url_key
+from canonbot.crawling.headers import titled
 from canonbot.crawling.own_requests.plugins import download_options
 from canonbot.crawling.replies import REDIRECTS, is_rendered
+from canonbot.crawling.undocumented import SLOT_STAMP
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository, page_id
 from canonbot.waiting import Event
@@ -27,7 +29,7 @@ REPLAYED = "canonbot_replayed"
 
 _KEPT_BYTES = 48 * 2**20
 _EMPTY_RESPONSE = 3_000
-_DOWNLOADERS_KEYS = ("download_latency", "download_slot")
+_DOWNLOADERS_KEYS = ("download_latency", "download_slot", SLOT_STAMP)
 
 
 class Download(NamedTuple):
@@ -172,7 +174,7 @@ def _id_of(request: Request) -> str:
 
 
 def _request_digest(request: Request) -> str:
-    """Of the URL, the proxy, the plug-ins' options, and all headers but the referer."""
-    headers = sorted(entry for entry in request.headers.items() if entry[0] != b"Referer")
-    route = (request.meta.get("proxy"), download_options(request.meta))
+    """Of the URL, the options that choose the download, and all headers but the referer."""
+    headers = sorted(entry for entry in titled(request.headers).items() if entry[0] != b"Referer")
+    route = download_options(request.meta)
     return digest(request.url.partition("#")[0], repr(headers), repr(route))

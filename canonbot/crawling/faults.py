@@ -1,52 +1,79 @@
-"""What goes wrong during a crawl: it keeps the page, and is logged and counted."""
+"""What goes wrong inside canonbot: the page is kept, and the failure is counted and said once."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+
+from cachetools import LRUCache
 
 from canonbot.errors import CanonbotError, StoreError
 from canonbot.matching.ports import Count
-from canonbot.reports.text import printable
+from canonbot.reports.text import plural, printable
 
 logger = logging.getLogger(__name__)
 
-_TRACEBACKS = 5
+_RECENT_PAGES = 10_000
 
 
 class Faults:
     def __init__(self, count: Count) -> None:
         self._count = count
         self._store_is_down = False
-        self._logged = 0
+        self._first_error = ""
+        self._failed_urls: LRUCache[str, bool] = LRUCache(_RECENT_PAGES)
 
     @contextmanager
-    def guard(self, subject: str) -> Iterator[None]:
-        """A context that reports any error and goes on after itself."""
+    def guard(self, url: str) -> Iterator[None]:
+        """A context for work on one page. It reports any error, and goes on after itself."""
+        with self.guard_step(url):
+            try:
+                yield
+            except StoreError:
+                raise
+            except Exception:
+                if url not in self._failed_urls:
+                    self._count("errors/pages")
+                self._failed_urls[url] = True
+                raise
+
+    @contextmanager
+    def guard_step(self, name: str) -> Iterator[None]:
+        """Likewise, for work that belongs to no page."""
         try:
             yield
-        except Exception as error:
-            self._report(error, subject)
-
-    def _report(self, error: Exception, subject: str) -> None:
-        if isinstance(error, StoreError):
-            self._count("errors/store")
-            if not self._store_is_down:
-                logger.warning(
-                    "%s. Every page is kept until the state is back.", str(error).rstrip(".")
-                )
-            self._store_is_down = True
-            return
-        self._count("errors/internal")
-        if isinstance(error, CanonbotError):
+        except StoreError as error:
+            self._store_failed(error)
+        except CanonbotError as error:
+            self._count("errors/internal")
             logger.error("%s", error)
-            return
-        self._logged += 1
-        level = logging.ERROR if self._logged <= _TRACEBACKS else logging.DEBUG
-        logger.log(
-            level, "Failed on %s; nothing is dropped for it.", printable(subject), exc_info=error
-        )
+        except Exception as error:
+            self._count("errors/internal")
+            level = logging.DEBUG if self._first_error else logging.WARNING
+            logger.log(
+                level, "Failed on %s; nothing is dropped for it.", printable(name), exc_info=True
+            )
+            self._first_error = self._first_error or printable(repr(error))
+
+    def _store_failed(self, error: StoreError) -> None:
+        self._count("errors/store")
+        if not self._store_is_down:
+            logger.warning(
+                "%s. Every page is kept until the state is back.", str(error).rstrip(".")
+            )
+        self._store_is_down = True
 
     def store_answered(self) -> None:
         if self._store_is_down:
             logger.info("The state is back; duplicates are dropped again.")
         self._store_is_down = False
+
+    def log_conclusion(self, counts: Mapping[str, int]) -> None:
+        if self._first_error:
+            logger.error(
+                "canonbot failed on %s of %s, first with %s. Their items were kept, and the "
+                "results are partial. The log above has the first traceback; LOG_LEVEL=DEBUG "
+                "shows all.",
+                f"{counts.get('errors/pages', 0):,}",
+                plural(counts.get("pages", 0), "page"),
+                self._first_error,
+            )

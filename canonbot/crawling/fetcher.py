@@ -12,19 +12,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from scrapy import Request, signals
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
-from scrapy.utils.asyncio import call_later
-from scrapy.utils.url import url_is_from_any_domain
+from scrapy.utils.asyncio import sleep
 
 from canonbot.core import chains
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import is_web, site_of, url_key
-from canonbot.crawling import compat
 from canonbot.crawling.downloads import SharedDownloads
-from canonbot.crawling.own_requests.isolation import BrowserContexts, own_jar
+from canonbot.crawling.headers import titled
+from canonbot.crawling.own_requests.isolation import BrowserContexts
 from canonbot.crawling.own_requests.plugins import Plugins
 from canonbot.crawling.own_requests.sent import (
     OTHER_ORIGIN,
@@ -40,7 +39,6 @@ from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
 from canonbot.skipping.rules import UrlRules
-from canonbot.waiting import sleep
 
 logger = logging.getLogger(__name__)
 
@@ -75,27 +73,29 @@ class TargetFetcher:
 
     def before_download(self, request: Request) -> None:
         """Call this for every request, once the downloader middlewares have added to it."""
-        if OWN not in request.meta:
-            self._contexts.note_context(request.meta)
-            return
-        meta = dict(request.meta)
-        if meta.get("playwright_page_init_callback") == self._contexts.set_timeout:
-            del meta["playwright_page_init_callback"]
+        if OWN in request.meta:
+            self._finish_own(request)
+        else:
+            self._contexts.note_options(request.meta)
+        self._contexts.before_download(request.meta)
+
+    def after_download(self, request: Request) -> None:
+        self._contexts.after_download(request.meta)
+
+    def _finish_own(self, request: Request) -> None:
+        meta = request.meta
         if not is_plain_get(request) or not self._plugins.only_read(meta):
             raise NotRepeatable("A downloader middleware gave the request an action")
         # Only once: a middleware may retry with a new token, if the server refuses the old one.
-        for name, values in request.meta.pop(_HEADERS_AS_SENT, {}).items():
+        for name, values in meta.pop(_HEADERS_AS_SENT, {}).items():
             if name != b"Proxy-Authorization":  # a middleware may have chosen another proxy
                 request.headers[name] = values
         if OTHER_ORIGIN in meta:
-            for name in Headers(self._crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")):
-                if name not in PUBLIC_HEADERS:
-                    request.headers.pop(name, None)
-
-    def _reached_downloader(self, request: Request) -> None:
-        """Put our request first in its slot. With a download delay, the queue can take minutes."""
-        if OWN in request.meta:
-            call_later(0, compat.move_to_front, self._crawler, request)
+            defaults = titled(Headers(self._crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")))
+            for name in defaults.keys() - PUBLIC_HEADERS:
+                request.headers.pop(name, None)
+        meta["dont_merge_cookies"] = True  # it has read the jar by now, and must not write to it
+        self._plugins.add_cookies(request)
 
     def for_page(self, response: Response, page: Page) -> Fetcher | None:
         """None if the page's request cannot be repeated."""
@@ -132,7 +132,7 @@ class TargetFetcher:
                 self._downloads.start(request)
                 downloading.callback(self._downloads.finish, request)
                 response = await self._download_target(request, sent)
-                refreshed = refreshes_to(response, self._crawler.settings)
+                refreshed = refreshes_to(response, self._crawler)
             except NotRepeatable as error:
                 logger.debug("The target %r was not fetched. %s", url, error)
                 return chains.UNFETCHED
@@ -148,7 +148,7 @@ class TargetFetcher:
                     found = Page(url, key, 302, time.time(), page.rendered, location=refreshed)
                 else:
                     reply = reply_of(response, request)
-                    headers = dict((response.request or request).headers.items())  # and cookies
+                    headers = titled((response.request or request).headers)  # and cookies
                     self._sent.add(reply, sent._replace(headers=headers))
                     found = await self._pages.add(reply, for_spider=False)
                     if found.key == key:
@@ -192,8 +192,8 @@ class TargetFetcher:
         if not is_web(url) or not is_web(page.url):
             return False
         domains = filter(None, getattr(self._crawler.spider, "allowed_domains", None) or ())
-        without_port = f"//{urlsplit(url).hostname}"
-        return site_of(url_key(url)) == page.site or url_is_from_any_domain(without_port, domains)
+        endings = tuple(f".{domain.lower()}" for domain in domains)
+        return site_of(url_key(url)) == page.site or f".{urlsplit(url).hostname}".endswith(endings)
 
     def _sends_referers(self, sent: SentRequest) -> bool:
         """A start request has no referer, even in a crawl whose other requests do."""
@@ -213,9 +213,7 @@ class TargetFetcher:
         if why == "again":  # with the page's headers, whatever the jar or a middleware says by now
             own_meta |= {"dont_cache": True, "dont_merge_cookies": True}
             own_meta[_HEADERS_AS_SENT] = sent.headers
-        request = sent.as_request(own_meta)
-        self._plugins.prepare(request, resends_cookies=why == "again")
-        return request
+        return sent.as_request(own_meta)
 
     async def _download_target(self, request: Request, sent: SentRequest) -> Response:
         """A server that says it is busy is asked once more, after the pause that it names."""
@@ -224,17 +222,16 @@ class TargetFetcher:
         pause = int(wanted) if wanted.isdigit() and len(wanted) < 9 else _PAUSE_WHEN_BUSY
         if response.status not in _BUSY or pause > self._timeout:
             return response
+        del response  # it counts toward RESPONSE_MAX_ACTIVE_SIZE, and could block the next
         await sleep(pause)
         return await self._download(self._request_for(sent, "target"))
 
     async def _download(self, request: Request) -> Response:
         self._count(f"fetches/{request.meta[OWN]}")
-        # Connected only now, as a receiver costs time on every request. A second call does nothing.
-        self._crawler.signals.connect(self._reached_downloader, signals.request_reached_downloader)
         assert self._crawler.engine is not None
-        with own_jar(self._crawler, request):
-            async with self._contexts.own_context(request):
-                return await self._crawler.engine.download_async(request)
+        self._plugins.start_no_session(request.meta)
+        async with self._contexts.own_context(request):
+            return await self._crawler.engine.download_async(request)
 
 
 class _ForPage(NamedTuple):

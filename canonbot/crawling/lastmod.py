@@ -1,17 +1,13 @@
 """The ``lastmod`` of sitemaps: reading it, and whether it can vouch for a stored page."""
 
-import zlib
-from contextlib import suppress
+import math
 from datetime import datetime, timedelta, timezone
 
 from msgspec import ValidationError, convert
-from scrapy.utils.gz import gunzip
-from scrapy.utils.sitemap import Sitemap
 
+from canonbot.core.sitemaps import may_list_pages, read_sitemap
 from canonbot.core.urls import url_key
 
-_MAX_SIZE = 50 * 2**20
-_SNIFFED = 4_096
 _LATEST_ZONE = timezone(-timedelta(hours=12))
 
 
@@ -21,13 +17,8 @@ def lastmods_in(body: bytes) -> dict[str, str]:
     >>> lastmods_in(b"<urlset><url><loc>http://h/a</loc><lastmod>2026</lastmod></url></urlset>")
     {'http://h/a': '2026'}
     """
-    with suppress(Exception):  # what zlib and lxml raise on a damaged file depends on their version
-        is_packed = body.startswith(b"\x1f\x8b")
-        start = zlib.decompressobj(31).decompress(body, _SNIFFED) if is_packed else body[:_SNIFFED]
-        if b"urlset" in start:
-            entries = Sitemap(gunzip(body, max_size=_MAX_SIZE) if is_packed else body)
-            return {url_key(e["loc"]): e["lastmod"] for e in entries if e.get("lastmod")}
-    return {}
+    entries = read_sitemap(body).entries if may_list_pages(body) else ()
+    return {url_key(entry.url): entry.lastmod for entry in entries if entry.lastmod}
 
 
 def has_passed(lastmod: str, fetched_at: float) -> bool:
@@ -41,6 +32,15 @@ def has_passed(lastmod: str, fetched_at: float) -> bool:
     >>> has_passed("2026-03-01T00:00:00+00:00", noon)
     False
     """
+    return latest_moment(lastmod) <= fetched_at
+
+
+def latest_moment(lastmod: str) -> float:
+    """The last moment that a ``lastmod`` could mean. One that cannot be read could mean any.
+
+    >>> latest_moment("2026-03-01T23:00+09:00") < latest_moment("2026-03-01T18:00Z")
+    True
+    """
     day, _, time = lastmod.strip().partition("T")
     if not time or time.startswith("00:00:00"):  # a date, written out as its midnight
         time = "23:59:59"
@@ -49,5 +49,5 @@ def has_passed(lastmod: str, fetched_at: float) -> bool:
     try:
         moment = convert(f"{day}T{time}", datetime)
     except ValidationError:
-        return False
-    return moment.replace(tzinfo=moment.tzinfo or _LATEST_ZONE).timestamp() <= fetched_at
+        return math.inf
+    return moment.replace(tzinfo=moment.tzinfo or _LATEST_ZONE).timestamp()

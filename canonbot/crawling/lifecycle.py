@@ -16,7 +16,7 @@ from canonbot.crawling.closing import Closing
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.skipper import Skipper
-from canonbot.errors import StoreError
+from canonbot.errors import StoreError, has_mostly_failed
 from canonbot.ledger.book import Ledger
 from canonbot.matching.matcher import Matcher
 from canonbot.skipping.rules import UrlRules
@@ -30,6 +30,8 @@ from canonbot.waiting import Event
 logger = logging.getLogger(__name__)
 
 _TICK = 1.0
+_ABANDONED = "downloads/abandoned"
+"""Counts the downloads that a second Ctrl-C dropped. Scrapy does not make them on resuming."""
 
 
 @dataclass(eq=False)
@@ -49,36 +51,37 @@ class RunLifecycle:
     is_named: bool
     """The user gave the run its name."""
     faults: Faults
+    exports: ExportWatch | None
     cleanup: ExitStack
     """Closes the state and the output folder."""
 
     def __post_init__(self) -> None:
-        self._exports = ExportWatch(self.crawler)
         self._ticker = create_looping_call(self._start_tick)
         self._tick_over: Event | None = None
         self._close_reason = ""
+        self._has_started = False
+        self.crawler.signals.connect(self._engine_started, signals.engine_started)
         self.crawler.signals.connect(self._spider_opened, signals.spider_opened)
         self.crawler.signals.connect(self._spider_closed, signals.spider_closed)
         self.crawler.signals.connect(self._engine_stopped, signals.engine_stopped)
 
     async def _spider_opened(self) -> None:
-        with self.faults.guard("starting"):
+        with self.faults.guard_step("starting"):
             self._warn_about(await self.workers.join())
             await self.ledger.open()
             await self.rules.load(self.users_rules)
             if self.skipper is not None:
                 await self.skipper.restore_withdrawn()
-        if self.closing is not None:
-            self._exports.patches.before_closing(self.closing.may_close)
         self._ticker.start(_TICK, now=False)
 
     def _warn_about(self, earlier: list[Worker]) -> None:
         crashed = [w for w in earlier if not w.ended and not self.workers.is_running(w)]
+        crashed += [w for w in earlier if _ABANDONED in w.counts]
         if crashed and self.state.run.resumable:
             self.workers.count("resumed_after_crash")
             logger.warning(
-                "The last crawl with this JOBDIR did not stop cleanly. Scrapy's queue does not "
-                "survive that, so this crawl may finish with pages never visited. To get them all, "
+                "The last crawl with this JOBDIR did not stop cleanly. Scrapy loses requests that "
+                "way, so this crawl may finish with pages never visited. To get them all, "
                 "crawl again with a new JOBDIR and -s CANONBOT_STATE=%s -s CANONBOT_ONLY_NEW=1",
                 self.state.store.location,
             )
@@ -95,7 +98,7 @@ class RunLifecycle:
             deferred_from_coro(self._tick(self._tick_over))
 
     async def _tick(self, over: Event) -> None:
-        with self.faults.guard("saving the state"):
+        with self.faults.guard_step("saving the state"):
             await self.matcher.catch_up()
             await self.mentions.save()
             await self.workers.save()
@@ -110,8 +113,10 @@ class RunLifecycle:
     async def save_last(self) -> None:
         """Save all that the result files need. Call it as the spider closes."""
         assert self.crawler.engine is not None
+        if abandoned := self.crawler.stats.get_value("downloader/request_dropped_count"):
+            self.workers.count(_ABANDONED, abandoned)
         self.state.store.try_again()
-        with self.faults.guard("looking at the queue"):
+        with self.faults.guard_step("looking at the queue"):
             self.workers.me.drained = self.crawler.engine.spider_is_idle()
             await self.matcher.catch_up()
             await self.mentions.save()
@@ -126,8 +131,15 @@ class RunLifecycle:
             )
             raise
 
-    def _spider_closed(self, reason: str) -> None:
+    def _engine_started(self) -> None:
+        self._has_started = True
+
+    async def _spider_closed(self, reason: str) -> None:
         self._close_reason = reason
+        if has_mostly_failed(self.workers.me.counts):  # Scrapy's commands exit with 1
+            self.crawler.stats.set_value("finish_reason_error", True)
+        if not self._has_started:  # closed as it opened, so engine_stopped is never sent
+            await self._engine_stopped()
 
     async def _engine_stopped(self) -> None:
         """The feeds have been written by now, so this worker's deliveries can count."""
@@ -135,7 +147,7 @@ class RunLifecycle:
             self._ticker.stop()
         if self._tick_over is not None:
             await self._tick_over.wait(_TICK * 30)
-        failure = self._exports.failure
+        failure = self.exports.failure if self.exports else ""
         if failure:
             logger.warning(
                 "%s failed, so what this crawl delivered will come again. "
@@ -143,9 +155,10 @@ class RunLifecycle:
                 failure,
             )
         self.state.store.try_again()
-        with self.faults.guard("closing the state"), self.cleanup:
+        with self.faults.guard_step("closing the state"), self.cleanup:
             if not failure:
                 await self.ledger.close()
             await self.workers.leave(self._close_reason or "stopped", clean=not failure)
             if self._close_reason == "finished" or not self.state.run.resumable:
                 await compact_spool(self.state, self.workers)
+        self.faults.log_conclusion(self.workers.me.counts)

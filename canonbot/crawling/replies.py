@@ -4,18 +4,18 @@ import time
 from contextlib import suppress
 
 from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware
 from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import HtmlResponse, Response, TextResponse
-from scrapy.settings import BaseSettings
 from scrapy.utils.request import RequestFingerprinterProtocol
-from scrapy.utils.response import get_meta_refresh
 
 from canonbot.core import chains
 from canonbot.core.declarations import LinkHeaders, read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
-from canonbot.core.urls import is_web, resolve, url_key
+from canonbot.core.urls import resolve, url_key
 from canonbot.crawling.own_requests.plugins import sends_data
 from canonbot.crawling.own_requests.sent import OWN
 
@@ -30,12 +30,20 @@ def is_plain_get(request: Request) -> bool:
     return request.method == "GET" and not request.body and not sends_data(request.meta)
 
 
+def is_exempt(request: Request) -> bool:
+    """The user says so, or its body goes to a file."""
+    return not request.meta.get("canonbot", True) or bool(request.meta.get("body_file"))
+
+
 def is_compared(request: Request) -> bool:
-    return is_plain_get(request) and request.meta.get("canonbot", True)
+    return is_plain_get(request) and not is_exempt(request)
 
 
 def is_rendered(request: Request) -> bool:
+    """A handler that the request names may be a browser, so it counts as one."""
     meta = request.meta
+    if meta.get("download_handler") not in (None, "http", "https"):
+        return True
     zyte = meta.get("zyte_api_automap") or meta.get("zyte_api")
     return bool(meta.get("playwright") or (isinstance(zyte, dict) and zyte.get("browserHtml")))
 
@@ -132,10 +140,8 @@ def failure_cause(error: Exception) -> str:
     return f"{chains.UNFETCHED if says_nothing else type(error).__name__}: {error}"[:200]
 
 
-def refreshes_to(response: Response, settings: BaseSettings) -> str:
+def refreshes_to(response: Response, crawler: Crawler) -> str:
     """The other URL, if any, to which Scrapy would follow a meta refresh."""
-    if not isinstance(response, HtmlResponse) or not settings.getbool("METAREFRESH_ENABLED"):
-        return ""
-    delay, url = get_meta_refresh(response, settings.getlist("METAREFRESH_IGNORE_TAGS"))
-    is_soon = delay is not None and delay < settings.getint("METAREFRESH_MAXDELAY")
-    return url if url and is_soon and is_web(url) and url_key(url) != url_key(response.url) else ""
+    middleware = crawler.get_downloader_middleware(MetaRefreshMiddleware)
+    followed = middleware and middleware.process_response(Request(response.url), response)
+    return followed.url if isinstance(followed, Request) else ""

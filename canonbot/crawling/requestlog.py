@@ -1,17 +1,15 @@
 """Noting what became of each request, and which request led to it."""
 
-from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import HtmlResponse, Response
+from scrapy.http import BodyFileResponse, HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
-from scrapy.utils.gz import gunzip, gzip_magic_number
 
-from canonbot.core.limits import MAX_BODY_SIZE
+from canonbot.core.sitemaps import MAX_SIZE, unpack
 from canonbot.core.urls import url_key
 from canonbot.crawling.callbacks import HEADERS
 from canonbot.crawling.faults import Faults
@@ -115,9 +113,10 @@ class RequestTracker:
                 self.fetchers[outcome.terms] = self.fetchers[page.site] = source.fetcher
         if isinstance(response, HtmlResponse):
             outcome.encoding = response.encoding
-        if outcome.links and not outcome.spooled:  # a sitemap, whose links may be needed at the end
+        # A sitemap, whose links may be needed at the end.
+        if outcome.links and not outcome.spooled and not isinstance(response, BodyFileResponse):
             with self._faults.guard(response.url):
-                outcome.spooled = await self._pages.spool(_unpacked(response))
+                outcome.spooled = await self._pages.spool(unpack(response.body, MAX_SIZE) or b"")
         self.log.add(outcome)
 
     def callback_raised(self, response: Response) -> None:
@@ -155,13 +154,6 @@ def _outcome(request: Request, status: int) -> Outcome:
     return Outcome(
         own_id, key, status, callback, meta.get(_PARENT, ""), depth if type(depth) is int else 0
     )
-
-
-def _unpacked(response: Response) -> bytes:
-    if gzip_magic_number(response):
-        with suppress(OSError, ValueError):
-            return gunzip(response.body, max_size=MAX_BODY_SIZE * 4)
-    return response.body
 
 
 def _attempt(request: Request, outcome: Outcome) -> tuple[str, str]:

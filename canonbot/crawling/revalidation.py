@@ -11,15 +11,16 @@ from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.http import Headers, Response
-from scrapy.responsetypes import responsetypes
+from scrapy.http import BodyFileResponse, Headers, Response
+from scrapy.utils.response import response_from_dict
 
 from canonbot.core.digests import digest, digest_bytes
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.lastmod import has_passed, lastmods_in
+from canonbot.crawling.headers import titled
+from canonbot.crawling.lastmod import has_passed, lastmods_in, latest_moment
 from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered
 from canonbot.crawling.trust import IN_FULL, LASTMOD, RUNS_BETWEEN_CHECKS, VALIDATORS, Trust
@@ -39,7 +40,7 @@ _INCIDENTAL = (b"Cookie", b"Referer", b"User-Agent", b"Proxy-Authorization")
 class _Exchange:
     """One request, from the downloader to the end of its callback."""
 
-    headers: Headers
+    headers: dict[bytes, list[bytes]]
     """Of the request, before any condition is added."""
     carried: str
     lastmod: str
@@ -98,7 +99,7 @@ class Revalidator:
             return None
         carried = self._callback_keys.of(request).steady().carried
         lastmod = await self._state.lastmods.get(key) or ""
-        fetch = _Exchange(request.headers.copy(), repr(sorted(carried.items())), lastmod)
+        fetch = _Exchange(titled(request.headers), repr(sorted(carried.items())), lastmod)
         self._fetches[request] = fetch
         stored = await self._state.replies.get(key)
         if stored is None or stored.terms != fetch.terms(Headers(stored.headers)):
@@ -108,7 +109,9 @@ class Revalidator:
         # A request of our own asks what the site answers now, so it is always made.
         if config.trust_lastmod and fetch.is_vouched_by_sitemap and OWN not in request.meta:
             kinds.append(LASTMOD)
-        if config.revalidate and any(name in stored.headers for name in _CONDITIONS.values()):
+        if config.revalidate and any(
+            name in Headers(stored.headers) for name in _CONDITIONS.values()
+        ):
             kinds.append(VALIDATORS)
         kinds = [kind for kind in kinds if await self._trust.holds(site_of(key), kind)]
         if not kinds or is_wanted_in_full or not may_spare:
@@ -133,7 +136,7 @@ class Revalidator:
             fetch.body = None
             return
         for condition, name in _CONDITIONS.items():
-            for value in fetch.stored.headers.get(name, ())[:1]:
+            for value in Headers(fetch.stored.headers).getlist(name)[:1]:
                 # Apache adds "-gzip" to an ETag, and then does not know it again.
                 spellings = dict.fromkeys((value, value.replace(b'-gzip"', b'"')))
                 request.headers[condition] = b", ".join(spellings)
@@ -173,7 +176,7 @@ class Revalidator:
         fetch.spared_by, fetch.size = kind, fetch.stored.size
         headers = Headers(fetch.stored.headers)
         for name, values in fresh.items():
-            if name not in (*_OF_THE_TRANSFER, b"Content-Type"):
+            if name.title() not in (*_OF_THE_TRANSFER, b"Content-Type"):
                 headers[name] = values
         self._count(
             "revalidation/not_requested" if kind == LASTMOD else "revalidation/not_modified"
@@ -182,12 +185,12 @@ class Revalidator:
         if OWN not in request.meta:
             with self._faults.guard(request.url):  # whatever fails, a 304 must become a page
                 await self._trust.note_spared(request, kind)
-        kind_of_response = responsetypes.from_args(headers, request.url, body=body)
-        return kind_of_response(request.url, headers=headers, body=body, flags=["cached"])
+        fields = {"url": request.url, "headers": headers, "body": body, "flags": ["cached"]}
+        return response_from_dict(fields)
 
     async def before_callback(self, request: Request, response: Response) -> None:
         """Call this with the decoded response."""
-        if response.status == 200:
+        if response.status == 200 and not isinstance(response, BodyFileResponse):
             await self._note_lastmods(lastmods_in(response.body))
         fetch = self._fetches.get(request)
         old = fetch.stored.page if fetch and fetch.stored else None
@@ -199,7 +202,7 @@ class Revalidator:
         """Of a page that two sitemaps list, the later date counts."""
         known = await self._state.lastmods.get_many(list(lastmods)) if lastmods else []
         for key, other in zip(list(lastmods), known, strict=True):
-            if other and other >= lastmods[key]:
+            if other and latest_moment(other) >= latest_moment(lastmods[key]):
                 del lastmods[key]
             elif other:
                 self._trust.redated.add(key)
@@ -243,8 +246,9 @@ class Revalidator:
         """A page was downloaded in full. Did what would have spared that tell the truth?"""
         config, page = self._parts.config, source.page
         # A server that is given an ETag pays no heed to the date.
-        name = b"Etag" if b"Etag" in old.headers else b"Last-Modified"
-        is_same = name in old.headers and old.headers[name] == headers.getlist(name)
+        stored = Headers(old.headers)
+        name = b"Etag" if b"Etag" in stored else b"Last-Modified"
+        is_same = name in stored and stored.getlist(name) == headers.getlist(name)
         vouching = {VALIDATORS: is_same, LASTMOD: fetch.is_vouched_by_sitemap}
         in_use = {VALIDATORS: config.revalidate, LASTMOD: config.trust_lastmod}
         for kind in (kind for kind, vouches in vouching.items() if vouches):

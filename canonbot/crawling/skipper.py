@@ -28,7 +28,7 @@ from canonbot.skipping.batches import BATCH, BATCHED, shape_of
 from canonbot.skipping.rules import RuleMatch, UrlRules
 from canonbot.stores.records import Skip
 from canonbot.stores.state import Table
-from canonbot.waiting import Event, sleep
+from canonbot.waiting import Event
 
 logger = logging.getLogger(__name__)
 
@@ -41,8 +41,7 @@ IN_BATCH = "canonbot_in_batch"
 _WAIT_FOR_BATCH = 3.0
 _WAIT_FOR_LEADER = 3.0
 _LEADER_GIVEN_UP = 60.0
-_PAUSE = 0.02
-_MAX_PAUSES = 100
+_WAIT_FOR_VERDICTS = 2.0
 
 
 @dataclass(eq=False)
@@ -98,20 +97,19 @@ class Skipper:
         entry = meta.pop(SKIPPED, None) or meta.pop(RESTORED, None)
         if entry:
             # Restored; or it never passes the scheduler, because someone awaits its response.
-            request.dont_filter = False
             await self._skips.delete(entry)
             return None
         deferred = meta.pop(DEFERRED, False)
-        if deferred:
-            request.dont_filter = False
         key = url_key(request.url)
         retried = "redirect_urls" in meta or "retry_times" in meta
-        if request.dont_filter or retried:
+        # With a scheduler that lacks skip_dupefilter_once, a deferred request has dont_filter.
+        if retried or (request.dont_filter and not deferred):
             return None
         shape = shape_of(key)
         if not deferred and await self._batches.setdefault(shape, _Batches()).join():
             meta[IN_BATCH] = shape
-        await self._let_judging_catch_up()
+        # A download made before the verdicts on earlier ones is one that no rule could spare.
+        await self._backlog.wait_until(self._max_backlog, _WAIT_FOR_VERDICTS)
         if not deferred and shape in self._rules.copy_shapes:
             return self._defer(request)
         if not self._rules.covers(key):
@@ -140,15 +138,8 @@ class Skipper:
 
     def _defer(self, request: Request) -> Request:
         self.done_with(request)
-        marked = {**request.meta, DEFERRED: True}
-        return request.replace(meta=marked, dont_filter=True, priority=request.priority - 1)
-
-    async def _let_judging_catch_up(self) -> None:
-        """A download made before the verdicts on earlier ones is one that no rule could spare."""
-        for _ in range(_MAX_PAUSES):
-            if self._backlog.pages <= self._max_backlog:
-                return
-            await sleep(_PAUSE)
+        marked = {**request.meta, DEFERRED: True, "skip_dupefilter_once": True}
+        return request.replace(meta=marked, priority=request.priority - 1)
 
     def done_with(self, request: Request) -> None:
         """Let the requests that wait for this one's outcome go on."""

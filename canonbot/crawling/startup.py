@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scrapy.utils.log import get_scrapy_root_handler
 from twisted.logger import globalLogBeginner
 
 from canonbot.config import Config
@@ -31,7 +30,7 @@ def plain_errors() -> Iterator[None]:
     except CanonbotError:
         for name in ("asyncio", "twisted", "scrapy.crawler"):
             logging.getLogger(name).addFilter(_shorten)
-        if get_scrapy_root_handler() is not None:
+        if logging.getLogger().handlers:
             _stop_twisted_printing()
         raise
 

@@ -4,9 +4,13 @@ import json
 from typing import Any
 
 from scrapy import Request, Spider
+from scrapy.utils.httpobj import urlparse_cached
 from scrapy.utils.request import request_from_dict
 
-_PRIVATE = (b"Authorization", b"Proxy-Authorization", b"Cookie", "http_pass", "proxy")
+from canonbot.crawling.headers import titled
+
+_SECRET_HEADERS = (b"Authorization", b"Proxy-Authorization", b"Cookie")
+_SECRET_KEYS = ("http_user", "http_pass", "ftp_password", "proxy", "proxy_headers")
 # JSON has no sets, tuples or bytes, so those are stored under a tag.
 _TAG = "canonbot_type"
 _COLLECTIONS: dict[str, type] = {"set": set, "frozenset": frozenset, "tuple": tuple}
@@ -14,13 +18,16 @@ _COLLECTIONS: dict[str, type] = {"set": set, "frozenset": frozenset, "tuple": tu
 
 def stored_request(request: Request, spider: Spider | None) -> str | None:
     """JSON that restores the request exactly, if there is any that holds no credentials."""
-    if request.cookies or any(name in (*request.headers, *request.meta) for name in _PRIVATE):
+    names = {*titled(request.headers), *request.meta}
+    has_secret = not names.isdisjoint((*_SECRET_HEADERS, *_SECRET_KEYS))
+    if has_secret or request.cookies or "@" in urlparse_cached(request).netloc:
         return None
     try:
         fields = request.to_dict(spider=spider)
     except ValueError:  # its callback is no method of the spider
         return None
-    del fields["body"]
+    for name in ("body", "id", "parent_id"):  # an id means nothing in another process
+        del fields[name]
     fields["headers"] = {
         name.decode("latin-1"): [value.decode("latin-1") for value in values]
         for name, values in request.headers.items()
@@ -36,7 +43,8 @@ def restored_request(stored: str, spider: Spider | None) -> Request:
         name: [value.encode("latin-1") for value in values]
         for name, values in fields["headers"].items()
     }
-    return request_from_dict({**fields, "dont_filter": True}, spider=spider)
+    fields["meta"]["skip_dupefilter_once"] = True
+    return request_from_dict(fields, spider=spider)
 
 
 def to_json(fields: dict[str, Any]) -> str | None:

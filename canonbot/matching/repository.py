@@ -1,7 +1,8 @@
 """The pages of a run: recording them, finding them by URL, and reading them closely."""
 
 from collections import deque
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from itertools import islice
 
 from cachetools import LRUCache
@@ -10,7 +11,7 @@ from msgspec import Struct, structs
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body
 from canonbot.core.digests import digest_bytes
-from canonbot.core.pages import Page, Reader, Reading, Reply
+from canonbot.core.pages import FAILED, Page, Reader, Reading, Reply
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
 from canonbot.matching.earlier import EarlierPages, terms_of
@@ -109,7 +110,21 @@ class PageRepository:
     async def read_the_rest(self) -> None:
         """For replies that never reach the spider middleware, as when a callback raises."""
         for arrival in list(self._arrivals.values()):
-            await self.read(arrival)
+            async with self.giving_up_on_error(arrival.reply):
+                await self.read(arrival)
+
+    @asynccontextmanager
+    async def giving_up_on_error(self, reply: Reply) -> AsyncIterator[None]:
+        """If the work on a page raises, its record says only that, so nothing is claimed of it."""
+        try:
+            yield
+        except Exception:
+            page = Page(reply.url, url_key(reply.url), reply.status, reply.fetched_at, error=FAILED)
+            page.rendered, page.referer = reply.rendered, reply.referer
+            self._arrivals.pop(page_id(page.key, page.rendered), None)
+            self._recent[page_id(page.key, page.rendered)] = page
+            await self._put(page)
+            raise
 
     async def add(self, reply: Reply, for_spider: bool = True) -> Page:
         reading = await self._reading_from_earlier(reply) or self._reading_of(reply, is_target=True)

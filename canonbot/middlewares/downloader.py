@@ -11,6 +11,7 @@ from scrapy.http.request import NO_CALLBACK
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
+from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import REPLAYED, SharedDownloads
 from canonbot.crawling.faults import Faults
@@ -33,6 +34,9 @@ from canonbot.crawling.visits import Visits
 from canonbot.matching.repository import Arrival, PageRepository
 from canonbot.wiring import parts_of
 
+_MAX_BACKLOG = 32
+_WAIT_FOR_VERDICTS = 30.0
+
 
 def _is_for_the_spider(request: Request) -> bool:
     return request.callback is not NO_CALLBACK and is_compared(request)
@@ -42,6 +46,7 @@ def _is_for_the_spider(request: Request) -> bool:
 class CanonicalHeaderMiddleware:
     """Reads the canonicals in a response's ``Link`` headers, and passes them on with its body."""
 
+    crawler: Crawler
     pages: PageRepository
     visits: Visits
     fetcher: TargetFetcher
@@ -51,7 +56,14 @@ class CanonicalHeaderMiddleware:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "CanonicalHeaderMiddleware":
         parts = parts_of(crawler)
-        return cls(parts.pages, parts.visits, parts.fetcher, parts.revalidator, parts.faults)
+        return cls(
+            crawler,
+            parts.pages,
+            parts.visits,
+            parts.fetcher,
+            parts.revalidator,
+            parts.faults,
+        )
 
     async def process_response(self, request: Request, response: Response) -> Response:
         is_replayed = request.meta.pop(REPLAYED, False)
@@ -69,8 +81,9 @@ class CanonicalHeaderMiddleware:
         return response
 
     async def process_exception(self, request: Request, exception: Exception) -> None:
-        """Scrapy has given up retrying by now."""
-        if _is_for_the_spider(request) and not isinstance(exception, IgnoreRequest):
+        """Scrapy has given up retrying by now. While it closes, it may cancel downloads."""
+        is_the_sites = self.crawler.engine.running and not isinstance(exception, IgnoreRequest)
+        if is_the_sites and _is_for_the_spider(request):
             with self.faults.guard(request.url):
                 page = failure_of(request, exception)
                 if await self.pages.find(page.key, page.rendered) is None:
@@ -93,6 +106,7 @@ class SharedDownloadMiddleware:
 
     downloads: SharedDownloads
     gate: ConcurrencyGate
+    backlog: Backlog
     fetcher: TargetFetcher
     callback_keys: CallbackKeys
     requests: RequestTracker | None
@@ -106,6 +120,7 @@ class SharedDownloadMiddleware:
         return cls(
             parts.downloads,
             parts.gate,
+            parts.backlog,
             parts.fetcher,
             parts.callback_keys,
             parts.requests,
@@ -116,6 +131,7 @@ class SharedDownloadMiddleware:
 
     async def process_request(self, request: Request) -> Response | None:
         if _is_for_the_spider(request):
+            await self.backlog.wait_until(_MAX_BACKLOG, _WAIT_FOR_VERDICTS)
             with self.faults.guard(request.url):
                 response = await self.downloads.replay(request)
                 if response is not None:
@@ -134,6 +150,7 @@ class SharedDownloadMiddleware:
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
+        self._download_ended(request)
         if self.revalidator is not None:
             response = await self.revalidator.after_download(request, response) or response
         ok = 200 <= response.status < 300
@@ -153,12 +170,17 @@ class SharedDownloadMiddleware:
         return response
 
     async def process_exception(self, request: Request, exception: Exception) -> None:
+        self._download_ended(request)
         if self.revalidator is not None:
             await self.revalidator.after_download(request, None)
         if _is_for_the_spider(request):
             self.downloads.finish(request)
         if self.requests is not None:
             self.requests.download_failed(request, exception)
+
+    def _download_ended(self, request: Request) -> None:
+        self.gate.leave(request)
+        self.fetcher.after_download(request)
 
 
 @dataclass(eq=False)

@@ -19,7 +19,7 @@ from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.itemflow import ItemFlow, Visit
-from canonbot.crawling.replies import is_compared, reply_of
+from canonbot.crawling.replies import is_compared, is_exempt, reply_of
 from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.visits import Visits
 from canonbot.ledger.notices import NoticeWatch
@@ -75,7 +75,7 @@ class CanonicalChainMiddleware:
         try:
             async for output in start:
                 if isinstance(output, Request):
-                    self.callback_keys.note_new(output)
+                    self.callback_keys.note_new(output, {})
                 yield output
         except Exception:
             if self.requests is not None:
@@ -87,14 +87,20 @@ class CanonicalChainMiddleware:
         request = response.request
         if request is None or not 200 <= response.status < 300:
             return
-        if is_compared(request) or (self.config.item_key and request.meta.get("canonbot", True)):
+        if is_compared(request) or (self.config.item_key and not is_exempt(request)):
             with self.faults.guard(response.url):
                 key = self.callback_keys.of(request)
                 self._received[response] = (key, self.origin_of(response, key.text))
 
     async def process_spider_output(
-        self, response: Response, result: AsyncIterator[Any]
+        self, response: Response | None, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
+        if response is None:  # an errback, after a download that failed
+            async for output in result:
+                if isinstance(output, Request):
+                    self.callback_keys.note_new(output, {})
+                yield output
+            return
         visit, received = None, self._received.pop(response, None)
         if received is not None and self.visits.callback_has_run(response):
             with self.faults.guard(response.url), self.backlog:
@@ -103,7 +109,7 @@ class CanonicalChainMiddleware:
         try:
             async for output in result:
                 if isinstance(output, Request):
-                    self.callback_keys.note_new(output)
+                    self.callback_keys.note_new(output, response.meta)
                     if outcome is not None:
                         RequestTracker.note_link(outcome, output)
                     if self.notices is not None and not (visit and visit.source.is_notice):
@@ -128,10 +134,11 @@ class CanonicalChainMiddleware:
             page = Page(url, url_key(url), body=digest_bytes(response.body))
             return self.flow.begin(response, origin, Source(page, None, key, steady, "", own_id))
         arrival = self.visits.arrivals.pop(response, None) or Arrival(reply_of(response, request))
-        page = await self.pages.read(arrival)
-        fetcher = self.fetcher.for_page(response, page)
-        judgement = await self.cases.judge(page, fetcher)
         self.count("pages")
+        async with self.pages.giving_up_on_error(arrival.reply):
+            page = await self.pages.read(arrival)
+            fetcher = self.fetcher.for_page(response, page)
+            judgement = await self.cases.judge(page, fetcher)
         source = Source(page, judgement, key, steady, config.signature, own_id, fetcher)
         if self.notices is not None:
             redirects = request.meta.get("redirect_urls", ())
@@ -154,5 +161,6 @@ class CallbackWatchMiddleware:
     def process_spider_input(self, response: Response) -> None:
         self.visits.callback_started(response)
 
-    def process_spider_exception(self, response: Response, exception: Exception) -> None:
-        self.visits.callback_raised(response)
+    def process_spider_exception(self, response: Response | None, exception: Exception) -> None:
+        if response is not None:
+            self.visits.callback_raised(response)

@@ -27,6 +27,7 @@ from canonbot.stores.state import State
 
 _LOST_PAGES_LISTED = 1_000
 _TASKS_PER_CODE = 10
+_MAKE_PARTIAL = ("resumed_after_crash", "downloads/abandoned", "errors/store", "errors/internal")
 
 
 async def write_results(
@@ -112,9 +113,7 @@ async def _stats(
         "started_at": run.started_at,
         "ended_at": last.seen_at if last else run.started_at,
         "saw_links": await state.mentions.has_entries(),
-        "partial": not reached_end
-        or counts["resumed_after_crash"] > 0
-        or counts["errors/store"] > 0,
+        "partial": not reached_end or any(counts[name] for name in _MAKE_PARTIAL),
         "urls": tally.urls,
         "pages": tally.pages,
         "contents": strategies[run.strategy]["groups"],

@@ -13,7 +13,7 @@ from canonbot.core import chains
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import short_digest
 from canonbot.core.findings import WRONG_TARGET, Finding, findings_of
-from canonbot.core.pages import Page, Reader
+from canonbot.core.pages import FAILED, Page, Reader
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import CanonbotError, SettingError
@@ -263,6 +263,9 @@ class Rows:
         if steps and self._auditor.is_notice(steps[0][0]):
             unread = chains.Chain(chains.UNFETCHED, (), case.chain.urls[:2], NOTICE)
             row.add_findings(findings_of(structs.replace(case, chain=unread), False))
+        elif steps and match is None:  # it was never compared with its target
+            uncompared = chains.Chain(chains.UNFETCHED)
+            row.add_findings(findings_of(structs.replace(case, chain=uncompared), False))
         else:
             row.add_findings(findings_of(case, bool(steps) and steps[0][2] == case.match.group))
         vote = next((step.url for step, group, _ in steps[::-1] if group == row.group), "")
@@ -288,7 +291,7 @@ class Rows:
             end = await self._pages.find(url_key(end.location), page.rendered)
         if end is not None and end.content is not None:
             row.group = (await self._groups_of(end))[0]
-        return Entry(row)
+        return Entry(row, is_document=page.error == FAILED)
 
 
 def _judge(strategy: Strategy, case: Case) -> Verdict:

@@ -61,6 +61,8 @@ def _text(stats: Mapping[str, Any], *body: str) -> str:
 
 
 def _unread(stats: Mapping[str, Any]) -> Iterator[str]:
+    if failed := stats["counts"].get("errors/pages"):
+        yield f"Error: canonbot failed on {plural(failed, 'page')}, so these results are partial."
     if "site-unreadable" in stats["findings"]:
         urls = plural(stats["unread"], "URL")
         yield (

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from scrapy import Request
 from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Response
-from scrapy.http.request import NO_CALLBACK
 
 from canonbot.core.urls import split
 
@@ -38,10 +37,9 @@ class RobotsStatusMiddleware:
 
 def robots_origin(request: Request) -> str:
     """If this is Scrapy's own request for a robots.txt, the origin that it is for."""
-    if request.callback is not NO_CALLBACK or not request.meta.get("dont_obey_robotstxt"):
+    if not request.meta.get("is_robotstxt_request"):
         return ""
-    origin, path, *_ = split(request.meta.get("redirect_urls", [request.url])[0])
-    return origin if path == "/robots.txt" else ""
+    return split(request.meta.get("redirect_urls", [request.url])[0])[0]
 
 
 def cause_of(error: BaseException) -> str:

@@ -1,6 +1,5 @@
 """Crawls one site from one URL, and yields the address and title of each page."""
 
-import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -12,21 +11,20 @@ from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import HtmlResponse, Response
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spidermiddlewares.httperror import HttpError
-from scrapy.utils.sitemap import sitemap_urls_from_robots
+from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.python.failure import Failure
 
 from canonbot.audit.mentions import MentionLog
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.indexing import alternates_of
+from canonbot.core.sitemaps import MAX_SIZE, NOT_A_SITEMAP, TOO_LARGE, read_sitemap
 from canonbot.core.urls import is_web, resolve, site_of, split, url_key
 from canonbot.spiders.robots import RobotsStatusMiddleware, cause_of, robots_origin
-from canonbot.spiders.sitemaps import MAX_SIZE, NOT_A_SITEMAP, TOO_LARGE, read_sitemap
 from canonbot.wiring import CrawlParts, parts_of
 
 _ALTERNATES = "link[rel~=alternate][hreflang]::attr(href), link[rel~=amphtml]::attr(href)"
 _NOT_A_PAGE = {"canonbot": False, "handle_httpstatus_list": list(range(400, 600))}
 _MAX_NESTING = 3
-_COMMENT = re.compile(rb"#[^\r\n]*")
 
 
 class SiteSpider(Spider):
@@ -118,7 +116,7 @@ class SiteSpider(Spider):
                 self._leave_out(source, 0, f"it redirects to another site: {request.url}")
             raise IgnoreRequest
         # A gate sets a cookie and sends us back. If that happens again, this reply is the last.
-        request.dont_filter |= key in way
+        request.meta["skip_dupefilter_once"] = key in way
         if way.count(key) > 1:
             request.meta["dont_redirect"] = True
 
@@ -133,9 +131,9 @@ class SiteSpider(Spider):
     def _read_robots(self, response: Response, origin: str) -> Iterator[Request]:
         named: list[str] = []
         if response.status == 200:
-            text: Any = _COMMENT.sub(b"", response.body.removeprefix(b"\xef\xbb\xbf"))
-            with suppress(ValueError):  # not a URL
-                named += sitemap_urls_from_robots(text, base_url=response.url)
+            kind = load_object(self.settings["ROBOTSTXT_PARSER"])
+            parser = build_from_crawler(kind, self.crawler, response.body)
+            named += filter(None, (resolve(response.url, url) for url in parser.sitemaps()))
         for url in named:
             yield from self._ask_for_sitemap(url, [])
         if not any(map(self._is_on_site, named)):
@@ -166,7 +164,7 @@ class SiteSpider(Spider):
                 self._note_problem(response.url, response.status, f"it answers {response.status}")
             return
         listing = read_sitemap(response.body)
-        entries = {resolve(response.url, url) or "": found for url, found in listing.entries}
+        entries = {resolve(response.url, e.url) or "": e.alternates for e in listing.entries}
         problem = listing.problem
         if entries.pop("", None) is not None:
             problem = problem or "an entry is not a URL"

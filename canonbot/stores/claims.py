@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from scrapy.utils.asyncio import sleep
+
 from canonbot.errors import StoreError
 from canonbot.stores.base import Store
-from canonbot.waiting import Event, sleep
+from canonbot.waiting import Event
 
 PATIENCE = 120.0
 """Seconds to wait for a turn. Going on without one can repeat a content, but not lose it."""

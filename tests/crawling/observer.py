@@ -43,9 +43,9 @@ class Observer(Spider):
         yield {
             "url": response.url,
             "class": type(response).__name__,
-            "headers": {k: v for k, v in response.headers.to_unicode_dict().items() if k != "Date"},
+            "headers": {k: v for k, v in response.headers.to_tuple_list() if k.title() != "Date"},
             "text": response.text,
-            "cookie": request.headers.to_unicode_dict().get("cookie"),
+            "cookie": request.headers.get("cookie", "").decode(),
             "connection": [str(response.ip_address), response.protocol],
             "raw": getattr(response, "raw_api_response", None),
             "shot": methods and methods[0].result == Path(self.shot_of(request.url)).read_bytes(),

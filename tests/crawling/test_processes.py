@@ -1,4 +1,4 @@
-"""Crashes, full disks, many workers and other reactors: crawls in processes of their own."""
+"""Crashes, full disks, many workers and no reactor: crawls in processes of their own."""
 
 import json
 import random
@@ -8,7 +8,6 @@ from collections import Counter
 from functools import partial
 
 import pytest
-import scrapy
 
 from tests.forking import Forked, run_forked
 from tests.harness import ROOT, every_content, options, wait_until
@@ -134,22 +133,10 @@ def test_a_full_disk_keeps_pages_and_leaves_the_state_whole(launch):
     assert "ERROR" not in crawls.logs()
 
 
-@pytest.mark.parametrize(
-    "reactor",
-    [
-        {"TWISTED_REACTOR": "twisted.internet.epollreactor.EPollReactor"},
-        {"TWISTED_REACTOR_ENABLED": False},
-    ],
-    ids=["epoll", "none"],
-)
-def test_other_reactors(launch, state, reactor):
-    if "epoll" in str(reactor) and sys.platform != "linux":
-        pytest.skip("needs epoll")
-    if "epoll" not in str(reactor) and scrapy.version_info < (2, 19):
-        pytest.importorskip("httpx")
+def test_a_crawl_with_no_reactor(launch, state):
     add_noisy_aliases(site := Site())
     crawls = launch(site)
-    crawls.run(CANONBOT_STATE=state, **reactor)
+    crawls.run(CANONBOT_STATE=state, TWISTED_REACTOR_ENABLED=False)
     assert sorted(crawls.delivered().elements()) == every_content(crawls.site)
     assert "ERROR" not in crawls.logs()
 

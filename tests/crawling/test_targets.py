@@ -239,7 +239,7 @@ def test_large_pages_and_loops_do_not_deadlock(web):
     for number in range(12):
         filler = f"<!-- {prose(number) * 4000} -->"
         site.add(f"/{number}", html(article(f"T{number // 2}") + filler, f"/{number ^ 1}"))
-    result = web.crawl(site, SCRAPER_SLOT_MAX_ACTIVE_SIZE=1000, CONCURRENT_REQUESTS=2)
+    result = web.crawl(site, RESPONSE_MAX_ACTIVE_SIZE=1000, CONCURRENT_REQUESTS=2)
     assert len(result.paths) == 6
     assert result.summary["findings"]["loop"] == 12
 

@@ -7,7 +7,7 @@ import secrets
 import time
 import uuid
 from dataclasses import dataclass
-from datetime import date, datetime, timezone
+from datetime import UTC, date, datetime
 from functools import partial
 from urllib.parse import quote
 
@@ -118,7 +118,7 @@ INCIDENTAL = {
     "URL in a value": lambda r: [f"Seen at {r.url}.", f"/go?to={quote(r.url, safe='')}&x=1"],
     "hash in a value": lambda r: f"pages/{hashlib.sha1(r.url.encode()).hexdigest()}.html",
     "datetime": lambda r: datetime.now(),
-    "ISO time": lambda r: f"at {datetime.now(timezone.utc).isoformat()}",
+    "ISO time": lambda r: f"at {datetime.now(UTC).isoformat()}",
     "timestamps": lambda r: {"s": time.time(), "ms": int(time.time() * 1000), "ns": time.time_ns()},
     "UUID": lambda r: [uuid.uuid4(), f"id-{uuid.uuid4()}", uuid.uuid4().hex],
     "token": lambda r: secrets.token_hex(12) + "a",
@@ -128,7 +128,7 @@ INCIDENTAL = {
         "referer": r.request.headers.get("Referer"),
         "depth": r.meta.get("depth", 0),
     },
-    "headers": lambda r: dict(r.headers.to_unicode_dict()),
+    "headers": lambda r: dict(r.headers.to_tuple_list()),
     "one header": lambda r: r.headers.get("X-Trace"),
 }
 

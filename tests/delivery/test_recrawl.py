@@ -57,7 +57,7 @@ def pause_after(items):
 def test_pausing_gives_the_same_items_and_results_for_the_whole_run(web, state, tmp_path, make):
     site, contents = make(), []
     settings = {"JOBDIR": str(tmp_path / "job"), "CANONBOT_STATE": state, "CONCURRENT_REQUESTS": 4}
-    settings["SCRAPER_SLOT_MAX_ACTIVE_SIZE"] = 5000  # or a pause could come too late to pause
+    settings["RESPONSE_MAX_ACTIVE_SIZE"] = 5000  # or a pause could come too late to pause
     settings["CANONBOT_SKIP_DOWNLOADS"] = make is not hard
     for items in (3, 20, 25, None):
         result = web.crawl(site, on_item=pause_after(items), **settings)

@@ -4,7 +4,7 @@ import csv
 import hashlib
 import json
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from uuid import UUID, uuid4
 
 import pytest
@@ -56,7 +56,7 @@ def test_rows_bear_their_group_and_unknown_rows_pass_and_are_counted(folder, tmp
         md5,
         lambda url: md5(url)[:12],
         lambda url: time.time() - 1 - len(url) / 10,
-        lambda url: datetime.fromtimestamp(time.time() - len(url) / 3, timezone.utc).isoformat(),
+        lambda url: datetime.fromtimestamp(time.time() - len(url) / 3, UTC).isoformat(),
         lambda url: {"group": md5(url + "x"), "url": url, "verdict": url[-1], "duplicate": False},
     ],
 )

@@ -170,6 +170,6 @@ def test_waiting_pages_stop_the_downloads(web):
 
     for n in range(400):
         site.add(f"/{n}", answer, "T")
-    assert web.crawl(site, SCRAPER_SLOT_MAX_ACTIVE_SIZE=1_000_000).contents == ["T"]
+    assert web.crawl(site, RESPONSE_MAX_ACTIVE_SIZE=1_000_000).contents == ["T"]
     last_second_fetch = max(index for index, repeat in enumerate(seen) if repeat)
     assert last_second_fetch < 100

@@ -1,6 +1,6 @@
 """The times in a value that the spider took from its own clock."""
 
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from canonbot.core.items.origin import Origin
@@ -60,7 +60,7 @@ def _is_own_clock(found: Time, is_named: bool, origin: Origin, now: float) -> bo
 
 def _may_be_converted(moment: float, fraction: str, origin: Origin) -> bool:
     """Whether the reply gives the moment in another form, in whatever time zone."""
-    minutes, epoch = f"{datetime.fromtimestamp(moment, timezone.utc):%M:%S}", f"{moment:.0f}"
+    minutes, epoch = f"{datetime.fromtimestamp(moment, UTC):%M:%S}", f"{moment:.0f}"
     if fraction:
         spellings = (f"{minutes}.{fraction}", f"{epoch}{fraction}", f"{epoch}.{fraction}")
         return any(map(origin.prints, spellings))
@@ -71,6 +71,6 @@ def _may_be_converted(moment: float, fraction: str, origin: Origin) -> bool:
 def _days_of(first_minute: int, last_minute: int) -> list[str]:
     """The days on which the run began and on which it is now, as they are often written."""
     minutes = (first_minute, last_minute - 1, last_minute)
-    moments = [datetime.fromtimestamp(minute * 60, timezone.utc) for minute in minutes]
+    moments = [datetime.fromtimestamp(minute * 60, UTC) for minute in minutes]
     days = {day for moment in moments for day in (moment.date(), moment.astimezone().date())}
     return [day.strftime(form) for day in sorted(days) for form in _DATE_FORMATS]

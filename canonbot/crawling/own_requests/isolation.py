@@ -1,42 +1,33 @@
-"""Giving a request of canonbot's own a copy of the spider's cookie jar and browser context.
+"""Giving a request of canonbot's own a copy of the spider's browser context.
 
 The copy is thrown away afterwards, with whatever the page has stored in it.
 """
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from copy import copy
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
-from scrapy.utils.httpobj import urlparse_cached
 
-from canonbot.crawling import compat
 from canonbot.crawling.own_requests import plugins
-from canonbot.crawling.own_requests.sent import OTHER_ORIGIN, NotRepeatable
+from canonbot.crawling.own_requests.sent import OTHER_ORIGIN, OWN, NotRepeatable
+
+_INIT_CALLBACK = "playwright_page_init_callback"
 
 _numbers = count()
 
 
-@contextmanager
-def own_jar(crawler: Crawler, request: Request) -> Iterator[None]:
-    middlewares = compat.downloader_middlewares(crawler)
-    cookies = next((m for m in middlewares if isinstance(m, CookiesMiddleware)), None)
-    if cookies is None:
-        yield
-        return
-    spiders = cookies.jars.get(request.meta.get("cookiejar"))
-    name = request.meta["cookiejar"] = f"canonbot-{next(_numbers)}"
-    if spiders is not None:
-        for cookie in compat.cookies_for(spiders, urlparse_cached(request).hostname or ""):
-            cookies.jars[name].set_cookie(cookie)
-    try:
-        yield
-    finally:
-        cookies.jars.pop(name, None)
+class _OpenContext(NamedTuple):
+    context: Any
+    loop: asyncio.AbstractEventLoop
+    """On Windows, scrapy-playwright has a loop of its own."""
+
+    async def run(self, call: Coroutine[Any, Any, Any]) -> Any:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self.loop))
 
 
 class BrowserContexts:
@@ -45,11 +36,29 @@ class BrowserContexts:
         self._milliseconds = timeout * 1000
         self._options: dict[str, dict[str, Any]] = crawler.settings.getdict("PLAYWRIGHT_CONTEXTS")
         self._configured = set(self._options)
+        self._open: dict[str, _OpenContext] = {}
 
-    def note_context(self, meta: plugins.Meta) -> None:
+    def before_download(self, meta: dict[str, Any]) -> None:
+        """Ask for the request's context. One that has a callback of its own is never repeated."""
+        if meta.get("playwright"):
+            meta.setdefault(_INIT_CALLBACK, self._page_opened)
+
+    def after_download(self, meta: dict[str, Any]) -> None:
+        if meta.get(_INIT_CALLBACK) == self._page_opened:
+            del meta[_INIT_CALLBACK]
+
+    def note_options(self, meta: plugins.Meta) -> None:
         """A context has the options of the first request that names it. Later ones need none."""
         if meta.get("playwright"):
             self._options.setdefault(_context_of(meta), meta.get("playwright_context_kwargs") or {})
+
+    async def _page_opened(self, page: Any, request: Request) -> None:
+        name = _context_of(request.meta)
+        if OWN in request.meta:
+            page.set_default_timeout(self._milliseconds)
+        if name not in self._open:
+            self._open[name] = _OpenContext(page.context, asyncio.get_running_loop())
+            page.context.once("close", lambda _: self._open.pop(name))
 
     def can_copy_context(self, meta: plugins.Meta) -> bool:
         if not meta.get("playwright"):
@@ -71,7 +80,8 @@ class BrowserContexts:
             yield
             return
         try:
-            storage = await compat.browser_storage(self._crawler, request, _context_of(meta))
+            spiders = self._open[_context_of(meta)]
+            storage = await spiders.run(spiders.context.storage_state(indexed_db=True))
         except Exception as error:
             raise NotRepeatable(f"The browser's storage cannot be copied: {error!r}") from error
         options = self._options[_context_of(meta)]
@@ -84,14 +94,11 @@ class BrowserContexts:
         meta["playwright_page_goto_kwargs"] = {**navigation, "timeout": self._milliseconds}
         # A page method is given its result, which must not reach the spider's own copy.
         meta["playwright_page_methods"] = list(map(copy, plugins.waits_in(meta)))
-        meta["playwright_page_init_callback"] = self.set_timeout
         try:
             yield
         finally:
-            await compat.close_browser_context(self._crawler, request, name)
-
-    async def set_timeout(self, page: Any, request: Request) -> None:
-        page.set_default_timeout(self._milliseconds)
+            if own := self._open.get(name):
+                await own.run(own.context.close())
 
 
 def _context_of(meta: plugins.Meta) -> str:

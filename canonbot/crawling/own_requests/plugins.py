@@ -52,6 +52,7 @@ CONTEXT_OPTIONS_PUBLIC = _names(
 _WAITS = _names("wait_for_load_state wait_for_selector wait_for_timeout wait_for_url")
 _CAPTURES = _names("pdf screenshot")
 _OPTION_KEYS = (
+    *("download_handler", "proxy", "proxy_headers"),
     *("zyte_api", "zyte_api_automap", "zyte_api_default_params"),
     *("impersonate", "impersonate_args", "impersonate_curl_options"),
 )
@@ -85,14 +86,17 @@ class Plugins:
             public[key] = only(_as_dict(meta.get(key)), _ZYTE_PUBLIC) | unset
         return public
 
-    def prepare(self, request: Request, resends_cookies: bool) -> None:
-        """Keep scrapy-zyte-api to the session and the cookies that the request already has."""
+    def start_no_session(self, meta: dict[str, Any]) -> None:
+        """Starting a session of scrapy-zyte-api may run actions, such as a login."""
+        key, _ = self._zyte_route(meta)
+        if key:
+            meta["zyte_api_session_enabled"] = False
+
+    def add_cookies(self, request: Request) -> None:
+        """scrapy-zyte-api ignores the Cookie header, and under dont_merge_cookies the jar too."""
         meta = request.meta
         key, _ = self._zyte_route(meta)
-        if key:  # starting a session may run actions, such as a login
-            meta["zyte_api_session_enabled"] = False
-        # The plug-in ignores the Cookie header, and with dont_merge_cookies it ignores the jar too.
-        header = request.headers.get(b"Cookie") if resends_cookies else None
+        header = request.headers.get(b"Cookie")
         if header and self._zyte_reads_the_jar and key == "zyte_api_automap":
             domain = urlparse_cached(request).hostname
             pairs = (cookie.partition("=") for cookie in header.decode().split("; "))
@@ -124,7 +128,7 @@ def sends_data(meta: Meta) -> bool:
 
 
 def download_options(meta: Meta) -> list[object]:
-    """The meta values that decide what Zyte API or scrapy-impersonate sends back."""
+    """The meta values that choose a request's way, and so what comes back."""
     return [meta.get(key) for key in _OPTION_KEYS]
 
 

@@ -11,12 +11,13 @@ from scrapy import Item, Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
-from scrapy.utils.url import strip_url
 
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import split
-from canonbot.crawling import compat
+from canonbot.crawling.headers import titled
+from canonbot.crawling.meta import own_meta
 from canonbot.crawling.own_requests.plugins import RESPONSE_FLAGS, Plugins, only
+from canonbot.crawling.undocumented import PROXY_BY_SCHEME
 
 OWN = "canonbot_fetch"
 """The meta key that marks our requests; its value is ``target`` or ``again``."""
@@ -27,11 +28,11 @@ OTHER_ORIGIN = "canonbot_other_origin"
 PUBLIC_HEADERS = (b"Accept", b"Accept-Language", b"User-Agent", b"Proxy-Authorization")
 _PUBLIC_KEYS = (
     *("bindaddress", "cookiejar", "dont_merge_cookies", "dont_obey_robotstxt", "download_maxsize"),
-    *("download_timeout", "proxy", compat.PROXY_AUTH, compat.SPIDERS_HEADERS),
+    *("download_timeout", "download_handler", "proxy", "proxy_headers"),
 )
 _HEADERS_OF_ONE_URL = (b"Referer", b"Range", b"If-None-Match", b"If-Modified-Since")
 _KEYS_OF_ONE_DOWNLOAD = (
-    *("cache_timestamp", "cached_response", "download_latency", "is_start_request"),
+    *("cache_timestamp", "cached_response", "delayed", "download_latency", "is_start_request"),
     *("redirect_reasons", "redirect_times", "redirect_ttl", "redirect_urls", "retry_times"),
 )
 
@@ -64,10 +65,10 @@ class SentRequest(NamedTuple):
             if key not in _KEYS_OF_ONE_DOWNLOAD and not str(key).startswith("canonbot_")
         }
         is_understood = type(request).__module__.startswith("scrapy.") and (
-            _has_known_downloader(response) or meta.keys() - compat.SCRAPY_KEYS <= {"rule"}
+            _has_known_downloader(response) or own_meta(request.meta).keys() <= {"rule"}
         )
         meta, cb_kwargs = _copied([meta, request.cb_kwargs], {})
-        headers = {name: tuple(values) for name, values in dict.items(request.headers)}
+        headers = titled(request.headers)
         return cls(request.url, headers, meta, cb_kwargs, is_understood)
 
     def for_target(self, url: str, plugins: Plugins, with_referer: bool) -> "SentRequest":
@@ -78,17 +79,17 @@ class SentRequest(NamedTuple):
             headers = {name: headers[name] for name in PUBLIC_HEADERS if name in headers}
             meta = only(meta, _PUBLIC_KEYS) | plugins.public_meta(meta) | {OTHER_ORIGIN: True}
             cb_kwargs = {}
-            if self.meta.get(compat.PROXY_BY_SCHEME):  # the target's scheme may have another
+            if self.meta.get(PROXY_BY_SCHEME):  # the target's scheme may have another
                 headers.pop(b"Proxy-Authorization", None)
                 meta.pop("proxy", None)
-                meta.pop(compat.PROXY_AUTH, None)
+                meta.pop("proxy_headers", None)
         elif with_referer:
-            headers[b"Referer"] = strip_url(self.url)
+            headers[b"Referer"] = self.url.partition("#")[0]
         return SentRequest(url, headers, meta, cb_kwargs, self.is_understood)
 
-    def as_request(self, own_meta: dict[str, object]) -> Request:
+    def as_request(self, added: dict[str, object]) -> Request:
         """A request that the downloader middlewares can change without touching the spider's."""
-        meta, cb_kwargs = _copied([self.meta | own_meta, self.cb_kwargs], {})
+        meta, cb_kwargs = _copied([self.meta | added, self.cb_kwargs], {})
         return Request(self.url, NO_CALLBACK, headers=self.headers, meta=meta, cb_kwargs=cb_kwargs)
 
 

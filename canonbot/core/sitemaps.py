@@ -1,12 +1,12 @@
 """Reading one sitemap, within the limits of sitemaps.org: XML, RSS, Atom or text."""
 
+import gzip
 import re
+import zlib
 from dataclasses import dataclass, field
-from io import StringIO
+from io import BytesIO, StringIO
 from typing import NamedTuple
 from xml.parsers import expat
-
-from scrapy.utils.gz import gunzip
 
 MAX_SIZE = 50 * 2**20
 MAX_ENTRIES = 50_000
@@ -19,6 +19,7 @@ _URL_PATHS = {
     "rss": ["rss", "channel", "item", "link"],
     "feed": ["feed", "entry", "link"],
 }
+_SNIFFED = 4_096
 _CUT_SHORT = (expat.errors.XML_ERROR_NO_ELEMENTS, expat.errors.XML_ERROR_UNCLOSED_TOKEN)
 _CDATA_OR_BARE_AMPERSAND = re.compile(rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#?\w+;)", re.DOTALL)
 
@@ -27,6 +28,7 @@ class Listed(NamedTuple):
     url: str
     alternates: list[tuple[str, str]]
     """Each ``hreflang``, with its URL."""
+    lastmod: str = ""
 
 
 @dataclass
@@ -42,6 +44,20 @@ class Listing:
             self.problem = f"it has more than {MAX_ENTRIES:,} entries"
 
 
+def unpack(body: bytes, most: int) -> bytes | None:
+    """The first bytes of a body that may be gzipped. None if it is damaged."""
+    if not body.startswith(b"\x1f\x8b"):
+        return body[:most]
+    try:
+        return gzip.GzipFile(fileobj=BytesIO(body)).read(most)
+    except (OSError, EOFError, zlib.error):
+        return None
+
+
+def may_list_pages(body: bytes) -> bool:
+    return b"urlset" in (unpack(body, _SNIFFED) or b"")
+
+
 def read_sitemap(body: bytes) -> Listing:
     """What can be read of a broken one still counts.
 
@@ -49,14 +65,12 @@ def read_sitemap(body: bytes) -> Listing:
     >>> listing.entries[0].url, listing.problem
     ('http://h/?a&b', 'its XML is broken at line 1, column 32: write each & as &amp;')
     """
-    try:
-        if body.startswith(b"\x1f\x8b"):
-            body = gunzip(body, max_size=MAX_SIZE)
-    except ValueError:
-        return Listing(problem=TOO_LARGE)
-    except (OSError, EOFError):
+    unpacked = unpack(body, MAX_SIZE + 1)
+    if unpacked is None:
         return Listing(problem="its gzip data is damaged")
-    body = body.removeprefix(b"\xef\xbb\xbf")
+    if len(unpacked) > MAX_SIZE:
+        return Listing(problem=TOO_LARGE)
+    body = unpacked.removeprefix(b"\xef\xbb\xbf")
     if body.lstrip().startswith(b"http"):
         return _read_text(body)
     listing = _XmlReader().read(body)
@@ -87,6 +101,7 @@ class _XmlReader:
         self._path: list[str] = []
         self._url_path: list[str] = []
         self._text: list[str] = []
+        self._lastmod = ""
         self._alternates: list[tuple[str, str]] = []
 
     def read(self, body: bytes) -> Listing:
@@ -122,6 +137,8 @@ class _XmlReader:
     def _characters(self, text: str) -> None:
         if self._path == self._url_path:
             self._text.append(text)
+        elif self._path == ["urlset", "url", "lastmod"]:
+            self._lastmod += text
 
     def _end(self, name: str) -> None:
         if self._path == self._url_path:
@@ -129,6 +146,6 @@ class _XmlReader:
         elif self._path == self._url_path[:-1]:
             url = next(filter(None, map(str.strip, "".join(self._text).split("\0"))), "")
             if url:
-                self._listing.add(Listed(url, self._alternates))
-            self._text, self._alternates = [], []
+                self._listing.add(Listed(url, self._alternates, self._lastmod.strip()))
+            self._text, self._alternates, self._lastmod = [], [], ""
         self._path.pop()
