@@ -143,9 +143,8 @@ def test_a_redis_password_is_not_a_placeholder(web, start_redis):
 
 
 @pytest.mark.parametrize("name", ["CANONBOT_DROP", "CANONBOT_RULES"])
-def test_a_bad_setting_is_one_line_on_another_reactor(tmp_path, name):
-    reactor = "twisted.internet.selectreactor.SelectReactor"
-    settings = options(TWISTED_REACTOR=reactor, CANONBOT_OUTPUT=tmp_path, **{name: "absent"})
+def test_a_bad_setting_is_one_line_with_no_reactor(tmp_path, name):
+    settings = options(TWISTED_REACTOR_ENABLED=False, CANONBOT_OUTPUT=tmp_path, **{name: "absent"})
     crawl = run("scrapy", "crawl", "testsite", *settings)
     [line] = crawl.stderr.splitlines()
     assert crawl.returncode != 0 and name in line

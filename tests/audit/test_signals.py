@@ -5,7 +5,8 @@ import gzip
 import pytest
 from scrapy import Request
 
-from canonbot.spiders import SiteSpider, sitemaps
+from canonbot.core import sitemaps
+from canonbot.spiders import SiteSpider
 from testsite.site import Answer, Site, html, prose, redirect
 from testsite.sites import clean
 from testsite.sites.template import article, page

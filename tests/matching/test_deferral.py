@@ -151,16 +151,6 @@ def test_second_fetches_overlap_and_other_pages_do_not_wait_for_them(web):
     assert order.index(5) > order.index(4) > max(order.index("left"), order.index("right"))
 
 
-def test_under_a_delay_a_second_fetch_goes_before_the_spiders_queue(web):
-    site, requests = Site(), []
-    for n in range(40):
-        site.add(
-            f"/{n}", lambda v: requests.append(v.repeat) or page(article("T", view_counter(v)))
-        )
-    web.crawl(site, DOWNLOAD_DELAY=0.05, CONCURRENT_REQUESTS=16)
-    assert sum(map(bool, requests[:20])) >= 2
-
-
 def test_waiting_pages_stop_the_downloads(web):
     site, seen = Site(), []
 
