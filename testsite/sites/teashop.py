@@ -48,7 +48,8 @@ def teashop(night: int = 1) -> Site:
     add("/teas?page=2", "All teas", "".join(cards[_PAGE_SIZE:]), "/teas" if night == 1 else "")
     add("/offers", "Offers", links(f"/tea/{name}?ref=offers" for name in teas))
     for path, title in help_pages.items():
-        add(path, title, f"<p>{prose(title)}</p>")
+        questions = f'<h2 id="questions">Questions</h2><p>{prose(f"{title}?")}</p>'
+        add(path, title, f"<p>{prose(title)}</p>{questions}")
     add("/help", "Help", links(help_pages))
     add("/", "The Tea Shop", f"<p>{prose('welcome')}</p>")
     in_sitemap |= {*help_pages, *(f"/tea/{name}" for name in teas)}
