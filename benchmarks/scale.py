@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from benchmarks.processes import peak_mb
 from canonbot.config import Config
+from canonbot.core.items.likeness import likeness_of
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Reply
 from canonbot.crawling.startup import open_run
-from canonbot.ledger.decision import Item
-from canonbot.ledger.delivery import Delivery
-from canonbot.ledger.notes import PageNotes
-from canonbot.ledger.sources import CallbackKey, Source
+from canonbot.dedupe.copies import PageDedupe
+from canonbot.dedupe.notes import PageNotes
+from canonbot.dedupe.sources import CallbackKey, Entry, Outcome, Source
 from canonbot.matching.repository import Arrival
 from canonbot.reports import write_results
 from canonbot.stores.state import State
@@ -77,14 +77,17 @@ async def _judge_all(
         read = await parts.pages.read(Arrival(Reply(_ORIGIN + path, 200, body.encode(), "utf-8")))
         judgement = await parts.cases.judge(read, None)
         origin = Origin([read.url], body.encode(), body, state.run.started_at, time.time())
-        source = Source(read, judgement, key, key, config.signature)
-        delivery, notes = (
-            Delivery(parts.ledger_parts, source),
-            PageNotes(parts.ledger_parts, source),
+        source = Source(read, judgement, key, key)
+        dedupe, notes = (
+            PageDedupe(parts.dedupe, source),
+            PageNotes(parts.dedupe, parts.samples, source),
         )
         fields = parts.reader.read({"url": read.url, "title": read.title}, origin)
-        notes.add(await delivery.decide(Item(fields, read)))
-        await delivery.finish(has_failed=False, any_arrived=True)
+        entry = Entry(source, fields, 0, likeness=likeness_of(fields, read.url))
+        await dedupe.decide([entry])
+        notes.add(entry)
+        entry.outcome = Outcome.ARRIVED
+        await dedupe.finish(has_failed=False)
         await notes.save()
         await parts.learner.learn(judgement, notes)
     await parts.workers.leave("finished", clean=True)

@@ -38,6 +38,13 @@ class Addon:
             return
         for setting, component, priority in _COMPONENTS:
             settings.setdefault_in_component_priority_dict(setting, component, priority)
+        if config.state:
+            from canonbot.extras.history import HistoryMiddleware
+
+            # It sees what is left of a request after retries and redirects.
+            settings.setdefault_in_component_priority_dict(
+                "DOWNLOADER_MIDDLEWARES", HistoryMiddleware, 530
+            )
         if config.item_field:
             write_as_json_in_csv(settings, config.item_field)
         if config.state or settings["JOBDIR"]:

@@ -70,6 +70,13 @@ def _positive(value: object) -> float:
     return number
 
 
+def _share(value: object) -> float:
+    number = _number(value)
+    if number > 1:
+        raise ValueError(f"expected a share from 0 to 1, such as 0.2, not {value!r}")
+    return number
+
+
 def _count_or_all(value: object) -> int | None:
     return None if str(value).strip().lower() == "all" else _whole(_positive(value))
 
@@ -220,6 +227,8 @@ class Config:
     spool_mb: int | None = _setting(None, _whole)
     run: str = _setting("", _text)
     only_new: bool = _setting(False, _flag)
+    gone_after: int = _setting(2, _whole)
+    gone_limit: float = _setting(0.2, _share)
     revalidate: bool = _setting(False, _flag)
     trust_lastmod: bool = _setting(False, _flag)
 
@@ -296,6 +305,11 @@ class Config:
         """A later run or a strategy may need every fingerprint; a selector may hide a heading."""
         needs_content = type(load_strategy(self.strategy)) not in _NEED_NO_FINGERPRINT
         return not (self.state or self.run or self.reader.selectors or needs_content)
+
+    @cached_property
+    def compares_items(self) -> bool:
+        """False if the strategy's group alone decides on an item that has no key."""
+        return bool(self.compare_fields) or self.compares_whole_items
 
     @cached_property
     def compares_whole_items(self) -> bool:

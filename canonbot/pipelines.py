@@ -14,7 +14,7 @@ from canonbot.crawling.faults import Faults
 from canonbot.crawling.itemflow import ItemFlow
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.visits import Visits
-from canonbot.ledger.samples import FieldSamples
+from canonbot.dedupe.samples import FieldSamples
 from canonbot.reports import write_results
 from canonbot.reports.summary import summarise_for_spider
 from canonbot.signals import results_ready
@@ -39,8 +39,8 @@ class DedupePipeline:
         return cls(parts.visits, parts.flow, parts.actions)
 
     async def process_item(self, item: Any) -> Any:
-        read = self.visits.receive(item)
-        why_dropped = "" if read is None else await self.flow.decide(read)
+        bound = self.visits.receive(item)
+        why_dropped = await self.flow.decide(*bound) if bound else self.flow.pass_unjudged(item)
         if why_dropped:
             raise DropItem(why_dropped, log_level="DEBUG")
         return item
@@ -64,7 +64,7 @@ class GroupStatsPipeline:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "GroupStatsPipeline":
         p = parts_of(crawler)
-        pipeline = cls(crawler, p.state, p.folder, p.lifecycle, p.ledger_parts.samples, p.faults)
+        pipeline = cls(crawler, p.state, p.folder, p.lifecycle, p.samples, p.faults)
         # Scrapy stops closing pipelines as soon as one of them fails.
         crawler.signals.connect(pipeline.close_spider, spider_closed)
         return pipeline
@@ -90,5 +90,7 @@ class GroupStatsPipeline:
         for kind, counts in totals.items():
             for name, count in counts.items():
                 self.crawler.stats.set_value(f"canonbot/{kind}/{name}", count)
-        logger.info("Summary:\n%s", summarise_for_spider(stats))
+        summary = summarise_for_spider(stats)
+        has_warning = summary.startswith(("Warning:", "Error:"))
+        logger.log(logging.WARNING if has_warning else logging.INFO, "Summary:\n%s", summary)
         self.crawler.signals.send_catch_log(results_ready, stats=stats)

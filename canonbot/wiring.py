@@ -6,7 +6,6 @@ Only the hooks and the commands import this module.
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
@@ -17,7 +16,6 @@ from canonbot.core.items.fields import FieldChoice
 from canonbot.crawling.actions import ItemActions
 from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
-from canonbot.crawling.closing import Closing, announce
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
@@ -26,7 +24,6 @@ from canonbot.crawling.itemflow import ItemFlow
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
 from canonbot.crawling.replies import origin_of
-from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.revalidation import Revalidator
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import open_run, plain_errors
@@ -34,18 +31,15 @@ from canonbot.crawling.trust import Trust
 from canonbot.crawling.undocumented import is_a_crawl
 from canonbot.crawling.urlfield import UrlField
 from canonbot.crawling.visits import Visits
-from canonbot.ledger.book import Announce, Ledger
-from canonbot.ledger.decision import DropSettings
-from canonbot.ledger.drafts import LedgerParts
-from canonbot.ledger.evidence import Investigator
-from canonbot.ledger.notices import NoticeWatch
-from canonbot.ledger.reader import ItemReader
-from canonbot.ledger.requests import RequestLog
-from canonbot.ledger.samples import FieldSamples
+from canonbot.dedupe.comparing import Comparer
+from canonbot.dedupe.copies import Dedupe
+from canonbot.dedupe.reader import ItemReader
+from canonbot.dedupe.samples import FieldSamples
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.deferral import Deferral
 from canonbot.matching.earlier import EarlierPages
+from canonbot.matching.investigator import Investigator
 from canonbot.matching.matcher import Matcher
 from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.repository import PageRepository
@@ -70,7 +64,6 @@ class RunParts:
         on_count: Callable[[str, int], None] | None = None,
         has_items: bool = True,
         concurrency: int = 16,
-        on_change: Announce | None = None,
     ) -> None:
         self.state = state
         self.config = config
@@ -96,19 +89,16 @@ class RunParts:
 
         ignored = (*config.ignore_fields, *filter(None, [config.item_field]))
         named = tuple(name for name in config.compare_fields if name != ALL_FIELDS)
-        compares_items = config.compares_whole_items or bool(named)
         has_records = bool(config.item_key or config.state)
         is_whole = config.compares_whole_items or (has_records and not named)
         choice = FieldChoice(is_whole, ignored, named)
-        settings = DropSettings(choice, compares_items, config.only_new, config.drop_equal_items)
-        self.ledger = Ledger(state, self.workers, config, on_change if config.drop else None)
-        self.reader = ItemReader(choice, self.ledger.id_fields)
+        self.reader = ItemReader(choice)
+        self.samples = FieldSamples(count)
         self.investigator = Investigator(state, config, self.pages, self.measurer, self.cases)
-        self.ledger_parts = LedgerParts(
-            self.ledger, self.claims, self.investigator, FieldSamples(count), config, settings
-        )
+        comparer = Comparer(choice, self.investigator, config.only_new)
+        self.dedupe = Dedupe(state, self.workers, self.claims, comparer, config)
         self.learner = RuleLearner(
-            self.rules, self.pages, self.measurer, has_items and compares_items, concurrency
+            self.rules, self.pages, self.measurer, has_items and config.compares_items, concurrency
         )
 
 
@@ -137,11 +127,10 @@ class CrawlParts(RunParts):
             lambda name, amount: inc_value(f"canonbot/{name}", amount),
             True,
             concurrency,
-            partial(announce, crawler),
         )
         count, faults, pages, rules = self.workers.count, self.faults, self.pages, self.rules
 
-        self.callback_keys = CallbackKeys(crawler, config, state.run, self.workers)
+        self.callback_keys = CallbackKeys(crawler, config, state.run)
         self.downloads = SharedDownloads(pages, crawler, config.fetch_timeout * 2, count)
         fingerprinter = crawler.request_fingerprinter
         assert fingerprinter is not None
@@ -164,27 +153,22 @@ class CrawlParts(RunParts):
         name = f"{safe_name(state.run.name)}-{self.workers.me.id}.jsonl"
         dropped = self.folder / "dropped" / name if self.folder else None
         self.actions = ItemActions(config, dropped, count, faults)
-        url_field = UrlField(config.url_field, state.canonicals, self.actions, count)
+        self.url_field = UrlField(config.url_field, state.canonicals, self.actions, count)
         self.flow = ItemFlow(
-            self.ledger_parts,
+            self.dedupe,
             self.reader,
-            self.callback_keys,
-            url_field,
+            self.samples,
+            self.url_field,
             self.actions,
             self.learner,
             faults,
         )
-        self.requests = self.notices = self.revalidator = closing = None
+        self.trust, self.revalidator = Trust(crawler, state, count), None
         if config.state:
-            log = RequestLog(state.outcomes, self.claims)
-            self.requests = RequestTracker(crawler, log, pages, faults)
-            self.notices = NoticeWatch(state, self.investigator, self.workers)
-            parts, trust = self.ledger_parts, Trust(crawler, state, count)
-            self.revalidator = Revalidator(crawler, parts, pages, self.callback_keys, trust, faults)
-            closing = Closing(crawler, parts, self.requests, self.notices, trust, faults)
-        self.visits = Visits(
-            crawler.signals, self.flow, self.requests, self.revalidator, self.skipper, faults
-        )
+            self.revalidator = Revalidator(
+                crawler, config, self.investigator, pages, self.callback_keys, self.trust, faults
+            )
+        self.visits = Visits(crawler.signals, self.flow, self.revalidator, self.skipper, faults)
         self.mentions = MentionLog(state.mentions, pages)
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(
@@ -193,13 +177,11 @@ class CrawlParts(RunParts):
             self.workers,
             self.claims,
             self.matcher,
-            self.ledger,
-            closing,
+            config,
             self.mentions,
             rules,
             self.skipper,
             users_rules,
-            bool(config.run),
             faults,
             exports,
             cleanup.pop_all(),

@@ -12,7 +12,6 @@ from canonbot.stores.records import Mentions
 Find = Callable[[str], Awaitable[Page | None]]
 """From a key to the page that was downloaded for it, unless that is a notice."""
 
-_GONE = (404, 410)
 _SHOWN = 3
 
 
@@ -42,7 +41,7 @@ def _of_listing(page: Page, sitemap: str) -> Iterator[Finding]:
 def findings_of_failure(page: Page, mentions: Mentions, is_only_named: bool) -> Iterator[Finding]:
     if not page.for_spider or page.status == 304 or (is_only_named and _is_dead(page)):
         return
-    if page.status not in _GONE:
+    if page.status not in chains.REMOVED:
         error = page.error.removeprefix(f"{chains.UNFETCHED}: ")
         yield Finding("page-unreadable", error or f"it answers {page.status}")
     elif mentions.links or page.referer:

@@ -37,6 +37,12 @@ SETTINGS = {
     "TELNETCONSOLE_ENABLED": False,
     "REMOTE_CONTROL_ENABLED": False,
 }
+# An item that holds only its address is judged by its page, so any change in the content is listed.
+_WITH_A_STATE = {
+    "CANONBOT_ONLY_NEW": True,
+    "CANONBOT_URL_FIELD": "url",
+    "CANONBOT_IGNORE_FIELDS": ["title"],
+}
 
 
 def crawl(args: Namespace) -> int:
@@ -49,8 +55,8 @@ def crawl(args: Namespace) -> int:
     settings.set("CLOSESPIDER_PAGECOUNT", args.max_pages)
     settings.set("CANONBOT_OUTPUT", args.output)
     settings.setdict(dict(args.settings), priority="cmdline")
-    if settings["CANONBOT_STATE"]:  # so that a page is compared with its past, and not its title
-        settings.setdict({"CANONBOT_ONLY_NEW": True, "CANONBOT_URL_FIELD": "url"}, "default")
+    if settings["CANONBOT_STATE"]:
+        settings.setdict(_WITH_A_STATE, "default")
     if not Config.from_settings(settings).enabled:
         raise CanonbotError("CANONBOT_ENABLED is false, so there is nothing to do.")
 

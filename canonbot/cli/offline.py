@@ -12,7 +12,7 @@ from scrapy.settings import Settings
 
 from canonbot.cli.terminal import EXIT_ERROR, Progress, conclude
 from canonbot.config import Config
-from canonbot.crawling.startup import open_run
+from canonbot.crawling.startup import open_run, upgrade
 from canonbot.errors import ArchiveError, CanonbotError
 from canonbot.feeds.resolve import resolve_feed
 from canonbot.output import Output, last_stats
@@ -64,6 +64,7 @@ def dedupe(args: Namespace) -> int:
         state, folder = open_run(config, spider.name, None, cleanup)
         p = RunParts(state, config, has_items=False)
         run = ArchiveRun(state, p.workers, p.pages, p.measurer, p.cases, p.learner, p.faults)
+        asyncio.run(upgrade(state, config))
         asyncio.run(run.run(args.archives, advance))
         progress.clear()
         if run.problems and not run.has_captures:

@@ -44,9 +44,6 @@ class Speller:
             if not any(fnmatchcase(str(key), pattern) for pattern in self.ignored_keys)
         }
 
-    def name_of(self, function: FunctionType) -> str:
-        return f"{function.__module__}.{function.__qualname__}"
-
     def spell(self, value: object, path: tuple[int, ...] = ()) -> str:
         if value is None or isinstance(value, _PLAIN):
             return repr(value)
@@ -64,7 +61,9 @@ class Speller:
             cells = zip(code.co_freevars, value.__closure__ or (), strict=True)
             held = [cell.cell_contents for name, cell in cells if name != "__class__"]
             line = code.co_firstlineno if "<" in value.__qualname__ else ""
-            return f"{self.name_of(value)}{line}{spell((held, value.__defaults__))}"
+            return (
+                f"{value.__module__}.{value.__qualname__}{line}{spell((held, value.__defaults__))}"
+            )
         if isinstance(value, partial):
             return spell((value.func, value.args, value.keywords))
         if isinstance(value, list | tuple):

@@ -21,6 +21,8 @@ SPARED = "spared"
 TOO_LONG = "too-long"
 
 MAX_REDIRECTS = 10
+REMOVED = (404, 410)
+"""The statuses by which a site says that a page does not exist."""
 
 _SAYS_NOTHING = (304, 429)  # Not Modified, Too Many Requests
 

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from cachetools import LRUCache
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from canonbot.core import limits
 from canonbot.core.content.blocks import BlockList
@@ -121,6 +121,25 @@ class Page(Struct, omit_defaults=True):
     @property
     def comparable(self) -> bool:
         return self.content is not None and not self.content.empty
+
+    def has_fingerprint_of(self, other: "Page") -> bool:
+        if self.content is None or other.content is None:
+            return False
+        # Of two runs, only one may have looked inside a file.
+        is_one_file = self.body == other.body and not (self.encoding or other.encoding)
+        return is_one_file or self.content.digest == other.content.digest
+
+    def brief(self) -> "Page":
+        """Only as much as it takes to find its body and compare it."""
+        return structs.replace(
+            self,
+            declarations=(),
+            declaration=None,
+            title="",
+            referer="",
+            alternates=(),
+            headings=(),
+        )
 
 
 class Reply(Struct):
@@ -288,8 +307,8 @@ class Reader:
     def selected_texts(self, page: Page, body: bytes) -> SelectedTexts:
         return selected_texts(_document(page, body), self.selectors)
 
-    def body(self, page: Page, body: bytes, streams: bool = True) -> Body:
-        return Body(_document(page, body), self.selectors, streams)
+    def body(self, page: Page, body: bytes) -> Body:
+        return Body(_document(page, body), self.selectors)
 
 
 @contextmanager

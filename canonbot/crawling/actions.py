@@ -13,12 +13,29 @@ from canonbot.core.items.fields import flatten
 from canonbot.core.words import is_named
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.undocumented import FeedEncoder
-from canonbot.ledger.decision import DUPLICATE, EARLIER_RUN, EQUAL_ITEM, NOTICE, Decision
-from canonbot.ledger.sources import Source
+from canonbot.dedupe.sources import (
+    DUPLICATE,
+    EARLIER_RUN,
+    EQUAL_ITEM,
+    NOTICE,
+    UNRECORDED,
+    Dropped,
+    Entry,
+    Source,
+)
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
+from canonbot.stores.records import UNCHANGED
 
 logger = logging.getLogger("canonbot.pipelines")
+
+_MESSAGES = {
+    DUPLICATE: "What {url} gave was delivered from {other}",
+    EARLIER_RUN: "What {url} gave was delivered from {other} in an earlier run",
+    EQUAL_ITEM: "An item equal to that of {url} was delivered from {other}",
+    NOTICE: "{url} shows a notice in place of its content",
+    UNRECORDED: "The state cannot be written, so the item is left for the next run",
+}
 
 
 def _verdict_on(source: Source) -> dict[str, Any]:
@@ -27,6 +44,13 @@ def _verdict_on(source: Source) -> dict[str, Any]:
         return {"group": None, "url": source.page.url, "verdict": "record"}
     group, reason = short_digest(judgement.verdict.group), judgement.verdict.reason
     return {"group": group, "url": judgement.canonical.url, "verdict": reason}
+
+
+def _with_text_keys(value: Any) -> Any:
+    """JSON takes no date or tuple for a key."""
+    if ItemAdapter.is_item(value):
+        return {str(key): _with_text_keys(inner) for key, inner in ItemAdapter(value).items()}
+    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
 
 
 class ItemActions:
@@ -44,43 +68,33 @@ class ItemActions:
         self._warned: set[str] = set()
         self._first_carried: dict[str, str] | None = None
 
-    def drop(self, item: Any, source: Source, decision: Decision, is_record: bool) -> str:
+    def drop(self, item: Any, entry: Entry | None, dropped: Dropped) -> str:
         """Save the item, and say why it goes. Empty if it must be kept all the same."""
         if self._is_dry_run:
             self._count("items/would_drop")
             return ""
-        url, verdict = source.page.url, _verdict_on(source)
-        row = {"url": url, "group": verdict["group"], "reason": NOTICE}
-        row |= {"delivered_by": None, "earlier_run": False}
-        why, message = NOTICE, f"{url} shows a notice in place of its content"
-        if decision.why != NOTICE and decision.proof is not None:
-            witness = decision.proof.witness
-            why = EARLIER_RUN if witness.is_of_earlier_run else DUPLICATE
-            row["reason"] = "record" if is_record else verdict["verdict"]
-            row |= {"delivered_by": witness.delivered_by, "earlier_run": why == EARLIER_RUN}
-            what = "This record on" if is_record else "The content of"
-            when = " in an earlier run" if why == EARLIER_RUN else ""
-            if decision.why == EQUAL_ITEM:
-                why = row["reason"] = EQUAL_ITEM
-                what = "An item equal to that of"
-            message = f"{what} {url} was delivered from {witness.delivered_by}{when}"
+        url, verdict = (entry.source.page.url, _verdict_on(entry.source)) if entry else ("", {})
+        why = EARLIER_RUN if dropped.is_earlier and dropped.reason == DUPLICATE else dropped.reason
+        row = {"url": url, "group": verdict.get("group"), "reason": why}
+        if why == DUPLICATE:
+            row["reason"] = "record" if entry and entry.key else verdict["verdict"]
+        row |= {"delivered_by": dropped.delivered_by or None, "earlier_run": dropped.is_earlier}
         with self._faults.guard(url):
             self._save(item, row)
             self._note_fields(item)
             self._count("items/dropped")
             self._count(f"items/dropped/{why}")
-            message = printable(message)
+            message = printable(_MESSAGES[why].format(url=url, other=dropped.delivered_by))
             if not self._has_dropped:
                 logger.info("Dropped an item: %s. LOG_LEVEL=DEBUG logs every drop.", message)
             self._has_dropped = True
             return message
-        return ""
+        return _MESSAGES[why] if why == UNRECORDED else ""  # the disk may be full
 
     def _save(self, item: Any, row: dict[str, Any]) -> None:
         if self._path is None:
             return
-        is_plain = type(item) is dict or not ItemAdapter.is_item(item)
-        row["item"] = item if is_plain else ItemAdapter(item).asdict()
+        row["item"] = _with_text_keys(item)
         line = self._encoder.encode(row)
         if self._file is None:
             self._path.parent.mkdir(exist_ok=True)
@@ -88,7 +102,8 @@ class ItemActions:
         self._file.write(f"{line}\n")
         self._file.flush()
 
-    def keep(self, item: Any, source: Source, decision: Decision | None) -> None:
+    def keep(self, item: Any, source: Source, entry: Entry | None) -> str:
+        """Returns no reason to drop it."""
         self._has_kept = True
         self._count("items/kept")
         if self._first_carried is None:
@@ -97,11 +112,12 @@ class ItemActions:
             self._count("items/other_carried_data")
         self._note_fields(item)
         if self._verdict_field:
-            is_duplicate = decision is not None and not decision.keep
+            is_duplicate = entry is not None and entry.dropped is not None
             verdict = _verdict_on(source) | {"duplicate": is_duplicate}
-            if decision is not None and self._tells_change:
-                verdict["change"] = decision.change
+            if entry is not None and self._tells_change:
+                verdict["change"] = entry.change or UNCHANGED
             self.set(item, "CANONBOT_ITEM_FIELD", self._verdict_field, verdict)
+        return ""
 
     def set(self, item: Any, setting: str, name: str, value: object) -> None:
         try:

@@ -20,11 +20,8 @@ from canonbot.core.items.fields import flatten
 from canonbot.core.times import times_in
 from canonbot.crawling.headers import titled
 from canonbot.crawling.meta import note_private_keys, own_meta
-from canonbot.ledger.sources import CallbackKey
-from canonbot.stores.base import FORMAT
-from canonbot.stores.migrations.keys import Format1Speller, old_key_of
+from canonbot.dedupe.sources import CallbackKey
 from canonbot.stores.records import Run
-from canonbot.stores.workers import WorkerRegistry
 
 HEADERS = "canonbot_headers"
 """The meta key with a digest of each header that the spider set, if it set any."""
@@ -51,17 +48,14 @@ _MAX_TIME_TEXT = 100
 
 
 class CallbackKeys:
-    def __init__(self, crawler: Crawler, config: Config, run: Run, workers: WorkerRegistry) -> None:
+    def __init__(self, crawler: Crawler, config: Config, run: Run) -> None:
         assert crawler.spider is not None
         self._spider = crawler.spider
         self._ignored_keys = config.ignore_meta
-        self._compared_fields = config.compare_fields
         self._run = run
         self._default_headers = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
         self._default_headers.setdefault(b"User-Agent", crawler.settings["USER_AGENT"])
         self._speller = Speller(self._spider, config.ignore_meta)
-        self._old_speller = Format1Speller(self._spider, config.ignore_meta)
-        self._workers = workers
         self._bare_keys: dict[object, CallbackKey] = {}
         self._own_arguments: WeakKeyDictionary[Request, set[str]] = WeakKeyDictionary()
         crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
@@ -127,15 +121,7 @@ class CallbackKeys:
             for key, value in entries.items()
             if self._is_unsteady(value)
         )
-        old_id = ""
-        if self._workers.oldest_format == 1:
-            old_id = self._old_speller.id_of(self._spider.name, callback, meta, arguments)
-        return CallbackKey(name, carried, old_id, searchable, unsteady)
-
-    def old_key_of(self, item: object) -> str:
-        """Empty unless the state has deliveries of an older format."""
-        is_old = self._workers.oldest_format < FORMAT
-        return old_key_of(item, self._compared_fields, self._speller) if is_old else ""
+        return CallbackKey(name, carried, searchable, unsteady)
 
     def _is_unsteady(self, value: object) -> bool:
         """Whether it holds something that cannot be read, or a time within this run."""

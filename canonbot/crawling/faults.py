@@ -1,7 +1,7 @@
 """What goes wrong inside canonbot: the page is kept, and the failure is counted and said once."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from cachetools import LRUCache
@@ -20,6 +20,8 @@ class Faults:
         self._count = count
         self._store_is_down = False
         self._first_error = ""
+        self.on_store_failure: Callable[[], None] | None = None
+        """Set if the crawl cannot go on without its state."""
         self._failed_urls: LRUCache[str, bool] = LRUCache(_RECENT_PAGES)
 
     @contextmanager
@@ -56,13 +58,22 @@ class Faults:
 
     def _store_failed(self, error: StoreError) -> None:
         self._count("errors/store")
-        if not self._store_is_down:
-            logger.warning(
-                "%s. Every page is kept until the state is back.", str(error).rstrip(".")
+        was_down, self._store_is_down, cause = self._store_is_down, True, str(error).rstrip(".")
+        if was_down:
+            return
+        if self.on_store_failure is None:
+            logger.warning("%s. Every page is kept until the state is back.", cause)
+        else:
+            logger.error(
+                "%s. The crawl stops, since a change that is not recorded could be lost. "
+                "Mend that and crawl again: what was not delivered comes then.",
+                cause,
             )
-        self._store_is_down = True
+            self.on_store_failure()
 
     def store_answered(self) -> None:
+        if self.on_store_failure is not None:
+            return
         if self._store_is_down:
             logger.info("The state is back; duplicates are dropped again.")
         self._store_is_down = False

@@ -242,5 +242,8 @@ class _ForPage(NamedTuple):
     async def target(self, url: str, key: str) -> Page | str:
         return await self.fetcher.target(self.sent, self.page, url, key)
 
+    def on_site_of(self, page: Page) -> Fetcher:
+        return self._replace(page=page)
+
     async def again(self, page: Page) -> Reply | None:
         return await self.fetcher.again(page, self.sent if page is self.page else None)

@@ -11,13 +11,14 @@ from scrapy.utils.asyncio import create_looping_call
 from scrapy.utils.defer import deferred_from_coro
 
 from canonbot.audit.mentions import MentionLog
+from canonbot.config import Config
 from canonbot.core.urlrules.records import RuleRecord
-from canonbot.crawling.closing import Closing
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
+from canonbot.crawling.ports import History
 from canonbot.crawling.skipper import Skipper
+from canonbot.crawling.startup import upgrade
 from canonbot.errors import StoreError, has_mostly_failed
-from canonbot.ledger.book import Ledger
 from canonbot.matching.matcher import Matcher
 from canonbot.skipping.rules import UrlRules
 from canonbot.stores.claims import Claims
@@ -41,19 +42,16 @@ class RunLifecycle:
     workers: WorkerRegistry
     claims: Claims
     matcher: Matcher
-    ledger: Ledger
-    closing: Closing | None
-    """There is one only if the user keeps the state across runs."""
+    config: Config
     mentions: MentionLog
     rules: UrlRules
     skipper: Skipper | None
     users_rules: Sequence[RuleRecord]
-    is_named: bool
-    """The user gave the run its name."""
     faults: Faults
     exports: ExportWatch | None
     cleanup: ExitStack
     """Closes the state and the output folder."""
+    history: History | None = None
 
     def __post_init__(self) -> None:
         self._ticker = create_looping_call(self._start_tick)
@@ -67,8 +65,10 @@ class RunLifecycle:
 
     async def _spider_opened(self) -> None:
         with self.faults.guard_step("starting"):
+            await upgrade(self.state, self.config)
             self._warn_about(await self.workers.join())
-            await self.ledger.open()
+            if self.history is not None:
+                await self.history.open()
             await self.rules.load(self.users_rules)
             if self.skipper is not None:
                 await self.skipper.restore_withdrawn()
@@ -85,7 +85,7 @@ class RunLifecycle:
                 "crawl again with a new JOBDIR and -s CANONBOT_STATE=%s -s CANONBOT_ONLY_NEW=1",
                 self.state.store.location,
             )
-        elif self.is_named and earlier and all(w.ended == "finished" for w in earlier):
+        elif self.config.run and earlier and all(w.ended == "finished" for w in earlier):
             logger.warning(
                 "The run %r has finished before, and what it delivered then will be dropped now. "
                 "Give each new crawl a new CANONBOT_RUN.",
@@ -120,8 +120,8 @@ class RunLifecycle:
             self.workers.me.drained = self.crawler.engine.spider_is_idle()
             await self.matcher.catch_up()
             await self.mentions.save()
-            if self.closing is not None:
-                await self.closing.finish()
+            if self.history is not None:
+                await self.history.finish()
         try:
             await self.workers.save()
         except StoreError:
@@ -136,8 +136,7 @@ class RunLifecycle:
 
     async def _spider_closed(self, reason: str) -> None:
         self._close_reason = reason
-        if has_mostly_failed(self.workers.me.counts):  # Scrapy's commands exit with 1
-            self.crawler.stats.set_value("finish_reason_error", True)
+        self._mark_failure()
         if not self._has_started:  # closed as it opened, so engine_stopped is never sent
             await self._engine_stopped()
 
@@ -156,9 +155,15 @@ class RunLifecycle:
             )
         self.state.store.try_again()
         with self.faults.guard_step("closing the state"), self.cleanup:
-            if not failure:
-                await self.ledger.close()
+            if self.history is not None and not failure:
+                await self.history.commit()
             await self.workers.leave(self._close_reason or "stopped", clean=not failure)
             if self._close_reason == "finished" or not self.state.run.resumable:
                 await compact_spool(self.state, self.workers)
         self.faults.log_conclusion(self.workers.me.counts)
+        self._mark_failure()
+
+    def _mark_failure(self) -> None:
+        """Scrapy's commands then exit with 1."""
+        if has_mostly_failed(self.workers.me.counts) or (self.history and self.history.is_stopped):
+            self.crawler.stats.set_value("finish_reason_error", True)

@@ -14,6 +14,8 @@ from scrapy.crawler import Crawler
 from scrapy.http import BodyFileResponse, Headers, Response
 from scrapy.utils.response import response_from_dict
 
+from canonbot.config import Config
+from canonbot.core.chains import REMOVED
 from canonbot.core.digests import digest, digest_bytes
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.urls import site_of, url_key
@@ -24,9 +26,8 @@ from canonbot.crawling.lastmod import has_passed, lastmods_in, latest_moment
 from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import REDIRECTS, is_compared, is_rendered
 from canonbot.crawling.trust import IN_FULL, LASTMOD, RUNS_BETWEEN_CHECKS, VALIDATORS, Trust
-from canonbot.ledger.drafts import LedgerParts
-from canonbot.ledger.requests import REMOVED
-from canonbot.ledger.sources import Source
+from canonbot.dedupe.sources import Source
+from canonbot.matching.investigator import Investigator
 from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import StoredReply
 
@@ -74,25 +75,26 @@ class Revalidator:
     """There is one only if the user keeps the state across runs."""
 
     _crawler: Crawler
-    _parts: LedgerParts
+    _config: Config
+    _investigator: Investigator
     _pages: PageRepository
     _callback_keys: CallbackKeys
     _trust: Trust
     _faults: Faults
 
     def __post_init__(self) -> None:
-        self._state = self._parts.ledger.state
-        self._count = self._parts.ledger.workers.count
+        self._state = self._trust.state
+        self._count = self._trust.count
         self._fetches: WeakKeyDictionary[Request, _Exchange] = WeakKeyDictionary()
         self._turns = count()
-        if self._parts.config.revalidate:
+        if self._config.revalidate:
             connect = self._crawler.signals.connect
             connect(self._add_conditions, signals.request_reached_downloader)
             connect(self._hide_from_cache, signals.response_downloaded)
 
     async def before_download(self, request: Request, may_spare: bool = True) -> Response | None:
         """The stored response, if the sitemap spares the request."""
-        started, key, config = time.perf_counter(), url_key(request.url), self._parts.config
+        started, key, config = time.perf_counter(), url_key(request.url), self._config
         is_wanted_in_full = request.meta.pop(IN_FULL, False) or request.meta.get("dont_cache")
         is_own = any(name in request.headers for name in (*_CONDITIONS, b"Range"))
         if is_own or is_rendered(request) or not is_compared(request):
@@ -165,7 +167,7 @@ class Revalidator:
                 await self._state.replies.delete(old.key)
                 if old.cached:
                     await self._state.outdated.put(old.key + old.body, True)
-                if self._parts.config.trust_lastmod and fetch.is_vouched_by_sitemap:
+                if self._config.trust_lastmod and fetch.is_vouched_by_sitemap:
                     await self._trust.withdraw(old, LASTMOD)
         return None
 
@@ -222,7 +224,7 @@ class Revalidator:
         if is_barred or response.status != 200 or page.limit or len(response.body) > MAX_BODY_SIZE:
             await self._state.replies.delete(page.key)
             return
-        config = self._parts.config
+        config = self._config
         if not page.spooled and (config.revalidate or config.trust_lastmod):
             page.spooled = await self._pages.spool(response.body)
         for name in (*_OF_THE_TRANSFER, b"Set-Cookie", b"Age"):
@@ -244,7 +246,7 @@ class Revalidator:
         has_changed: bool,
     ) -> None:
         """A page was downloaded in full. Did what would have spared that tell the truth?"""
-        config, page = self._parts.config, source.page
+        config, page = self._config, source.page
         # A server that is given an ETag pays no heed to the date.
         stored = Headers(old.headers)
         name = b"Etag" if b"Etag" in stored else b"Last-Modified"
@@ -256,6 +258,6 @@ class Revalidator:
                 self._count(f"revalidation/avoidable/{kind}")
                 self._count(f"revalidation/avoidable_bytes/{kind}", fetch.size)
             elif page.body != old.page.body:
-                evidence = await self._parts.investigator.compare(page, old.page, source.fetcher)
+                evidence = await self._investigator.compare(page, old.page, source.fetcher)
                 if has_changed or evidence.change is not None:
                     await self._trust.withdraw(page, kind)

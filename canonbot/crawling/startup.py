@@ -1,6 +1,7 @@
 """Starting a run: its name, its folder and its state. A failure stops the crawl with one line."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -15,8 +16,8 @@ from canonbot.errors import CanonbotError, SettingError
 from canonbot.output import Output, last_stats, replacing, safe_name
 from canonbot.reports.changes import discard_changes
 from canonbot.stores import open_store
+from canonbot.stores.base import FORMAT
 from canonbot.stores.housekeeping import prune_dropped, prune_states
-from canonbot.stores.migrations import state_of_job
 from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
 from canonbot.stores.workers import describe_run, new_name
@@ -58,7 +59,7 @@ def open_run(
     if (config.revalidate or config.trust_lastmod) and not config.state:
         name = "REVALIDATE" if config.revalidate else "TRUST_LASTMOD"
         raise SettingError(f"CANONBOT_{name} needs CANONBOT_STATE, where earlier replies are kept.")
-    job_state = state_of_job(Path(jobdir)) if jobdir else None
+    job_state = _state_of_job(Path(jobdir)) if jobdir else None
     name = config.run or (_name_in(Path(jobdir)) if jobdir else new_name())
     wanted = f"canonbot-out/{safe_name(spider)}" if config.output is None else config.output
     folder = None
@@ -83,6 +84,23 @@ def open_run(
     state = State(store, describe_run(name, spider, config, resumable=bool(jobdir)))
     store.spool_tag = state.id[:8]
     return state, folder
+
+
+async def upgrade(state: State, config: Config) -> None:
+    """Call this before the state is used."""
+    if state.store.format < FORMAT:
+        from canonbot.migration import migrate
+
+        await migrate(state, config)
+
+
+def _state_of_job(jobdir: Path) -> Path:
+    """Scrapy does not expand ``~`` in JOBDIR. A paused job may have its state under the home."""
+    path = jobdir / "canonbot.sqlite3"
+    at_home = os.path.expanduser(path)
+    if os.path.exists(jobdir / "canonbot.run") and not os.path.exists(path):
+        return Path(at_home if os.path.exists(at_home) else path).absolute()
+    return path.absolute()
 
 
 def _name_in(jobdir: Path) -> str:

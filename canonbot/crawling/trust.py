@@ -32,8 +32,8 @@ _ADDED_ON_THE_WAY = ("download_slot", "download_latency", "download_timeout", "r
 class Trust:
     def __init__(self, crawler: Crawler, state: State, count: Count) -> None:
         self._crawler = crawler
-        self._state = state
-        self._count = count
+        self.state = state
+        self.count = count
         self._checked: Counter[str] = Counter()
         self._held: dict[str, Request] = {}
         """The spared requests that cannot be stored."""
@@ -44,7 +44,7 @@ class Trust:
         """The keys of the pages to which a second sitemap has given a later date."""
 
     async def holds(self, site: str, kind: str) -> bool:
-        lied_at = await self._state.distrust.get(f"{site} {kind}")
+        lied_at = await self.state.distrust.get(f"{site} {kind}")
         return lied_at is None or time.time() - lied_at > _DISTRUST_SECONDS
 
     def wants_check(self, site: str, turn: int) -> bool:
@@ -52,7 +52,7 @@ class Trust:
         if self._checked[site] >= _CHECKED_AT_FIRST and turn and len(self._held) < _MAX_HELD:
             return False
         self._checked[site] += 1
-        self._count("revalidation/checked")
+        self.count("revalidation/checked")
         return True
 
     async def note_spared(self, request: Request, kind: str) -> None:
@@ -66,7 +66,7 @@ class Trust:
         stored = stored_request(again, self._crawler.spider)
         if stored is None:
             self._held[entry] = again
-        await self._state.spared.put(entry, stored or "")
+        await self.state.spared.put(entry, stored or "")
 
     async def withdraw(self, page: Page, kind: str) -> None:
         if await self.holds(page.site, kind):
@@ -76,9 +76,9 @@ class Trust:
                 page.url,
                 _NAMES[kind],
             )
-        self._count("revalidation/lies")
-        await self._state.distrust.put(f"{page.site} {kind}", time.time())
-        await self._state.lies.put(page.key, _NAMES[kind])
+        self.count("revalidation/lies")
+        await self.state.distrust.put(f"{page.site} {kind}", time.time())
+        await self.state.lies.put(page.key, _NAMES[kind])
 
     async def fetch_after_all(self) -> bool:
         """When the spider is idle: ask again for what a lie spared. Return whether there is any.
@@ -88,7 +88,7 @@ class Trust:
         last = set() if self._has_probed else set(self._last.values())
         self._has_probed, has_asked = True, False
         holding: dict[tuple[str, str], bool] = {}
-        async for batch in self._state.spared.batches():
+        async for batch in self.state.spared.batches():
             for entry, stored in batch:
                 site, kind, url = entry.split(" ", 2)
                 if (site, kind) not in holding:
@@ -99,13 +99,13 @@ class Trust:
                 if (
                     is_due
                     and (stored or entry in self._held)
-                    and await self._state.spared.delete(entry)
+                    and await self.state.spared.delete(entry)
                 ):
                     request = self._held.pop(entry, None)
                     assert self._crawler.engine is not None
                     self._crawler.engine.crawl(
                         request or restored_request(stored, self._crawler.spider)
                     )
-                    self._count("revalidation/fetched_after_all")
+                    self.count("revalidation/fetched_after_all")
                     has_asked = True
         return has_asked

@@ -9,7 +9,7 @@ from scrapy.http import Response
 from canonbot.core.items.fields import flatten
 from canonbot.core.urls import resolve, url_key, without_anchor
 from canonbot.crawling.actions import ItemActions
-from canonbot.ledger.sources import Source
+from canonbot.dedupe.sources import Source
 from canonbot.matching.ports import Count
 from canonbot.stores.state import Table
 
@@ -25,7 +25,7 @@ class UrlField:
         """Return whether the field names this page, and whether it got an earlier page's URL."""
         if not self._name or not ItemAdapter.is_item(item):
             return False, False
-        value = self._value_in(item)
+        value = self.value_in(item)
         own = source.judgement.verified_url if source.judgement else ""
         is_own = _is_own_address(value, response)
         url = own if is_own else await self._of_earlier_page(value, response, source)
@@ -35,13 +35,15 @@ class UrlField:
             self._count("items/other_url")
         return is_own, bool(url) and not is_own
 
-    def _value_in(self, item: Any) -> object:
+    def value_in(self, item: Any) -> object:
         """An item loader with no output processor puts each value in a list."""
+        if not self._name or not ItemAdapter.is_item(item):
+            return None
         value = ItemAdapter(item).get(self._name)
         return next(iter(value), "") if isinstance(value, list) and len(value) <= 1 else value
 
     def write(self, item: Any, url: str) -> None:
-        old = self._value_in(item)
+        old = self.value_in(item)
         if isinstance(old, str) and old != without_anchor(old):
             url = without_anchor(url) + old.removeprefix(without_anchor(old))
         is_listed = isinstance(ItemAdapter(item).get(self._name), list)

@@ -15,9 +15,9 @@ from scrapy.signalmanager import SignalManager
 from canonbot.core.findings import repeating_link
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
-from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.revalidation import Revalidator
 from canonbot.crawling.skipper import Skipper
+from canonbot.dedupe.sources import Outcome
 from canonbot.matching.repository import Arrival
 
 
@@ -25,7 +25,6 @@ from canonbot.matching.repository import Arrival
 class Visits:
     _signals: SignalManager
     _flow: ItemFlow
-    _requests: RequestTracker | None
     _revalidator: Revalidator | None
     _skipper: Skipper | None
     _faults: Faults
@@ -36,7 +35,7 @@ class Visits:
         self.watches_callbacks = False
         self._running: WeakSet[Response] = WeakSet()
         self._open: dict[object, Visit] = {}
-        self._bound: dict[int, deque[ReadItem]] = {}
+        self._bound: dict[int, deque[tuple[ReadItem, Visit]]] = {}
         self._signals.connect(self._item_scraped, signals.item_scraped)
         self._signals.connect(self._item_dropped, signals.item_dropped)
         self._signals.connect(self._item_error, signals.item_error)
@@ -52,16 +51,14 @@ class Visits:
         self._running.discard(response)
         if response in self._open:
             self._open[response].has_failed = True
-        if self._requests is not None:
-            self._requests.callback_raised(response)
+        if self._flow.history is not None and 200 <= response.status < 300:
+            self._flow.history.note_failure(response.url, "Its callback raised an exception.")
 
     async def callback_ended(self, response: Response) -> None:
         if response in self._open:
             self._open[response].callback_ended = True
             await self._close_if_over(self._open[response])
             return
-        if self._requests is not None:
-            await self._requests.finish(response, None, 0)
         await self._release(response)
 
     def repeats_its_path(self, response: Response) -> bool:
@@ -73,14 +70,16 @@ class Visits:
         self._open[visit.response] = visit
         return visit
 
-    def bind(self, visit: Visit, item: object) -> None:
+    def bind(self, visit: Visit, read: ReadItem) -> object:
+        item = read.item
         visit.in_pipelines += 1
         visit.undecided += 1
         visit.item_ids.append(id(item))
         visit.passed.pop(id(item), None)  # an item that has left may have had this id
-        self._bound.setdefault(id(item), deque()).append(self._flow.read(item, visit))
+        self._bound.setdefault(id(item), deque()).append((read, visit))
+        return item
 
-    def receive(self, item: object) -> ReadItem | None:
+    def receive(self, item: object) -> tuple[ReadItem, Visit] | None:
         queue = self._bound.get(id(item))
         if queue is not None and len(queue) == 1:
             del self._bound[id(item)]
@@ -95,7 +94,7 @@ class Visits:
         if response in self._open:
             visit = self._open[response]
             if visit.passed.get(id(item)):
-                visit.passed[id(item)].pop().is_refused = True
+                visit.passed[id(item)].pop().outcome = Outcome.REFUSED
             await self._item_left(visit)
 
     async def _item_error(self, item: object, response: object) -> None:
@@ -103,7 +102,7 @@ class Visits:
             visit = self._open[response]
             visit.has_failed = True
             for entry in visit.passed.get(id(item), ()):
-                entry.has_failed = True
+                entry.outcome = Outcome.FAILED
             await self._item_left(visit)
 
     async def _item_left(self, visit: Visit) -> None:
@@ -117,12 +116,10 @@ class Visits:
             return
         del self._open[visit.response]
         for item_id in visit.item_ids if self._bound else ():  # any that missed our pipeline
-            left = [bound for bound in self._bound.pop(item_id, ()) if bound.visit is not visit]
+            left = [bound for bound in self._bound.pop(item_id, ()) if bound[1] is not visit]
             if left:
                 self._bound[item_id] = deque(left)
         await self._flow.finish(visit)
-        if self._requests is not None:
-            await self._requests.finish(visit.response, visit.source, visit.records)
         if self._revalidator is not None:
             with self._faults.guard(visit.response.url):
                 await self._revalidator.finish(visit.response, visit.source, visit.has_changed)

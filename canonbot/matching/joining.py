@@ -89,7 +89,7 @@ class Joiner:
         for candidate in candidates:
             other = candidate.page
             if agree_in_scripts_and_title(page, other, candidate.tie) and (
-                candidate.same_but_for_noise or await self._pages.has_fingerprint_of(page, other)
+                candidate.same_but_for_noise or page.has_fingerprint_of(other)
             ):
                 match.group, match.merged = candidate.group, Comparison(other.url, SAME)
                 return True

@@ -5,11 +5,14 @@ from typing import Protocol
 
 from canonbot.core.pages import Page, Reply
 
-Count = Callable[[str], None]
-"""Adds one to a named counter."""
-
 Equates = Callable[[str, str], object | None]
 """The URL rules or settings by which two keys are one address; None if they are not."""
+
+
+class Count(Protocol):
+    """Adds to a named counter."""
+
+    def __call__(self, name: str, amount: int = 1, /) -> None: ...
 
 
 class PageItems(Protocol):
@@ -29,6 +32,10 @@ class Fetcher(Protocol):
 
     async def target(self, url: str, key: str) -> Page | str:
         """Fetch and record a target; or say why not, as a chain's ending."""
+        ...
+
+    def on_site_of(self, page: Page) -> "Fetcher":
+        """One that may ask the site of another page, which redirected to this one."""
         ...
 
     async def again(self, page: Page) -> Reply | None:

@@ -15,7 +15,6 @@ from canonbot.core.pages import FAILED, Page, Reader, Reading, Reply
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
 from canonbot.matching.earlier import EarlierPages, terms_of
-from canonbot.stores.migrations.fingerprints import digest_in_format_1, is_of_format_1
 from canonbot.stores.state import State
 
 _RENDERED = "rendered "
@@ -209,18 +208,6 @@ class PageRepository:
         if url:
             return await self._state.pages.get(page_id(url, wanted.startswith(_RENDERED)))
         return page
-
-    async def has_fingerprint_of(self, page: Page, other: Page) -> bool:
-        """Whether the digests of two pages' contents are equal. Either may be of format 1."""
-        if page.content is None or other.content is None:
-            return False
-        if page.body == other.body and not (page.encoding or other.encoding):
-            return True  # only one of the two runs may have looked inside the file
-        if not is_of_format_1(other, page):
-            return page.content.digest == other.content.digest
-        data = await self.body_of(page)
-        digest = data and digest_in_format_1(self.reader, page, data)
-        return digest == other.content.digest
 
     async def body_of(self, page: Page) -> bytes | None:
         body = await self._state.store.unspool(page.spooled) if page.spooled else None

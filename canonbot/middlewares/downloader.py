@@ -27,7 +27,6 @@ from canonbot.crawling.replies import (
     reply_of,
     status_of,
 )
-from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.revalidation import Revalidator
 from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.visits import Visits
@@ -109,7 +108,6 @@ class SharedDownloadMiddleware:
     backlog: Backlog
     fetcher: TargetFetcher
     callback_keys: CallbackKeys
-    requests: RequestTracker | None
     revalidator: Revalidator | None
     pages: PageRepository
     faults: Faults
@@ -123,7 +121,6 @@ class SharedDownloadMiddleware:
             parts.backlog,
             parts.fetcher,
             parts.callback_keys,
-            parts.requests,
             parts.revalidator,
             parts.pages,
             parts.faults,
@@ -158,8 +155,6 @@ class SharedDownloadMiddleware:
         if request.method not in ("GET", "HEAD") or sends_data(request.meta):
             self.downloads.note_write()
         with self.faults.guard(request.url):
-            if self.requests is not None:
-                await self.requests.downloaded(request, response)
             if request.meta.get(OWN) == "target":
                 if (ok or response.status in REDIRECTS) and "cached" not in response.flags:
                     await self.downloads.keep(request, response)
@@ -175,8 +170,6 @@ class SharedDownloadMiddleware:
             await self.revalidator.after_download(request, None)
         if _is_for_the_spider(request):
             self.downloads.finish(request)
-        if self.requests is not None:
-            self.requests.download_failed(request, exception)
 
     def _download_ended(self, request: Request) -> None:
         self.gate.leave(request)

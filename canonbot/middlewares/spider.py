@@ -16,15 +16,13 @@ from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
+from canonbot.crawling.copying import copied
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
-from canonbot.crawling.itemflow import ItemFlow, Visit
+from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
 from canonbot.crawling.replies import is_compared, is_exempt, reply_of
-from canonbot.crawling.requestlog import RequestTracker
 from canonbot.crawling.visits import Visits
-from canonbot.ledger.notices import NoticeWatch
-from canonbot.ledger.requests import request_id
-from canonbot.ledger.sources import CallbackKey, Source
+from canonbot.dedupe.sources import CallbackKey, Source
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import Arrival, PageRepository
@@ -38,13 +36,11 @@ class CanonicalChainMiddleware:
     config: Config
     pages: PageRepository
     cases: CaseBuilder
-    notices: NoticeWatch | None
     fetcher: TargetFetcher
     callback_keys: CallbackKeys
     visits: Visits
     backlog: Backlog
     flow: ItemFlow
-    requests: RequestTracker | None
     origin_of: Callable[[Response, str | None], Origin]
     count: Count
     faults: Faults
@@ -59,28 +55,21 @@ class CanonicalChainMiddleware:
             p.config,
             p.pages,
             p.cases,
-            p.notices,
             p.fetcher,
             p.callback_keys,
             p.visits,
             p.backlog,
             p.flow,
-            p.requests,
             p.origin_of,
             p.workers.count,
             p.faults,
         )
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        try:
-            async for output in start:
-                if isinstance(output, Request):
-                    self.callback_keys.note_new(output, {})
-                yield output
-        except Exception:
-            if self.requests is not None:
-                self.requests.log.add_cut_short()
-            raise
+        async for output in start:
+            if isinstance(output, Request):
+                self.callback_keys.note_new(output, {})
+            yield output
 
     def process_spider_input(self, response: Response) -> None:
         """Note the carried data before the callback can change it. With a key, POSTs count."""
@@ -96,54 +85,61 @@ class CanonicalChainMiddleware:
         self, response: Response | None, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
         if response is None:  # an errback, after a download that failed
-            async for output in result:
-                if isinstance(output, Request):
-                    self.callback_keys.note_new(output, {})
+            async for output in self.process_start(result):
                 yield output
             return
         visit, received = None, self._received.pop(response, None)
         if received is not None and self.visits.callback_has_run(response):
             with self.faults.guard(response.url), self.backlog:
                 visit = self.visits.open(await self._follow(response, *received))
-        outcome = self.requests.outcome_of(response) if self.requests else None
+        held: list[ReadItem] = []
         try:
-            async for output in result:
-                if isinstance(output, Request):
-                    self.callback_keys.note_new(output, response.meta)
-                    if outcome is not None:
-                        RequestTracker.note_link(outcome, output)
-                    if self.notices is not None and not (visit and visit.source.is_notice):
-                        with self.faults.guard(response.url):
-                            await self.notices.note_link(output.url)
-                elif visit is not None and output is not None:
-                    self.visits.bind(visit, output)
-                yield output
-        except Exception:
-            self.visits.callback_raised(response)
-            raise
+            try:
+                async for output in result:
+                    if isinstance(output, Request):
+                        self.callback_keys.note_new(output, response.meta)
+                    elif visit is not None and output is not None:
+                        output = await self._take(output, visit, held)
+                    if output is not None:
+                        yield output
+            except Exception:
+                self.visits.callback_raised(response)
+                async for item in self._release(held, visit):
+                    yield item
+                raise
+            async for item in self._release(held, visit):
+                yield item
         finally:
             await self.visits.callback_ended(response)
+
+    async def _take(self, item: object, visit: Visit, held: list[ReadItem]) -> object:
+        """Under ``History``, an item that only its URL names waits for the rest of its record."""
+        read = await self.flow.read(item, visit)
+        if visit.history is None or read.entry is None or not read.entry.likeness.digest:
+            return self.visits.bind(visit, read)
+        held.append(read._replace(item=copied(item, {})))  # a spider may fill one object again
+        return None
+
+    async def _release(self, held: list[ReadItem], visit: Visit | None) -> AsyncIterator[Any]:
+        if visit is not None and visit.history is not None:
+            for read in await self.flow.regroup(held, visit):
+                yield self.visits.bind(visit, read)
 
     async def _follow(self, response: Response, key: CallbackKey, origin: Origin) -> Visit:
         request = response.request
         assert request is not None
         config, url = self.config, response.url
         steady = key.steady() if config.compares_whole_items else key
-        own_id = request_id(request.method, url_key(request.url), request.body)
         if not is_compared(request):
             page = Page(url, url_key(url), body=digest_bytes(response.body))
-            return self.flow.begin(response, origin, Source(page, None, key, steady, "", own_id))
+            return self.flow.begin(response, origin, Source(page, None, key, steady))
         arrival = self.visits.arrivals.pop(response, None) or Arrival(reply_of(response, request))
         self.count("pages")
         async with self.pages.giving_up_on_error(arrival.reply):
             page = await self.pages.read(arrival)
             fetcher = self.fetcher.for_page(response, page)
             judgement = await self.cases.judge(page, fetcher)
-        source = Source(page, judgement, key, steady, config.signature, own_id, fetcher)
-        if self.notices is not None:
-            redirects = request.meta.get("redirect_urls", ())
-            source.is_notice = await self.notices.is_notice(page, source.group, redirects, fetcher)
-        return self.flow.begin(response, origin, source)
+        return self.flow.begin(response, origin, Source(page, judgement, key, steady, fetcher))
 
 
 @dataclass(eq=False)

@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from canonbot.ledger.changes import row_of
 from canonbot.output import replacing
 from canonbot.stores.state import State
 
@@ -26,7 +25,7 @@ async def write_changes(state: State, folder: Path) -> None:
     with replacing(folder / CHANGES_FILE) as file:
         async for changes in state.changes.batches():
             for _, change in changes:
-                file.write(json.dumps(row_of(change), ensure_ascii=False) + "\n")
+                file.write(json.dumps(change.as_dict(), ensure_ascii=False) + "\n")
     with replacing(folder / DOUBTS_FILE) as file:
         async for doubts in state.doubts.batches():
             for _, doubt in doubts:

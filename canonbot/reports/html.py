@@ -20,13 +20,13 @@ from canonbot.core.compare.diffs import common_start
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison
 from canonbot.core.findings import SEVERITIES
 from canonbot.core.urls import site_of, split
-from canonbot.ledger.changes import row_of
 from canonbot.reports.explain import REASONS
 from canonbot.reports.grouping import Group
 from canonbot.reports.rows import Row
 from canonbot.reports.summary import by_severity
 from canonbot.reports.text import plural, printable
 from canonbot.reports.todo.tasks import PageFinding, TodoTask, by_code
+from canonbot.stores.records import ChangeRow
 from canonbot.stores.state import State, Table
 
 T = TypeVar("T")
@@ -135,7 +135,7 @@ class HtmlReport:
             causes=by_code(tasks),
             pages_of=self._pages_of,
             lists_changes=state.run.lists_changes or bool(changes),
-            changes=list(map(row_of, changes)),
+            changes=list(map(ChangeRow.as_dict, changes)),
             doubts=doubts,
             relations=_RELATIONS,
             severities=SEVERITIES[::-1],

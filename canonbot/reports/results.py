@@ -9,7 +9,7 @@ from typing import Any
 
 from canonbot.core.findings import findings_of_site
 from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
-from canonbot.ledger.equals import WOULD_DROP
+from canonbot.dedupe.copies import WOULD_DROP
 from canonbot.matching.measurer import noise_of
 from canonbot.output import replacing_results
 from canonbot.reports.changes import write_changes
@@ -131,6 +131,7 @@ async def _stats(
         "suggestions": await suggestions(state, tally.remedies(IGNORE_SELECTOR)),
         "json_suggestions": await suggestions(state, tally.remedies(IGNORE_JSON)),
         "equal_pair": await state.examples.get(WOULD_DROP),
+        "warnings": sorted((await state.warnings.everything()).values()),
         "doubts": sum([len(batch) async for batch in state.doubts.batches()]),
         "format": FORMAT,
         "noise": {s: list(dict.fromkeys(map(str, noise[s]))) for s in sorted(noise) if noise[s]},

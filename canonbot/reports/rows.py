@@ -219,7 +219,7 @@ class Rows:
         chain = await chains.walk(page, lookup, self._state.run.max_hops)
         return Case(page, chain, match, self._ignored, scope_of(page, self._state.run.cross_site))
 
-    async def _groups_of(self, page: Page) -> tuple[str, str]:
+    async def groups_of(self, page: Page) -> tuple[str, str]:
         """A page's group under the chosen strategy, and by content."""
         key = page_id(page.url, page.rendered)
         if key not in self._groups:
@@ -243,7 +243,7 @@ class Rows:
         verdicts = {name: _judge(strategy, case) for name, strategy in self.strategies.items()}
         groups = {name: short_digest(verdict.group) for name, verdict in verdicts.items()}
         chosen = self._state.run.strategy
-        steps = [(step, *await self._groups_of(step)) for step in case.chain.steps]
+        steps = [(step, *await self.groups_of(step)) for step in case.chain.steps]
         row = Row(
             url=page.url,
             status=page.status,
@@ -290,7 +290,7 @@ class Rows:
                 break
             end = await self._pages.find(url_key(end.location), page.rendered)
         if end is not None and end.content is not None:
-            row.group = (await self._groups_of(end))[0]
+            row.group = (await self.groups_of(end))[0]
         return Entry(row, is_document=page.error == FAILED)
 
 

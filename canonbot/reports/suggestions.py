@@ -96,9 +96,9 @@ async def _item_values(state: State, urls: set[str]) -> dict[str, _ItemValues]:
                 urls.add(change.url)
                 values = found.setdefault(change.url, _ItemValues())
                 values.news.update(_texts_in(json.loads(change.fields or "{}")))
-    async for subjects in state.subjects.batches():
-        for version in (version for _, subject in subjects for version in subject.versions):
-            if version.run == state.id and version.page.url in urls:
+    async for batch in state.given.batches():
+        for version in (version for _, given in batch for version in given.record.versions):
+            if version.page.url in urls:
                 values = found.setdefault(version.page.url, _ItemValues())
                 values.now.update(_texts_in(json.loads(version.values or "{}")))
     return found

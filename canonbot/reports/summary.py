@@ -7,15 +7,16 @@ from typing import Any
 
 from canonbot.core.findings import KINDS, SEVERITIES, by_urgency
 from canonbot.core.items.differences import CLASS
-from canonbot.ledger.decision import CHANGES
-from canonbot.ledger.equals import WOULD_DROP
-from canonbot.ledger.samples import CHANGED_FIELD, KEPT_FOR_FIELD, KEPT_ONLY_FOR
+from canonbot.dedupe.copies import WOULD_DROP
+from canonbot.dedupe.samples import CHANGED_FIELD, KEPT_FOR_FIELD, KEPT_ONLY_FOR
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR
 from canonbot.reports.text import plural, printable
+from canonbot.stores.records import CHANGES
 
 _MANY = 5
 _FIELDS_SHOWN = 5
 _TASKS_SHOWN = 5
+_WARNINGS_SHOWN = 10
 
 
 def by_severity(findings: Mapping[str, int]) -> Counter[str]:
@@ -54,7 +55,8 @@ def summarise_for_spider(stats: Mapping[str, Any]) -> str:
 
 
 def _text(stats: Mapping[str, Any], *body: str) -> str:
-    lines = [*_unread(stats), *_warnings(Counter(stats["counts"])), *body]
+    held = [f"Warning: {text}" for text in stats["warnings"][:_WARNINGS_SHOWN]]
+    lines = [*held, *_unread(stats), *_warnings(Counter(stats["counts"])), *body]
     if stats["output"]:
         lines.append(f"Results: {stats['output']} (open report.html)")
     return "\n".join(map(printable, lines))
@@ -80,8 +82,9 @@ def _warnings(counts: Counter[str]) -> Iterator[str]:
     if counts["warnings/notice"]:
         yield (
             f"Warning: {plural(counts['warnings/notice'], 'page')} showed a notice, such as a "
-            "challenge, in place of the content. Any items are under dropped/. "
-            "Open one, and get the spider past it or crawl more slowly."
+            "challenge, in place of the content. Their items are held back, under dropped/. "
+            "Open one, and get the spider past it or crawl more slowly. If it stays, it is "
+            "delivered once the records that it replaced have gone, by CANONBOT_GONE_AFTER."
         )
     if counts["revalidation/lies"]:
         yield (
@@ -116,7 +119,7 @@ def _items(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         yield "Changes since the last run: none."
     if stats["doubts"]:
         records = plural(stats["doubts"], "record")
-        yield f"{records} neither seen nor shown gone, so left unchanged (doubts.jsonl says why)."
+        yield f"{records} not seen in this run, and kept for now (doubts.jsonl says why)."
 
 
 def _declarations(stats: Mapping[str, Any]) -> Iterator[str]:

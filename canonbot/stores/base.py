@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Protocol
 
-FORMAT = 3
+FORMAT = 4
 """Covers the tables, the records, URL keys and fingerprints: a change to any needs a migration."""
 
 LEASE = 15.0
@@ -24,7 +24,7 @@ class Store(Protocol):
     spool_tag: str
     """Marks the bodies that are spooled from now on."""
     format: int
-    """As it was stored; ``migrations.migrate`` brings it up to ``FORMAT``."""
+    """As it was stored; ``migration.migrate`` brings it up to ``FORMAT``."""
 
     async def set_format(self, version: int) -> None: ...
 

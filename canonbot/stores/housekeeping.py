@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from canonbot.core.pages import Page
-from canonbot.stores.migrations import awaits_import
-from canonbot.stores.records import Fate
+from canonbot.stores.records import Record
 from canonbot.stores.spool import discard_spool
-from canonbot.stores.state import State
+from canonbot.stores.state import State, Table
 from canonbot.stores.workers import RUNS_KEPT, WorkerRegistry
 
 _KEPT_UNSEEN = 30 * 86_400
@@ -59,7 +58,7 @@ async def compact_spool(state: State, workers: WorkerRegistry) -> None:
     store = state.store
     if not await store.has_other_bodies() or await workers.other_runs_are_open():
         return
-    if workers.me.is_dry or await awaits_import(store):
+    if workers.me.is_dry:
         return
     oldest = time.time() - _KEPT_UNSEEN
     needed = freed = 0
@@ -91,10 +90,14 @@ async def _pages_of_earlier_runs(
         for key, reply in replies:
             is_old = reply.page.spooled and not reply.page.spooled.startswith(state.store.spool_tag)
             yield [reply.page] if is_old else [], partial(state.replies.put, key, reply)
-    async for subjects in state.subjects.batches():
-        for key, subject in subjects:
-            versions = subject.versions
-            if not any(v.run == state.id and v.fate is not Fate.PENDING for v in versions):
-                pages = [p for v in versions for p in (v.page, v.canonical) if p and p.spooled]
+    for table in await _records_of_each_spider(state):
+        async for records in table.batches():
+            for key, record in records:
+                pages = [v.page for v in record.versions if v.run != state.id and v.page.spooled]
                 if pages:
-                    yield pages, partial(state.subjects.put, key, subject)
+                    yield pages, partial(table.put, key, record)
+
+
+async def _records_of_each_spider(state: State) -> list[Table[Record]]:
+    states = (State(state.store, run) for run in (await state.runs.everything()).values())
+    return list({one.scope: one.records for one in states}.values())

@@ -1,12 +1,16 @@
 """What is stored beside the core's own values. All of it is MessagePack, checked when read."""
 
+import json
 from enum import Enum
+from typing import Any
 
 from msgspec import Struct
 
-from canonbot.core.content.fingerprint import Content
 from canonbot.core.items.fields import ItemDigests
 from canonbot.core.pages import Page
+
+NEW, CHANGED, GONE, BACK = CHANGES = ("new", "changed", "gone", "back")
+UNCHANGED = "unchanged"
 
 
 class Run(Struct):
@@ -51,63 +55,108 @@ class Worker(Struct):
     """It dropped nothing, so what it noted counts in no other run."""
 
 
-class Fate(Enum):
-    """What became of a version. The numbers are stored."""
+class SentItem(Struct, array_like=True):
+    digests: ItemDigests
+    address: str = ""
+    """The URL under which the user has it, if the state is kept."""
+    is_earlier: bool = False
+    """An earlier run delivered it, and it has not changed."""
 
-    DELIVERED = 0
-    HELD = 1
-    """It was dropped, as the user has it."""
-    PENDING = 2
-    """It went into the pipelines, and was not seen to come out."""
-    REFUSED = 3
-    """A pipeline dropped it."""
-    MERGED = 4
-    """Its page is now a copy, and the user has it under ``address``."""
-    GONE = 5
+
+class Delivered(Struct, array_like=True):
+    """The items that one page delivered in this run: all that have no key, or one that has."""
+
+    page: Page
+    place: str
+    """A digest of its page, callback and carried data."""
+    worker: str
+    group: str
+    """Its page's group by content."""
+    items: list[SentItem]
+    carried: dict[str, str] = {}
+
+
+class KnownItem(Struct, array_like=True):
+    digests: ItemDigests
+    likeness: str = ""
+    """Under ``CANONBOT_DROP_EQUAL_ITEMS``, that of the item as it was first seen."""
+    is_withheld: bool = False
+    """The user lacks it: it equals another's, a pipeline dropped it, or its file is missing."""
 
 
 class Version(Struct, array_like=True):
-    """What one page gave for one subject in one run."""
+    """The items that one request gave for a record. With none, nothing is known of them."""
 
-    fate: Fate
-    run: str
-    worker: str
+    id: str
     place: str
-    """Its page, callback and carried data."""
+    run: str
     page: Page
-    address: str
-    """The URL under which the user has it."""
-    items: list[ItemDigests] = []
+    items: list[KnownItem]
     values: str = ""
-    """As JSON. Empty unless the user keeps the state across runs."""
-    request: str = ""
-    """The id of its request among the outcomes. Without one, it is never reported gone."""
-    group: str = ""
-    """Its page's group by content, in its run."""
-    signature: str = ""
-    canonical: Page | None = None
-    """Its page's verified canonical, if that is another page."""
-    old_keys: list[str] = []
-    """Set if it comes from format 1 or 2: a digest of the named fields of each item."""
+    """As JSON."""
+    likeness: str = ""
+    """Equal for equal items under any address."""
 
 
-class Subject(Struct, array_like=True):
-    """A record, or the content at one address."""
+class Standing(Enum):
+    """Whether the user's table has a record. The numbers are stored."""
 
-    key: str = ""
-    """The user's key, as JSON. Empty for a content."""
-    versions: list[Version] = []
-    varies: bool = False
-    has_extra_rows: bool = False
+    ABSENT = 0
+    PRESENT = 1
+    GONE = 2
 
 
-class Holders(Struct, array_like=True):
-    """The first few rows of the ledger that hold one group's items in this run."""
+class Record(Struct, array_like=True):
+    """One row of the user's table."""
 
-    rows: list[str]
+    key: str
+    """The user's key, as JSON. Empty if the URL is all that names it."""
     url: str
-    carried: dict[str, str]
-    """Those of the first page."""
+    page: str
+    """The URL of the page that gives it."""
+    rendered: bool = False
+    terms: str = ""
+    """Equal for requests that can stand for each other. Empty if its own cannot be repeated."""
+    standing: Standing = Standing.ABSENT
+    versions: list[Version] = []
+    """Several, if pages give it different values."""
+    unsure_by: str = ""
+    """The worker that sent a change which is not known to have arrived."""
+    misses: int = 0
+    doubts: int = 0
+    """The runs in a row in which its page failed."""
+    counted_in: str = ""
+    """The run that last added to one of these two."""
+
+
+class Given(Struct, array_like=True):
+    """A record as this run found it. It replaces the stored one once its worker closes cleanly."""
+
+    record_id: str
+    worker: str
+    record: Record
+    matches: list[str] | None = None
+    """The ids of the stored versions that it equals. None if it was delivered as a change."""
+
+
+class VisitedPage(Struct, array_like=True):
+    """A page that the spider read."""
+
+    headings: tuple[str, ...]
+    address: str = ""
+    """The URL under which the user has its items, if they bear its address or none."""
+    record_id: str = ""
+    """One of the records that it gave."""
+    records: int = 0
+    likenesses: list[str] = []
+    """Of each record that its URL names."""
+    aliases: list[str] = []
+    """The keys in ``State.aliases`` that are to lead to ``address``."""
+    site: str = ""
+
+    def brief(self) -> "VisitedPage":
+        """All that a later run needs."""
+        return VisitedPage(self.headings, self.address, self.record_id, self.records)
 
 
 class PageDigests(Struct, array_like=True):
@@ -129,6 +178,21 @@ class ChangeRow(Struct, array_like=True):
     why: str = ""
     now_at: str = ""
     page: list[dict[str, str]] = []
+    was_at: str = ""
+
+    def as_dict(self) -> dict[str, Any]:
+        row = {
+            "change": self.change,
+            "key": json.loads(self.key or "null"),
+            "url": self.url,
+            "fields": json.loads(self.fields or "{}"),
+            "run": self.run,
+            "at": self.at,
+            "was_at": self.was_at or None,
+            "why": self.why or None,
+            "now_at": self.now_at or None,
+        }
+        return {**row, "page": self.page} if self.page else row
 
 
 class Doubt(Struct, array_like=True):
@@ -137,42 +201,6 @@ class Doubt(Struct, array_like=True):
     key: str
     url: str
     why: str
-
-
-class Outcome(Struct, array_like=True):
-    """What became of a request of the spider's."""
-
-    id: str
-    """Equal for requests with one method, URL and body."""
-    url: str
-    status: int
-    callback: str = ""
-    parent: str = ""
-    """The id of the request that led to it. Empty for a start request."""
-    depth: int = 0
-    title: str = ""
-    """For a redirect, the list that it leads to."""
-    items: int = 0
-    """Where the user gave a key, only those that have it."""
-    links: int = 0
-    leads: bool = False
-    """Some request behind it gave items. This is known when the run ends."""
-    is_notice: bool = False
-    group: str = ""
-    """Its page's content. This and the rest are known only for a page that was compared."""
-    content: Content | None = None
-    headings: tuple[str, ...] = ()
-    spooled: str = ""
-    encoding: str = ""
-    """Set if it is HTML."""
-    terms: str = ""
-    """Equal for requests that can stand for each other when an address is asked."""
-    unread_in: list[str] = []
-    """The last few runs that did not read it, if they came one after another."""
-    notice_in: list[str] = []
-    """Likewise, the runs in which a notice stood in its place."""
-    notice_headings: tuple[str, ...] = ()
-    is_cached: bool = False
 
 
 class StoredReply(Struct, array_like=True):

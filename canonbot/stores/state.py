@@ -16,19 +16,19 @@ from canonbot.errors import StoreError
 from canonbot.stores.base import Store
 from canonbot.stores.records import (
     ChangeRow,
+    Delivered,
     Doubt,
     Drop,
     FetchedPage,
-    Holders,
+    Given,
     Kept,
     Mentions,
-    Outcome,
     PageDigests,
+    Record,
     Run,
     Skip,
     StoredReply,
-    Subject,
-    Version,
+    VisitedPage,
     Worker,
 )
 
@@ -91,25 +91,21 @@ def runs_in(store: Store) -> Table[Run]:
 class State:
     """The tables of one run, and those that outlast it."""
 
-    def __init__(self, store: Store, run: Run) -> None:
+    def __init__(self, store: Store, run: Run, scope: str = "") -> None:
         self.store = store
         self.run = run
         self.id = short_digest(run.name, run.spider, run.signature)
 
         self.runs = runs_in(store)
         self.workers = Table(store, "workers", Worker)
-        self.scope = short_digest(run.spider, *run.item_key)
-        """What the keys of this spider's subjects and aliases start with."""
-        self.subjects = Table(store, "subjects", Subject)
+        self.scope = scope or short_digest(run.spider, *run.item_key)
+        """Each spider has its own records, and others for each ``CANONBOT_ITEM_KEY``."""
+        self.records = Table(store, f"history_{self.scope}", Record)
+        self.past_pages = Table(store, f"past_pages_{self.scope}", VisitedPage)
         self.aliases = Table(store, "aliases", str)
-        """From a URL, a fingerprint or a likeness to the address that it was delivered under."""
-        self.withheld = Table(store, f"withheld_{self.scope}", Version)
-        """By their place, the items that a page last had dropped for equal ones."""
+        """From a URL, a fingerprint or a likeness to where the user has it. See ``history.book``."""
         self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
-        self.past_outcomes = Table(store, f"past_outcomes_{self.scope}", Outcome)
-        self.linked = Table(store, f"linked_{self.scope}", bool)
-        """The addresses that looked like a notice's, and that a page links to."""
         self.replies = Table(store, "replies", StoredReply)
         self.distrust = Table(store, "distrust", float)
         """When a site's validators or its sitemap last lied."""
@@ -128,9 +124,10 @@ class State:
         self.noise_evidence = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)
         """How often a second fetch has found each spot unchanged."""
-        self.holders = self._own("holders", Holders)
-        self.equal_items = self._own("equal_items", Version)
-        """By their likeness, the items that the user has."""
+        self.delivered = self._own("sent", list[Delivered])
+        """By a group, a key or a likeness: the first few pages that delivered it."""
+        self.first_equal = self._own("first_equal", str)
+        """From the likeness of an item to the first page that gave it."""
         self.examples = self._own("examples", tuple[str, str])
         """Two URLs for the summary, by the name of a count."""
         self.page_digests = self._own("page_digests", PageDigests)
@@ -144,7 +141,18 @@ class State:
         self.doubts = self._own("doubts", Doubt)
         self.notices = self._own("notices", bool)
         """The pages that stood in place of others."""
-        self.outcomes = self._own("outcomes", Outcome)
+        self.given = self._own("given", Given)
+        self.seen = self._own("seen", str)
+        """The records and versions of this run. A value is empty, or a key of ``outdated``."""
+        self.moved = self._own("moved", str)
+        """From a record to the copy of its page under which the user now has it."""
+        self.visited = self._own("visited", VisitedPage)
+        self.read_sites = self._own("read_sites", bool)
+        self.failed = self._own("failed", str)
+        """By the key of a URL, how a request for it or its callback failed."""
+        self.sitemaps = self._own("sitemaps", str)
+        """From a URL to its body in the spool."""
+        self.warnings = self._own("warnings", str)
         self.canonicals = self._own("canonicals", str)
         """From the key of an alias to its verified canonical, for ``CANONBOT_URL_FIELD``."""
         self.lastmods = self._own("lastmods", str)
@@ -167,14 +175,9 @@ class State:
         await self.runs.delete(self.id)
 
 
-def subject_id(scope: str, address: str) -> str:
-    """The key in ``subjects`` of the content that was delivered under an address."""
-    return scope + digest(address)
-
-
 def aliases_of(scope: str, page: Page) -> list[str]:
     """The keys in ``aliases`` of a page's URL, and then of its content."""
-    names, content = [page.key], page.content
-    if content is not None and not (content.empty or page.tiny or page.unread):
-        names += (page.site + name for name in (content.digest, *content.keys[:1]))
+    names = [page.key]
+    if page.content is not None and page.comparable and not page.tiny:
+        names += (page.site + name for name in (page.content.digest, *page.content.keys[:1]))
     return [scope + digest(name) for name in names]

@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable
 
 from canonbot.config import Config
-from canonbot.stores.base import FORMAT, LEASE
-from canonbot.stores.migrations import forget_old_tables, migrate, oldest_format
+from canonbot.stores.base import LEASE
 from canonbot.stores.records import Run, Worker
 from canonbot.stores.state import State
 
@@ -40,10 +39,6 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
     )
 
 
-def _had_errors(worker: Worker) -> bool:
-    return "errors/store" in worker.counts or "errors/internal" in worker.counts
-
-
 class WorkerRegistry:
     def __init__(
         self, state: State, on_count: Callable[[str, int], None] | None = None, is_dry: bool = False
@@ -51,8 +46,6 @@ class WorkerRegistry:
         self._state = state
         self._on_count = on_count
         self.me = Worker(secrets.token_hex(6), state.id, time.time(), is_dry=is_dry)
-        self.oldest_format = FORMAT
-        """That of the oldest records which the state may hold. It is known after ``join``."""
         self._known: dict[str, Worker] = {}
 
     def count(self, name: str, amount: int = 1) -> None:
@@ -71,8 +64,6 @@ class WorkerRegistry:
     async def join(self) -> list[Worker]:
         """Enter the run, and return the workers that it has had before."""
         state = self._state
-        await migrate(state.store)
-        self.oldest_format = await oldest_format(state.store)
         run = await state.runs.get(state.id)
         if run is not None:
             state.run.started_at = run.started_at
@@ -92,7 +83,7 @@ class WorkerRegistry:
         await self.save()
 
     async def deliveries_are_durable(self, worker_id: str) -> bool:
-        """Whether a worker's deliveries count. Feeds are buffered, so a crash may undo them."""
+        """Whether those of a worker of this run count. A crash may undo a buffered feed."""
         if worker_id == self.me.id:
             return True
         worker = self._known.get(worker_id)
@@ -101,14 +92,7 @@ class WorkerRegistry:
             if worker is None:
                 return False
             self._known[worker_id] = worker
-        if worker.run == self.me.run:
-            return worker.clean or self.is_running(worker)
-        return worker.clean and not worker.is_dry
-
-    def is_dry(self, worker_id: str) -> bool:
-        """Call ``deliveries_are_durable`` first."""
-        worker = self.me if worker_id == self.me.id else self._known.get(worker_id)
-        return worker is not None and worker.is_dry
+        return worker.clean or self.is_running(worker)
 
     async def follows_a_clean_run(self) -> bool:
         """Whether a worker of another run of this spider has stopped cleanly."""
@@ -122,10 +106,9 @@ class WorkerRegistry:
         """Whether this worker has no request left, nor has any other, and none has failed."""
         workers = (await self._state.workers.everything()).values()
         others = (w for w in workers if w.run == self.me.run and w.id != self.me.id)
-        is_sound = all(
-            (w.clean or (w.drained and self.is_running(w))) and not _had_errors(w) for w in others
+        return self.me.drained and all(
+            w.clean or (w.drained and self.is_running(w)) for w in others
         )
-        return self.me.drained and is_sound and not _had_errors(self.me)
 
     async def other_runs_are_open(self) -> bool:
         """Whether another worker is running, or another run is paused."""
@@ -151,6 +134,4 @@ class WorkerRegistry:
             if key in last and (last[key].ended == "finished" or not run.resumable)
         ]
         for run in sorted(ended, key=lambda run: run.started_at, reverse=True)[RUNS_KEPT:]:
-            old = State(state.store, run)
-            await forget_old_tables(old)
-            await old.forget_run()
+            await State(state.store, run).forget_run()

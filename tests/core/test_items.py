@@ -43,7 +43,7 @@ def differing(first, second, printed=("", ""), requests=({}, {})):
         known = {"text": text, "facts": {"depth": ["9"]}, "started_at": now, **request}
         origin = Origin([url], text.encode(), received_at=now, **known)
         items.append(read_item(make(url), FieldChoice(), origin, IdFields(), time.time()))
-    pages = differences.PagePair(*urls[::-1], same_content=True)
+    pages = differences.PageFacts(*urls[::-1], same_content=True)
     return differences.differing(items[1], items[0].digests, pages, FieldChoice())
 
 

@@ -121,16 +121,25 @@ def test_an_interrupt_is_a_clean_pause(launch):
     assert sorted(crawls.delivered().elements()) == every_content(crawls.site)
 
 
-def test_a_full_disk_keeps_pages_and_leaves_the_state_whole(launch):
+def test_a_full_disk_stops_the_crawl_and_leaves_the_state_whole(launch):
     import resource
 
     limit_files = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
     crawls, settings = launch(shop(40)), {"CANONBOT_STATE": "state", "CANONBOT_OUTPUT": ""}
-    crawls.run(before=limit_files, **settings)
-    assert sorted(crawls.delivered()) == every_content(crawls.site)
-    assert crawls.logs().count("Every page is kept") >= 1
+    assert crawls.run(before=limit_files, **settings).returncode == 1
     assert crawls.run(**settings, CANONBOT_ONLY_NEW=True).returncode == 0
-    assert "ERROR" not in crawls.logs()
+    assert sorted(crawls.delivered()) == every_content(crawls.site)
+    assert crawls.logs().count("ERROR") == crawls.logs().count("The crawl stops") == 1
+
+
+def test_a_full_disk_keeps_every_page_if_no_state_is_kept(launch):
+    import resource
+
+    limit_files = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    crawls = launch(shop(40))
+    crawls.run(before=limit_files, CANONBOT_OUTPUT="")
+    assert sorted(crawls.delivered()) == every_content(crawls.site)
+    assert "Every page is kept" in crawls.logs()
 
 
 def test_a_crawl_with_no_reactor(launch, state):
@@ -188,24 +197,16 @@ def test_three_workers_deliver_each_content_once(launch, start_redis, tmp_path):
     assert not [path for path in written if b"hunter2" in path.read_bytes()]
 
 
-def test_redis_restarted_mid_crawl_loses_nothing_and_dropping_resumes(launch, start_redis):
+def test_workers_stop_when_redis_goes_away_and_the_next_run_loses_nothing(launch, start_redis):
     """The queue has a server of its own, since scrapy-redis does not outlive an outage."""
     crawls, queue, redis = launch(shop(100)), start_redis(), start_redis()
     workers = team(crawls, queue, redis.url)
     crawls.wait_for_requests(50)
     redis.stop()
-    crawls.wait_for_requests(50)
-    crawls.stall_until_all_say("Every page is kept")
+    assert [process.finish().returncode for process in workers] == [1, 1, 1]
     redis.start()
-    crawls.stall_until_all_say("The state is back")
-    begun = {crawls.site.truth.get(path) for path in list(crawls.site.hits)}
-    for process in workers:
-        process.finish()
-    delivered = crawls.delivered()
-    assert sorted(delivered) == every_content(crawls.site)
-    afterwards = [count for content, count in delivered.items() if content not in begun]
-    assert len(afterwards) > 16  # more than the pages that have no alias
-    assert set(afterwards) == {1}
+    crawls.run(CANONBOT_STATE=redis.url, CANONBOT_ONLY_NEW=True)
+    assert sorted(crawls.delivered()) == every_content(crawls.site)
 
 
 def test_what_a_killed_worker_claimed_comes_with_the_next_run(launch, start_redis):

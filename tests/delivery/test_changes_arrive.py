@@ -144,7 +144,9 @@ def test_a_price_on_a_card_that_the_users_selector_leaves_out(nightly):
     nightly.spider = Lister
     for price in (5, 6):
         items = nightly.crawl(listing({"a": price, "b": 1}), CANONBOT_IGNORE_SELECTOR="li.row")
-    assert [item["price"] for item in items] == [6]
+    assert [item["price"] for item in items] == (
+        [6] if nightly.settings["CANONBOT_ITEM_KEY"] else [6, 1]
+    )
 
 
 def test_no_advice_to_ignore_a_field_that_has_changed_since_the_last_run(nightly):

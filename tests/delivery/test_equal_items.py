@@ -132,7 +132,7 @@ def test_equal_items_in_flight_give_one_whatever_the_pipelines_do(web, state):
 
 
 def test_the_dropped_item_arrives_when_the_other_changes_or_goes(web, state):
-    nightly = Nightly(web, state, Quoter, **ON, **IN_ORDER)
+    nightly = Nightly(web, state, Quoter, CANONBOT_GONE_AFTER=1, **ON, **IN_ORDER)
 
     def night(**pages):
         return [(item["path"], item["topic"]) for item in nightly.crawl(quoting(**pages))]
@@ -160,7 +160,7 @@ def test_a_page_with_one_equal_item_among_its_own(web, tmp_path):
 def test_a_page_that_changed_while_its_item_did_not(web, tmp_path):
     nightly = Nightly(web, str(tmp_path / "state"), Quoter)
     quote = f'<blockquote title="tea">{prose("tea")}</blockquote>'
-    for text, settings, expected in (("One", ON, 1), ("Two", ON, 0), ("Three", {}, 1)):
+    for text, settings, expected in (("One", ON, 1), ("Two", ON, 0), ("Three", {}, 0)):
         site = quoting(a=Answer(page(article("a", f"<p>{text}</p>{quote}"))))
         assert len(nightly.crawl(site, **settings)) == expected
 

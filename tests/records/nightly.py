@@ -7,6 +7,8 @@ from tests.harness import Follower
 from testsite.site import Site
 from testsite.sites.template import page
 
+AT_ONCE = {"CANONBOT_GONE_AFTER": 1}
+
 
 class Lister(Follower):
     allowed_domains = ["127.0.0.1"]

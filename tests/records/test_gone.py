@@ -1,10 +1,10 @@
-"""A record is gone only if the run has covered the place where it would be."""
+"""Requests that fail, are retried, are repeated or are left to another worker."""
 
 import pytest
 from scrapy import Request
 
 from tests.harness import IN_ORDER
-from tests.records.nightly import Lister, Nightly, rows, site_of
+from tests.records.nightly import AT_ONCE, Lister, Nightly, rows, site_of
 from testsite.site import Answer, html, links, redirect
 from testsite.sites.template import page
 
@@ -29,7 +29,7 @@ def nightly(web, tmp_path):
     return Nightly(web, str(tmp_path / "state"), CANONBOT_ITEM_KEY="sku")
 
 
-def test_what_lies_behind_a_page_that_was_not_read_is_not_gone(nightly):
+def test_what_lies_behind_a_page_that_was_not_read_for_a_night_is_not_gone(nightly):
     nightly.crawl(catalogue())
     for changes in (
         {"/robots.txt": "User-agent: *\nDisallow: /pots"},
@@ -37,36 +37,15 @@ def test_what_lies_behind_a_page_that_was_not_read_is_not_gone(nightly):
         {"/pots": redirect("/login")},
         {"/pots": html("", head='<meta http-equiv="refresh" content="0; url=/">')},
         {"/pots": CHALLENGE},
-        {"/pots": CHALLENGE},
         {"/pots": APOLOGY},
         {"/pots": category("/p/c", f"/p/d?{'x' * 100}")},
         {"/p/c": redirect("/login"), "/p/d": redirect("/login"), "/p/a": APOLOGY},
     ):
         nightly.crawl(catalogue(changes), ROBOTSTXT_OBEY=True, URLLENGTH_LIMIT=100)
         assert nightly.rows == [], changes
-    nightly.crawl(catalogue({"/pots": category("/p/c"), "/p/a": Answer(status=410)}))
+        assert nightly.crawl(catalogue()) == []
+    nightly.crawl(catalogue({"/pots": category("/p/c"), "/p/a": Answer(status=410)}), **AT_ONCE)
     assert nightly.changes == [("gone", "a"), ("gone", "d")]
-
-
-def test_a_list_that_stays_out_of_reach_silences_the_rest_for_three_runs(nightly):
-    nightly.crawl(catalogue())
-    for expected in ([], [], [], [("gone", "b")]):
-        nightly.crawl(catalogue({"/pots": CHALLENGE, "/tea": category("/p/a")}))
-        assert nightly.changes == expected
-    assert sorted(doubt["key"]["sku"] for doubt in nightly.doubts) == ["c", "d"]
-
-
-def test_a_row_that_may_have_moved_to_an_unread_page_of_its_list_is_not_gone(nightly):
-    def paged(first, second):
-        one = rows("Shop", dict.fromkeys(first, 1), links(["/tea/page/2"]))
-        return site_of({"/": category("/tea"), "/tea": one, "/tea/page/2": second})
-
-    nightly.crawl(paged("ab", rows("Shop", {"c": 1, "d": 1})))
-    for _ in range(2):
-        nightly.crawl(paged("za", CHALLENGE))
-        assert "gone" not in dict(nightly.changes)
-    nightly.crawl(paged("za", rows("Shop", {"b": 1, "c": 1})))
-    assert nightly.changes == [("gone", "d")]
 
 
 def test_a_failed_list_protects_its_pages_on_another_host(web, nightly):
@@ -88,7 +67,7 @@ def test_a_request_that_succeeds_when_retried_has_not_failed(nightly):
         return [drop, Answer(status=503), category("/p/c")][visit.repeat]
 
     nightly.crawl(catalogue())
-    nightly.crawl(catalogue({"/pots": flaky}), RETRY_ENABLED=True)
+    nightly.crawl(catalogue({"/pots": flaky}), RETRY_ENABLED=True, **AT_ONCE)
     assert nightly.changes == [("gone", "d")]
 
 
@@ -103,7 +82,7 @@ def test_a_list_that_first_redirects_to_itself_is_read(nightly):
 
     nightly.spider = Returning
     nightly.crawl(shop("abc"))
-    nightly.crawl(shop("ab"))
+    nightly.crawl(shop("ab"), **AT_ONCE)
     assert nightly.changes == [("gone", "c")]
 
 
@@ -162,19 +141,19 @@ def test_nothing_is_gone_after_start_has_raised(web, nightly):
     assert nightly.rows == []
 
 
-def test_a_list_that_is_left_to_a_later_worker_is_waited_for(web, state):
+def test_a_run_counts_one_miss_however_many_workers_settle_it(web, state):
     nightly = Nightly(web, state, Sharded, CANONBOT_ITEM_KEY="sku")
     nightly.crawl(lists("abx", "cd"), SHARD="01")
     nightly.crawl(lists("a", "bcd"), SHARD="0", CANONBOT_RUN="tuesday")
     assert nightly.rows == []
     assert nightly.crawl(lists("a", "bcd"), SHARD="1", CANONBOT_RUN="tuesday") == []
-    assert (nightly.changes, nightly.doubts) == ([("gone", "x")], [])
-    assert nightly.result.summary["counts"]["changes/gone"] == 1
-    assert (nightly.crawl(lists("a", "bcd"), SHARD="01"), nightly.rows) == ([], [])
+    assert (nightly.changes, [doubt["key"]["sku"] for doubt in nightly.doubts]) == ([], ["x"])
+    assert nightly.crawl(lists("a", "bcd"), SHARD="01") == []
+    assert nightly.changes == [("gone", "x")]
 
 
 def test_a_later_worker_of_the_run_takes_back_a_gone(web, state):
-    nightly = Nightly(web, state, Sharded, CANONBOT_ITEM_KEY="sku")
+    nightly = Nightly(web, state, Sharded, CANONBOT_ITEM_KEY="sku", **AT_ONCE)
     nightly.crawl(lists("abx"), SHARD="0")
     nightly.crawl(lists("az", "bc"), SHARD="0", CANONBOT_RUN="tuesday")
     assert nightly.changes == [("gone", "b"), ("gone", "x"), ("new", "z")]

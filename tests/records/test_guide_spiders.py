@@ -66,6 +66,7 @@ def test_a_search_index(follow, tmp_path):
         "/help": ["Questions"],
     }
     site.add("/1.2/tea", Answer(status=404), linked=False)
+    site.linked.remove("/1.2/tea")
     assert night() == {"/": ["Every"], "/stable/tea": ["Teas"], "/help": ["Questions"]}
 
 

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from tests.records.nightly import Lister, Nightly, listing, rows
+from tests.records.nightly import AT_ONCE, Lister, Nightly, listing, rows
 from testsite.site import Site
 from testsite.sites.template import article, page
 
@@ -43,11 +43,11 @@ def test_one_key_on_two_pages_is_compared_with_its_own_pages_past(web, tmp_path)
 
     crawl(leeds=1, york=2)
     assert crawl(leeds=2, york=1) == (["/leeds", "/york"], [("/leeds", 1, 2), ("/york", 2, 1)])
-    assert crawl(leeds=2, york=2) == (["/york"], [("/york", 1, 2)])
-    assert crawl(leeds=2, york=2) == ([], [])
-    assert crawl(leeds=2, york=3) == (["/york"], [("/york", 2, 3)])
+    assert crawl(leeds=2, york=3) == (["/york"], [("/york", 1, 3)])
+    assert crawl(leeds=2, york=3) == ([], [])
     assert crawl(leeds=2) == ([], [])
-    assert crawl(leeds=2, york=2)[0] == ["/york"]
+    assert crawl(leeds=2) == (["/leeds"], [])  # the user's row may have been left with york's price
+    assert crawl(leeds=2) == ([], [])
 
 
 class RefusesOneRow:
@@ -58,7 +58,7 @@ class RefusesOneRow:
 
 
 def test_a_row_that_a_pipeline_fails_on_costs_the_others_nothing(web, tmp_path):
-    settings = {"CANONBOT_ITEM_KEY": "sku", "ITEM_PIPELINES": {RefusesOneRow: 100}}
+    settings = {"CANONBOT_ITEM_KEY": "sku", "ITEM_PIPELINES": {RefusesOneRow: 100}, **AT_ONCE}
     nightly = Nightly(web, str(tmp_path / "state"), **settings)
     assert len(nightly.crawl(listing(dict.fromkeys("abcd", 1)))) == 3
     assert nightly.crawl(listing(dict.fromkeys("abc", 1))) == []

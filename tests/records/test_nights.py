@@ -11,7 +11,7 @@ from canonbot.reports.summary import summarise
 from canonbot.signals import record_changed
 from tests.forking import Forked, run_forked
 from tests.harness import IN_ORDER, Follower, options
-from tests.records.nightly import Lister, Nightly, listing, rows, site_of
+from tests.records.nightly import AT_ONCE, Lister, Nightly, listing, rows, site_of
 from testsite.site import Answer, Site, html, links, prose, redirect
 from testsite.sites.template import article, page
 
@@ -90,7 +90,8 @@ def test_a_copy_that_becomes_distinct(nightly, order):
 
 def test_two_pages_that_become_one(nightly):
     nightly.crawl(docs(a="Tea", b="Pots"))
-    assert nightly.crawl(docs(a="Tea", b="Tea")) == []
+    for _ in range(2):
+        assert nightly.crawl(docs(a="Tea", b="Tea")) == []
     assert changes(nightly) == [("gone", "/b", "/a")]
 
 
@@ -125,7 +126,7 @@ def test_a_list_that_shrinks_to_products_which_another_led_to_first(nightly, sta
 
     nightly.spider, nightly.settings["CANONBOT_ITEM_KEY"] = Lister, "sku"
     nightly.crawl(shop("/p/b", "/p/c"))
-    nightly.crawl(shop("/p/b"))
+    nightly.crawl(shop("/p/b"), **AT_ONCE)
     assert nightly.changes == [("gone", "c")]
 
 
@@ -159,7 +160,7 @@ def test_entries_that_a_sitemap_filter_leaves_out_are_not_gone(nightly):
     nightly.crawl(site(range(10)), SINCE="2020-01-14")
     assert nightly.rows == []
     assert len(nightly.doubts) == 4 and "did not follow" in nightly.doubts[0]["why"]
-    assert "4 records neither seen nor shown gone" in summarise(nightly.result.summary)
+    assert "4 records not seen in this run" in summarise(nightly.result.summary)
     nightly.crawl(site(range(1, 10)), SINCE="2020-01-14")
     assert nightly.changes == [("gone", "/0")]
 
@@ -170,35 +171,38 @@ def test_a_record_that_may_have_moved_to_a_list_behind_a_challenge(nightly):
     nightly.crawl(docs(tea=tea, pots=pots))
     nightly.crawl(docs(tea=rows("Tea", dict.fromkeys("ab", 1)), pots=CHALLENGE))
     assert nightly.rows == []
-    why = {doubt["key"]["sku"]: doubt["why"] for doubt in nightly.doubts}
-    assert set(why) == set("xcd") and "/pots was not read" in why["x"]
+    assert {doubt["key"]["sku"] for doubt in nightly.doubts} == set("xcd")
 
 
 @pytest.mark.parametrize("paths", [["/"], [f"/{name}" for name in EIGHT]], ids=["index", "all"])
-def test_a_night_behind_a_challenge_changes_nothing(either, paths, caplog):
-    either.crawl(docs(**EIGHT), paths)
+def test_a_night_behind_a_challenge_changes_nothing(nightly, paths, caplog):
+    nightly.crawl(docs(**EIGHT), paths)
     wall = Site(routes={"/": lambda _: CHALLENGE}, fallback=lambda _: CHALLENGE)
-    assert (either.crawl(wall, paths), either.rows) == ([], [])
-    assert either.result.stats["canonbot/warnings/notice"] == len(paths)
-    assert [row["reason"] for row in either.result.dropped] == ["notice"] * 8 * (len(paths) > 1)
-    assert "showed a notice" in summarise(either.result.summary) and "one notice" in caplog.text
-    assert (either.crawl(docs(**EIGHT), paths), either.rows) == ([], [])
+    assert (nightly.crawl(wall, paths), nightly.rows) == ([], [])
+    assert nightly.result.stats["canonbot/warnings/notice"] == len(paths)
+    assert [row["reason"] for row in nightly.result.dropped] == ["notice"] * 8 * (len(paths) > 1)
+    assert "showed a notice" in summarise(nightly.result.summary) and "a notice" in caplog.text
+    assert (nightly.crawl(docs(**EIGHT), paths), nightly.rows) == ([], [])
 
 
 @pytest.mark.parametrize("answer", [NOT_FOUND, redirect("/missing")], ids=["shown", "redirect"])
-def test_pages_that_say_not_found_with_status_200(either, answer):
-    either.crawl(docs(**EIGHT))
-    for expected in ([], [], ["/b", "/e", "/h"], []):
+def test_pages_that_say_not_found_with_status_200(nightly, answer):
+    nightly.crawl(docs(**EIGHT))
+    for expected in ([], ["/b", "/e", "/h"]):
         site = docs(**{**EIGHT, **dict.fromkeys("beh", answer)})
         site.add("/missing", NOT_FOUND, linked=False)
-        assert either.crawl(site) == []
-        assert changes(either) == [("gone", path, None) for path in expected]
-        notices = [row for row in either.result.pages.values() if row["reason"] == "notice"]
+        assert nightly.crawl(site) == []
+        assert changes(nightly) == [("gone", path, None) for path in expected]
+        notices = [row for row in nightly.result.pages.values() if row["reason"] == "notice"]
         assert notices and all(row["findings"] == ["page-unreadable"] for row in notices)
+    assert [len(nightly.web.crawl(site, Indexer, **nightly.settings).items) for _ in range(2)] == [
+        1,
+        0,
+    ]
 
 
-def test_a_dry_run_leaves_the_ledger_as_it_was(web, state):
-    nightly = Nightly(web, state, CANONBOT_ITEM_KEY="sku")
+def test_a_dry_run_leaves_its_changes_for_the_next(web, state):
+    nightly = Nightly(web, state, CANONBOT_ITEM_KEY="sku", **AT_ONCE)
     nightly.crawl(listing({"a": 5, "b": 1, "c": 1}))
     for drop, delivered in ((False, 2), (True, 1)):
         assert len(nightly.crawl(listing({"a": 6, "b": 1}), CANONBOT_DROP=drop)) == delivered

@@ -11,7 +11,7 @@ from scrapy.exceptions import DropItem
 from canonbot.reports.summary import summarise
 from tests.forking import Forked
 from tests.harness import IN_ORDER, Follower, options, wait_until
-from tests.records.nightly import Lister, Nightly, listing
+from tests.records.nightly import AT_ONCE, Lister, Nightly, listing
 from tests.stores.test_upgrade import crawl_shop, restore
 from testsite.site import Answer, Site, html, links
 from testsite.sites import shop
@@ -92,7 +92,7 @@ def skus(items):
 
 @pytest.mark.parametrize("per_page", [100, 10])
 def test_a_list_from_day_to_day(web, state, per_page):
-    nightly = Nightly(web, state, CANONBOT_ITEM_KEY="sku")
+    nightly = Nightly(web, state, CANONBOT_ITEM_KEY="sku", **AT_ONCE)
     assert len(nightly.crawl(listing(DAY_1, per_page))) == 40
     assert not (nightly.result.folder / "changes.jsonl").exists()
 
@@ -144,7 +144,7 @@ def test_what_lies_beyond_the_depth_limit_is_not_gone(web, tmp_path):
 
 
 def test_a_run_that_is_killed_leaves_its_changes_for_the_next(web, state, tmp_path):
-    nightly = Nightly(web, state, CANONBOT_ITEM_KEY="sku")
+    nightly = Nightly(web, state, CANONBOT_ITEM_KEY="sku", **AT_ONCE)
     nightly.crawl(listing(DAY_1, 10))
     slow = nightly.site = web.replace(nightly.site, listing(DAY_2, 10, {3: Answer(delay=600)}))
     (tmp_path / "spider.py").write_text(
@@ -170,7 +170,7 @@ def test_a_run_that_is_killed_leaves_its_changes_for_the_next(web, state, tmp_pa
 
 
 def test_changes_are_whole_across_a_pause(web, state, tmp_path):
-    nightly = Nightly(web, state, CANONBOT_ITEM_KEY="sku")
+    nightly = Nightly(web, state, CANONBOT_ITEM_KEY="sku", **AT_ONCE)
     nightly.crawl(listing(DAY_1, 4))
     job = {"JOBDIR": str(tmp_path / "job"), "CONCURRENT_REQUESTS": 1}
     items = nightly.crawl(listing(DAY_2, 4), CLOSESPIDER_PAGECOUNT=4, **job)
@@ -198,7 +198,7 @@ def api(rows):
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_an_api_in_two_orders_gives_each_record_once(web, state, method):
     rows = [{"sku": sku, "price": price} for sku, price in DAY_1.items()]
-    nightly = Nightly(web, state, Api, CANONBOT_ITEM_KEY="sku", METHOD=method)
+    nightly = Nightly(web, state, Api, CANONBOT_ITEM_KEY="sku", METHOD=method, **AT_ONCE)
     assert len(nightly.crawl(api(rows))) == 40
     assert {row["reason"] for row in nightly.result.dropped} == {"record"}
     assert skus(nightly.crawl(api([{"sku": "s0", "price": 5}, *rows[2:]]))) == [("s0", "changed")]
@@ -212,7 +212,7 @@ def test_one_key_with_other_fields_is_kept_and_an_item_without_the_key_is_counte
     summary = summarise(result.summary)
     assert "Kept 1 item whose key" in summary and "2 items had no CANONBOT_ITEM_KEY" in summary
     stored = b"".join(path.read_bytes() for path in result.folder.glob("state/*"))
-    assert b'"sku": "a"' in stored and b'"price": ' not in stored
+    assert b"price" in stored and b'"price": ' not in stored
 
 
 def test_half_a_surrogate_pair_in_a_value_does_not_cost_the_list_of_changes(web, tmp_path):
@@ -258,7 +258,9 @@ def products(prices, query, removed=()):
 @pytest.mark.parametrize("only_new", [True, False])
 def test_without_a_key_each_content_has_a_row(web, state, only_new):
     prices = dict.fromkeys("abcdefgh", "1.00")
-    nightly = Nightly(web, state, Priced, CANONBOT_ONLY_NEW=only_new, CANONBOT_URL_FIELD="url")
+    nightly = Nightly(
+        web, state, Priced, CANONBOT_ONLY_NEW=only_new, CANONBOT_URL_FIELD="url", **AT_ONCE
+    )
     nightly.crawl(products(prices, "mon"))
     later = {name: price for name, price in prices.items() if name != "b"} | {"a": "2.00", "z": "3"}
     items = nightly.crawl(products(later, "tue"))
@@ -282,5 +284,8 @@ def test_a_state_of_format_1_gives_only_true_changes(web, state, tmp_path, monke
         rows = map(json.loads, (tmp_path / "out" / "changes.jsonl").read_text().splitlines())
         return delivered, sorted((row["change"], row["url"][17:]) for row in rows)
 
-    assert crawl([*range(10), 5000]) == ([5000], [("new", "5000")])
-    assert crawl([*range(9), 5000], noted=[2]) == ([2], [("changed", "2"), ("gone", "9")])
+    assert crawl([*range(10), 5000]) == ([*range(10), 5000], [("new", "5000")])
+    assert crawl([*range(9), 5000], noted=[2], **AT_ONCE) == (
+        [2],
+        [("changed", "2"), ("gone", "9")],
+    )

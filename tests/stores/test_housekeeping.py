@@ -36,7 +36,7 @@ def test_a_kept_spool_grows_only_by_new_pages_and_not_for_ever(web, tmp_path, mo
     def size_after(night):
         paths = [f"/{n:02}" for n in range(night * 2, night * 2 + 4)]
         site.routes = dict.fromkeys(paths, lambda visit: page(article("T", visit.path)))
-        site.fallback = lambda _: Answer(status=403)  # the others are asked for, and stay in doubt
+        site.fallback = lambda _: Answer(status=500)  # the others are asked for, and stay in doubt
         web.crawl(site, paths=paths, CANONBOT_STATE=state, CANONBOT_NOISE_BUDGET=0)
         return spool_size(state)
 
@@ -50,7 +50,7 @@ def test_a_kept_spool_holds_one_version_of_each_page_even_one_left_out(web, stat
     site = Site()
     for n in range(6):
         site.add(f"/{n}", lambda visit: page(article(visit.path, view_counter(visit))))
-    every, site.fallback = site.routes, lambda _: Answer(status=403)  # so that none is gone
+    every, site.fallback = site.routes, lambda _: Answer(status=500)  # so that none is gone
     sizes, delivered = [], []
     for paths in (site.linked, *[site.linked[1:]] * 4, site.linked):
         site.routes = {path: every[path] for path in paths}

@@ -139,23 +139,22 @@ def test_a_hung_server_is_left_to_one_probe_until_it_answers(start_redis, monkey
         wait_until(answers)
 
 
-def test_a_crawl_through_a_hang_keeps_its_pages_and_is_partial(web, start_redis, monkeypatch):
+def test_a_hang_stops_the_crawl_and_the_rest_comes_with_the_next(web, start_redis, monkeypatch):
     monkeypatch.setattr("canonbot.stores.redis._TIMEOUT", 0.5)
     server, site = start_redis(), Site()
     for n in range(30):
         site.add(f"/{n}", page(article(f"T{n}")))
 
     def on_item(count, crawler):
-        if count in (3, 30):
-            server._process.send_signal(signal.SIGSTOP if count == 3 else signal.SIGCONT)
+        if count == 3:
+            server._process.send_signal(signal.SIGSTOP)
 
     try:
         result = web.crawl(site, on_item=on_item, CANONBOT_STATE=server.url, **IN_ORDER)
     finally:
         server._process.send_signal(signal.SIGCONT)
-    assert len(result.items) == 30
-    assert result.summary["partial"]
-    assert "could not use its state" in (result.folder / "report.html").read_text("utf-8")
+    assert (len(result.items), result.stats["finish_reason_error"]) == (3, True)
+    assert len(web.crawl(site, CANONBOT_STATE=server.url, CANONBOT_ONLY_NEW=True).items) == 30
 
 
 def test_a_user_who_may_not_run_scripts_is_refused_at_the_start(start_redis):

@@ -22,7 +22,6 @@ from canonbot.core.urlrules.rules import Rule
 from canonbot.stores import open_store
 from canonbot.stores.base import FORMAT
 from testsite.site import Site, links, prose
-from testsite.sites import template
 from testsite.sites.template import article, page
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -94,28 +93,21 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_only_new_delivers_only_what_changed_and_then_compares_items(web, state):
+def test_format_1_stored_no_items_so_they_come_once_more_and_are_then_compared(web, state):
     restore("format-1-finished", state)
     settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True}
-    assert crawl_shop(web, range(120), repriced=(7, 8), **settings) == [7, 8]
+    assert crawl_shop(web, range(120), repriced=(7, 8), **settings) == list(range(120))
     assert crawl_shop(web, range(120), repriced=(7, 8), noted=(3, 4), **settings) == [3, 4]
     with closing(open_store(state)) as store:
         assert store.format == FORMAT
 
 
-def test_a_page_whose_old_body_is_gone_is_known_by_its_old_digest(web, state, monkeypatch):
-    restore("format-1-finished", state)
-    monkeypatch.setattr(template, "NAV", "<nav>Another menu</nav>")
-    settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True}
-    assert crawl_shop(web, range(20), repriced=[7], **settings) == [7]
-
-
-def test_a_paused_job_does_not_repeat_what_it_delivered(web, state, tmp_path):
+def test_a_job_that_format_1_paused_loses_nothing(web, state, tmp_path):
     restore("format-1-paused", state)
     (job := tmp_path / "job").mkdir()
     (job / "canonbot.run").write_text(PAUSED_RUN)
     resumed = crawl_shop(web, range(20), "?ref=mail", JOBDIR=str(job), CANONBOT_STATE=state)
-    assert resumed == list(range(10, 20))
+    assert resumed == list(range(20))
 
 
 EVEN = range(0, 240, 2)
@@ -126,7 +118,7 @@ EVEN = range(0, 240, 2)
 def test_two_changes_give_two_items_and_list_the_old_values(web, state, version, key):
     restore(f"format-{version}-finished{'-keyed' * bool(key)}", state)
     settings = {"CANONBOT_STATE": state, "CANONBOT_ONLY_NEW": True, "CANONBOT_ITEM_KEY": key}
-    settings |= {"CANONBOT_OUTPUT": "out", "spider": Pricer}
+    settings |= {"CANONBOT_OUTPUT": "out", "spider": Pricer, "CANONBOT_GONE_AFTER": 1}
     assert crawl_shop(web, EVEN[:-1], repriced=(6, 8), **settings) == [6, 8]
     rows = map(json.loads, Path("out/changes.jsonl").read_text().splitlines())
     assert sorted((row["change"], *row["fields"]["price"].values()) for row in rows) == [
@@ -256,10 +248,9 @@ def test_after_three_nights_only_what_changes_is_delivered(web, state, key):
     restore(f"format-3-nights{'-keyed' * bool(key)}", state)
     assert crawl_night(web, 3, state, key) == ([], [])
     delivered, changes = crawl_night(web, 4, state, key)
-    sections = ["/guide#brew", "/guide#pick", "/guide#store"]
-    offers = ["/offers"] * (3 if key else 4)  # its key shows that the pot is unchanged
-    assert delivered == ["/5", *sections, *offers, "/south/kettle"]
-    changed = {("changed", url) for url in ("/guide", "/offers", "/south/kettle")}
+    offers = ["/offers"] * (1 if key else 4)  # with no key, the rows are one record
+    assert delivered == ["/5", "/guide#store", *offers, "/south/kettle"]
+    changed = {("changed", url) for url in ("/guide#store", "/offers", "/south/kettle")}
     assert set(changes) == {("back", "/5"), *changed}
 
 

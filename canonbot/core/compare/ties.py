@@ -57,5 +57,5 @@ def agree_in_scripts_and_title(page: Page, other: Page, tie: Tie) -> bool:
     assert page.content is not None and other.content is not None
     titles = {page.content.title, other.content.title} - {""}
     same_title = len(titles) < 2 or is_vouched_for(page.key, other.key, tie)
-    same_props = page.content.props == other.content.props or other.content.format == 1
+    same_props = page.content.props == other.content.props
     return same_title and same_props and page.content.scripts == other.content.scripts

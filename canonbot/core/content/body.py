@@ -19,25 +19,15 @@ REAL_TEXT_UNDER_A_HEADING = 120
 class Body:
     """The part of a document that is compared. Making one prunes the document's tree."""
 
-    def __init__(
-        self,
-        document: Document,
-        selectors: Selectors,
-        streams: bool = True,
-        for_blocks: bool = True,
-    ) -> None:
-        """Without ``streams``, streamed content is read where it stands, as in format 1.
-
-        ``for_blocks`` says that a ``BlockList`` is likely to be made of it. It changes no result.
-        """
+    def __init__(self, document: Document, selectors: Selectors, for_blocks: bool = True) -> None:
+        """``for_blocks`` says that a ``BlockList`` is likely to be made. It changes no result."""
         self.document = document
         self.ignored_paths = selectors.ignore_json
         tree = document.tree
-        if streams:
-            move_streamed_content(document)
-            for title in document.titles():
-                if not document.in_head(title):
-                    title.decompose(recursive=False)
+        move_streamed_content(document)
+        for title in document.titles():
+            if not document.in_head(title):
+                title.decompose(recursive=False)
         selectors.note_matches(tree)
         if selectors.ignore:
             document.remove(selectors.ignore)
@@ -51,7 +41,7 @@ class Body:
         self.data = [text for kind, text, _ in self.all_scripts if kind in (JSON, MARKUP)]
         self.boilerplate: list[LexborNode] = []
         if self.is_whole:
-            self.boilerplate = remove_boilerplate(document, streams)
+            self.boilerplate = remove_boilerplate(document)
             chosen = [node for node in (tree.body or tree.root,) if node is not None]
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
         self.found = Values(self.roots, document, False, for_blocks)

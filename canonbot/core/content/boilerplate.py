@@ -41,8 +41,8 @@ _MAX_FORM_TEXT = 600
 _MAX_DRAFT_TEXT = 40
 
 
-def remove_boilerplate(document: Document, streams: bool = True) -> list[LexborNode]:
-    """Return what was removed. With ``streams``, a hidden part of the body may hold content."""
+def remove_boilerplate(document: Document) -> list[LexborNode]:
+    """Return what was removed. A hidden part of the body may hold content."""
     found: dict[str, list[LexborNode]] = defaultdict(list)
     body = document.tree.body
     for node in select(body, _NAMED) if body else ():
@@ -54,7 +54,7 @@ def remove_boilerplate(document: Document, streams: bool = True) -> list[LexborN
     for link in found["home"]:
         boilerplate += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
     roles = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
-    parts = body.iter() if body and streams else ()
+    parts = body.iter() if body else ()
     streamed = {node.mem_id for node in parts if is_streamed(node)}
     for part in _BOILERPLATE_TAGS:
         holders = roles if part == "nav" else roles | streamed

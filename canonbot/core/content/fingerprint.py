@@ -31,7 +31,7 @@ class Content(Struct, frozen=True, array_like=True):
     """Pages that may be near-duplicates share one of these."""
     sketch: tuple[int, ...] = ()
     format: int = 1
-    """The format of the state in which ``digest`` was worked out this way."""
+    """How ``digest`` was worked out. It is stored with it, and so keeps its place."""
     title: str = ""
     """Digest of the title, which counts unless a declaration excuses it."""
     props: str = ""

@@ -12,13 +12,13 @@ from canonbot.core.items.fields import (
     text_digest,
 )
 from canonbot.core.items.longtext import CloseReading
-from canonbot.core.items.reading import FACT, HEADER, NO_FACT, PAGE, REQUEST, TOKEN
+from canonbot.core.items.reading import FACT, HEADER, NO_FACT, PAGE, REQUEST, TOKEN, UNKNOWN
 
 CLASS = "(class)"
 """Stands among the names of fields when two items are of different classes."""
 
 
-class PagePair(NamedTuple):
+class PageFacts(NamedTuple):
     """What is known of the pages of two items."""
 
     url: str
@@ -30,7 +30,7 @@ class PagePair(NamedTuple):
 
 
 def differing(
-    item: ItemFields, other: ItemDigests, pages: PagePair, choice: FieldChoice
+    item: ItemFields, other: ItemDigests, pages: PageFacts, choice: FieldChoice
 ) -> list[str]:
     mine, theirs = item.digests.fields, other.fields
     names = [
@@ -43,7 +43,7 @@ def differing(
     return [CLASS, *names] if choice.is_whole and item.digests.kind != other.kind else names
 
 
-def _is_excused(name: str, item: ItemFields, other: ItemDigests, pages: PagePair) -> bool:
+def _is_excused(name: str, item: ItemFields, other: ItemDigests, pages: PageFacts) -> bool:
     mine, theirs = item.digests.fields.get(name), other.fields.get(name)
     if mine is None or theirs is None:
         return HEADER in (mine and mine.masked, theirs and theirs.masked)
@@ -53,7 +53,7 @@ def _is_excused(name: str, item: ItemFields, other: ItemDigests, pages: PagePair
     if NO_FACT in marks:
         return FACT in marks
     values = item.values[name]
-    if mine.masked == theirs.masked or (not other.has_marks and _was_alike(name, item, theirs)):
+    if mine.masked == theirs.masked or _is_alike_on_this_side(name, item, theirs):
         if mine.masked == TOKEN:
             return pages.same_bytes and not is_hash_of_a_part(values[0].text, pages.url)
         return pages.same_content or mine.masked != PAGE
@@ -67,12 +67,11 @@ def _is_excused(name: str, item: ItemFields, other: ItemDigests, pages: PagePair
     return pages.reading is not None and pages.reading.explains(texts, theirs.text)
 
 
-def _was_alike(name: str, item: ItemFields, theirs: FieldDigests) -> bool:
-    """For digests of format 2, which masked clocks and ids but had no marks.
-
-    Only this side can be checked, so a short value such as 0 or None gets no excuse.
-    """
+def _is_alike_on_this_side(name: str, item: ItemFields, theirs: FieldDigests) -> bool:
+    """If the other's mark is unknown, a short value such as 0 or None gets no excuse."""
+    if theirs.masked != UNKNOWN:
+        return False
     if name in item.masked:
-        return text_digest(item.masked[name]) == theirs.masked
+        return text_digest(item.masked[name]) == theirs.text
     is_marked = item.digests.fields[name].masked in (REQUEST, FACT, HEADER, TOKEN, PAGE)
     return is_marked and len(item.values[name][0].text) > 3

@@ -50,12 +50,9 @@ class FieldDigests(NamedTuple):
 class ItemDigests(Struct, array_like=True):
     kind: str
     fields: dict[str, FieldDigests]
-    rejected: bool = False
-    """A pipeline dropped the item, so it is no proof that the user has it."""
-    has_marks: bool = False
-    """False in format 2, whose ``masked`` digests knew only clocks and ids."""
-    likeness: str = ""
-    """Under ``CANONBOT_DROP_EQUAL_ITEMS``, that of the item as it was delivered."""
+
+    def has_value(self, name: str) -> bool:
+        return name in self.fields and self.fields[name].text != text_digest([])
 
 
 class ItemFields(Struct):

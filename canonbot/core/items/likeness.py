@@ -1,5 +1,7 @@
 """One digest for all the items that are equal but for their address and their request."""
 
+from typing import NamedTuple
+
 from canonbot.core.addresses import spellings_of
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import ItemFields
@@ -9,16 +11,30 @@ from canonbot.core.items.reading import ADDRESS, FACT, HEADER, NO_FACT, REQUEST
 _OF_THE_REQUEST = frozenset((ADDRESS, REQUEST, HEADER, FACT, NO_FACT))
 
 
-def likeness_of(item: ItemFields, url: str) -> str:
-    """Empty if the item has next to nothing else. ``url`` is that of its page."""
+class Likeness(NamedTuple):
+    digest: str = ""
+    size: int = 0
+    """The characters that the item holds beside its address and its request."""
+
+    @property
+    def is_telling(self) -> bool:
+        """Two different records may well have one price, but not a whole sentence."""
+        return self.size >= MIN_LONG_TEXT
+
+
+def likeness_of(item: ItemFields, url: str) -> Likeness:
+    """``url`` is that of its page."""
     parts, size = [], 0
     for name, digests in item.digests.fields.items():
         texts = item.masked.get(name) or [value.text for value in item.values[name]]
         if digests.masked in _OF_THE_REQUEST or _spells(texts, url):
             continue
+        if len(texts) == 1 and texts[0].startswith(f"{url}#"):
+            parts.append(f"{name} {texts[0].removeprefix(url)}")
+            continue
         parts.append(f"{name} {digests.masked if name in item.masked else digests.exact}")
-        size += sum(len(text.strip()) for text in texts)
-    return digest(item.digests.kind, *sorted(parts)) if size >= MIN_LONG_TEXT else ""
+        size += sum(len(text.strip().strip("\0")) for text in texts)
+    return Likeness(digest(item.digests.kind, *sorted(parts)), size)
 
 
 def _spells(texts: list[str], url: str) -> bool:

@@ -36,6 +36,8 @@ FACT = 6
 """The depth, referer, redirects or retries."""
 NO_FACT = 7
 """The request had no referer, redirect or retry. Two such values that differ are data."""
+UNKNOWN = 8
+"""It was stored with no mark. Its ``text`` digest has a mark for each clock and id."""
 
 _MAX_MASKED_LENGTH = 300
 _MIN_MEASURED_LENGTH = 200
@@ -55,7 +57,7 @@ def read_item(
     item: object, choice: FieldChoice, origin: Origin, known: IdFields, now: float
 ) -> ItemFields:
     values = {name: found for name, found in flatten(item).items() if choice.includes(name)}
-    read = ItemFields(values, ItemDigests(type(item).__name__, {}, has_marks=True))
+    read = ItemFields(values, ItemDigests(type(item).__name__, {}))
     header_maps = _header_maps(values, origin)
     for name, found in values.items():
         texts = [value.text for value in found]

@@ -2,11 +2,9 @@
 
 import sys
 from collections.abc import Iterable
-from copy import copy
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
-from itemadapter import is_item
 from scrapy import Item, Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
@@ -14,6 +12,7 @@ from scrapy.http.request import NO_CALLBACK
 
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import split
+from canonbot.crawling.copying import SCALARS, copied
 from canonbot.crawling.headers import titled
 from canonbot.crawling.meta import own_meta
 from canonbot.crawling.own_requests.plugins import RESPONSE_FLAGS, Plugins, only
@@ -36,7 +35,6 @@ _KEYS_OF_ONE_DOWNLOAD = (
     *("redirect_reasons", "redirect_times", "redirect_ttl", "redirect_urls", "retry_times"),
 )
 
-_SCALARS = (str, bytes, int, float, type(None))
 _MEMORY = 16 * 2**20
 _BARE_REQUEST = 2_000
 _UNKNOWN_OBJECT = 2**18  # an item loader holds a whole response
@@ -67,7 +65,7 @@ class SentRequest(NamedTuple):
         is_understood = type(request).__module__.startswith("scrapy.") and (
             _has_known_downloader(response) or own_meta(request.meta).keys() <= {"rule"}
         )
-        meta, cb_kwargs = _copied([meta, request.cb_kwargs], {})
+        meta, cb_kwargs = copied([meta, request.cb_kwargs], {})
         headers = titled(request.headers)
         return cls(request.url, headers, meta, cb_kwargs, is_understood)
 
@@ -89,7 +87,7 @@ class SentRequest(NamedTuple):
 
     def as_request(self, added: dict[str, object]) -> Request:
         """A request that the downloader middlewares can change without touching the spider's."""
-        meta, cb_kwargs = _copied([self.meta | added, self.cb_kwargs], {})
+        meta, cb_kwargs = copied([self.meta | added, self.cb_kwargs], {})
         return Request(self.url, NO_CALLBACK, headers=self.headers, meta=meta, cb_kwargs=cb_kwargs)
 
 
@@ -116,25 +114,6 @@ def _has_known_downloader(response: Response) -> bool:
     return bool(response.protocol) or "cached" in flags or not RESPONSE_FLAGS.isdisjoint(flags)
 
 
-def _copied(value: Any, copies: dict[int, Any]) -> Any:
-    """Copy dicts and lists at any depth, and sets and items. Share other objects, like loaders."""
-    if isinstance(value, _SCALARS):
-        return value
-    if id(value) in copies:  # it may contain itself
-        return copies[id(value)]
-    if type(value) is dict:
-        entries = copies[id(value)] = {}
-        entries.update({key: _copied(entry, copies) for key, entry in value.items()})
-        return entries
-    if type(value) is list:
-        members = copies[id(value)] = []
-        members.extend(_copied(member, copies) for member in value)
-        return members
-    if isinstance(value, Item):
-        return value.copy()
-    return copy(value) if isinstance(value, set) or is_item(value) else value
-
-
 def _weight(sent: SentRequest) -> int:
     """Roughly the bytes that remembering a request keeps alive."""
     held = _size_of([*sent.meta.values(), *sent.cb_kwargs.values()], _MAX_DEPTH)
@@ -149,7 +128,7 @@ def _size_of(values: Iterable[object], depth: int) -> int:
             size += _size_of(value.values(), depth - 1)
         elif depth and isinstance(value, (list, tuple, set)):
             size += _size_of(value, depth - 1)
-        elif not isinstance(value, _SCALARS):
+        elif not isinstance(value, SCALARS):
             size += _UNKNOWN_OBJECT
         if size >= _UNKNOWN_OBJECT:
             break

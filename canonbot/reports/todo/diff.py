@@ -14,10 +14,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from canonbot.core import chains
+from canonbot.core.chains import REMOVED
 from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
-from canonbot.ledger.requests import REMOVED
 from canonbot.output import last_stats
 from canonbot.reports.rows import read_rows
 from canonbot.reports.todo.planner import TodoPlanner

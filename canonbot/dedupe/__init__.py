@@ -1,0 +1,8 @@
+"""Has a copy delivered this item in this run?
+
+- A drop needs two witnesses: the pages match, or the user's key does; and so do the items.
+- Copies wait while the first is in the pipelines. If it does not arrive, the next one passes.
+- Nothing here knows of earlier runs. An item that ``History`` finds unchanged counts as delivered.
+
+``copies`` decides, by asking ``comparing``. ``notes`` and ``samples`` are for the result files.
+"""

@@ -1,0 +1,1 @@
+"""What a setting switches on. Each has a hook of its own, and the core imports none of them."""

@@ -1,0 +1,68 @@
+"""Which URLs the replies of a run link to, whether or not the spider followed."""
+
+import re
+from collections.abc import AsyncIterator, Iterator
+from html import unescape
+
+from selectolax.lexbor import LexborHTMLParser
+
+from canonbot.core.sitemaps import read_sitemap
+from canonbot.core.urls import resolve, split, url_key
+from canonbot.stores.state import State
+
+_WORD = re.compile(r"""[^\s"'<>\[\]{},]+""")
+
+
+class Links:
+    def __init__(self, state: State, wanted: set[str]) -> None:
+        """``wanted`` are the keys of the URLs that matter."""
+        self._state = state
+        self._wanted = wanted
+        self.sources: dict[str, str] = {}
+        """From each that is linked to a page that links to it."""
+        self.are_whole = True
+        """False if a body has left the spool."""
+
+    async def find(self) -> None:
+        async for source, keys in self._of_each_reply():
+            self.sources |= dict.fromkeys(keys & self._wanted - {url_key(source)}, source)
+
+    async def _of_each_reply(self) -> AsyncIterator[tuple[str, set[str]]]:
+        for url, ticket in (await self._state.sitemaps.everything()).items():
+            yield (
+                url,
+                {url_key(entry.url) for entry in read_sitemap(await self._body(ticket)).entries},
+            )
+        async for batch in self._state.pages.batches():
+            for _, page in batch:
+                if page.for_spider and page.has_blocks:
+                    text = (await self._body(page.spooled)).decode(
+                        page.encoding or "utf-8", "replace"
+                    )
+                    links = (
+                        _in_html(text, page.url, page.encoding)
+                        if page.encoding
+                        else self._in_data(text, page.url)
+                    )
+                    yield page.url, set(map(url_key, filter(None, links)))
+
+    async def _body(self, ticket: str) -> bytes:
+        body = await self._state.store.unspool(ticket)
+        self.are_whole &= body is not None or not ticket
+        return body or b""
+
+    def _in_data(self, text: str, url: str) -> Iterator[str | None]:
+        words = set(_WORD.findall(unescape(text).replace("\\/", "/")))
+        yield from (resolve(url, word) for word in words if "/" in word)
+        # An API may give only the id or slug from which the spider builds a URL.
+        for key in self._wanted:
+            if split(key)[1].rstrip("/").rpartition("/")[2] in words:
+                yield key
+
+
+def _in_html(text: str, url: str, encoding: str) -> Iterator[str | None]:
+    tree = LexborHTMLParser(text)
+    base = tree.css_first("base[href]")
+    start = (base and resolve(url, base.attrs.sget("href"))) or url
+    for node in tree.css("a[href], area[href], link[rel~=next]"):
+        yield resolve(start, node.attrs.sget("href").strip(), encoding)

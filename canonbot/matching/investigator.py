@@ -1,0 +1,148 @@
+"""How a page compares with one of an earlier run, and what an address serves now."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from canonbot.config import Config
+from canonbot.core.chains import MAX_REDIRECTS, UNFETCHED
+from canonbot.core.compare.pagediff import DIFFERENT, Comparison, Difference, PageDiff
+from canonbot.core.compare.ties import (
+    Tie,
+    agree_in_scripts_and_title,
+    excuses_scripts,
+    may_match,
+    tie_between,
+)
+from canonbot.core.content.elements import TEXT
+from canonbot.core.items.longtext import CloseReading, PageText
+from canonbot.core.noise.refetch_policy import only_clocks_differ
+from canonbot.core.noise.rules import NoiseRule
+from canonbot.core.pages import INCOMPLETE, Page
+from canonbot.core.urls import url_key
+from canonbot.matching.cases import CaseBuilder
+from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
+from canonbot.matching.ports import Fetcher
+from canonbot.matching.repository import PageRepository, page_id
+from canonbot.stores.state import State
+
+
+class PageEvidence(NamedTuple):
+    same_content: bool
+    change: Comparison | None = None
+    """How the two differ, if that is known."""
+
+
+@dataclass(eq=False)
+class Investigator:
+    _state: State
+    _config: Config
+    _pages: PageRepository
+    _measurer: NoiseMeasurer
+    cases: CaseBuilder
+
+    async def ask(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
+        """What an address answers in this run; or why it was not fetched, as a chain's ending.
+
+        A download is handed on if the spider wants it.
+        """
+        key = url_key(url)
+        found = await self._pages.find(key, rendered)
+        return found or (await fetcher.target(url, key) if fetcher else UNFETCHED)
+
+    async def follow(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
+        """The same, at the end of any redirects. A skipped page leads to its stand-in."""
+        for _ in range(MAX_REDIRECTS):
+            page = await self.ask(url, rendered, fetcher)
+            if isinstance(page, str) or not page.location:
+                break
+            url = page.location
+        return page
+
+    async def compare(self, page: Page, old: Page, fetcher: Fetcher | None) -> PageEvidence:
+        """With a page of an earlier run. With a fetcher, what looks like noise is measured."""
+        same_url = page.key == old.key
+        if page.content is None or old.content is None:
+            return PageEvidence(False)
+        tie = Tie.ADDRESS if same_url else tie_between(page, old, self._config.ignored)
+        if not same_url and not (page.comparable and may_match(page, old, tie)):
+            return PageEvidence(False)
+        if (same_url and page.body == old.body) or (
+            agree_in_scripts_and_title(page, old, tie) and page.has_fingerprint_of(old)
+        ):
+            return PageEvidence(page.limit != INCOMPLETE)
+        excused = excuses_scripts(page, old, tie)
+        now, then = await self._pages.block_list(page), await self._pages.block_list(old)
+        if not page.has_blocks:
+            bytes_differ = Difference("bytes", "the whole reply", page.body, old.body)
+            return PageEvidence(False, Comparison(old.url, DIFFERENT, 1, (bytes_differ,)))
+        if now is None or then is None:
+            return PageEvidence(False)
+        series = FetchSeries(page, now)
+        elapsed = page.fetched_at - old.fetched_at
+
+        def diff(noise: list[NoiseRule]) -> PageDiff:
+            # For a URL against its own past, what it alone keeps changing is noise enough.
+            own = series.repeated if same_url else []
+            return PageDiff(now, then, [*noise, *own], tie, excused)
+
+        def is_explained(noise: list[NoiseRule]) -> bool:
+            left = diff(noise)
+            return left.same or (same_url and only_clocks_differ(left, elapsed))
+
+        for _ in range(MAX_WAITS):
+            noise = await self._measurer.noise_of(page.site)
+            if is_explained(noise):
+                return PageEvidence(True)
+            if fetcher is None:
+                break
+            plan = await self._measurer.plan(diff(noise), [page])
+            if isinstance(plan, Measurement):
+                await self._measurer.run(plan, [series], fetcher, is_explained)
+                fetcher = None
+            elif plan is None:
+                break
+            else:
+                await plan.wait()
+        change = diff(noise).evidence(old.url)
+        if same_url:
+            await self._state.changed.put(page_id(page.url, page.rendered), change)
+        return PageEvidence(False, change)
+
+    async def compare_with_past(
+        self, page: Page, group: str, old: Page, fetcher: Fetcher | None
+    ) -> PageEvidence:
+        """If the old page's URL is now a copy, that is compared too: less has to be excused."""
+        evidence = await self.compare(page, old, fetcher)
+        if evidence.same_content or old.key == page.key or old.content is None:
+            return evidence
+        copy = await self.ask(old.url, old.rendered, fetcher)
+        if isinstance(copy, str) or copy.content is None:
+            return evidence
+        is_a_copy = (await self.cases.judge(copy, fetcher)).case.match.group == group
+        return await self.compare(copy, old, fetcher) if is_a_copy else evidence
+
+    async def has_kept_its_text(self, page: Page, old: Page, fetcher: Fetcher | None) -> bool:
+        """A new theme leaves the text as it is, and noise leaves the content."""
+        lists = [await self._pages.block_list(one) for one in (page, old) if page.body != old.body]
+        texts = [
+            [b.value for b in one.blocks if b.kind == TEXT] for one in lists if one is not None
+        ]
+        is_same_text = len(texts) == 2 and not page.json and texts[0] == texts[1]
+        return is_same_text or (await self.compare(page, old, fetcher)).same_content
+
+    async def read_closely(self, page: Page, other: Page) -> CloseReading | None:
+        """None if either body has left the spool."""
+        this, that = await self._text_of(page), await self._text_of(other)
+        if this is None or that is None:
+            return None
+        return CloseReading(this, that, await self._measurer.noise_of(page.site))
+
+    async def _text_of(self, page: Page) -> PageText | None:
+        blocks, body = await self._pages.block_list(page), await self._pages.body_of(page)
+        if blocks is None or body is None:
+            return None
+        reader, markup = self._pages.reader, body.decode(page.encoding or "utf-8", "replace")
+        if reader.selectors and not page.json:
+            return PageText(page.url, markup, blocks, partial(reader.selected_texts, page, body))
+        return PageText(page.url, markup, blocks, list)
