@@ -57,7 +57,7 @@ class ItemActions:
     def __init__(self, config: Config, dropped: Path | None, count: Count, faults: Faults) -> None:
         self._is_dry_run = not config.drop
         self._verdict_field = config.item_field
-        self._tells_change = bool(config.state)
+        self._has_state = bool(config.state)
         self._absent_fields = [name for name in config.compare_fields if name != ALL_FIELDS]
         self._path = dropped
         self._count = count
@@ -89,7 +89,8 @@ class ItemActions:
                 logger.info("Dropped an item: %s. LOG_LEVEL=DEBUG logs every drop.", message)
             self._has_dropped = True
             return message
-        return _MESSAGES[why] if why == UNRECORDED else ""  # the disk may be full
+        # It could not be saved. With a state, letting it pass would make a row that none recorded.
+        return "It could not be saved under dropped/" if self._has_state else ""
 
     def _save(self, item: Any, row: dict[str, Any]) -> None:
         if self._path is None:
@@ -114,7 +115,7 @@ class ItemActions:
         if self._verdict_field:
             is_duplicate = entry is not None and entry.dropped is not None
             verdict = _verdict_on(source) | {"duplicate": is_duplicate}
-            if entry is not None and self._tells_change:
+            if entry is not None and self._has_state:
                 verdict["change"] = entry.change or UNCHANGED
             self.set(item, "CANONBOT_ITEM_FIELD", self._verdict_field, verdict)
         return ""

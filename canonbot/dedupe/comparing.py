@@ -62,8 +62,8 @@ class Comparer:
         elif pair.same_content is None:
             pair.compared, fetcher = Event(), source.fetcher if self._measures_noise else None
             try:
-                found = await self._investigator.compare(
-                    source.as_at(pair.other.key), pair.other, fetcher
+                found = await self._investigator.compare_with_past(
+                    source.page, source.group, pair.other, fetcher
                 )
                 pair.same_content, pair.change = found
             finally:

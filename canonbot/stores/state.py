@@ -103,7 +103,7 @@ class State:
         self.records = Table(store, f"history_{self.scope}", Record)
         self.past_pages = Table(store, f"past_pages_{self.scope}", VisitedPage)
         self.aliases = Table(store, "aliases", str)
-        """From a URL, a fingerprint or a likeness to where the user has it. See ``history.book``."""
+        """From a URL, a fingerprint or a likeness to where the user has it."""
         self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
         self.replies = Table(store, "replies", StoredReply)

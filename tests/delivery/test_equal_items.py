@@ -154,7 +154,7 @@ def test_a_page_with_one_equal_item_among_its_own(web, tmp_path):
     nightly = Nightly(web, str(tmp_path / "state"), Quoter, **ON, **IN_ORDER)
     assert topics(nightly.crawl(quoting(a="tea", b="elm tea"))) == ["elm", "tea"]
     assert nightly.crawl(quoting(b="elm tea", a="tea")) == nightly.changes == []
-    assert topics(nightly.crawl(quoting(a="oak", b="elm tea"))) == ["oak", "tea"]
+    assert topics(nightly.crawl(quoting(a="oak", b="elm tea"))) == ["elm", "oak", "tea"]
 
 
 def test_a_page_that_changed_while_its_item_did_not(web, tmp_path):

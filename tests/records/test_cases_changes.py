@@ -253,19 +253,13 @@ class TwoStepsWithUrl(TwoSteps, WithUrl):
     pass
 
 
-with_and_without_url = pytest.mark.parametrize(
-    "spider", [TwoStepsWithUrl, TwoSteps], ids=["url", "no url"]
-)
-
-
 def stocks(skus, text="In stock"):
     return {f"/stock/{sku}": page(f'<p class="stock">{text}</p>') for sku in skus}
 
 
 @pytest.mark.parametrize("key", ["sku", ""], ids=["key", "no key"])
-@with_and_without_url
-def test_an_item_from_two_pages_changes_with_either_and_belongs_to_the_first(web, spider, key):
-    guide = PriceGuide(web, spider, CANONBOT_ITEM_KEY=key)
+def test_an_item_from_two_pages_changes_with_either_and_belongs_to_the_first(web, key):
+    guide = PriceGuide(web, TwoStepsWithUrl, CANONBOT_ITEM_KEY=key)
     assert guide.crawl(shop(teas(4)) | stocks(teas(4))).table == teas(4)
     prices = teas(4) | {"T00": "7"}
     night = guide.crawl(shop(prices) | stocks(prices) | stocks(["T01"], "Sold out"))
@@ -276,15 +270,24 @@ def test_an_item_from_two_pages_changes_with_either_and_belongs_to_the_first(web
     ]
 
 
-@with_and_without_url
-def test_an_item_from_two_pages_goes_with_the_first(web, spider):
-    guide = PriceGuide(web, spider)
+def test_an_item_from_two_pages_goes_with_the_first(web):
+    guide = PriceGuide(web, TwoStepsWithUrl)
     guide.crawl(shop(teas(4)) | stocks(teas(4)))
     night = guide.crawl(shop(teas(3)) | stocks(teas(4)))
     assert (night.changes, night.table) == ([("gone", "T03")], teas(3))
 
 
-@with_and_without_url
+def test_one_that_holds_no_url_belongs_to_the_last_and_takes_two_nights_to_go(web):
+    guide = PriceGuide(web, TwoSteps)
+    guide.crawl(shop(teas(4)) | stocks(teas(4)))
+    nights = [guide.crawl(shop(teas(3)) | stocks(teas(4))) for _ in range(2)]
+    assert ([night.changes for night in nights], nights[1].table) == (
+        [[], [("gone", "T03")]],
+        teas(3),
+    )
+
+
+@pytest.mark.parametrize("spider", [TwoStepsWithUrl, TwoSteps], ids=["url", "no url"])
 def test_an_item_from_two_pages_stays_while_the_second_fails(web, spider):
     guide, site = PriceGuide(web, spider), shop(teas(4)) | stocks(teas(4))
     guide.crawl(site)

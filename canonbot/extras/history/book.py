@@ -71,6 +71,11 @@ class Book:
             await self.state.records.put(record_id, marked, at_once=True)
             self._recent[record_id] = marked
 
+    async def doubt_unless_sent(self, record_id: str) -> None:
+        record = await self.get(record_id)
+        if record is not None and self.config.drop:
+            await self.mark_unsure(record_id, record)
+
     async def add(self, record_id: str, record: Record, matches: list[str] | None = None) -> None:
         name = " ".join([record_id, *(version.id for version in record.versions)])
         await self.state.given.put(name, Given(record_id, self.workers.me.id, record, matches))

@@ -1,5 +1,6 @@
 """Settling the records that a finished run missed. Time and a brake decide what is gone."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from msgspec import structs
 
 from canonbot.core.items.changes import changed_fields
 from canonbot.core.urls import site_of, url_key
+from canonbot.dedupe.copies import name_of_key
 from canonbot.extras.history.book import Book
 from canonbot.extras.history.links import Links
 from canonbot.extras.history.misses import Inquiry, Kind, Miss
@@ -126,7 +128,7 @@ class Deleter:
         book = self._book
         if book.config.drop:
             await book.mark_unsure(record_id, record)
-        await self._state.seen.put(record_id, "")
+        await self._state.seen.put(record_id, GONE)  # so that no other worker settles it
         standing = Standing.ABSENT if miss.kind is Kind.KEY_MOVED else Standing.GONE
         await book.add(record_id, Record(record.key, record.url, record.page, standing=standing))
         if standing is Standing.GONE:
@@ -135,8 +137,19 @@ class Deleter:
             await book.list_change(
                 record_id, structs.replace(row, why=miss.why, now_at=miss.now_at)
             )
-            if record.key and len(self._totals) > 1:  # another site may have a record of this key
-                book.overwritten.add(record.key)
+            await self._send_again_from_other_sites(record)
+
+    async def _send_again_from_other_sites(self, gone: Record) -> None:
+        """A table that is keyed by the key alone has lost their row too."""
+        others = self._totals.keys() - {site_of(url_key(gone.page))} if gone.key else ()
+        names = [name_of_key(json.loads(gone.key), site, cross_site=False) for site in others]
+        if "" in await self._state.seen.get_many(names):
+            self._book.overwritten.add(gone.key)
+            await self._state.warnings.put(
+                "shared keys",
+                f"A key that has gone from one site, such as {gone.key}, is still given by "
+                "another. That record is sent again in the next run, in case its row was deleted.",
+            )
 
     async def _warn(
         self, site: str, was_read: bool, held: int, lasting: int, is_braked: bool

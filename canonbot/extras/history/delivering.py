@@ -40,11 +40,19 @@ class Decider:
             await self._check_address(delivery, place)
         elif book.has_past and place.is_own and not delivery.is_present:
             delivery = await self._under_old_address(delivery, place)
+        is_due = False
         for entry, known in zip(entries, delivery.known, strict=True):
             entry.is_readdressed, entry.url = delivery.url != entry.url, delivery.url
-            if entry.dropped is None:
-                await self._decide_on(entry, known, delivery)
-        if delivery.sent:
+            if entry.dropped is None and not self._is_had(known, delivery):
+                entry.dropped = await self._for_equal_item(entry, known)
+                is_due |= entry.dropped is None
+        passing = [entry for entry in entries if entry.dropped is None]
+        for entry in passing:
+            entry.change = _change_of(delivery)
+            if book.config.only_new and not is_due:
+                entry.dropped = Dropped(EARLIER_RUN, delivery.url, delivery.url, is_earlier=True)
+        if is_due:  # a record's items come again together
+            delivery.sent = passing
             await book.mark_unsure(delivery.record_id, delivery.record)
         return delivery
 
@@ -59,21 +67,19 @@ class Decider:
         await compare_with_past(delivery, self._dedupe.comparer, self.has_failed)
         return delivery
 
-    async def _decide_on(self, entry: Entry, known: KnownItem | None, delivery: Delivery) -> None:
-        config = self._book.config
-        is_had = delivery.is_unchanged and known is not None and not known.is_withheld
-        if is_had and not self._book.is_unsure(delivery.record):
-            entry.change = UNCHANGED
-            if config.only_new:
-                entry.dropped = Dropped(EARLIER_RUN, delivery.url, delivery.url, is_earlier=True)
-            return
+    def _is_had(self, known: KnownItem | None, delivery: Delivery) -> bool:
+        """Whether the user is known to have this item, under this record."""
+        if known is None or known.is_withheld or self._book.is_unsure(delivery.record):
+            return False
+        return delivery.is_unchanged
+
+    async def _for_equal_item(self, entry: Entry, known: KnownItem | None) -> Dropped | None:
+        """Under ``CANONBOT_DROP_EQUAL_ITEMS``, an earlier run may have delivered its equal."""
         likeness = self.likeness_of(entry, known)
-        holder = await self._old.holder_of(entry, likeness) if likeness and config.only_new else ""
-        if holder:
-            entry.dropped = Dropped(EQUAL_ITEM, holder, holder, is_earlier=True)
-        else:
-            entry.change = _change_of(delivery)
-            delivery.sent.append(entry)
+        if not (likeness and self._book.config.only_new):
+            return None
+        holder = await self._old.holder_of(entry, likeness)
+        return Dropped(EQUAL_ITEM, holder, holder, is_earlier=True) if holder else None
 
     def likeness_of(self, entry: Entry, known: KnownItem | None) -> str:
         """While only noise changes in an item, it keeps the likeness that it first had."""

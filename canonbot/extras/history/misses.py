@@ -103,6 +103,7 @@ class Inquiry:
         if record.key and page.site != site_of(url_key(record.page)):
             moved = name_of_key(json.loads(record.key), page.site, book.config.cross_site)
             if await book.state.seen.get(moved) is not None:
+                await book.doubt_unless_sent(moved)  # the user's row has this site's values
                 return Miss(Kind.KEY_MOVED, Kind.KEY_MOVED.value)
         is_redirected = page.key != url_key(record.page)
         address = visited.address or (page.url if is_redirected else record.page)

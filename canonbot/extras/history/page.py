@@ -113,10 +113,9 @@ class RecordsOfPage:
         marks = [f"{delivery.record_id} {one}" for one in delivery.matches if record.versions[1:]]
         await book.state.seen.put_many(dict.fromkeys([delivery.record_id, *marks], self._stand_in))
         outcomes = {entry.outcome for entry in delivery.sent}
-        if Outcome.FAILED in outcomes or (self._decider.has_failed and entries[0].key is None):
+        is_partial = self._decider.has_failed and entries[0].key is None
+        if is_partial or Outcome.FAILED in outcomes or outcomes == {Outcome.REFUSED}:
             return  # what was sent stays unsure
-        if outcomes == {Outcome.REFUSED} and (book.is_unsure(record) or not delivery.is_unchanged):
-            return
         version = self._version(delivery, place)
         url = delivery.url if delivery.sent else record.url
         rendered, terms = self._source.page.rendered, self._decider.terms
