@@ -72,11 +72,16 @@ class Drafts:
         self._stack = stack
         self.paths: dict[Path, Path] = {}
         """From where each file belongs to its draft."""
+        self.removed: list[Path] = []
+        """Old files that go, with no new one in their place."""
 
     def open(self, name: str, encoding: str = "utf-8") -> TextIO:
         path = self._folder / name
         draft = self.paths[path] = _hidden(path)
         return self._stack.enter_context(_create(draft, encoding))
+
+    def remove(self, name: str) -> None:
+        self.removed.append(self._folder / name)
 
 
 @contextmanager
@@ -88,7 +93,7 @@ def replacing_results(folder: Path) -> Iterator[Drafts]:
         with files:
             yield drafts
         with FileLock(folder / _FOLDER_LOCK):  # the workers of one run may finish together
-            _swap(drafts.paths)
+            _swap(drafts.paths, drafts.removed)
     except OSError as error:
         raise CanonbotError(
             f"The results in {folder} were not replaced: {error}. Close any program that has one "
@@ -98,9 +103,9 @@ def replacing_results(folder: Path) -> Iterator[Drafts]:
         _discard(drafts.paths.values())
 
 
-def _swap(drafts: Mapping[Path, Path]) -> None:
+def _swap(drafts: Mapping[Path, Path], removed: Iterable[Path]) -> None:
     """Windows cannot move a file that is open, so all old files go aside before a new one comes."""
-    old = {path: _hidden(path) for path in drafts if path.exists()}
+    old = {path: _hidden(path) for path in (*drafts, *removed) if path.exists()}
     with ExitStack() as undo:
         for source, target in [*old.items(), *((draft, path) for path, draft in drafts.items())]:
             os.replace(source, target)

@@ -5,15 +5,16 @@ from functools import partial
 from msgspec import structs
 
 from canonbot.audit import checks
+from canonbot.core.chains import BARRED
 from canonbot.core.findings import Finding
 from canonbot.core.pages import FAILED, Page
 from canonbot.core.urls import split
-from canonbot.matching.notices import Notices
+from canonbot.matching.notices import MIN_ADDRESSES, Notices
 from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import Mentions
 from canonbot.stores.state import State
 
-NOTICE = "it shows a notice, such as a challenge or a login form, as other URLs do"
+NOTICE = "it shows a notice, such as a challenge or a login form, in place of a page"
 
 
 class SiteAuditor:
@@ -25,10 +26,16 @@ class SiteAuditor:
         self._saw_links = False
 
     async def prepare(self) -> None:
-        """Find the notices: one content at several paths, noindex or declared by unlike pages."""
+        """Find the notices: one content at several paths, noindex or declared by unlike pages.
+
+        A challenge has no links, so a crawl may end before it has met one at several paths. If
+        it read so few pages and all are noindex, they are notices too.
+        """
         self._noted = await self._state.notices.everything()
         self._saw_links = await self._state.mentions.has_entries()
+        first: list[Page] = []
         async for batch in self._state.pages.batches():
+            first = [*first, *(page for _, page in batch if page.ok)][:MIN_ADDRESSES]
             for _, page in batch:
                 if page.noindex and not page.target:
                     self._suspect(page)
@@ -36,6 +43,8 @@ class SiteAuditor:
                     target = await self._pages.find(page.target, page.rendered)
                     if target is not None and set(page.headings).isdisjoint(target.headings):
                         self._suspect(target)
+        if len(first) < MIN_ADDRESSES and all(page.noindex for page in first):
+            self._noted.update((page.key, True) for page in first if page.encoding)
 
     def _suspect(self, page: Page) -> None:
         for name in _names_of_content(page):
@@ -50,6 +59,8 @@ class SiteAuditor:
         if mentions.problem or mentions.left_out:
             said = {"sitemap-unreadable": mentions.problem, "sitemap-left-out": mentions.left_out}
             return [Finding(code, detail) for code, detail in said.items() if detail]
+        if page.error == BARRED and mentions.sitemap:
+            return [Finding("page-unreadable", f"robots.txt bars it; {mentions.sitemap} lists it")]
         if _was_not_read(page):
             return []
         findings = await checks.findings_of_mentions(page, mentions, canonical, find)
@@ -75,7 +86,7 @@ class SiteAuditor:
 
 
 def _was_not_read(page: Page) -> bool:
-    return bool(page.skipped_by) or page.error == FAILED
+    return bool(page.skipped_by) or page.error in (FAILED, BARRED)
 
 
 def _with_alternates(page: Page, mentions: Mentions) -> Page:

@@ -6,13 +6,15 @@ from html import escape
 from canonbot.core import chains
 from canonbot.core.findings import REFUSALS, Finding
 from canonbot.core.pages import Page
-from canonbot.core.urls import url_key
+from canonbot.core.urls import split, url_key
 from canonbot.stores.records import Mentions
 
 Find = Callable[[str], Awaitable[Page | None]]
 """From a key to the page that was downloaded for it, unless that is a notice."""
 
 _SHOWN = 3
+_MAILTO_STAND_IN = "/cdn-cgi/l/email-protection"
+"""Cloudflare writes this in place of ``mailto:``, and its script turns it back in the browser."""
 
 
 async def findings_of_mentions(
@@ -40,6 +42,8 @@ def _of_listing(page: Page, sitemap: str) -> Iterator[Finding]:
 
 def findings_of_failure(page: Page, mentions: Mentions, is_only_named: bool) -> Iterator[Finding]:
     if not page.for_spider or page.status == 304 or (is_only_named and _is_dead(page)):
+        return
+    if split(page.key)[1] == _MAILTO_STAND_IN:
         return
     if page.status not in chains.REMOVED:
         error = page.error.removeprefix(f"{chains.UNFETCHED}: ")

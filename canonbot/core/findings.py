@@ -82,11 +82,6 @@ def repeating_link(match: Match) -> str:
     return next(links, "")
 
 
-def findings_of_site(read: int, unread: int) -> list[Finding]:
-    detail = f"{unread:,} of {read + unread:,} URLs could not be read"
-    return [Finding("site-unreadable", detail)] if unread > read else []
-
-
 def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
     """The findings on a group. A member that declares nothing has the target ``""``.
 
@@ -116,13 +111,13 @@ def _of_declarations(case: Case) -> Iterator[Finding]:
         yield Finding("declaration-with-noindex", followed.url)
     flawed = {flaw: d for d in reversed(declarations) for flaw in d.flaws}
     for flaw, declaration in flawed.items():
-        yield Finding(f"declaration-{flaw}", f"{declaration.source}: {declaration.url}")
+        yield Finding(f"declaration-{flaw}", f"{declaration.source}: {declaration.as_written}")
     if len(declarations) > 1:
         counts = Counter(declaration.source for declaration in declarations)
         repeated = [source for source, count in counts.items() if count > 1]
         usable = [declaration for declaration in declarations if declaration.usable]
         if len({url_key(url) for url in {declaration.url for declaration in usable}}) > 1:
-            said = dict.fromkeys(f"{d.source}: {d.url}" for d in usable)
+            said = dict.fromkeys(f"{d.source}: {d.as_written}" for d in usable)
             yield Finding("declaration-conflict", ", ".join(said))
         elif repeated:
             yield Finding("declaration-repeated", ", ".join(repeated))

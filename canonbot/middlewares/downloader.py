@@ -8,6 +8,7 @@ from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
+from canonbot.core.chains import BARRED
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
@@ -21,6 +22,7 @@ from canonbot.crawling.own_requests.plugins import sends_data
 from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import (
     REDIRECTS,
+    failure_cause,
     failure_of,
     is_compared,
     is_rendered,
@@ -81,8 +83,9 @@ class CanonicalHeaderMiddleware:
 
     async def process_exception(self, request: Request, exception: Exception) -> None:
         """Scrapy has given up retrying by now. While it closes, it may cancel downloads."""
-        is_the_sites = self.crawler.engine.running and not isinstance(exception, IgnoreRequest)
-        if is_the_sites and _is_for_the_spider(request):
+        if isinstance(exception, IgnoreRequest) and failure_cause(exception) != BARRED:
+            return  # the project itself dropped the request
+        if self.crawler.engine.running and _is_for_the_spider(request):
             with self.faults.guard(request.url):
                 page = failure_of(request, exception)
                 if await self.pages.find(page.key, page.rendered) is None:

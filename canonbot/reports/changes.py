@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from canonbot.output import replacing
+from canonbot.output import Drafts
 from canonbot.stores.state import State
 
 CHANGES_FILE = "changes.jsonl"
@@ -18,16 +18,17 @@ def discard_changes(folder: Path) -> None:
             (folder / name).unlink()
 
 
-async def write_changes(state: State, folder: Path) -> None:
+async def write_changes(state: State, drafts: Drafts) -> None:
     if not state.run.lists_changes and not await state.changes.has_entries():
-        discard_changes(folder)
+        drafts.remove(CHANGES_FILE)
+        drafts.remove(DOUBTS_FILE)
         return
-    with replacing(folder / CHANGES_FILE) as file:
-        async for changes in state.changes.batches():
-            for _, change in changes:
-                file.write(json.dumps(change.as_dict(), ensure_ascii=False) + "\n")
-    with replacing(folder / DOUBTS_FILE) as file:
-        async for doubts in state.doubts.batches():
-            for _, doubt in doubts:
-                row = {"key": json.loads(doubt.key or "null"), "url": doubt.url, "why": doubt.why}
-                file.write(json.dumps(row, ensure_ascii=False) + "\n")
+    file = drafts.open(CHANGES_FILE)
+    async for changes in state.changes.batches():
+        for _, change in changes:
+            file.write(json.dumps(change.as_dict(), ensure_ascii=False) + "\n")
+    file = drafts.open(DOUBTS_FILE)
+    async for doubts in state.doubts.batches():
+        for _, doubt in doubts:
+            row = {"key": json.loads(doubt.key or "null"), "url": doubt.url, "why": doubt.why}
+            file.write(json.dumps(row, ensure_ascii=False) + "\n")

@@ -7,16 +7,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from canonbot.core.findings import findings_of_site
+from canonbot.audit.coverage import Coverage
+from canonbot.core.chains import BARRED
 from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
 from canonbot.dedupe.copies import WOULD_DROP
 from canonbot.matching.measurer import noise_of
 from canonbot.output import replacing_results
 from canonbot.reports.changes import write_changes
+from canonbot.reports.failed_run import mark_report
 from canonbot.reports.files import RowFiles
 from canonbot.reports.grouping import Grouping
 from canonbot.reports.html import HtmlReport
-from canonbot.reports.rows import Rows
+from canonbot.reports.links import LinksSheet
+from canonbot.reports.rows import Row, Rows
 from canonbot.reports.suggestions import suggestions
 from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR, Tally
 from canonbot.reports.todo.planner import TodoPlanner
@@ -37,39 +40,41 @@ async def write_results(
 
     ``samples`` has two values of each item field that kept duplicates.
     """
-    if folder is not None:
-        await write_changes(state, folder)
-    rows, tally, report = Rows(state), Tally(), HtmlReport()
+    rows, tally = Rows(state), Tally()
     with closing(Grouping(list(rows.strategies))) as grouping, ExitStack() as stack:
-        has_documents, balance, read, unread = False, 0, 0, 0
+        has_documents, balance, coverage = False, 0, Coverage()
         async for entries in rows.entries():
             grouping.add(entries)
             has_documents = has_documents or any(entry.is_document for entry in entries)
             balance += sum(1 for entry in entries if entry.row.strategies)
             balance -= sum(1 for entry in entries if entry.row.reason == "no-page")
-            read += sum(bool(e.row.strategies) and not e.row.is_unread for e in entries)
-            unread += sum(e.row.is_unread for e in entries)
-        on_site = findings_of_site(read, unread)
+            for entry in entries:
+                _count(entry.row, coverage)
+        on_site = coverage.findings()
         has_pages = has_documents or balance > 0  # a sitemap may be all that still answers
         if folder is not None and not has_pages and (folder / "pages.jsonl").exists():
-            folder = None  # a site that is down must not blank the last crawl's results
+            await _keep_old_results(state, folder)
+            folder = None
         planner = stack.enter_context(closing(TodoPlanner()))
-        readers: list[Tally | TodoPlanner | RowFiles | HtmlReport] = [tally, planner]
+        links = stack.enter_context(closing(LinksSheet()))
+        report = stack.enter_context(closing(HtmlReport(links)))
+        readers: list[Tally | TodoPlanner | RowFiles | LinksSheet | HtmlReport] = [tally, planner]
         drafts = None if folder is None else stack.enter_context(replacing_results(folder))
         if drafts is not None:
-            readers += (RowFiles(drafts), report)
+            readers += (RowFiles(drafts), links, report)
         for group in grouping.groups():
             for reader in readers:
                 reader.start(group)
             for row in group.rows():
-                if on_site and row.is_unread:  # it stands on the first such URL
+                if on_site and _is_missed(row):  # it stands on the first such URL
                     row.add_findings([on_site.pop()])
                 for reader in readers:
                     reader.add(row)
         tasks = planner.tasks([FindingsSheet(drafts).add, report.add_finding] if drafts else [])
         stats = await _stats(state, tally, grouping, folder)
         stats["todo"] = [_describe(t) for alike in by_code(tasks) for t in alike[:_TASKS_PER_CODE]]
-        stats["unread"] = unread
+        stats["unread"] = coverage.totals()[1]
+        stats["barred"] = coverage.barred
         rules = describe_rules((await state.rules.everything()).values())
         stats["field_samples"] = dict(samples or {})
         stats["rules"] = dict(Counter(rule["status"] for rule in rules))
@@ -81,8 +86,32 @@ async def write_results(
                 file = drafts.open(f"{name}.json")
                 file.write(json.dumps(document, indent=2, ensure_ascii=False) + "\n")
             write_tasks(drafts, tasks)
-            drafts.open("report.html").write(await report.render(state, stats, rules, tasks))
+            await write_changes(state, drafts)
+            await links.write(state, drafts)
+            drafts.open("report.html").writelines(await report.render(state, stats, rules, tasks))
     return stats
+
+
+async def _keep_old_results(state: State, folder: Path) -> None:
+    """A site that is down must not blank the last crawl's results, nor pass for that crawl."""
+    with replacing_results(folder) as drafts:
+        await write_changes(state, drafts)
+        mark_report(folder, drafts, state.run.started_at)
+
+
+def _is_missed(row: Row) -> bool:
+    return row.is_unread or row.error == BARRED or row.reason == "redirect"
+
+
+def _count(row: Row, coverage: Coverage) -> None:
+    if row.error == BARRED and row.fetched_by == "spider":
+        coverage.add_barred(is_listed=row.is_unread)
+    elif row.is_unread:
+        coverage.add_failure()
+    elif row.strategies:
+        coverage.add_page(row.url, row.title)
+    elif row.reason == "redirect" and row.same_as:
+        coverage.add_redirect(row.url, row.same_as)
 
 
 def _describe(task: TodoTask) -> dict[str, Any]:

@@ -32,6 +32,7 @@ def summarise(stats: Mapping[str, Any]) -> str:
     return _text(
         stats,
         _pages(stats),
+        *_barred(stats),
         *_items(stats, counts),
         *_declarations(stats),
         f"Findings: {_finding_totals(stats)}.",
@@ -48,6 +49,7 @@ def summarise_for_spider(stats: Mapping[str, Any]) -> str:
         stats,
         *_items(stats, counts),
         _pages(stats),
+        *_barred(stats),
         *_requests(stats, counts),
         *_advice(stats, counts),
         f"SEO findings: {_finding_totals(stats)}.",
@@ -103,6 +105,11 @@ def _warnings(counts: Counter[str]) -> Iterator[str]:
 def _pages(stats: Mapping[str, Any]) -> str:
     pages, contents = plural(stats["pages"], "page"), plural(stats["contents"], "content")
     return f"{pages}, {contents} (strategy: {stats['strategy']})."
+
+
+def _barred(stats: Mapping[str, Any]) -> Iterator[str]:
+    if stats["barred"]:
+        yield f"Not checked: {plural(stats['barred'], 'URL')} that robots.txt bars."
 
 
 def _items(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:

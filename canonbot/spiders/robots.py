@@ -8,6 +8,8 @@ from scrapy.http import Response
 
 from canonbot.core.urls import split
 
+HOW_TO_PASS = "If the site is yours, add -s ROBOTSTXT_OBEY=0"
+
 
 @dataclass(eq=False)
 class RobotsStatusMiddleware:
@@ -19,8 +21,7 @@ class RobotsStatusMiddleware:
         cause = self._barred.get(split(request.url)[0])
         if cause and not request.meta.get("dont_obey_robotstxt"):
             raise DownloadCancelledError(
-                f"robots.txt {cause}, which bars the whole site (RFC 9309). "
-                "If the site is yours, add -s ROBOTSTXT_OBEY=0"
+                f"robots.txt {cause}, which bars the whole site (RFC 9309). {HOW_TO_PASS}"
             )
 
     def process_response(self, request: Request, response: Response) -> Response:

@@ -15,11 +15,13 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.python.failure import Failure
 
 from canonbot.audit.mentions import MentionLog
+from canonbot.core.chains import BARRED
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.indexing import alternates_of
 from canonbot.core.sitemaps import MAX_SIZE, NOT_A_SITEMAP, TOO_LARGE, read_sitemap
 from canonbot.core.urls import is_web, resolve, site_of, split, url_key
-from canonbot.spiders.robots import RobotsStatusMiddleware, cause_of, robots_origin
+from canonbot.crawling.replies import failure_cause
+from canonbot.spiders.robots import HOW_TO_PASS, RobotsStatusMiddleware, cause_of, robots_origin
 from canonbot.wiring import CrawlParts, parts_of
 
 _ALTERNATES = "link[rel~=alternate][hreflang]::attr(href), link[rel~=amphtml]::attr(href)"
@@ -209,7 +211,9 @@ class SiteSpider(Spider):
         request: Request = failure.request  # type: ignore[attr-defined]
         error = failure.value
         assert error is not None
-        if not isinstance(error, HttpError):
+        if isinstance(error, IgnoreRequest) and failure_cause(error) == BARRED:
+            self.failure = f"robots.txt bars it. {HOW_TO_PASS}"
+        elif not isinstance(error, HttpError):
             self.failure = cause_of(error)
         elif request.meta.get("dont_redirect") and error.response.status < 400:
             self.failure = "its redirects never end"
