@@ -7,6 +7,7 @@ from msgspec import json
 
 from canonbot.output import Drafts
 from canonbot.reports.grouping import Group
+from canonbot.reports.redaction import without_secrets
 from canonbot.reports.rows import Row, shown_reason
 from canonbot.reports.text import cell
 
@@ -18,7 +19,7 @@ def open_csv(drafts: Drafts, name: str, columns: str) -> Callable[[Iterable[str]
     # The byte order mark is what tells a spreadsheet that the file is UTF-8.
     writer = csv.writer(drafts.open(name, "utf-8-sig"))
     writer.writerow(columns.split())
-    return writer.writerow
+    return lambda fields: writer.writerow(map(cell, map(without_secrets, fields)))
 
 
 class RowFiles:
@@ -44,4 +45,4 @@ class RowFiles:
                 str(row.status or ""),
                 row.title,
             )
-            self._write_alias(map(cell, fields))
+            self._write_alias(fields)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from canonbot.core.urls import Address
 from canonbot.core.words import has_digit
@@ -14,6 +14,7 @@ _MAX_PARTS = 24
 _MIN_URLS = 3
 _MIN_SHARE = 0.05
 _ENDING = re.compile(r"(?<=.)\.[a-z]{2,5}$")
+_ENDS_A_VALUE = re.compile(r'[&#\s"<>]')
 
 _Parts = tuple[str | None, ...]
 
@@ -56,7 +57,7 @@ class UrlPattern(NamedTuple):
     def text(self, home: str) -> str:
         """The origin is left off if it is ``home``."""
         origin, depth, ending, names = self.shape
-        parts = ["{x}" if part is None else part for part in self.parts]
+        parts = ["{x}" if part is None else _escaped(part) for part in self.parts]
         params = dict.fromkeys(zip(names, parts[depth:], strict=True))
         path = "".join(f"/{part}" for part in parts[:depth]) + ending
         address = Address(
@@ -66,6 +67,14 @@ class UrlPattern(NamedTuple):
             next((value for name, value in params if name == "#"), ""),
         )
         return str(address)
+
+
+def _escaped(part: str) -> str:
+    """
+    >>> _escaped("thé&jam")
+    'thé%26jam'
+    """
+    return _ENDS_A_VALUE.sub(lambda found: quote(found[0]), part)
 
 
 class _Branch(NamedTuple):

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from canonbot.output import Drafts
 from canonbot.reports.files import open_csv
-from canonbot.reports.text import cell
 from canonbot.reports.todo.tasks import PageFinding, TodoTask
 
 _FINDING_COLUMNS = (
@@ -23,9 +22,9 @@ class FindingsSheet:
 
     def add(self, finding: PageFinding, task: TodoTask) -> None:
         severity, cause, fix = task.kind
-        where = map(cell, (finding.url, finding.title, finding.detail))
+        where = (finding.url, finding.title, finding.detail)
         lists = map(" ".join, (finding.linked_from, finding.paste))
-        evidence = map(cell, (task.pattern, *_texts(finding), *lists))
+        evidence = (task.pattern, *_texts(finding), *lists)
         self._write((severity, finding.code, *where, cause, fix, *evidence))
 
 
@@ -41,7 +40,7 @@ def write_tasks(drafts: Drafts, tasks: Iterable[TodoTask]) -> None:
             *(first.detail, *_texts(first), " ".join(list(links)[:_LINKS_LISTED])),
             " ".join(first.paste),
         )
-        write(map(cell, fields))
+        write(fields)
 
 
 def _texts(finding: PageFinding) -> tuple[str, str]:
