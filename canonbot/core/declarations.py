@@ -1,11 +1,12 @@
 """What a page says its real address is. Every declaration is kept, with what is wrong with it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from html import escape
 from itertools import islice
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from canonbot.core.content.document import Document
 from canonbot.core.limits import MAX_DECLARATIONS, MAX_HEADER_LENGTH, MAX_URL_LENGTH
@@ -18,6 +19,11 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 # A host with its scheme forgotten would resolve to a path that nobody meant.
 _BARE_HOST = re.compile(r"www\.[\w-]+\.|[\w.-]+\.(?:com|org|net|edu|gov|io)(?:/|$)", re.IGNORECASE)
 _QUALIFIERS = ("hreflang", "lang", "media", "type")
+_TAGS = {
+    "html": '<link rel="canonical" href="{}"{}>',
+    "header": 'Link: <{}>; rel="canonical"{}',
+    "og": '<meta property="og:url" content="{}"{}>',
+}
 
 
 class Declaration(Struct, frozen=True, array_like=True):
@@ -27,6 +33,18 @@ class Declaration(Struct, frozen=True, array_like=True):
     """As a browser would resolve and spell it; if that fails, as written."""
     flaws: tuple[str, ...] = ()
     """Of: empty, malformed, relative, fragment, outside-head, qualified."""
+    written: str = ""
+    """The URL as the page wrote it, if that is not ``url``."""
+    qualifiers: str = ""
+    """What follows the URL in a qualified one, such as `` hreflang="de"``."""
+
+    @property
+    def as_written(self) -> str:
+        return self.written or self.url
+
+    @property
+    def tag(self) -> str:
+        return tag_of(self.source, self.as_written, self.qualifiers)
 
     @property
     def usable(self) -> bool:
@@ -36,6 +54,14 @@ class Declaration(Struct, frozen=True, array_like=True):
     def hint(self) -> bool:
         """Search engines ignore these, so they are never taken on trust."""
         return "outside-head" in self.flaws or "qualified" in self.flaws
+
+
+def tag_of(source: str, url: str, qualifiers: str = "") -> str:
+    """
+    >>> tag_of("html", 'http://h/?a=1&b="2"')
+    '<link rel="canonical" href="http://h/?a=1&amp;b=&quot;2&quot;">'
+    """
+    return _TAGS[source].format(url if source == "header" else escape(url), qualifiers)
 
 
 class LinkHeaders(NamedTuple):
@@ -48,8 +74,9 @@ class LinkHeaders(NamedTuple):
 
 def read_link_headers(url: str, values: Sequence[bytes]) -> LinkHeaders:
     """
-    >>> read_link_headers("http://h/a", [b"</i.png>; rel=icon, </b>; rel=canonical"]).declarations
-    (Declaration(source='header', url='http://h/b', flaws=('relative',)),)
+    >>> links = read_link_headers("http://h/a", [b"</i.png>; rel=icon, </b>; rel=canonical"])
+    >>> [(d.url, d.flaws, d.tag) for d in links.declarations]
+    [('http://h/b', ('relative',), 'Link: </b>; rel="canonical"')]
     """
     if not values:
         return LinkHeaders()
@@ -76,10 +103,8 @@ def _from_headers(url: str, headers: Iterable[str]) -> Iterator[Declaration]:
     for header in headers:
         for link in parse_links(header):
             if "canonical" in link.relations and _is_about(url, link.params.get("anchor")):
-                qualified = any(name in link.params for name in _QUALIFIERS)
-                yield _declare(
-                    "header", link.target, url, "utf-8", ["qualified"] if qualified else []
-                )
+                declaration = _declare("header", link.target, url, "utf-8", [])
+                yield _qualified(declaration, link.params, "; ")
 
 
 def _is_about(url: str, anchor: str | None) -> bool:
@@ -96,9 +121,8 @@ def from_html(document: Document) -> Iterator[Declaration]:
         if "canonical" in node.attrs.sget("rel").lower().split():
             attrs = node.attributes
             flaws = [] if document.in_head(node) else ["outside-head"]
-            if any(map(attrs.get, _QUALIFIERS)):
-                flaws.append("qualified")
-            yield _declare("html", attrs.get("href") or "", base, encoding, flaws)
+            declaration = _declare("html", attrs.get("href") or "", base, encoding, flaws)
+            yield _qualified(declaration, {name: v for name, v in attrs.items() if v}, " ")
     for content in document.meta.get("og:url", ()):
         yield _declare("og", content, base, encoding, [])
 
@@ -116,7 +140,16 @@ def _declare(source: str, written: str, base: str, encoding: str, flaws: list[st
     if target != url:
         flaws.append("fragment")
     is_bare = target.find("?") == len(target) - 1  # Scrapy asks for such a URL without its "?"
-    return Declaration(source, target[:-1] if is_bare else target, tuple(flaws))
+    target = target[:-1] if is_bare else target
+    return Declaration(source, target, tuple(flaws), "" if written == target else written)
+
+
+def _qualified(declaration: Declaration, attrs: Mapping[str, str], separator: str) -> Declaration:
+    said = "".join(f'{separator}{name}="{attrs[name]}"' for name in _QUALIFIERS if name in attrs)
+    if not said:
+        return declaration
+    flaws = ("qualified", *declaration.flaws)
+    return structs.replace(declaration, flaws=flaws, qualifiers=said[:MAX_URL_LENGTH])
 
 
 def choose(declarations: Iterable[Declaration], sources: Sequence[str]) -> Declaration | None:

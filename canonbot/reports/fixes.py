@@ -2,14 +2,10 @@
 
 from html import escape
 
+from canonbot.core.declarations import SOURCES, tag_of
 from canonbot.core.findings import WRONG_TARGET
 from canonbot.reports.rows import Row
 
-_LINES = {
-    "html": '<link rel="canonical" href="{}">',
-    "header": 'Link: <{}>; rel="canonical"',
-    "og": '<meta property="og:url" content="{}">',
-}
 _MENDED_BY_DECLARING = ("declaration-", "group-", "chain", "target-redirects", "target-http")
 
 
@@ -20,7 +16,7 @@ def add_fixes(row: Row, canonical: str) -> None:
     sources |= set() if "header" in sources else {"html"}
     for code in row.findings:
         if _is_mended_by_declaring(code):
-            lines = [_line(source, url) for source in _LINES if source in sources]
+            lines = [tag_of(source, url) for source in SOURCES if source in sources]
             if code != "chain" or url != row.chain[1]:  # or the fault is the next page's
                 row.paste[code] = lines
         elif code in ("sitemap-lists-alias", "sitemap-lists-redirect") and row.group:
@@ -28,13 +24,9 @@ def add_fixes(row: Row, canonical: str) -> None:
 
 
 def replaced_lines(row: Row, code: str) -> list[str]:
-    """The page's declarations. A URL is stored resolved, so a flaw in its spelling is not seen."""
-    lines = [_line(declaration.source, declaration.url) for declaration in row.declarations]
-    paste = row.paste.get(code, lines)
-    is_shown = _is_mended_by_declaring(code) and not set(lines) <= set(paste)
-    if code.startswith(("target-", "chain")):  # their words speak of rel=canonical
-        is_shown |= all(declaration.source == "og" for declaration in row.declarations)
-    return lines if is_shown else []
+    """The page's declarations as it wrote them, if the finding is about them."""
+    is_about_them = _is_mended_by_declaring(code) or code.startswith(("target-", "declaration-"))
+    return row.tags if is_about_them else []
 
 
 def _is_mended_by_declaring(code: str) -> bool:
@@ -51,11 +43,3 @@ def _right_url(row: Row, canonical: str) -> str:
     url = targets[-1] if targets and canonical not in targets else canonical
     is_insecure = "target-http" in row.findings and url.startswith("http:")
     return url.replace("http", "https", 1) if is_insecure else url
-
-
-def _line(source: str, url: str) -> str:
-    """
-    >>> _line("html", 'http://h/?a=1&b="2"')
-    '<link rel="canonical" href="http://h/?a=1&amp;b=&quot;2&quot;">'
-    """
-    return _LINES[source].format(url if source == "header" else escape(url))

@@ -48,6 +48,8 @@ class Row(Struct, kw_only=True):
     duplicate: bool = False
     reason: str
     declarations: list[Declared] = []
+    tags: list[str] = []
+    """Each declaration as the page wrote it."""
     chain: list[str] = []
     chain_end: str | None = None
     findings: list[str] = []
@@ -250,6 +252,7 @@ class Rows:
             group=groups[chosen],
             reason=verdicts[chosen].reason,
             declarations=[Declared(d.source, d.url) for d in page.declarations],
+            tags=[d.tag for d in page.declarations],
             chain=list(case.chain.urls),
             chain_end=case.chain.end,
             title=page.title,
