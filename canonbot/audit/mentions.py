@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from canonbot.core.digests import short_digest
 from canonbot.core.indexing import Alternates
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
@@ -10,6 +11,11 @@ from canonbot.stores.records import Mentions
 from canonbot.stores.state import Table
 
 _MAX_LINKS = 3
+
+
+def number_of(key: str) -> int:
+    """Stands for a URL in ``Mentions.links_on``. It has 63 bits, to fit an integer of SQLite."""
+    return int(short_digest(key), 16) >> 1
 
 
 class MentionLog:
@@ -23,7 +29,11 @@ class MentionLog:
         return self._unsaved.setdefault(key, Mentions())
 
     def linked(self, urls: Iterable[str], source: str) -> None:
-        for mentions in map(self._of, set(map(url_key, urls)) - {url_key(source)}):
+        keys = set(map(url_key, urls)) - {url_key(source)}
+        if keys:
+            # Kept by page: a list kept by link would be written again for each page that has it.
+            self._of(f"links on {source}").links_on = {source: sorted(map(number_of, keys))}
+        for mentions in map(self._of, keys):
             if source not in mentions.linked_from:
                 mentions.linked_from = [*mentions.linked_from, source][:_MAX_LINKS]
                 mentions.links += 1

@@ -137,6 +137,8 @@ class Given(Struct, array_like=True):
     record: Record
     matches: list[str] | None = None
     """The ids of the stored versions that it equals. None if it was delivered as a change."""
+    stand_in: str = ""
+    """Names the stored page that gave it, if that was not downloaded. It may prove outdated."""
 
 
 class VisitedPage(Struct, array_like=True):
@@ -233,6 +235,8 @@ class Mentions(Struct, array_like=True):
     """How many pages link to it. ``linked_from`` has the first few."""
     alternates: tuple[tuple[str, str], ...] = ()
     """Each ``hreflang`` that a sitemap gives it, with the key of its URL."""
+    links_on: dict[str, list[int]] = {}
+    """A page's URL, with ``number_of`` each of its links. Such an entry holds nothing else."""
 
 
 class Drop(Struct):

@@ -15,7 +15,9 @@ from tests.audit.test_unread import refusing_site
 from tests.conftest import need
 from tests.harness import Follower
 from tests.reports.firefox import Firefox
+from tests.reports.test_links import site_with_broken_links
 from tests.reports.test_reports import nasty_site
+from tests.reports.test_secrets import crawl_with_secrets
 from tests.reports.test_todo import faulty_shop
 from testsite.site import Answer, Site, links
 from testsite.sites import audit, shop
@@ -127,7 +129,7 @@ def test_search_finds_every_page_that_has_a_finding(tab, view):
     tab.fill("#search", last.upper())
     assert last in shown(tab, ".example code")
     tab.fill("#search", "no-such-page")
-    assert shown(tab, "#matches") == ["Nothing in this report matches."]
+    assert shown(tab, "#matches") == ["The text is in 0 crawled URLs."]
     assert shown(tab, ".finding, .entry") == []
 
 
@@ -161,7 +163,9 @@ def test_a_merge_and_a_difference_are_told_in_words(tab, view):
     tab.fill("#search", "/")
     tab.evaluate(OPEN_ALL)
     whys = set(shown(tab, ".group td:last-child"))
-    assert len(whys) > 2 and all(re.fullmatch(r"It.* .*\.", why) for why in whys)
+    assert len(whys) > 2 and all(
+        re.fullmatch(r"(kept|merged with http\S+) It.* .*\.", why) for why in whys
+    )
 
 
 def test_linked_from_says_how_many_more_or_none(tab, view):
@@ -175,7 +179,7 @@ def test_linked_from_says_how_many_more_or_none(tab, view):
 
     view(crawl)
     for path, said in (
-        ("/lost", "and 2 more pages"),
+        ("/lost", "and 2 more pages; links.csv names them all"),
         ("/orphan", "No page that was crawled links here."),
         ("/e", "and no other page"),
     ):
@@ -190,7 +194,7 @@ def test_the_heading_names_the_site_the_date_and_what_was_not_read(tab, view):
     assert heading.startswith(result.site.origin.removeprefix("http://")) and date in heading
     assert "12 URLs could not be read" in warning
     files = tab.evaluate("[...document.querySelectorAll('#findings a')].map((a) => a.href)")
-    names = ("todo.csv", "findings.csv", "aliases.csv")
+    names = ("todo.csv", "findings.csv", "links.csv", "aliases.csv")
     assert files == [(result.folder / name).as_uri() for name in names]
 
 
@@ -215,6 +219,130 @@ def test_changes_and_doubts_are_listed(tab, view):
     why = json.loads((result.folder / "doubts.jsonl").read_text())["why"]
     (doubt,) = shown(tab, ".doubt")
     assert "/jam" in doubt and why in doubt
+
+
+def test_a_tag_is_shown_as_the_page_wrote_it(tab, view):
+    def crawl(web):
+        site = Site()
+        site.add("/a/tea", page(article("Tea"), "../a/tea#top"))
+        site.add("/jam", page(article("Jam"), head='<link rel=canonical href="jam" hreflang=de>'))
+        return web.crawl(site)
+
+    view(crawl)
+    tab.fill("#search", "/a/tea")
+    examples = shown(tab, ".example")
+    assert len(examples) == 2
+    for text in examples:
+        assert 'It has <link rel="canonical" href="../a/tea#top">' in text
+        assert "Detail html: ../a/tea#top" in text
+    tab.fill("#search", "/jam")
+    assert '<link rel="canonical" href="jam" hreflang="de">' in shown(tab, ".example code")
+
+
+def test_the_pages_with_a_broken_link_are_a_click_away(tab, view):
+    result = view(lambda web: web.crawl(site_with_broken_links(), Auditor))
+    tab.fill("#search", "/lost")
+    assert "and 28 more pages; links.csv names them all" in shown(tab, ".example small")
+    address = tab.evaluate("document.querySelector('.example:not([hidden]) a').href")
+    assert address == (result.folder / "links.csv").as_uri()
+
+
+def test_search_tells_merged_healthy_and_never_crawled_apart(tab, view):
+    def crawl(web):
+        site = web.serve(Site())
+        for path in ("/tea", *(f"/tea?ref={number}" for number in range(10, 40))):
+            site.add(path, page(article("Tea"), f"{site.origin}/tea"))
+        site.add("/jam-jar", page(article("Jam"), f"{site.origin}/jam-jar"))
+        return web.crawl(site)
+
+    origin = view(crawl).site.origin
+    tab.fill("#search", f"{origin}/tea?ref=39")
+    assert shown(tab, "#urls small") == [f"Merged with {origin}/tea. It has no findings."]
+    for pasted in (f"{origin}/jam-jar#top", "/jam-jar", f"{origin[7:]}/jam-jar"):
+        tab.fill("#search", pasted)
+        assert shown(tab, "#urls small") == ["Crawled and kept. It has no findings."]
+        assert shown(tab, "#matches") == ["The text is in 1 crawled URL."]
+    for path in ("/jam", "/oil"):
+        tab.fill("#search", origin + path)
+        assert shown(tab, "#matches")[0].startswith("This URL was not crawled.")
+
+
+def test_search_brings_its_results_into_view(tab, view):
+    view(audited)
+    tab.evaluate(OPEN_ALL)
+    tab.evaluate("scrollTo(0, document.body.scrollHeight)")
+    tab.fill("#search", "target")
+    top = tab.evaluate("document.querySelector('#urls li').getBoundingClientRect().top")
+    assert tab.evaluate("document.querySelector('nav').getBoundingClientRect().bottom") <= top < 300
+
+
+def test_a_url_with_a_secret_is_found_and_the_secret_not_shown(tab, view):
+    origin = view(crawl_with_secrets).site.origin
+    tab.evaluate(OPEN_ALL)
+    assert "hunter" not in shown(tab, "body")[0]
+    tab.fill("#search", f"{origin}/tea?api_key=hunter2")
+    assert len(set(shown(tab, "#urls code"))) == 2
+    assert "not crawled" not in shown(tab, "#matches")[0]
+
+
+def test_kept_and_merged_name_the_other_page(tab, view):
+    origin = view(audited).site.origin
+    tab.fill("#search", "21.99")
+    (said,) = shown(tab, ".comparison summary")
+    assert re.fullmatch(rf"kept {origin}/\S+ Nearly the same as {origin}/\S+", said)
+
+
+def test_changes_have_totals_badges_and_room_on_a_phone(tab, view):
+    def crawl(web):
+        site = Site()
+        settings = {"CANONBOT_STATE": str(web.folder / "state"), "CANONBOT_ITEM_KEY": "url"}
+        for name in ("tea", "jam", "oil", "rice", "a-name-that-is-long-enough-to-wrap"):
+            site.add(f"/{name}", page(article(name, "<b>$19.99</b>")))
+        web.crawl(site, Prices, **settings)
+        site.add("/jam", Answer(status=404), linked=False)
+        web.crawl(site, Prices, **settings)
+        site.add(f"/{name}", page(article(name, "<b>$21.99</b>")), linked=False)
+        for name in ("nuts", "figs"):
+            site.add(f"/{name}", page(article(name, "<b>$5</b>")))
+        return web.crawl(site, Prices, **settings)
+
+    view(crawl)
+    assert shown(tab, ".totals span") == ["2 new", "1 changed", "1 gone", "0 back"]
+    badges = "[...document.querySelectorAll('.change .badge')]"
+    assert len(set(tab.evaluate(f"{badges}.map((e) => getComputedStyle(e).color)"))) == 3
+    tab.set_viewport_size({"width": 360, "height": 700})
+    urls = "[...document.querySelectorAll('.change summary code')]"
+    assert min(tab.evaluate(f"{urls}.map((e) => e.offsetWidth)")) > 180
+
+
+def test_a_move_and_held_records_are_told(tab, view):
+    def crawl(web):
+        site = Site()
+        settings = {"CANONBOT_STATE": str(web.folder / "state")}
+        for number in range(40):
+            site.add(f"/{number}", page(article(f"Tea {number}")))
+        web.crawl(site, **settings)
+        for number in range(30):
+            site.add(f"/{number}", Answer(status=404), linked=False)
+        site.add("/moved", page(article("Tea 0")))
+        return web.crawl(site, **settings)
+
+    result = view(crawl)
+    tab.evaluate(OPEN_ALL)
+    (warning,) = result.summary["warnings"]
+    assert shown(tab, ".held") == [f"warning {warning}"]
+    assert f"Was at {result.site.origin}/0" in shown(tab, ".facts")
+
+
+def test_one_of_a_thing_is_singular(tab, view):
+    def crawl(web):
+        site = Site()
+        site.add("/", page(article("Tea")), linked=False)
+        return web.crawl(site)
+
+    view(crawl)
+    assert shown(tab, ".figures p")[:2] == ["1 URL", "1 page"]
+    assert not re.findall(r"\b1 (?:different |more )?(?:page|URL|download)s", shown(tab, "body")[0])
 
 
 def test_focus_never_hides_under_the_bar(tab, view):

@@ -13,7 +13,8 @@ from testsite.sites import clean
 from testsite.sites.template import article
 
 NAMES = (
-    "pages.jsonl groups.jsonl findings.csv todo.csv aliases.csv stats.json rules.json report.html"
+    "pages.jsonl groups.jsonl findings.csv todo.csv links.csv aliases.csv stats.json rules.json "
+    "report.html"
 )
 
 

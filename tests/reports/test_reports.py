@@ -140,6 +140,7 @@ def test_report_rebuilds_the_files_from_the_state(audited, tmp_path, capsys):
         "groups.jsonl",
         "findings.csv",
         "todo.csv",
+        "links.csv",
         "aliases.csv",
         "report.html",
         "rules.json",
