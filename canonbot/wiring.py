@@ -17,6 +17,7 @@ from canonbot.crawling.actions import ItemActions
 from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import SharedDownloads
+from canonbot.crawling.dropped import DroppedFiles
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
@@ -150,8 +151,10 @@ class CrawlParts(RunParts):
                 crawler, state.skips, rules, pages, self.downloads, keys, self.backlog, count
             )
 
-        name = f"{safe_name(state.run.name)}-{self.workers.me.id}.jsonl"
-        dropped = self.folder / "dropped" / name if self.folder else None
+        names = (safe_name(state.run.name), self.workers.me.id)
+        dropped = None
+        if self.folder:
+            dropped = DroppedFiles(self.folder / "dropped", *names, config.dropped_runs)
         self.actions = ItemActions(config, dropped, count, faults)
         self.url_field = UrlField(config.url_field, state.canonicals, self.actions, count)
         self.flow = ItemFlow(

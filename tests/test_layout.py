@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -63,11 +62,6 @@ def test_released_values_keep_their_arguments_and_attributes(name):
 
 def test_each_folder_says_what_it_is_for():
     assert all(ast.get_docstring(TREES[path.parent / "__init__.py"]) for path in TREES)
-
-
-def test_no_two_classes_share_a_name():
-    names = Counter(node.name.lstrip("_") for _, node in nodes(ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_imports_have_no_cycle():

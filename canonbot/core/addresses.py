@@ -16,7 +16,7 @@ from w3lib.url import canonicalize_url
 
 from canonbot.core.tokens import HEX
 from canonbot.core.urls import Address, split
-from canonbot.core.words import WORD
+from canonbot.core.words import WORD, is_prose
 
 SELF = "\0self"
 HASHES = {32: "md5", 40: "sha1", 64: "sha256"}
@@ -139,21 +139,36 @@ def hash_of(data: bytes, length: int) -> str:
 
 
 def readdressed(text: str, url: str, other_url: str) -> str:
-    """The text as the page at ``other_url`` would have given it.
+    """The value as the page at ``other_url`` would have given it.
 
-    >>> readdressed("Seen at /p/1?a, not /p/1?a=2", "http://h/p/1?a", "http://h/tea")
+    Unless it is prose, it must be the address or a hash of it, with or without an anchor.
+
+    >>> [readdressed(text, "http://h/p/1", "http://h/tea") for text in ("/p/1#top", "/map?of=/p/1")]
+    ['/tea#top', '/map?of=/p/1']
+    """
+    if is_prose(text):
+        return readdressed_within(text, url, other_url)
+    address, mark, anchor = text.partition("#")
+    if HEX.match(address):  # it may be cut short
+        hashes = dict(zip(_hashes_of(url), _hashes_of(other_url), strict=True))
+        cut = (other[: len(address)] for own, other in hashes.items() if own.startswith(address))
+        return next(cut, address) + mark + anchor
+    return _spellings_between(url, other_url).get(address, address) + mark + anchor
+
+
+def readdressed_within(text: str, url: str, other_url: str) -> str:
+    """The text with each mention of the address replaced.
+
+    >>> readdressed_within("Seen at /p/1?a, not /p/1?a=2", "http://h/p/1?a", "http://h/tea")
     'Seen at /tea, not /p/1?a=2'
     """
-    if HEX.search(text):
-        hashes = dict(zip(_hashes_of(url), _hashes_of(other_url), strict=True))
-        if HEX.fullmatch(text):  # it may be cut short
-            cut = (other[: len(text)] for own, other in hashes.items() if own.startswith(text))
-            return next(cut, text)
-        found = (m for own in hashes if own in text for m in re.finditer(own, text))
-        text = _replaced(text, ((*match.span(), hashes[match[0]]) for match in found))
-    pairs = zip(spellings_of(url), spellings_of(other_url), strict=True)
-    table = {own: other for own, other in reversed(list(pairs)) if len(own) > 1}
+    table = _spellings_between(url, other_url)
     return _replaced(text, ((*span, table[s]) for s in table for span in _whole_spans(text, s)))
+
+
+def _spellings_between(url: str, other_url: str) -> dict[str, str]:
+    pairs = zip(spellings_of(url), spellings_of(other_url), strict=True)
+    return {own: other for own, other in reversed(list(pairs)) if len(own) > 1}
 
 
 @lru_cache(maxsize=64)

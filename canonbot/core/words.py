@@ -7,6 +7,9 @@ from functools import lru_cache
 WORD = re.compile(r"[^\W_]+")
 DIGITS = re.compile(r"\d+")
 
+_MIN_PROSE = 60
+_PROSE_READ = 5_000
+
 
 def has_digit(text: str) -> bool:
     return DIGITS.search(text) is not None
@@ -39,3 +42,9 @@ def is_named(name: str, patterns: tuple[str, ...]) -> bool:
         name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
         for pattern in patterns
     )
+
+
+def is_prose(text: str) -> bool:
+    """Whether a value is a long text. A list of links is none, however it was joined."""
+    words = (word for word in text[:_PROSE_READ].split() if "/" not in word or "</" in word)
+    return len(text) >= _MIN_PROSE and sum(map(len, words)) >= _MIN_PROSE

@@ -1,9 +1,7 @@
 """Carrying out a decision on an item: counting it, saving a dropped one, and noting the verdict."""
 
 import logging
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from itemadapter import ItemAdapter
 
@@ -11,8 +9,8 @@ from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
 from canonbot.core.items.fields import flatten
 from canonbot.core.words import is_named
+from canonbot.crawling.dropped import DroppedFiles
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.undocumented import FeedEncoder
 from canonbot.dedupe.sources import (
     DUPLICATE,
     EARLIER_RUN,
@@ -46,24 +44,17 @@ def _verdict_on(source: Source) -> dict[str, Any]:
     return {"group": group, "url": judgement.canonical.url, "verdict": reason}
 
 
-def _with_text_keys(value: Any) -> Any:
-    """JSON takes no date or tuple for a key."""
-    if ItemAdapter.is_item(value):
-        return {str(key): _with_text_keys(inner) for key, inner in ItemAdapter(value).items()}
-    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
-
-
 class ItemActions:
-    def __init__(self, config: Config, dropped: Path | None, count: Count, faults: Faults) -> None:
+    def __init__(
+        self, config: Config, files: DroppedFiles | None, count: Count, faults: Faults
+    ) -> None:
         self._is_dry_run = not config.drop
         self._verdict_field = config.item_field
         self._has_state = bool(config.state)
         self._absent_fields = [name for name in config.compare_fields if name != ALL_FIELDS]
-        self._path = dropped
+        self._files = files
         self._count = count
         self._faults = faults
-        self._file: TextIO | None = None
-        self._encoder = FeedEncoder(ensure_ascii=False)
         self._has_kept = self._has_dropped = False
         self._warned: set[str] = set()
         self._first_carried: dict[str, str] | None = None
@@ -80,7 +71,8 @@ class ItemActions:
             row["reason"] = "record" if entry and entry.key else verdict["verdict"]
         row |= {"delivered_by": dropped.delivered_by or None, "earlier_run": dropped.is_earlier}
         with self._faults.guard(url):
-            self._save(item, row)
+            if self._files is not None:
+                self._files.save(item, row)
             self._note_fields(item)
             self._count("items/dropped")
             self._count(f"items/dropped/{why}")
@@ -91,17 +83,6 @@ class ItemActions:
             return message
         # It could not be saved. With a state, letting it pass would make a row that none recorded.
         return "It could not be saved under dropped/" if self._has_state else ""
-
-    def _save(self, item: Any, row: dict[str, Any]) -> None:
-        if self._path is None:
-            return
-        row["item"] = _with_text_keys(item)
-        line = self._encoder.encode(row)
-        if self._file is None:
-            self._path.parent.mkdir(exist_ok=True)
-            self._file = self._path.open("a", encoding="utf-8", errors="backslashreplace")
-        self._file.write(f"{line}\n")
-        self._file.flush()
 
     def keep(self, item: Any, source: Source, entry: Entry | None) -> str:
         """Returns no reason to drop it."""
@@ -144,9 +125,8 @@ class ItemActions:
             ]
 
     def close(self) -> None:
-        if self._file is not None:
-            with suppress(OSError):  # what could not be written was not dropped
-                self._file.close()
+        if self._files is not None:
+            self._files.close()
         if self._absent_fields and (self._has_kept or self._has_dropped):
             logger.warning(
                 "CANONBOT_COMPARE_FIELDS: no item had %s as it left the spider, so that kept "

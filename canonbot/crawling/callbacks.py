@@ -19,7 +19,7 @@ from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.items.fields import flatten
 from canonbot.core.times import times_in
 from canonbot.crawling.headers import titled
-from canonbot.crawling.meta import note_private_keys, own_meta
+from canonbot.crawling.meta import FROM_EXEMPT, note_private_keys, own_meta
 from canonbot.dedupe.sources import CallbackKey
 from canonbot.stores.records import Run
 
@@ -68,6 +68,8 @@ class CallbackKeys:
     def note_new(self, request: Request, parent: Mapping[str, Any]) -> None:
         """Call this as the spider yields a request, with the meta of the page that it is on."""
         note_private_keys(request.meta, parent)
+        if not parent.get("canonbot", True):
+            request.meta[FROM_EXEMPT] = True
         # With a copy of the page's meta, it looks to the scheduler as if it was sent before.
         if not _SENT_BEFORE.isdisjoint(request.meta):
             self._note_headers(request)

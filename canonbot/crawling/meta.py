@@ -18,6 +18,9 @@ SCRAPY_KEYS = frozenset(
 )
 """The public keys that Scrapy sets or reads. A test holds them against the installed Scrapy."""
 
+FROM_EXEMPT = "canonbot_from_exempt"
+"""Marks a request that was made on an exempt page. Its referer must not be recorded."""
+
 _OWN_PRIVATE = "canonbot_private_keys"
 """The keys with a leading underscore that the spider set, if it set any."""
 

@@ -16,12 +16,12 @@ from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import resolve, url_key
+from canonbot.crawling.meta import FROM_EXEMPT
 from canonbot.crawling.own_requests.plugins import sends_data
 from canonbot.crawling.own_requests.sent import OWN
 
 REDIRECTS = (301, 302, 303, 307, 308)
 
-_META_FACTS = ("redirect_urls", "redirect_times", "redirect_reasons", "retry_times", "proxy")
 _SNIFFED = 1024
 _INCOMPLETE = frozenset(("dataloss", "download_stopped"))
 
@@ -77,7 +77,7 @@ def reply_of(response: Response, request: Request, links: LinkHeaders | None = N
 
 def _referer_of(request: Request) -> str:
     """That of canonbot's own request stands for no link."""
-    referer = None if OWN in request.meta else request.headers.get(b"Referer")
+    referer = None if request.meta.keys() & {OWN, FROM_EXEMPT} else request.headers.get(b"Referer")
     return (referer or b"").decode("utf-8", "replace")
 
 
@@ -92,13 +92,10 @@ def origin_of(
     meta = request.meta
     facts = {
         name.decode("latin-1").lower(): [value.decode("utf-8", "replace") for value in values]
-        for headers in (request.headers, response.headers)
-        for name, values in dict.items(headers)
+        for name, values in dict.items(request.headers)
     }
     facts["depth"] = [str(meta.get("depth", 0))]
-    facts["ip_address"] = [str(response.ip_address)]
-    for key in meta.keys() & _META_FACTS:
-        facts[key] = list(map(str, meta[key] if isinstance(meta[key], list) else [meta[key]]))
+    facts["date"] = [value.decode("latin-1") for value in response.headers.getlist(b"Date")]
     text = response.text if isinstance(response, TextResponse) else None
     return Origin(
         [response.url, request.url, *meta.get("redirect_urls", ())],

@@ -17,7 +17,7 @@ from canonbot.output import Output, last_stats, replacing, safe_name
 from canonbot.reports.changes import discard_changes
 from canonbot.stores import open_store
 from canonbot.stores.base import FORMAT
-from canonbot.stores.housekeeping import prune_dropped, prune_states
+from canonbot.stores.housekeeping import prune_states
 from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
 from canonbot.stores.workers import describe_run, new_name
@@ -79,8 +79,6 @@ def open_run(
     cleanup.callback(store.close)
     if folder and not (config.state or jobdir):
         prune_states(Path(store.location), Path(last_stats(folder).get("state") or "").name)
-    if folder and config.dropped_runs:
-        cleanup.callback(prune_dropped, folder / "dropped", config.dropped_runs)
     state = State(store, describe_run(name, spider, config, resumable=bool(jobdir)))
     store.spool_tag = state.id[:8]
     return state, folder

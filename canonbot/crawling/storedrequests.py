@@ -8,6 +8,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from scrapy.utils.request import request_from_dict
 
 from canonbot.crawling.headers import titled
+from canonbot.crawling.meta import FROM_EXEMPT
 
 _SECRET_HEADERS = (b"Authorization", b"Proxy-Authorization", b"Cookie")
 _SECRET_KEYS = ("http_user", "http_pass", "ftp_password", "proxy", "proxy_headers")
@@ -19,7 +20,7 @@ _COLLECTIONS: dict[str, type] = {"set": set, "frozenset": frozenset, "tuple": tu
 def stored_request(request: Request, spider: Spider | None) -> str | None:
     """JSON that restores the request exactly, if there is any that holds no credentials."""
     names = {*titled(request.headers), *request.meta}
-    has_secret = not names.isdisjoint((*_SECRET_HEADERS, *_SECRET_KEYS))
+    has_secret = not names.isdisjoint((*_SECRET_HEADERS, *_SECRET_KEYS, FROM_EXEMPT))
     if has_secret or request.cookies or "@" in urlparse_cached(request).netloc:
         return None
     try:

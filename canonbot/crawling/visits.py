@@ -15,6 +15,7 @@ from scrapy.signalmanager import SignalManager
 from canonbot.core.findings import repeating_link
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
+from canonbot.crawling.replies import is_exempt
 from canonbot.crawling.revalidation import Revalidator
 from canonbot.crawling.skipper import Skipper
 from canonbot.dedupe.sources import Outcome
@@ -51,7 +52,8 @@ class Visits:
         self._running.discard(response)
         if response in self._open:
             self._open[response].has_failed = True
-        if self._flow.history is not None and 200 <= response.status < 300:
+        assert response.request is not None
+        if self._flow.history and 200 <= response.status < 300 and not is_exempt(response.request):
             self._flow.history.note_failure(response.url, "Its callback raised an exception.")
 
     async def callback_ended(self, response: Response) -> None:

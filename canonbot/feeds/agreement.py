@@ -62,7 +62,7 @@ class RowDigests:
 
 
 def _without_address(text: str, member: Membership) -> str | None:
-    """None if it holds no address. If the row's URL was overwritten, its page may be any alias."""
+    """None if it is no address. If the row's URL was overwritten, its page may be any alias."""
     if text in member.aliases:
         return _ANYWHERE
     pages = [member.page, member.representative]

@@ -180,7 +180,7 @@ class Matcher:
         if search.fetcher is None or not search.rounds_left or not search.waits_left:
             return None
         if candidate.page.cached and candidate.page.key == search.page.key:
-            return None  # a rule needs two URLs; the ledger compares a URL with its own past
+            return None  # a rule needs two URLs; History compares a URL with its own past
         pages = self._measurer.in_order_of_use(diff, candidate.page, search.page)
         if search.page.site != candidate.page.site:  # noise is learned for the site that shows it
             pages = [search.page]

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import FieldDigests, ItemDigests
-from canonbot.core.items.reading import UNKNOWN
+from canonbot.core.items.reading import REQUEST, UNKNOWN
 from canonbot.core.pages import Page
 from canonbot.core.urls import without_anchor
 from canonbot.dedupe.copies import PAGES_IN_A_ROW
@@ -30,6 +30,8 @@ from canonbot.stores.state import State, Table
 
 _SCOPE = 16
 """The length of the digest with which a subject's key begins."""
+_HEADER = 3
+"""The mark of an entry in a map of headers."""
 
 
 class Fate(Enum):
@@ -43,6 +45,10 @@ class Fate(Enum):
     GONE = 5
 
 
+def _without_header_mark(field: FieldDigests) -> FieldDigests:
+    return FieldDigests(field.exact, field.text, REQUEST) if field.masked == _HEADER else field
+
+
 class OldItem(Struct, array_like=True):
     kind: str
     fields: dict[str, FieldDigests]
@@ -53,7 +59,8 @@ class OldItem(Struct, array_like=True):
 
     def digests(self) -> ItemDigests:
         if self.has_marks:
-            return ItemDigests(self.kind, self.fields)
+            fields = {name: _without_header_mark(one) for name, one in self.fields.items()}
+            return ItemDigests(self.kind, fields)
         fields = {n: FieldDigests(f.exact, f.masked, UNKNOWN) for n, f in self.fields.items()}
         return ItemDigests(self.kind, fields)
 

@@ -28,24 +28,14 @@ def prune_states(own: Path, in_use: str) -> None:
             if path != own
             if _GENERATED_NAME.fullmatch(path.stem) or path.with_suffix(".default").exists()
         ]
-        for path in _newest_first(others)[RUNS_KEPT - 1 :]:
+        for path in newest_first(others)[RUNS_KEPT - 1 :]:
             if path.name != in_use:
                 discard_spool(path)
                 for ending in (".sqlite3", ".sqlite3-wal", ".default"):
                     path.with_suffix(ending).unlink(missing_ok=True)
 
 
-def prune_dropped(folder: Path, runs: int) -> None:
-    """Delete the dropped items of all but the latest runs. A file is named ``<run>-<worker>``."""
-    with suppress(OSError):
-        paths = _newest_first(folder.glob(f"*-{'[0-9a-f]' * 12}.jsonl"))
-        kept = list(dict.fromkeys(path.name.rpartition("-")[0] for path in paths))[:runs]
-        for path in paths:
-            if path.name.rpartition("-")[0] not in kept:
-                path.unlink()
-
-
-def _newest_first(paths: Iterable[Path]) -> list[Path]:
+def newest_first(paths: Iterable[Path]) -> list[Path]:
     return sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)
 
 

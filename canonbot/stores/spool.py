@@ -7,6 +7,8 @@ from contextlib import suppress
 from io import BufferedWriter, FileIO
 from pathlib import Path
 
+from canonbot.stores.private import for_owner
+
 _SEGMENTS = 8
 _BUFFER = 2**17
 
@@ -32,9 +34,11 @@ class FileSpool:
             path.unlink(missing_ok=True)
             self._full_size -= size
         if self._file is None:
-            self._folder.mkdir(exist_ok=True)
+            self._folder.mkdir(0o700, exist_ok=True)
             self._name = tag + secrets.token_hex(4)
-            self._file = BufferedWriter(FileIO(self._path(self._name), "x"), _BUFFER)
+            self._file = BufferedWriter(
+                FileIO(self._path(self._name), "x", opener=for_owner), _BUFFER
+            )
         start = self._written
         try:
             self._written += self._file.write(data)

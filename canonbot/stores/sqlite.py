@@ -59,7 +59,9 @@ class SqliteStore:
 
     def _connect(self, path: Path) -> sqlite3.Connection:
         is_new = not path.exists() or not path.stat().st_size
-        if not is_new:
+        if is_new:
+            path.touch(0o600)  # SQLite gives its log the same permissions
+        else:
             self._check_header(path)
         # The reactor may run in another thread than the one that built the crawler.
         db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)

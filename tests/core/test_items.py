@@ -141,7 +141,6 @@ def test_a_change_in_a_value_that_the_page_prints_is_found_under_any_name(name, 
     [
         ("depth", (1, 2), [{"facts": {"depth": [n]}} for n in "12"]),
         ("ref", (None, f"{ORIGIN}/"), [{}, {"facts": {"referer": [f"{ORIGIN}/"]}}]),
-        ("retries", (0, 2), [{}, {"facts": {"retry_times": ["2"]}}]),
         ("took", (0.61, 0.25), [{"latency": 0.6123}, {"latency": 0.2512}]),
         ("x_trace", ("7", "8"), [{"facts": {"x-trace": [n]}} for n in "78"]),
     ],

@@ -129,7 +129,7 @@ def test_a_full_disk_stops_the_crawl_and_leaves_the_state_whole(launch):
     assert crawls.run(before=limit_files, **settings).returncode == 1
     assert crawls.run(**settings, CANONBOT_ONLY_NEW=True).returncode == 0
     assert sorted(crawls.delivered()) == every_content(crawls.site)
-    assert crawls.logs().count("ERROR") == crawls.logs().count("The crawl stops") == 1
+    assert crawls.logs().count(" ERROR: ") == crawls.logs().count("The crawl stops") == 1
 
 
 def test_a_full_disk_keeps_every_page_if_no_state_is_kept(launch):

@@ -13,7 +13,7 @@ from scrapy.spiders import SitemapSpider
 from canonbot.crawling.trust import RUNS_BETWEEN_CHECKS
 from canonbot.reports.summary import summarise
 from tests.harness import IN_ORDER, Follower
-from tests.records.nightly import Lister, Nightly, rows
+from tests.records.nightly import AT_ONCE, Lister, Nightly, rows
 from testsite.site import Answer, Site, redirect
 from testsite.sites.hard_aliases import view_counter
 from testsite.sites.template import article, page
@@ -142,7 +142,7 @@ def test_a_row_that_left_a_list_which_lied_is_gone_that_night(following):
 
     following.spider, following.settings["CANONBOT_ITEM_KEY"] = Lister, "sku"
     following.crawl(site("abc"))
-    following.crawl(site("ab"))
+    following.crawl(site("ab"), **AT_ONCE)
     assert following.changes == [("gone", "c")]
 
 
@@ -295,7 +295,7 @@ def test_pages_that_left_under_their_old_lastmod_are_all_gone_that_night(by_last
     for number in range(1, 20):
         site.add(f"/{number + 100}", site.routes[f"/{number}"])
         site.add(f"/{number}", redirect(f"/{number + 100}") if moves else Answer(status=404))
-    by_lastmod.crawl(site)
+    by_lastmod.crawl(site, CANONBOT_GONE_LIMIT=1, **AT_ONCE)
     assert [change for change, _ in by_lastmod.changes] == ["gone"] * 19 + ["new"] * 19 * moves
 
 

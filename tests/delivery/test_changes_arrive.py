@@ -15,7 +15,7 @@ from tests.core.test_items import NAMES, PRINTED
 from tests.delivery.test_items import ASIDE, css, reading, variants
 from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import Lister, Nightly, listing
-from testsite.site import Answer, Site
+from testsite.site import Answer, Site, redirect
 from testsite.sites.template import article, page
 
 
@@ -159,3 +159,63 @@ def test_no_advice_to_ignore_a_field_that_one_side_lacks(web):
     site = variants("<aside>%s</aside>", ["", *range(8)])
     summary = summarise(web.crawl(site, css(ASIDE), **IN_ORDER).summary)
     assert "the item's 'value' differs" in summary and "IGNORE_FIELDS" not in summary
+
+
+def test_the_validators_of_a_file_that_is_replaced(nightly):
+    class Files(Follower):
+        def items(self, response):
+            names = ("ETag", "Last-Modified")
+            yield {"sku": "list", **{name: response.headers[name].decode() for name in names}}
+
+    nightly.spider = Files
+    for day in (1, 2):
+        site = Site()
+        headers = [("ETag", f'"{day:016}"'), ("Last-Modified", f"0{day} Jan 2020 10:00:00 GMT")]
+        site.add("/prices", Answer(page(article("Prices")), headers=headers))
+        assert len(nightly.crawl(site, ["/prices"])) == 1
+    assert set(nightly.rows[0]["fields"]) == {"ETag", "Last-Modified"}
+
+
+def test_maps_that_differ_in_an_image_which_names_its_page(web):
+    site = Site()
+    for number in range(31, 36):
+        site.add(f"/map/{number}", page(article("Map", f'<img src="/tile?of=/map/{number}">')))
+    assert len(web.crawl(site, css("img::attr(src)")).items) == 5
+
+
+def test_a_map_of_redirects(web):
+    class Redirects(Follower):
+        def items(self, response):
+            yield {"from": response.meta["redirect_urls"][0], "to": response.url}
+
+    site, old = Site(), [f"/old/{number}" for number in range(4)]
+    site.add("/tea", page(article("Tea")))
+    for path in old:
+        site.add(path, redirect("/tea"))
+    result = web.crawl(site, Redirects, old, DUPEFILTER_CLASS="scrapy.dupefilters.BaseDupeFilter")
+    assert len(result.items) == 4
+
+
+def test_links_that_repeat_the_query_of_their_page(web):
+    site = Site()
+    for query in ("", "?version=1.0"):
+        site.add(f"/rel{query}", page(article("Tea", f'<a href="/get/linux{query}">Linux</a>')))
+    links = reading(lambda response: response.css("a[href*=get]::attr(href)").getall())
+    assert len(web.crawl(site, links).items) == 2
+
+
+class SetsRegion:
+    def process_request(self, request):
+        request.headers["X-Region"] = request.meta.get("region", "")
+
+
+def test_pages_that_differ_only_by_a_header_that_a_middleware_sets(web):
+    class Regions(Follower):
+        def follow(self, response, href):
+            return response.follow(href, meta={"region": href[-2:]})
+
+    site = Site()
+    for path in ("/tea?at=de", "/tea?at=fr"):
+        site.add(path, lambda visit: page(article("Tea", visit.headers["x-region"]), "/tea?at=de"))
+    result = web.crawl(site, Regions, DOWNLOADER_MIDDLEWARES={SetsRegion: 400})
+    assert len(result.items) == 2

@@ -115,8 +115,8 @@ INCIDENTAL = {
     "a short MD5": lambda r: hashlib.md5(r.url.encode()).hexdigest()[:10],
     "UUID of the URL": lambda r: uuid.uuid5(uuid.NAMESPACE_URL, r.url),
     "path and query": lambda r: "/" + r.url.split("/", 3)[3],
-    "URL in a value": lambda r: [f"Seen at {r.url}.", f"/go?to={quote(r.url, safe='')}&x=1"],
-    "hash in a value": lambda r: f"pages/{hashlib.sha1(r.url.encode()).hexdigest()}.html",
+    "URL with an anchor": lambda r: f"{r.url}#price",
+    "URL in a long text": lambda r: f"{prose(1, 2)} Seen at {r.url}.",
     "datetime": lambda r: datetime.now(),
     "ISO time": lambda r: f"at {datetime.now(UTC).isoformat()}",
     "timestamps": lambda r: {"s": time.time(), "ms": int(time.time() * 1000), "ns": time.time_ns()},
@@ -128,8 +128,7 @@ INCIDENTAL = {
         "referer": r.request.headers.get("Referer"),
         "depth": r.meta.get("depth", 0),
     },
-    "headers": lambda r: dict(r.headers.to_tuple_list()),
-    "one header": lambda r: r.headers.get("X-Trace"),
+    "the reply's date": lambda r: r.headers.get("Date"),
 }
 
 
@@ -138,11 +137,25 @@ def test_what_comes_from_the_address_or_the_request_is_excused(web, kind):
     site = Site()
     for path, following in zip(COPIES, [*COPIES[1:], "/p"], strict=True):
         onward = "" if kind == "token" else f'<nav><a href="{following}">On</a></nav>'
-        headers = [("X-Trace", secrets.token_hex(6)), *[("X-First", "1")] * (path == "/p")]
-        site.add(path, Answer(page(article("Tea"), around=onward), headers=headers))
+        site.add(path, page(article("Tea"), around=onward))
     paths = COPIES if kind == "token" else ["/p"]
     result = web.crawl(site, reading(INCIDENTAL[kind]), paths)
     assert (len(result.items), len(result.dropped)) == (1, 2)
+
+
+DATA = {
+    "URL in a value": lambda r: f"/go?to={quote(r.url, safe='')}",
+    "hash in a value": lambda r: f"pages/{hashlib.sha1(r.url.encode()).hexdigest()}.html",
+    "a header of the reply": lambda r: r.headers.get("X-Trace"),
+}
+
+
+@pytest.mark.parametrize("kind", DATA)
+def test_what_only_holds_the_address_or_comes_from_the_reply_is_data(web, kind):
+    site = Site()
+    for path in COPIES:
+        site.add(path, Answer(page(article("Tea")), headers=[("X-Trace", secrets.token_hex(6))]))
+    assert len(web.crawl(site, reading(DATA[kind]), COPIES).items) == 3
 
 
 class Archiver(Follower):

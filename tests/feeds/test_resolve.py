@@ -52,7 +52,7 @@ def test_rows_bear_their_group_and_unknown_rows_pass_and_are_counted(folder, tmp
     [
         lambda url: url,
         lambda url: A,
-        lambda url: f"Seen at {url}.",
+        lambda url: f"{url}#price",
         md5,
         lambda url: md5(url)[:12],
         lambda url: time.time() - 1 - len(url) / 10,

@@ -110,7 +110,8 @@ def test_one_fetch_shows_a_proven_advert_again(web, tmp_path, query):
     site = shop(advert, [query])
     site.routes |= shop(advert, ("", "?ref=mail")).routes  # or the contents would have moved
     assert nightly.crawl(site) == []
-    assert nightly.result.stats["canonbot/fetches/again"] == 1
+    # At its old URL an equal item needs no look at the page.
+    assert nightly.result.stats.get("canonbot/fetches/again", 0) == (1 if query else 0)
 
 
 def test_a_place_that_was_noisy_counts_once_it_stands_still(web, tmp_path):

@@ -387,10 +387,12 @@ class Trial:
         if self.drops_equal_items:
             wanted = Counter(set(wanted))
         held = Counter(row.entry for row in rows)
+        # A keyed row that slides to another page of its list is no change.
+        placed = [row for row in rows if not (self.table.is_keyed and "/list/" in row.page)]
         found = {
             "missing": list(wanted - held),
             "extra": [row for row in rows if row.entry in held - wanted],
-            "misplaced": [row for row in rows if row.entry not in served.get(row.page, ())],
+            "misplaced": [row for row in placed if row.entry not in served.get(row.page, ())],
         }
         return {name: entries for name, entries in found.items() if entries}
 

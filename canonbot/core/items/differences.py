@@ -12,7 +12,7 @@ from canonbot.core.items.fields import (
     text_digest,
 )
 from canonbot.core.items.longtext import CloseReading
-from canonbot.core.items.reading import FACT, HEADER, NO_FACT, PAGE, REQUEST, TOKEN, UNKNOWN
+from canonbot.core.items.reading import FACT, NO_FACT, PAGE, REQUEST, TOKEN, UNKNOWN
 
 CLASS = "(class)"
 """Stands among the names of fields when two items are of different classes."""
@@ -46,10 +46,8 @@ def differing(
 def _is_excused(name: str, item: ItemFields, other: ItemDigests, pages: PageFacts) -> bool:
     mine, theirs = item.digests.fields.get(name), other.fields.get(name)
     if mine is None or theirs is None:
-        return HEADER in (mine and mine.masked, theirs and theirs.masked)
+        return False
     marks = {mine.masked, theirs.masked}
-    if HEADER in marks:
-        return marks <= {HEADER, REQUEST, FACT, NO_FACT}
     if NO_FACT in marks:
         return FACT in marks
     values = item.values[name]
@@ -73,5 +71,5 @@ def _is_alike_on_this_side(name: str, item: ItemFields, theirs: FieldDigests) ->
         return False
     if name in item.masked:
         return text_digest(item.masked[name]) == theirs.text
-    is_marked = item.digests.fields[name].masked in (REQUEST, FACT, HEADER, TOKEN, PAGE)
+    is_marked = item.digests.fields[name].masked in (REQUEST, FACT, TOKEN, PAGE)
     return is_marked and len(item.values[name][0].text) > 3

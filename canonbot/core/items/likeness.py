@@ -6,9 +6,9 @@ from canonbot.core.addresses import spellings_of
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import ItemFields
 from canonbot.core.items.longtext import MIN_LONG_TEXT
-from canonbot.core.items.reading import ADDRESS, FACT, HEADER, NO_FACT, REQUEST
+from canonbot.core.items.reading import ADDRESS, FACT, NO_FACT, REQUEST
 
-_OF_THE_REQUEST = frozenset((ADDRESS, REQUEST, HEADER, FACT, NO_FACT))
+_OF_THE_REQUEST = frozenset((ADDRESS, REQUEST, FACT, NO_FACT))
 
 
 class Likeness(NamedTuple):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from parsel import Selector
 
-from canonbot.core.addresses import readdressed
+from canonbot.core.addresses import readdressed_within
 from canonbot.core.compare.diffs import common_ends, hunks
 from canonbot.core.compare.sides import Side
 from canonbot.core.content.blocks import TITLE, BlockList
@@ -22,6 +22,7 @@ from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, TEXT,
 from canonbot.core.items.fields import text_digest
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.noise.slots import changed_slots
+from canonbot.core.words import is_prose
 
 MIN_LONG_TEXT = 40
 """A shorter value is what the spider aimed at, whatever the page does there."""
@@ -32,7 +33,6 @@ _MAX_LENGTH = 5_000
 # A text shorter than this, such as a count, may stand elsewhere on the page by chance.
 _MIN_TELLING = 12
 _CONTEXT = 8  # values
-_MIN_PROSE = 60
 _SMALL_PART = 1 / 3
 _UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "select", "textarea")
 
@@ -65,7 +65,7 @@ class CloseReading:
         whole = "\n".join(texts)
         if len(whole) < MIN_LONG_TEXT:
             return False
-        if any(map(_is_prose, texts)):
+        if any(map(is_prose, texts)):
             for readdress in (False, True):
                 before = _squeezed(self._readdressed(whole) if readdress else whole)
                 every = self._replacements[readdress]
@@ -78,7 +78,7 @@ class CloseReading:
         return text_digest(texts) in mine and other_digest in theirs
 
     def _readdressed(self, text: str) -> str:
-        return readdressed(text, self.this.url, self.other.url)
+        return readdressed_within(text, self.this.url, self.other.url)
 
     @cached_property
     def _selected(self) -> tuple[SelectedTexts, SelectedTexts]:
@@ -112,12 +112,6 @@ class CloseReading:
     @cached_property
     def _whole_texts(self) -> tuple[set[int], set[int]]:
         return _whole_texts_of(self.this), _whole_texts_of(self.other)
-
-
-def _is_prose(text: str) -> bool:
-    """A list of links is none, however it was joined."""
-    words = (word for word in text[:_MAX_LENGTH].split() if "/" not in word or "</" in word)
-    return len(text) >= _MIN_PROSE and sum(map(len, words)) >= _MIN_PROSE
 
 
 def _changed_size(this: str, other: str) -> int:

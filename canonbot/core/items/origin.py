@@ -13,22 +13,15 @@ _MIN_TELLING = 8
 _SEARCHES_BEFORE_INDEXING = 16
 _RUN = re.compile(rb"[0-9a-f]{5,}")
 _LATENCY_NAMES = ("latenc", "elapsed", "duration", "took", "time")
-_NAMES_OF_FACTS = {
-    "referer": ("referer", "referrer", "from_url", "came_from"),
-    "redirect_urls": ("redirect",),
-    "redirect_times": ("redirect",),
-    "redirect_reasons": ("redirect",),
-    "retry_times": ("retry", "retries"),
-    "depth": ("depth",),
-}
+_REFERER_NAMES = re.compile("referr?er|from_url|came_from|^ref$|^via$")
 
 
 @lru_cache(maxsize=1024)
-def _facts_named_by(name: str) -> list[str]:
+def _fact_named_by(name: str) -> str:
     name = name.rpartition(".")[2].lower()
-    if name in ("ref", "via"):
-        return ["referer"]
-    return [fact for fact, names in _NAMES_OF_FACTS.items() if any(n in name for n in names)]
+    if _REFERER_NAMES.search(name):
+        return "referer"
+    return "depth" if "depth" in name else ""
 
 
 @dataclass
@@ -42,7 +35,7 @@ class Origin:
     """When the run began."""
     received_at: float
     facts: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The headers of the reply and the request, and Scrapy's own meta, by lower-case name."""
+    """The request's headers and ``depth``, and the reply's ``date``, by lower-case name."""
     latency: float = 0.0
     carried: str | None = ""
     """The data that came with the request, as text. None if some of it cannot be read."""
@@ -104,16 +97,12 @@ class Origin:
         return self._is_latency(name, first) or (len(first) == 40 and first == self.fingerprint())
 
     def has_fact(self, name: str, texts: Sequence[str]) -> bool:
-        """Whether a field is named for the depth, referer, redirects or retries, and holds that."""
-        for fact in _facts_named_by(name):
-            if all(text in self.facts.get(fact, ()) for text in texts):
-                return True
-        return False
+        """Whether a field is named for the depth or the referer, and holds that."""
+        return texts == self.facts.get(_fact_named_by(name))
 
     def lacks_fact(self, name: str, texts: Sequence[str]) -> bool:
-        """Whether it says, by nothing or 0, that there was no referer, redirect or retry."""
-        facts = _facts_named_by(name)
-        return texts in ([""], ["0"]) and any(fact not in self.facts for fact in facts)
+        """Whether it says, by nothing, that there was no referer."""
+        return texts == [""] and _fact_named_by(name) == "referer" and "referer" not in self.facts
 
     @cached_property
     def _values(self) -> set[str]:

@@ -26,21 +26,21 @@ from canonbot.core.tokens import HEX, LONG_TOKEN, RANDOM_UUID, UUID, is_hex_id
 # These stand in place of a masked digest, for a field that is wholly of one kind. They are stored.
 ADDRESS = 1
 REQUEST = 2
-HEADER = 3
-"""An entry in a map of headers. Another reply may have had other entries."""
 TOKEN = 4
 """A hexadecimal string that is not from the reply. It may be a hash of something that is."""
 PAGE = 5
 """The whole reply, or its size or hash."""
 FACT = 6
-"""The depth, referer, redirects or retries."""
+"""The depth or the referer."""
 NO_FACT = 7
-"""The request had no referer, redirect or retry. Two such values that differ are data."""
+"""The request had no referer. Two such values that differ are data."""
 UNKNOWN = 8
 """It was stored with no mark. Its ``text`` digest has a mark for each clock and id."""
 
 _MAX_MASKED_LENGTH = 300
 _MIN_MEASURED_LENGTH = 200
+
+_Values = Mapping[str, Sequence[Value]]
 
 
 @dataclass
@@ -58,34 +58,31 @@ def read_item(
 ) -> ItemFields:
     values = {name: found for name, found in flatten(item).items() if choice.includes(name)}
     read = ItemFields(values, ItemDigests(type(item).__name__, {}))
-    header_maps = _header_maps(values, origin)
+    addresses = _addresses_in(values, origin)
     for name, found in values.items():
         texts = [value.text for value in found]
         exact = masked = exact_digest(found, texts)
         if choice.excuses(name) and not any(value.is_opaque for value in found):
-            if name.rpartition(".")[0] in header_maps:
-                masked = HEADER
-            else:
-                masked = _mark(name, texts, values, origin)
-                masked = masked or _mask(read, name, texts, origin, known, now) or exact
+            masked = _mark(name, texts, values, origin, addresses)
+            masked = masked or _mask(read, name, texts, origin, known, now) or exact
         read.digests.fields[name] = FieldDigests(exact, text_digest(texts), masked)
     return read
 
 
-def _header_maps(values: Mapping[str, Sequence[Value]], origin: Origin) -> set[str]:
-    entries: dict[str, list[bool]] = {}
-    for name, found in values.items():
-        if "." in name:
-            is_header = origin.is_header(name, [value.text for value in found])
-            entries.setdefault(name.rpartition(".")[0], []).append(is_header)
-    return {holder for holder, found in entries.items() if len(found) > 1 and all(found)}
+def _addresses_in(item: _Values, origin: Origin) -> Sequence[str]:
+    """Beside the address after a redirect, the one before it is data."""
+    own = origin.urls[0]
+    has_own = any(values[0].text == own for values in item.values())
+    return [own] if has_own else origin.urls
 
 
-def _mark(name: str, texts: list[str], item: Mapping[str, Sequence[Value]], origin: Origin) -> int:
+def _mark(
+    name: str, texts: list[str], item: _Values, origin: Origin, addresses: Sequence[str]
+) -> int:
     """The mark for a field that is wholly the address, the request or the page; else 0."""
     text = texts[0]
     if len(texts) == 1 and text in origin.urls:
-        return ADDRESS
+        return ADDRESS if text in addresses else 0
     if origin.has_fact(name, texts):
         return FACT
     if origin.lacks_fact(name, texts):
@@ -98,7 +95,7 @@ def _mark(name: str, texts: list[str], item: Mapping[str, Sequence[Value]], orig
         return PAGE
     if len(text) in HASHES and HEX.fullmatch(text):
         size = len(text)
-        if any(hash_of(url.encode(), size) == text for url in origin.urls):
+        if any(hash_of(url.encode(), size) == text for url in addresses):
             return ADDRESS
         measured = (n for n, long in _long_texts(item) if hash_of(encoded(long), size) == text)
         is_of_page = text == origin.hash_of_body(size)
@@ -114,7 +111,7 @@ def _mark(name: str, texts: list[str], item: Mapping[str, Sequence[Value]], orig
     return next((text_digest(["\0measures ", other]) for other in measured), 0)
 
 
-def _long_texts(item: Mapping[str, Sequence[Value]]) -> Iterator[tuple[str, str]]:
+def _long_texts(item: _Values) -> Iterator[tuple[str, str]]:
     for name, values in item.items():
         if len(values) == 1 and len(values[0].text) >= _MIN_MEASURED_LENGTH:
             yield name, values[0].text

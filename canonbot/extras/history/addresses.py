@@ -17,7 +17,7 @@ from canonbot.stores.records import Record, Standing
 from canonbot.stores.state import aliases_of
 
 
-class Place(NamedTuple):
+class Whereabouts(NamedTuple):
     url: str
     page: str
     """The URL of the page on which the item was begun."""
@@ -27,22 +27,24 @@ class Place(NamedTuple):
     """The item bears no URL, or canonbot may write it."""
 
 
-def place_of(entry: Entry, url_value: object, has_own_url: bool, request: Request) -> Place:
+def place_of(entry: Entry, url_value: object, has_own_url: bool, request: Request) -> Whereabouts:
     """``url_value`` is that of ``CANONBOT_URL_FIELD``, with the canonical written into it."""
     source, page_url = entry.source, entry.source.page.url
     if isinstance(url_value, str) and url_value:
         page = without_anchor(resolve(page_url, url_value) or page_url)
         if has_own_url:
-            return Place(url_value, page, is_own=True, can_change=True)
-        return Place(url_value, page if _is_begun_at(url_value, request) else source.canonical_url)
+            return Whereabouts(url_value, page, is_own=True, can_change=True)
+        return Whereabouts(
+            url_value, page if _is_begun_at(url_value, request) else source.canonical_url
+        )
     texts = [values[0].text for values in entry.fields.values.values()]
     for text in texts:
         if text == page_url or text.startswith(f"{page_url}#"):
-            return Place(text, page_url, is_own=True)
+            return Whereabouts(text, page_url, is_own=True)
     referer = (request.headers.get(b"Referer") or b"").decode(errors="replace")
     if referer in texts and _is_begun_at(referer, request):
-        return Place(referer, referer)
-    return Place(source.canonical_url, source.canonical_url, is_own=True, can_change=True)
+        return Whereabouts(referer, referer)
+    return Whereabouts(source.canonical_url, source.canonical_url, is_own=True, can_change=True)
 
 
 def _is_begun_at(url: str, request: Request) -> bool:

@@ -76,9 +76,12 @@ class Book:
         if record is not None and self.config.drop:
             await self.mark_unsure(record_id, record)
 
-    async def add(self, record_id: str, record: Record, matches: list[str] | None = None) -> None:
+    async def add(
+        self, record_id: str, record: Record, matches: list[str] | None = None, stand_in: str = ""
+    ) -> None:
         name = " ".join([record_id, *(version.id for version in record.versions)])
-        await self.state.given.put(name, Given(record_id, self.workers.me.id, record, matches))
+        given = Given(record_id, self.workers.me.id, record, matches, stand_in)
+        await self.state.given.put(name, given)
 
     def key_in_rows(self, record: Record) -> str:
         """Where the user has set a key, every row has its fields."""
@@ -113,8 +116,10 @@ class Book:
 
     async def commit(self, notes: dict[str, str]) -> None:
         state = self.state
+        outdated = await state.outdated.everything()
         async for batch in state.given.batches():
-            await self._commit_records([g for _, g in batch if g.worker == self.workers.me.id])
+            own = (given for _, given in batch if given.worker == self.workers.me.id)
+            await self._commit_records([one for one in own if one.stand_in not in outdated])
         async for pages in state.visited.batches():
             read = {key: page for key, page in pages if page.site not in self.unread_sites}
             aliases = {name: page.address for page in read.values() for name in page.aliases}

@@ -12,7 +12,7 @@ from canonbot.core.urls import site_of, url_key
 from canonbot.dedupe.copies import name_of_key
 from canonbot.extras.history.book import Book
 from canonbot.extras.history.links import Links
-from canonbot.extras.history.misses import Inquiry, Kind, Miss
+from canonbot.extras.history.misses import Absence, Inquiry, Miss
 from canonbot.matching.investigator import Investigator
 from canonbot.matching.ports import Fetcher
 from canonbot.reports.text import plural
@@ -21,7 +21,7 @@ from canonbot.waiting import each_of
 
 _MANY = 10
 _ASKED_AT_ONCE = 8
-_MOVES = (Kind.KEY_MOVED, Kind.MOVED)
+_MOVES = (Absence.KEY_MOVED, Absence.MOVED)
 _ARGUMENTS = "If an argument chooses what is crawled, give each value its own CANONBOT_STATE."
 
 
@@ -91,7 +91,7 @@ class Deleter:
     async def _settle_site(self, site: str, misses: dict[str, Miss]) -> None:
         config, was_read = self._book.config, bool(await self._state.read_sites.get(site))
         was_read |= config.gone_limit == 1 and site not in self._requested_sites
-        missed = sum(miss.kind not in (Kind.UNFOLLOWED, *_MOVES) for miss in misses.values())
+        missed = sum(miss.kind not in (Absence.UNFOLLOWED, *_MOVES) for miss in misses.values())
         is_braked = missed >= _MANY and missed > config.gone_limit * self._totals[site]
         if not was_read:
             self._book.unread_sites.add(site)
@@ -101,26 +101,26 @@ class Deleter:
                 return
             record = await self._record(record_id)
             if not (was_read or miss.now_at or miss.kind in _MOVES):
-                miss = Miss(Kind.FAILED, "No page of its site could be read.")
+                miss = Miss(Absence.FAILED, "No page of its site could be read.")
             await self._count(record_id, record, miss.kind)
             if _is_gone(miss.kind, record.misses >= config.gone_after, is_braked):
                 await self._delete(record_id, record, miss)
                 continue
             doubt = Doubt(self._book.key_in_rows(record), record.url, miss.why)
             await self._state.doubts.put(record_id, doubt)
-            held += miss.kind is not Kind.UNFOLLOWED
+            held += miss.kind is not Absence.UNFOLLOWED
             lasting += record.doubts >= config.gone_after
         await self._warn(
             site, was_read, held if is_braked or not was_read else 0, lasting, is_braked
         )
 
-    async def _count(self, record_id: str, record: Record, kind: Kind) -> None:
+    async def _count(self, record_id: str, record: Record, kind: Absence) -> None:
         """Once for a run, however many workers settle it. A dry run stores nothing."""
-        if record.counted_in == self._state.id or kind is Kind.UNFOLLOWED:
+        if record.counted_in == self._state.id or kind is Absence.UNFOLLOWED:
             return
         record.counted_in = self._state.id
-        record.doubts = record.doubts + 1 if kind is Kind.FAILED else 0
-        record.misses += kind is not Kind.FAILED
+        record.doubts = record.doubts + 1 if kind is Absence.FAILED else 0
+        record.misses += kind is not Absence.FAILED
         if self._book.config.drop:
             await self._state.records.put(record_id, record)
 
@@ -129,7 +129,7 @@ class Deleter:
         if book.config.drop:
             await book.mark_unsure(record_id, record)
         await self._state.seen.put(record_id, GONE)  # so that no other worker settles it
-        standing = Standing.ABSENT if miss.kind is Kind.KEY_MOVED else Standing.GONE
+        standing = Standing.ABSENT if miss.kind is Absence.KEY_MOVED else Standing.GONE
         await book.add(record_id, Record(record.key, record.url, record.page, standing=standing))
         if standing is Standing.GONE:
             values = record.versions[0].values if record.versions else ""
@@ -178,9 +178,9 @@ class Deleter:
             await self._state.warnings.put(site, text)
 
 
-def _is_gone(kind: Kind, has_missed_enough: bool, is_braked: bool) -> bool:
+def _is_gone(kind: Absence, has_missed_enough: bool, is_braked: bool) -> bool:
     if kind in _MOVES:
         return True
     if is_braked:
-        return kind is Kind.REMOVED and has_missed_enough
-    return kind in (Kind.REMOVED, Kind.CUT) or (kind is Kind.ABSENT and has_missed_enough)
+        return kind is Absence.REMOVED and has_missed_enough
+    return kind in (Absence.REMOVED, Absence.CUT) or (kind is Absence.ABSENT and has_missed_enough)

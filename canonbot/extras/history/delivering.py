@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from canonbot.core.urls import without_anchor
 from canonbot.dedupe.copies import Dedupe
 from canonbot.dedupe.sources import EARLIER_RUN, EQUAL_ITEM, Dropped, Entry
-from canonbot.extras.history.addresses import Answer, OldAddresses, Place
+from canonbot.extras.history.addresses import Answer, OldAddresses, Whereabouts
 from canonbot.extras.history.book import Book
 from canonbot.extras.history.pasts import Delivery, compare_with_past
 from canonbot.stores.records import (
@@ -33,7 +33,7 @@ class Decider:
     has_failed: bool = False
     """The callback has raised, so a record's items may be only some of them."""
 
-    async def decide(self, entries: Sequence[Entry], place: Place) -> Delivery:
+    async def decide(self, entries: Sequence[Entry], place: Whereabouts) -> Delivery:
         book = self._book
         delivery = await self._compared(entries, place.url, place.page)
         if book.has_past and place.is_own and entries[0].key:
@@ -87,7 +87,7 @@ class Decider:
             return ""
         return (known and known.likeness) or self._dedupe.name_of_likeness(entry)
 
-    async def _check_address(self, delivery: Delivery, place: Place) -> None:
+    async def _check_address(self, delivery: Delivery, place: Whereabouts) -> None:
         """For a keyed record that comes from another URL than the user has."""
         record, entry = delivery.record, delivery.entries[0]
         if not delivery.is_present or record.url == place.url or not url_fields(entry, place):
@@ -100,7 +100,7 @@ class Decider:
         else:
             delivery.has_moved = True
 
-    async def _under_old_address(self, new: Delivery, place: Place) -> Delivery:
+    async def _under_old_address(self, new: Delivery, place: Whereabouts) -> Delivery:
         """The record under which the user has this page's content, if there is one."""
         anchor = place.url.removeprefix(without_anchor(place.url))
         for address in await self._old.candidates():
@@ -125,7 +125,7 @@ class Decider:
         has_copy = any(entry.copy for entry in old.entries)
         return has_copy or await self._dedupe.comparer.have_one_content(source, pair)
 
-    def _keeps_address(self, old: Delivery, answer: Answer, place: Place) -> bool:
+    def _keeps_address(self, old: Delivery, answer: Answer, place: Whereabouts) -> bool:
         """An item that bears its own URL can stay under another only while it is not sent."""
         config = self._book.config
         is_quiet = old.is_unchanged and config.only_new and config.drop and not old.record.unsure_by
@@ -142,7 +142,7 @@ def _change_of(delivery: Delivery) -> str:
     return kinds[delivery.record.standing]
 
 
-def url_fields(entry: Entry, place: Place) -> list[str]:
+def url_fields(entry: Entry, place: Whereabouts) -> list[str]:
     """The fields that hold the item's address."""
     urls = (place.url, entry.source.page.url + place.url.removeprefix(without_anchor(place.url)))
     return [name for name, values in entry.fields.values.items() if values[0].text in urls]

@@ -17,7 +17,7 @@ from canonbot.matching.ports import Fetcher
 from canonbot.stores.records import Record, VisitedPage
 
 
-class Kind(Enum):
+class Absence(Enum):
     UNFOLLOWED = "The spider chose not to follow a link to its page."
     KEY_MOVED = "Its page redirects to one that gave its key."
     MOVED = "Its page redirects to one that gave its items, or is a copy of that."
@@ -28,7 +28,7 @@ class Kind(Enum):
 
 
 class Miss(NamedTuple):
-    kind: Kind
+    kind: Absence
     why: str
     now_at: str = ""
 
@@ -51,16 +51,16 @@ class Inquiry:
         # An item may be finished on another page than it was begun on.
         keys = [key, *(version.page.key for version in record.versions)]
         if failure := next(filter(None, await self._book.state.failed.get_many(keys)), ""):
-            return Miss(Kind.FAILED, failure)
+            return Miss(Absence.FAILED, failure)
         if not record.terms:
-            return Miss(Kind.ABSENT, "No request gave it.")
+            return Miss(Absence.ABSENT, "No request gave it.")
         known = await self._investigator.ask(record.page, record.rendered, None)
         was_requested = isinstance(known, Page) and known.for_spider
         if key in self._links.sources and not was_requested:
             why = f"{self._links.sources[key]} links to it, and the spider did not follow."
-            return Miss(Kind.UNFOLLOWED, why)
+            return Miss(Absence.UNFOLLOWED, why)
         if now_at := await self._book.state.moved.get(record_id):
-            return Miss(Kind.MOVED, f"Its address is now a copy of {now_at}.", now_at)
+            return Miss(Absence.MOVED, f"Its address is now a copy of {now_at}.", now_at)
         fetcher = self._fetchers.get(record.terms) or self._fetchers.get(
             record.terms.partition(" ")[2]
         )
@@ -71,24 +71,24 @@ class Inquiry:
             )
             return await self._by_its_page(record, page, is_linked)
         if fetcher is not None and page != chains.OFFSITE:
-            return Miss(Kind.FAILED, "Its page could not be asked within canonbot's limits.")
-        return Miss(Kind.ABSENT, "No page gave it.")
+            return Miss(Absence.FAILED, "Its page could not be asked within canonbot's limits.")
+        return Miss(Absence.ABSENT, "No page gave it.")
 
     async def _by_its_page(self, record: Record, page: Page, is_linked: bool) -> Miss:
         if page.error == FAILED:  # its item may have passed unseen
             self._book.overwritten.add(record.key or record.url)
         if page.error or has_failed(page.status) or await self._book.state.failed.get(page.key):
-            return Miss(Kind.FAILED, f"Its page failed: {page.error or page.status}.")
+            return Miss(Absence.FAILED, f"Its page failed: {page.error or page.status}.")
         if page.status in chains.REMOVED:
-            kind = Kind.ABSENT if is_linked else Kind.REMOVED
+            kind = Absence.ABSENT if is_linked else Absence.REMOVED
             return Miss(kind, f"Its address answers {page.status}.")
         visited = await self._visit_to(page)
         if visited is not None:
             return await self._by_what_was_given(record, page, visited)
         if page.ok and not page.for_spider and not self._links.are_whole:
-            return Miss(Kind.FAILED, "A page that may link to it has left the spool.")
+            return Miss(Absence.FAILED, "A page that may link to it has left the spool.")
         why = "Nothing lists it or links to it." if page.ok else f"Its page answers {page.status}."
-        return Miss(Kind.ABSENT, why)
+        return Miss(Absence.ABSENT, why)
 
     async def _visit_to(self, page: Page) -> VisitedPage | None:
         """The spider's visit to a page; or if it made none, to its verified canonical."""
@@ -104,7 +104,7 @@ class Inquiry:
             moved = name_of_key(json.loads(record.key), page.site, book.config.cross_site)
             if await book.state.seen.get(moved) is not None:
                 await book.doubt_unless_sent(moved)  # the user's row has this site's values
-                return Miss(Kind.KEY_MOVED, Kind.KEY_MOVED.value)
+                return Miss(Absence.KEY_MOVED, Absence.KEY_MOVED.value)
         is_redirected = page.key != url_key(record.page)
         address = visited.address or (page.url if is_redirected else record.page)
         if url_key(address) != url_key(record.page):
@@ -112,7 +112,7 @@ class Inquiry:
                 f"Its address {'redirects to' if is_redirected else 'is now a copy of'} {address}."
             )
             is_moved = any(version.likeness in visited.likenesses for version in record.versions)
-            return Miss(Kind.MOVED if is_moved else Kind.ABSENT, why, address + anchor)
+            return Miss(Absence.MOVED if is_moved else Absence.ABSENT, why, address + anchor)
         if anchor and visited.records and url_key(record.url) == page.key:
-            return Miss(Kind.CUT, "Its page gave other sections, and not this one.")
-        return Miss(Kind.ABSENT, "Its page no longer gives it.")
+            return Miss(Absence.CUT, "Its page gave other sections, and not this one.")
+        return Miss(Absence.ABSENT, "Its page no longer gives it.")

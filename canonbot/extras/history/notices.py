@@ -50,7 +50,9 @@ class NoticeWatch:
         page = source.page
         if not (self._book.has_past and page.encoding and await self._is_changed(page)):
             return False
-        if not any([await self._count(page, source.group, url) for url in (page.url, *redirects)]):
+        first = source.judgement.case.match.page if source.judgement else page
+        urls = dict.fromkeys((page.url, first.url, *redirects))
+        if not any([await self._count(page, source.group, url) for url in urls]):
             return False
         for url in await self._pages_to_ask(page):
             if self._notices.is_notice(source.group):

@@ -13,7 +13,7 @@ from canonbot.core.urls import without_anchor
 from canonbot.crawling.urlfield import UrlField
 from canonbot.dedupe.comparing import page_to_store
 from canonbot.dedupe.sources import EQUAL_ITEM, Entry, Outcome, Source
-from canonbot.extras.history.addresses import Place, place_of
+from canonbot.extras.history.addresses import Whereabouts, place_of
 from canonbot.extras.history.book import Book
 from canonbot.extras.history.delivering import Decider, url_fields
 from canonbot.extras.history.notices import NoticeWatch
@@ -43,7 +43,7 @@ class RecordsOfPage:
     _source: Source
 
     def __post_init__(self) -> None:
-        self._places: dict[Entry, Place] = {}
+        self._places: dict[Entry, Whereabouts] = {}
         self._deliveries: dict[Entry, Delivery] = {}
         self._visited = VisitedPage(self._source.page.headings[:2], site=self._source.page.site)
         self._items = 0
@@ -102,7 +102,7 @@ class RecordsOfPage:
             *parts, content.digest if is_bare and content else ""
         )
 
-    async def _store(self, delivery: Delivery, place: Place) -> None:
+    async def _store(self, delivery: Delivery, place: Whereabouts) -> None:
         book, record, entries = self._book, delivery.record, delivery.entries
         self._gave_known_record |= delivery.is_present or bool(delivery.replaces)
         if all(map(_stands_elsewhere, entries)):
@@ -120,13 +120,14 @@ class RecordsOfPage:
         url = delivery.url if delivery.sent else record.url
         rendered, terms = self._source.page.rendered, self._decider.terms
         now = Record(record.key, url, delivery.page, rendered, terms, Standing.PRESENT, [version])
-        await book.add(delivery.record_id, now, None if delivery.sent else delivery.matches)
+        matches = None if delivery.sent else delivery.matches
+        await book.add(delivery.record_id, now, matches, self._stand_in)
         await book.state.moved.put_many(dict.fromkeys(delivery.replaces, url))
         self._watch.note(delivery)
         if delivery.sent and delivery.sent[0].change != UNCHANGED:
             await self._list_change(delivery, now, place)
 
-    def _version(self, delivery: Delivery, place: Place) -> Version:
+    def _version(self, delivery: Delivery, place: Whereabouts) -> Version:
         entries, source, past = delivery.entries, self._source, delivery.past
         items = list(map(self._known_item, entries, delivery.known))
         exact = (str(field.exact) for item in items for field in item.digests.fields.values())
@@ -153,7 +154,7 @@ class RecordsOfPage:
             digests = structs.replace(digests, fields=digests.fields | kept)
         return KnownItem(digests, self._decider.likeness_of(entry, known), is_withheld)
 
-    async def _list_change(self, delivery: Delivery, now: Record, place: Place) -> None:
+    async def _list_change(self, delivery: Delivery, now: Record, place: Whereabouts) -> None:
         book, past, change = self._book, delivery.past, delivery.sent[0].change
         if (past and not past.version.items) or not await book.is_news(self._source.page):
             return
