@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.processes import in_new_process, peak_mb
-from canonbot.feeds.resolve import resolve_feed
 from canonbot.reports.text import table
+from canonbot.tools.feeds.resolve import resolve_feed
 
 
 def write_crawl(folder: Path, feed: Path, rows: int) -> None:

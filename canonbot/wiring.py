@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from canonbot.audit.mentions import MentionLog
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldChoice
 from canonbot.crawling.actions import ItemActions
@@ -172,7 +171,6 @@ class CrawlParts(RunParts):
                 crawler, config, self.investigator, pages, self.callback_keys, self.trust, faults
             )
         self.visits = Visits(crawler.signals, self.flow, self.revalidator, self.skipper, faults)
-        self.mentions = MentionLog(state.mentions, pages)
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(
             crawler,
@@ -181,7 +179,6 @@ class CrawlParts(RunParts):
             self.claims,
             self.matcher,
             config,
-            self.mentions,
             rules,
             self.skipper,
             users_rules,

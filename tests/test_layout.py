@@ -24,7 +24,6 @@ RELEASED = {
     "canonbot.pipelines": "DedupePipeline GroupStatsPipeline",
     "canonbot.reports": "write_results",
     "canonbot.signals": "results_ready",
-    "canonbot.spiders": "SiteSpider",
     "canonbot.stores": "Store is_redis open_store",
 }
 RELEASED_ARGUMENTS = {

@@ -1,7 +1,7 @@
 """Findings: what is wrong with a site's declarations. The codes are stable.
 
 To add one, give its code a row in ``finding_kinds.py``, and produce it in ``findings_of`` (one
-page), ``findings_of_group`` or ``audit/checks.py`` (two pages). A fault in how a declaration is
+page), ``findings_of_group`` or ``reports/checks/`` (two pages). A fault in how a declaration is
 written is a flaw in ``declarations``, and becomes ``declaration-<flaw>``. Every report picks it up.
 The tests then ask for a row in ``docs/findings.md``, and for a page at ``/<code>`` in
 ``testsite/sites/audit.py`` that provokes it.

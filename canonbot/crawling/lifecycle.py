@@ -1,7 +1,7 @@
 """One worker's part in a run: joining it, saving the state each second, and leaving it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -10,7 +10,6 @@ from scrapy.crawler import Crawler
 from scrapy.utils.asyncio import create_looping_call
 from scrapy.utils.defer import deferred_from_coro
 
-from canonbot.audit.mentions import MentionLog
 from canonbot.config import Config
 from canonbot.core.urlrules.records import RuleRecord
 from canonbot.crawling.exports import ExportWatch
@@ -43,7 +42,6 @@ class RunLifecycle:
     claims: Claims
     matcher: Matcher
     config: Config
-    mentions: MentionLog
     rules: UrlRules
     skipper: Skipper | None
     users_rules: Sequence[RuleRecord]
@@ -54,6 +52,8 @@ class RunLifecycle:
     history: History | None = None
 
     def __post_init__(self) -> None:
+        self.savers: list[Callable[[], Awaitable[None]]] = []
+        """Called each second, and once more before the results are written."""
         self._ticker = create_looping_call(self._start_tick)
         self._tick_over: Event | None = None
         self._close_reason = ""
@@ -100,7 +100,8 @@ class RunLifecycle:
     async def _tick(self, over: Event) -> None:
         with self.faults.guard_step("saving the state"):
             await self.matcher.catch_up()
-            await self.mentions.save()
+            for save in self.savers:
+                await save()
             await self.workers.save()
             if self.state.store.shared:
                 await self.claims.renew()
@@ -119,7 +120,8 @@ class RunLifecycle:
         with self.faults.guard_step("looking at the queue"):
             self.workers.me.drained = self.crawler.engine.spider_is_idle()
             await self.matcher.catch_up()
-            await self.mentions.save()
+            for save in self.savers:
+                await save()
             if self.history is not None:
                 await self.history.finish()
         try:

@@ -7,8 +7,9 @@ from msgspec import json
 
 from canonbot.output import Drafts
 from canonbot.reports.grouping import Group
+from canonbot.reports.reasons import shown_reason
 from canonbot.reports.redaction import without_secrets
-from canonbot.reports.rows import Row, shown_reason
+from canonbot.reports.rows import Row
 from canonbot.reports.text import cell
 
 _encode = json.Encoder().encode

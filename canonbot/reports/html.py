@@ -21,9 +21,9 @@ from canonbot.core.compare.diffs import common_start
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison
 from canonbot.core.findings import SEVERITIES
 from canonbot.core.urls import site_of, split
-from canonbot.reports.explain import REASONS
 from canonbot.reports.grouping import Group
 from canonbot.reports.links import LINK_CODES, LinksSheet
+from canonbot.reports.reasons import REASONS
 from canonbot.reports.redaction import without_secrets
 from canonbot.reports.rows import Row
 from canonbot.reports.summary import by_severity

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from canonbot.audit.mentions import number_of
+from canonbot.core.digests import short_digest
 from canonbot.core.urls import url_key
 from canonbot.output import Drafts
 from canonbot.reports.files import open_csv
@@ -76,6 +76,11 @@ class LinksSheet:
 
     def close(self) -> None:
         self._db.close()
+
+
+def number_of(key: str) -> int:
+    """Stands for a URL in ``Mentions.links_on``. It has 63 bits, to fit an integer of SQLite."""
+    return int(short_digest(key), 16) >> 1
 
 
 def _number(url: str) -> int:

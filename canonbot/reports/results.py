@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from canonbot.audit.coverage import Coverage
 from canonbot.core.chains import BARRED
 from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
 from canonbot.dedupe.copies import WOULD_DROP
 from canonbot.matching.measurer import noise_of
 from canonbot.output import replacing_results
 from canonbot.reports.changes import write_changes
+from canonbot.reports.checks.coverage import Coverage
 from canonbot.reports.failed_run import mark_report
 from canonbot.reports.files import RowFiles
 from canonbot.reports.grouping import Grouping

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 from cachetools import LRUCache
 from msgspec import DecodeError, Struct, json, structs
 
-from canonbot.audit.auditor import NOTICE, SiteAuditor
 from canonbot.config import load_strategy
 from canonbot.core import chains
 from canonbot.core.compare.pagediff import Comparison
@@ -19,6 +18,7 @@ from canonbot.core.urls import Ignored, site_of, url_key
 from canonbot.errors import CanonbotError, SettingError
 from canonbot.matching.candidates import identity_of, scope_of
 from canonbot.matching.repository import PageRepository, page_id
+from canonbot.reports.checks.auditor import NOTICE, SiteAuditor
 from canonbot.stores.records import Drop, Kept, Mentions
 from canonbot.stores.state import State
 
@@ -110,15 +110,6 @@ def read_rows(path: Path, kind: type[T]) -> Iterator[tuple[T, bytes]]:
         raise CanonbotError(
             f"Cannot read {path} ({error.strerror}). Give the output folder of a crawl."
         ) from None
-
-
-def shown_reason(reason: str, has_aliases: bool) -> str:
-    """``distinct`` says only that a page came first, which misleads once others have joined it.
-
-    >>> shown_reason("distinct", True), shown_reason("distinct", False)
-    ('shared-content', 'distinct')
-    """
-    return "shared-content" if reason == "distinct" and has_aliases else reason
 
 
 class Entry(NamedTuple):

@@ -8,7 +8,7 @@ import brotli
 import pytest
 from scrapy.http import Headers
 
-from canonbot.archives import bodies
+from canonbot.tools.archives import bodies
 from tests.archives.writing import Archive, dedupe, groups
 from testsite.sites.template import article, page
 

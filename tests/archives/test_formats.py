@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from warcio import ArchiveIterator
 
-from canonbot.archives.files import records
+from canonbot.tools.archives.files import records
 from tests.archives.test_captures import CODINGS, COFFEE, CUT_SHORT, TEA, coded
 from tests.archives.writing import ORIGIN, Archive, dedupe, groups, wacz
 from tests.conftest import need

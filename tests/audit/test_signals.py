@@ -6,7 +6,7 @@ import pytest
 from scrapy import Request
 
 from canonbot.core import sitemaps
-from canonbot.spiders import SiteSpider
+from canonbot.tools.audit.spider import SiteSpider
 from testsite.site import Answer, Site, html, prose, redirect
 from testsite.sites import clean
 from testsite.sites.template import article, page

@@ -12,8 +12,8 @@ from scrapy.settings import Settings
 
 from canonbot import SettingError
 from canonbot.config import Config
-from canonbot.reports.explain import explain
 from canonbot.reports.summary import summarise
+from canonbot.tools.explain import explain
 from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import Nightly
 from testsite.site import Answer, Site, prose

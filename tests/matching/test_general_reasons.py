@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from canonbot.spiders.site import SiteSpider
+from canonbot.tools.audit.spider import SiteSpider
 from tests.archives.writing import Archive, dedupe, groups
 from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import Nightly

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 import pytest
 
-from canonbot.reports.explain import explain
 from canonbot.reports.summary import summarise
+from canonbot.tools.explain import explain
 from tests.harness import IN_ORDER, Follower, every_content
 from testsite.site import Answer, Site, html, prose
 from testsite.sites.hard_aliases import view_counter

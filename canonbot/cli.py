@@ -9,13 +9,13 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from canonbot.cli.crawl import crawl
-from canonbot.cli.diff import diff
-from canonbot.cli.offline import dedupe, explain, report, resolve
-from canonbot.cli.terminal import EXIT_ERROR, EXIT_INTERRUPTED
 from canonbot.core.findings import SEVERITIES
 from canonbot.errors import CanonbotError
 from canonbot.reports.text import printable
+from canonbot.tools.audit.command import crawl
+from canonbot.tools.diff import diff
+from canonbot.tools.offline import dedupe, explain, report, resolve
+from canonbot.tools.terminal import EXIT_ERROR, EXIT_INTERRUPTED
 
 
 def main(argv: Sequence[str] | None = None) -> int:

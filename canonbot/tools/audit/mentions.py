@@ -2,20 +2,15 @@
 
 from collections.abc import Iterable
 
-from canonbot.core.digests import short_digest
 from canonbot.core.indexing import Alternates
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.matching.repository import PageRepository
+from canonbot.reports.links import number_of
 from canonbot.stores.records import Mentions
 from canonbot.stores.state import Table
 
 _MAX_LINKS = 3
-
-
-def number_of(key: str) -> int:
-    """Stands for a URL in ``Mentions.links_on``. It has 63 bits, to fit an integer of SQLite."""
-    return int(short_digest(key), 16) >> 1
 
 
 class MentionLog:

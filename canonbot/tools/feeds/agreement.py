@@ -14,8 +14,8 @@ from canonbot.core.items.fields import flatten
 from canonbot.core.times import times_in
 from canonbot.core.tokens import HEX, RANDOM_UUID, UUID
 from canonbot.core.words import is_named
-from canonbot.feeds.formats import FeedRow
-from canonbot.feeds.index import Membership
+from canonbot.tools.feeds.formats import FeedRow
+from canonbot.tools.feeds.index import Membership
 
 _QUOTED_KEY = re.compile(r"""['"](\w+)['"]:""")
 _ALIASES_HASHED = 100

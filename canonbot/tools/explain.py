@@ -17,27 +17,10 @@ from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
 from canonbot.reports.changes import CHANGES_FILE
-from canonbot.reports.rows import PageHead, Row, read_rows, shown_reason
+from canonbot.reports.reasons import REASONS, shown_reason
+from canonbot.reports.rows import PageHead, Row, read_rows
 from canonbot.reports.summary import quoted
 from canonbot.reports.text import plural, printable
-
-REASONS = {
-    "distinct": "It is the first page that was seen with this content.",
-    "shared-content": "Other URLs of its group lead to the same content.",
-    "content": "Its content is the same as another page's.",
-    "content-but-for-noise": "It is the same as another page, but for what varies by itself.",
-    "declaration-refused": "Its target does not match it, so the declaration was refused.",
-    "near-duplicate": "It is close to another page but not the same, so both were kept.",
-    "no-content": "It is empty, past a limit, or missed by the content selector, so it was kept.",
-    "redirect": "It redirects.",
-    "skipped": "It was not downloaded: a rule equates it with a page that was.",
-    "notice": "It showed a notice, which had taken the place of several pages.",
-    "no-page": "It gave no page.",
-    "url": "It is grouped by its URL.",
-    "declared": "It is grouped by its rel=canonical, taken on trust.",
-    "verified": "It is grouped by its rel=canonical, which points to the same content.",
-    "bytes": "It is grouped by the bytes of its body.",
-}
 
 _WHY_KEPT = {"key": "its key or fields are others", "carried-data": "its carried data differs"}
 _HOST = re.compile(r"[^/?#]*[.:]")

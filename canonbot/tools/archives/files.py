@@ -12,8 +12,8 @@ from warcio.archiveiterator import ARCIterator, WARCIterator
 from warcio.exceptions import ArchiveLoadFailed
 from warcio.statusandheaders import StatusAndHeaders, StatusAndHeadersParser
 
-from canonbot.archives.bodies import GZIP_START, MAX_CAPTURE
 from canonbot.errors import ArchiveError
+from canonbot.tools.archives.bodies import GZIP_START, MAX_CAPTURE
 
 _CHUNK = 2**16
 _ZIP_START = b"PK\x03\x04"

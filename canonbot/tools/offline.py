@@ -10,17 +10,17 @@ from typing import Any
 
 from scrapy.settings import Settings
 
-from canonbot.cli.terminal import EXIT_ERROR, Progress, conclude
 from canonbot.config import Config
 from canonbot.crawling.startup import open_run, upgrade
 from canonbot.errors import ArchiveError, CanonbotError
-from canonbot.feeds.resolve import resolve_feed
 from canonbot.output import Output, last_stats
-from canonbot.reports import explain as explaining
 from canonbot.reports import write_results
 from canonbot.reports.text import plural, printable
 from canonbot.stores import Store, is_redis, open_store
 from canonbot.stores.state import State, runs_in
+from canonbot.tools import explain as explaining
+from canonbot.tools.feeds.resolve import resolve_feed
+from canonbot.tools.terminal import EXIT_ERROR, Progress, conclude
 from canonbot.wiring import RunParts
 
 
@@ -43,7 +43,7 @@ def resolve(args: Namespace) -> int:
 
 def dedupe(args: Namespace) -> int:
     try:
-        from canonbot.archives.dedupe import ArchiveRun
+        from canonbot.tools.archives.dedupe import ArchiveRun
     except ImportError as error:
         raise CanonbotError(f"Reading archives needs canonbot[warc]: {error}.") from None
     spider = SimpleNamespace(name="archive")

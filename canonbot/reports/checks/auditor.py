@@ -4,13 +4,13 @@ from functools import partial
 
 from msgspec import structs
 
-from canonbot.audit import checks
 from canonbot.core.chains import BARRED
 from canonbot.core.findings import Finding
 from canonbot.core.pages import FAILED, Page
 from canonbot.core.urls import split
 from canonbot.matching.notices import MIN_ADDRESSES, Notices
 from canonbot.matching.repository import PageRepository
+from canonbot.reports.checks import pages as checks
 from canonbot.stores.records import Mentions
 from canonbot.stores.state import State
 

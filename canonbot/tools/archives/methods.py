@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from canonbot.archives.files import ArchiveRecord, records
 from canonbot.errors import ArchiveError
+from canonbot.tools.archives.files import ArchiveRecord, records
 
 
 class _Head(NamedTuple):

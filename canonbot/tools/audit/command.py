@@ -9,7 +9,6 @@ from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.settings import Settings
 
-from canonbot.cli.terminal import EXIT_ERROR, EXIT_INTERRUPTED, Progress, conclude
 from canonbot.config import Config
 from canonbot.core.urls import is_web, resolve, site_of
 from canonbot.errors import CanonbotError
@@ -17,7 +16,8 @@ from canonbot.output import safe_name
 from canonbot.reports.summary import summarise
 from canonbot.reports.text import plural
 from canonbot.signals import results_ready
-from canonbot.spiders import SiteSpider
+from canonbot.tools.audit.spider import SiteSpider
+from canonbot.tools.terminal import EXIT_ERROR, EXIT_INTERRUPTED, Progress, conclude
 
 SETTINGS = {
     "ADDONS": {"canonbot.Addon": 100},

@@ -7,22 +7,22 @@ from typing import Any
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest, NotConfigured
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Response
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spidermiddlewares.httperror import HttpError
 from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.python.failure import Failure
 
-from canonbot.audit.mentions import MentionLog
 from canonbot.core.chains import BARRED
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.indexing import alternates_of
 from canonbot.core.sitemaps import MAX_SIZE, NOT_A_SITEMAP, TOO_LARGE, read_sitemap
 from canonbot.core.urls import is_web, resolve, site_of, split, url_key
 from canonbot.crawling.replies import failure_cause
-from canonbot.spiders.robots import HOW_TO_PASS, RobotsStatusMiddleware, cause_of, robots_origin
-from canonbot.wiring import CrawlParts, parts_of
+from canonbot.tools.audit.mentions import MentionLog
+from canonbot.tools.audit.robots import HOW_TO_PASS, RobotsStatusMiddleware, cause_of, robots_origin
+from canonbot.wiring import parts_of
 
 _ALTERNATES = "link[rel~=alternate][hreflang]::attr(href), link[rel~=amphtml]::attr(href)"
 _NOT_A_PAGE = {"canonbot": False, "handle_httpstatus_list": list(range(400, 600))}
@@ -56,15 +56,11 @@ class SiteSpider(Spider):
         return spider
 
     @cached_property
-    def _parts(self) -> CrawlParts | None:
-        try:
-            return parts_of(self.crawler)
-        except NotConfigured:
-            return None
-
-    @property
-    def _mentions(self) -> MentionLog | None:
-        return self._parts.mentions if self._parts else None
+    def _mentions(self) -> MentionLog:
+        parts = parts_of(self.crawler)
+        mentions = MentionLog(parts.state.mentions, parts.pages)
+        parts.lifecycle.savers.append(mentions.save)
+        return mentions
 
     async def start(self) -> AsyncIterator[Request]:
         yield Request(self.url, errback=self._failed)
@@ -84,11 +80,10 @@ class SiteSpider(Spider):
         alternates = [href for _, href in in_headers]
         if isinstance(response, HtmlResponse):
             yield {"url": response.url, "title": response.css("title::text").get()}
-            if self._parts and self._parts.visits.repeats_its_path(response):
+            if parts_of(self.crawler).visits.repeats_its_path(response):
                 return
             urls = [link.url for link in self._links.extract_links(response)]
-            if self._mentions is not None:
-                self._mentions.linked(filter(self._is_on_site, urls), response.url)
+            self._mentions.linked(filter(self._is_on_site, urls), response.url)
             yield from self._follow(urls)
             alternates += response.css(_ALTERNATES).getall()
         else:
@@ -111,7 +106,7 @@ class SiteSpider(Spider):
         source, key = request.meta["redirect_urls"][-1], url_key(request.url)
         is_refresh = request.meta["redirect_reasons"][-1] == "meta refresh"
         is_sitemap = request.callback == self._read_sitemap
-        if is_refresh and key not in way and self._mentions is not None:
+        if is_refresh and key not in way:
             self._mentions.gave_no_page(source, 302, location=request.url)
         if request.meta.get("depth") and not self._is_on_site(request.url):
             if is_sitemap and not request.cb_kwargs["is_guess"]:
@@ -163,7 +158,9 @@ class SiteSpider(Spider):
     ) -> Iterator[Request]:
         if response.status >= 400:
             if not is_guess or response.status >= 500:
-                self._note_problem(response.url, response.status, f"it answers {response.status}")
+                self._mentions.sitemap_failed(
+                    response.url, response.status, f"it answers {response.status}"
+                )
             return
         listing = read_sitemap(response.body)
         entries = {resolve(response.url, e.url) or "": e.alternates for e in listing.entries}
@@ -175,15 +172,14 @@ class SiteSpider(Spider):
         if listing.is_index and len(indexes) >= _MAX_NESTING:
             problem, entries = f"indexes are nested more than {_MAX_NESTING - 1} deep", {}
         if problem and not (is_guess and problem == NOT_A_SITEMAP):
-            self._note_problem(response.url, response.status, problem)
+            self._mentions.sitemap_failed(response.url, response.status, problem)
         elsewhere = []
         for url, links in entries.items():
             if listing.is_index:
                 yield from self._ask_for_sitemap(url, indexes)
             elif self._is_on_site(url):
                 alternates = alternates_of(links, response.url)
-                if self._mentions is not None:
-                    self._mentions.listed(url, response.url, alternates)
+                self._mentions.listed(url, response.url, alternates)
                 yield from self._follow([url, *(key for _, key in alternates)])
             else:
                 elsewhere.append(url)
@@ -195,16 +191,14 @@ class SiteSpider(Spider):
         request: Request = failure.request  # type: ignore[attr-defined]
         message = failure.getErrorMessage()
         if str(MAX_SIZE) in message:
-            self._note_problem(request.url, 0, TOO_LARGE)
+            self._mentions.sitemap_failed(request.url, 0, TOO_LARGE)
         elif not request.cb_kwargs["is_guess"]:
-            self._note_problem(request.url, 0, message[:200] or "it could not be downloaded")
-
-    def _note_problem(self, url: str, status: int, problem: str) -> None:
-        if self._mentions is not None:
-            self._mentions.sitemap_failed(url, status, problem)
+            self._mentions.sitemap_failed(
+                request.url, 0, message[:200] or "it could not be downloaded"
+            )
 
     def _leave_out(self, url: str, status: int, what: str) -> None:
-        if self._mentions is not None and is_web(url):
+        if is_web(url):
             self._mentions.sitemap_left_out(url, status, what)
 
     def _failed(self, failure: Failure) -> None:

@@ -10,11 +10,11 @@ from typing import Any
 from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.urls import without_anchor
 from canonbot.errors import CanonbotError
-from canonbot.feeds.agreement import RowDigests
-from canonbot.feeds.formats import FeedRow, format_of
-from canonbot.feeds.index import FeedIndex, JudgedPage, Membership
 from canonbot.output import last_stats
 from canonbot.reports.rows import read_rows
+from canonbot.tools.feeds.agreement import RowDigests
+from canonbot.tools.feeds.formats import FeedRow, format_of
+from canonbot.tools.feeds.index import FeedIndex, JudgedPage, Membership
 
 _FIELDS_SHOWN = 20
 _KEPT_APART = ("records/keyed", "kept_for/", "items/other_carried_data")

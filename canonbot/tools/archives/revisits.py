@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import msgpack
 
-from canonbot.archives.captures import BodyId, Capture
 from canonbot.core.pages import Reply
 from canonbot.core.urls import url_key
+from canonbot.tools.archives.captures import BodyId, Capture
 
 _SCHEMA = """
 CREATE TABLE revisits (page, reply, digest, record, original, moment, scheme);

@@ -10,11 +10,6 @@ from pathlib import Path
 from cachetools import LRUCache
 from msgspec import structs
 
-from canonbot.archives.aliases import MAX_ALIASES, noise_between_aliases
-from canonbot.archives.captures import Capture, captures
-from canonbot.archives.files import records
-from canonbot.archives.methods import replies_to_other_methods
-from canonbot.archives.revisits import WaitingRevisits
 from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.evidence import ValuesSeen
 from canonbot.core.noise.refetch_policy import spots_in
@@ -29,6 +24,11 @@ from canonbot.reports.text import plural
 from canonbot.skipping.learning import RuleLearner
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
+from canonbot.tools.archives.aliases import MAX_ALIASES, noise_between_aliases
+from canonbot.tools.archives.captures import Capture, captures
+from canonbot.tools.archives.files import records
+from canonbot.tools.archives.methods import replies_to_other_methods
+from canonbot.tools.archives.revisits import WaitingRevisits
 
 logger = logging.getLogger(__name__)
 

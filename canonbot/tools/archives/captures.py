@@ -9,11 +9,11 @@ from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.settings import Settings
 from scrapy.utils.response import response_from_dict
 
-from canonbot.archives.bodies import whole_body
-from canonbot.archives.files import ArchiveRecord
 from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import is_web, url_key
 from canonbot.crawling.replies import reply_of, status_of
+from canonbot.tools.archives.bodies import whole_body
+from canonbot.tools.archives.files import ArchiveRecord
 
 _MAX_REFRESH_DELAY = Settings().getint("METAREFRESH_MAXDELAY")
 

@@ -1,0 +1,1 @@
+"""What the ``canonbot`` command runs. A crawl in a user's project imports none of it."""

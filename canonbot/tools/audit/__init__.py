@@ -1,0 +1,1 @@
+"""``canonbot crawl``, and its spider for any one site. It requests nothing on another."""
