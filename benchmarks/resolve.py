@@ -25,7 +25,7 @@ def write_crawl(folder: Path, feed: Path, rows: int) -> None:
             representative = f"http://127.0.0.1/product/{product}"
             url = representative if product == number else f"{representative}?from={number}"
             page = {"url": url, "group": f"{product:016x}", "representative": representative}
-            print(json.dumps(page), file=pages)
+            print(json.dumps({**page, "status": 200, "reason": "content"}), file=pages)
             item = {"url": url, "name": f"Product {product}", "price": product % 997}
             if feed.suffix == ".csv":
                 writer.writerow(item.values())

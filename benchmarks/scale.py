@@ -17,7 +17,7 @@ from canonbot.dedupe.copies import PageDedupe
 from canonbot.dedupe.notes import PageNotes
 from canonbot.dedupe.sources import CallbackKey, Entry, Outcome, Source
 from canonbot.matching.repository import Arrival
-from canonbot.reports import write_results
+from canonbot.reports.results import write_results
 from canonbot.stores.state import State
 from canonbot.wiring import RunParts
 from testsite.site import prose

@@ -15,7 +15,7 @@ from canonbot.crawling.itemflow import ItemFlow
 from canonbot.crawling.lifecycle import RunLifecycle
 from canonbot.crawling.visits import Visits
 from canonbot.dedupe.samples import FieldSamples
-from canonbot.reports import write_results
+from canonbot.reports.results import write_results
 from canonbot.reports.summary import summarise_for_spider
 from canonbot.signals import results_ready
 from canonbot.stores.state import State

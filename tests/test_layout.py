@@ -22,7 +22,6 @@ RELEASED = {
         "SkipDownloadMiddleware"
     ),
     "canonbot.pipelines": "DedupePipeline GroupStatsPipeline",
-    "canonbot.reports": "write_results",
     "canonbot.signals": "results_ready",
     "canonbot.stores": "Store is_redis open_store",
 }

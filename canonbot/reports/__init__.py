@@ -1,11 +1,7 @@
-"""The result files of a run, its closing summary, and ``canonbot explain``.
+"""The result files of a run, and its closing summary.
 
-- Nothing here fetches: the files are built from the run's state, and ``explain`` reads the files.
+- Nothing here fetches. The run's state fills one ``Database``, and each file is a query on it.
 - A file replaces the earlier one only once it is completely written.
-- Rows are sorted on disk, and ``report.html`` holds a bounded sample of them, and each URL.
+- Memory does not grow with the crawl: ``report.html`` holds a bounded sample, and streams the URLs.
 - Text from a page is escaped, so a terminal, a spreadsheet or a browser does not execute it.
 """
-
-from canonbot.reports.results import write_results
-
-__all__ = ["write_results"]

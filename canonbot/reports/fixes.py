@@ -11,6 +11,8 @@ _MENDED_BY_DECLARING = ("declaration-", "group-", "chain", "target-redirects", "
 
 def add_fixes(row: Row, canonical: str) -> None:
     """``canonical`` is the best URL in the row's group."""
+    if not row.findings:
+        return
     url = _right_url(row, canonical)
     sources = {declaration.source for declaration in row.declarations}
     sources |= set() if "header" in sources else {"html"}

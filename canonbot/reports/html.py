@@ -1,35 +1,32 @@
 """``report.html``: one file that needs no network. A list that is cut short gives its total."""
 
-import heapq
 import json
 import re
 import time
 from base64 import b64encode
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jinja2
-from msgspec import structs
 
 from canonbot.core import chains
 from canonbot.core.compare.diffs import common_start
-from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Comparison
+from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET
 from canonbot.core.findings import SEVERITIES
 from canonbot.core.urls import site_of, split
-from canonbot.reports.grouping import Group
-from canonbot.reports.links import LINK_CODES, LinksSheet
+from canonbot.reports.database import FILE_ORDER, Database
+from canonbot.reports.links import LINK_CODES, linking_pages
+from canonbot.reports.page_findings import PageFinding
 from canonbot.reports.reasons import REASONS
 from canonbot.reports.redaction import without_secrets
 from canonbot.reports.rows import Row
 from canonbot.reports.summary import by_severity
 from canonbot.reports.text import plural, printable
-from canonbot.reports.todo.spool import ValueSpool
-from canonbot.reports.todo.tasks import PageFinding, TodoTask, by_code
+from canonbot.reports.todo.tasks import TodoTask, by_code
 from canonbot.stores.records import CHANGES, ChangeRow, Doubt
 from canonbot.stores.state import State
 
@@ -49,7 +46,6 @@ _CHAIN_BADGES = {
     chains.RESOLVED: "kept",
     **dict.fromkeys((chains.LOOP, chains.DEAD, chains.TOO_LONG), "error"),
 }
-_DRAWN = {"loop", "chain", "chain-too-long", "target-dead", "target-redirects"}
 _FIRST_OF_ITS_CONTENT = ("distinct", "near-duplicate", "declaration-refused")
 _WHY_MERGED = {
     "content": "It has the same content.",
@@ -63,6 +59,20 @@ _RELATIONS = {
     DIFFERENT: "Unlike its rel=canonical,",
 }
 
+_IS_DRAWN = """id IN (SELECT page FROM findings
+    WHERE code IN ('loop', 'chain', 'chain-too-long', 'target-dead', 'target-redirects'))"""
+_ORIGINS = """
+SELECT origin, count(*) FROM pages WHERE by_spider AND status GROUP BY 1 ORDER BY 2 DESC LIMIT ?
+"""
+_LARGEST_GROUPS = "SELECT grp, urls FROM groups ORDER BY urls DESC, grp DESC LIMIT ?"
+_LAST_SHOWN = "SELECT max(id) FROM (SELECT id FROM findings WHERE severity = ? ORDER BY id LIMIT ?)"
+# What ``report.js`` searches: the outcome, the status, the number of findings and the URL.
+_URL_LINES = f"""
+SELECT CASE WHEN is_duplicate THEN 'merged' ELSE outcome END || ' ' || status || ' '
+    || (SELECT count(*) FROM findings WHERE page = pages.id) || ' ' || url
+FROM pages ORDER BY {FILE_ORDER}
+"""
+
 
 class _ShownMember(NamedTuple):
     url: str
@@ -70,112 +80,83 @@ class _ShownMember(NamedTuple):
     why: str
 
 
-class HtmlReport:
-    def __init__(self, links: LinksSheet) -> None:
-        self._links = links
-        self._urls = ValueSpool(str)
-        self._groups: list[tuple[int, str, list[_ShownMember]]] = []  # a heap of the largest
-        self._members: list[_ShownMember] | None = None
-        self._chains: list[Row] = []
-        self._comparisons: dict[str, list[tuple[str, Comparison]]] = {
-            relation: [] for relation in (NEAR, SUPERSET, SUBSET, DIFFERENT, SAME)
-        }
-        self._findings: defaultdict[TodoTask, list[PageFinding]] = defaultdict(list)
-        self._seen: Counter[str] = Counter()
-        self._sites: Counter[str] = Counter()
+async def render_report(
+    db: Database,
+    state: State,
+    stats: Mapping[str, Any],
+    rules: list[dict[str, Any]],
+    tasks: list[TodoTask],
+) -> Iterator[str]:
+    """The file in pieces, since it names every URL."""
+    changes, change_totals = await _first_changes(state)
+    script = _read("report.js")
+    script_hash = b64encode(sha256(script.encode()).digest()).decode()
+    sites: Counter[str] = Counter()
+    for origin, pages in db.execute(_ORIGINS, [_MAX_SITES]):
+        sites[site_of(origin)] += pages
+    last_shown = {name: db.value(_LAST_SHOWN, name, MAX_PER_SEVERITY) for name in SEVERITIES}
+    return _template().generate(
+        style=_read("report.css"),
+        script=script,
+        policy=f"{_POLICY}; script-src 'sha256-{script_hash}'",
+        stats=stats,
+        seen={
+            "groups": db.value("SELECT count(*) FROM groups"),
+            "chains": db.count_pages(_IS_DRAWN),
+            "comparisons": db.count_pages("relation != ''"),
+        },
+        site=max(sorted(sites), key=sites.__getitem__, default=stats["spider"]),
+        has_other_sites=len(sites) > 1,
+        date=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(stats["started_at"])),
+        causes=by_code(tasks),
+        pages_of=lambda task: _pages_of(db, task, last_shown[task.kind.severity]),
+        lists_changes=state.run.lists_changes or bool(changes),
+        changes=list(map(ChangeRow.as_dict, changes)),
+        change_totals=change_totals,
+        change_kinds=CHANGES,
+        doubts=await _first_doubts(state),
+        urls=db.column(_URL_LINES),
+        link_codes=LINK_CODES,
+        relations=_RELATIONS,
+        severities=SEVERITIES[::-1],
+        totals=by_severity(stats["findings"]),
+        groups=_largest_groups(db),
+        chains=list(db.rows(_IS_DRAWN, most=MAX_CHAINS)),
+        badges=_CHAIN_BADGES,
+        chain_labels=_chain_labels,
+        comparisons=_compared_rows(db),
+        split_at_change=_split_at_change,
+        noise=[(site, rule) for site, found in stats["noise"].items() for rule in found],
+        rules=[(r["says"], r["status"], r["evidence"].get("pairs", "")) for r in rules],
+        MAX_LEARNED=MAX_LEARNED,
+        MAX_PER_SEVERITY=MAX_PER_SEVERITY,
+    )
 
-    def start(self, group: Group) -> None:
-        self._members = None
-        if len(group.urls) > 1:
-            self._seen["groups"] += 1
-            self._members = []
-            push = heapq.heappush if len(self._groups) < MAX_GROUPS else heapq.heappushpop
-            push(self._groups, (len(group.urls), group.id or "", self._members))
 
-    def add(self, row: Row) -> None:
-        self._urls.append(f"{_outcome(row)} {row.status or 0} {len(row.findings)} {row.url}")
-        if row.fetched_by == "spider" and row.status and len(self._sites) < _MAX_SITES:
-            self._sites[site_of(row.url)] += 1
-        if self._members is not None and len(self._members) < MAX_MEMBERS:
-            self._members.append(_ShownMember(row.url, row.title, _why_in_its_group(row)))
-        if not _DRAWN.isdisjoint(row.findings):
-            self._seen["chains"] += 1
-            if len(self._chains) < MAX_CHAINS:
-                self._chains.append(row)
-        evidence = row.evidence
-        if evidence is not None and not evidence.identical_to:
-            comparison = evidence.refused or evidence.near or evidence.merged
-            if comparison is not None and (comparison.differences or comparison.ignored):
-                self._seen["comparisons"] += 1
-                alike = self._comparisons[comparison.relation]
-                if len(alike) < MAX_PER_RELATION:
-                    alike.append((row.url, comparison))
+def _pages_of(db: Database, task: TodoTask, last_shown: int) -> list[PageFinding]:
+    """``last_shown`` is the id of a finding. Past it, a task still has its examples."""
+    shown = db.findings("code = ? AND task = ? AND id <= ?", task.code, task.number, last_shown)
+    pages = {finding.url: finding for finding in (*shown, *task.examples[:3])}.values()
+    if task.code in LINK_CODES:  # ``links`` also has the pages that link through a redirect
+        for page in pages:
+            page.linked_from, page.links = linking_pages(db, page.code, page.url, _MAX_LINKING)
+    return sorted(pages, key=lambda finding: (len(finding.url), finding.url))
 
-    def add_finding(self, finding: PageFinding, task: TodoTask) -> None:
-        self._seen[task.kind.severity] += 1
-        if self._seen[task.kind.severity] <= MAX_PER_SEVERITY:
-            self._findings[task].append(finding)
 
-    def _pages_of(self, task: TodoTask) -> list[PageFinding]:
-        """Past the limit, a task still has its examples."""
-        found = {finding.url: finding for finding in (*self._findings[task], *task.examples[:3])}
-        pages = map(self._with_links, found.values())
-        return sorted(pages, key=lambda finding: (len(finding.url), finding.url))
+def _largest_groups(db: Database) -> list[tuple[int, list[_ShownMember]]]:
+    groups = []
+    for group, size in db.execute(_LARGEST_GROUPS, [MAX_GROUPS]):
+        rows = db.rows("grp = ?", group, most=MAX_MEMBERS)
+        groups.append((size, [_ShownMember(r.url, r.title, _why_in_its_group(r)) for r in rows]))
+    return sorted(groups, key=lambda group: (-group[0], group[1][0].url))
 
-    def _with_links(self, finding: PageFinding) -> PageFinding:
-        """``links.csv`` also knows the pages that link to it through a redirect."""
-        if finding.code not in LINK_CODES:
-            return finding
-        first, total = self._links.pages_with(finding.code, finding.url, _MAX_LINKING)
-        return structs.replace(finding, linked_from=first, links=total)
 
-    def close(self) -> None:
-        self._urls.close()
-
-    async def render(
-        self,
-        state: State,
-        stats: Mapping[str, Any],
-        rules: list[dict[str, Any]],
-        tasks: list[TodoTask],
-    ) -> Iterator[str]:
-        """The file in pieces, since it names every URL."""
-        changes, change_totals = await _first_changes(state)
-        script = _read("report.js")
-        script_hash = b64encode(sha256(script.encode()).digest()).decode()
-        by_relation = (sorted(alike, key=itemgetter(0)) for alike in self._comparisons.values())
-        return _template().generate(
-            style=_read("report.css"),
-            script=script,
-            policy=f"{_POLICY}; script-src 'sha256-{script_hash}'",
-            stats=stats,
-            seen=self._seen,
-            site=max(sorted(self._sites), key=self._sites.__getitem__, default=stats["spider"]),
-            has_other_sites=len(self._sites) > 1,
-            date=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(stats["started_at"])),
-            causes=by_code(tasks),
-            pages_of=self._pages_of,
-            lists_changes=state.run.lists_changes or bool(changes),
-            changes=list(map(ChangeRow.as_dict, changes)),
-            change_totals=change_totals,
-            change_kinds=CHANGES,
-            doubts=await _first_doubts(state),
-            urls=self._urls,
-            link_codes=LINK_CODES,
-            relations=_RELATIONS,
-            severities=SEVERITIES[::-1],
-            totals=by_severity(stats["findings"]),
-            groups=sorted(self._groups, key=lambda group: (-group[0], group[2][0].url)),
-            chains=self._chains,
-            badges=_CHAIN_BADGES,
-            chain_labels=_chain_labels,
-            comparisons=[found for alike in by_relation for found in alike],
-            split_at_change=_split_at_change,
-            noise=[(site, rule) for site, found in stats["noise"].items() for rule in found],
-            rules=[(r["says"], r["status"], r["evidence"].get("pairs", "")) for r in rules],
-            MAX_LEARNED=MAX_LEARNED,
-            MAX_PER_SEVERITY=MAX_PER_SEVERITY,
-        )
+def _compared_rows(db: Database) -> list[Row]:
+    rows: list[Row] = []
+    for relation in (NEAR, SUPERSET, SUBSET, DIFFERENT, SAME):
+        alike = db.rows("relation = ?", relation, most=MAX_PER_RELATION)
+        rows += sorted(alike, key=lambda row: row.url)
+    return rows
 
 
 async def _first_changes(state: State) -> tuple[list[ChangeRow], Counter[str]]:
@@ -193,17 +174,6 @@ async def _first_doubts(state: State) -> list[Doubt]:
     async for batch in state.doubts.batches():
         first += [doubt for _, doubt in batch[: MAX_CHANGES - len(first)]]
     return first
-
-
-def _outcome(row: Row) -> str:
-    """A key of OUTCOMES in ``report.js``."""
-    if row.duplicate:
-        return "merged"
-    if row.error == chains.BARRED:
-        return "barred"
-    if row.is_unread:
-        return "unread"
-    return "kept" if row.strategies else row.reason
 
 
 def _why_in_its_group(row: Row) -> str:

@@ -1,11 +1,9 @@
-"""The rows of ``pages.jsonl``, worked out from what a run recorded, and read back."""
+"""The rows of ``pages.jsonl``, worked out from what a run recorded."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple, TypeVar
+from collections.abc import AsyncIterator, Iterable
 
 from cachetools import LRUCache
-from msgspec import DecodeError, Struct, json, structs
+from msgspec import Struct, structs
 
 from canonbot.config import load_strategy
 from canonbot.core import chains
@@ -15,15 +13,18 @@ from canonbot.core.findings import WRONG_TARGET, Finding, findings_of
 from canonbot.core.pages import FAILED, Page, Reader
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, url_key
-from canonbot.errors import CanonbotError, SettingError
+from canonbot.errors import SettingError
 from canonbot.matching.candidates import identity_of, scope_of
 from canonbot.matching.repository import PageRepository, page_id
 from canonbot.reports.checks.auditor import NOTICE, SiteAuditor
 from canonbot.stores.records import Drop, Kept, Mentions
 from canonbot.stores.state import State
 
-T = TypeVar("T")
+IGNORE_SELECTOR = "CANONBOT_IGNORE_SELECTOR"
+IGNORE_JSON = "CANONBOT_IGNORE_JSON"
+
 _UNMENTIONED = Mentions()
+_NO_PAGE = Page("", "")
 
 
 class Declared(Struct):
@@ -38,6 +39,30 @@ class Evidence(Struct, omit_defaults=True):
     near: Comparison | None = None
     changed: Comparison | None = None
     """With the version of this URL that an earlier run delivered."""
+
+    @property
+    def shown(self) -> Comparison | None:
+        """The one that the report lists. A page that is identical to another adds nothing."""
+        comparison = self.refused or self.near or self.merged
+        if comparison is None or self.identical_to:
+            return None
+        return comparison if comparison.differences + comparison.ignored else None
+
+    @property
+    def remediable(self) -> Comparison | None:
+        """One that keeps the page apart, and whose differences a setting could hide."""
+        apart = (self.changed,) if self.merged else (self.changed, self.refused, self.near)
+        return next((c for c in filter(None, apart) if c.selector or c.json_paths), None)
+
+    @property
+    def remedy(self) -> str:
+        """That setting, as ``NAME=VALUE``; or empty."""
+        comparison = self.remediable
+        if comparison is None:
+            return ""
+        if comparison.json_paths:
+            return f"{IGNORE_JSON}={','.join(comparison.json_paths)}"
+        return f"{IGNORE_SELECTOR}={comparison.selector}"
 
 
 class Row(Struct, kw_only=True):
@@ -79,48 +104,28 @@ class Row(Struct, kw_only=True):
                 self.paste[code] = list(paste)
 
     @property
-    def is_unread(self) -> bool:
+    def outcome(self) -> str:
+        """A key of OUTCOMES in ``report.js``, whether or not the row is a duplicate."""
+        if self.error == chains.BARRED:
+            return "barred"
         is_server_error = (self.status or 0) >= 500 and self.fetched_by == "spider"
-        return is_server_error or "page-unreadable" in self.findings
+        if is_server_error or "page-unreadable" in self.finding_details:
+            return "unread"
+        return "kept" if self.strategies else self.reason
 
 
-class PageHead(Struct):
-    """The fields of a row that place it in its group."""
-
-    url: str
-    group: str | None
-    representative: str | None = None
-    reason: str = ""
-    kept: Kept | None = None
-
-
-def read_rows(path: Path, kind: type[T]) -> Iterator[tuple[T, bytes]]:
-    """Each row of a JSON Lines result file, and the line that holds it."""
-    decode = json.Decoder(kind).decode
-    try:
-        with path.open("rb") as file:
-            for number, line in enumerate(file, start=1):
-                line = line.removeprefix(b"\xef\xbb\xbf").strip()
-                if line:
-                    try:
-                        yield decode(line), line
-                    except (DecodeError, UnicodeError) as error:
-                        raise CanonbotError(f"{path}, line {number}, is damaged: {error}") from None
-    except OSError as error:
-        raise CanonbotError(
-            f"Cannot read {path} ({error.strerror}). Give the output folder of a crawl."
-        ) from None
-
-
-class Entry(NamedTuple):
+class Entry(Struct):
     """A row, and what is needed to place it in its group."""
 
     row: Row
+    key: str
     target: str = ""
+    """The key of the last URL in its chain."""
     vote: str = ""
     """The URL at which its chain ends, if that is in its own group."""
     self_declared: bool = False
     kept_on_trust: bool = False
+    """The strategy ``canonical`` names its group after it."""
     is_regional: bool = False
     """It declares itself, and is one of a set of hreflang alternates."""
     is_document: bool = False
@@ -150,39 +155,44 @@ class Rows:
         self._regrouped = await state.regrouped.everything()
         await self._auditor.prepare()
         async for batch in state.pages.batches():
-            read = {key: page for key, page in batch if page.content is not None}
-            found = await state.matches.get_many([self._identity(page) for page in read.values()])
-            matches = dict(zip(read, found, strict=True))
-            keys = [key for key, _ in batch]
-            notes = [
-                await table.get_many(keys) for table in (state.drops, state.kept, state.changed)
-            ]
-            entries = [
-                await self._of_page(page, matches[key], *its_notes)
-                if key in read
-                else await self._of_other(page)
-                for (key, page), *its_notes in zip(batch, *notes, strict=True)
-            ]
-            mentions = await state.mentions.get_many([page.key for _, page in batch])
-            notices = await state.notices.get_many([page.key for _, page in batch])
-            addresses = await state.addresses.get_many(keys)
-            for index, (_, page) in enumerate(batch):
-                entry = entries[index]
-                if notices[index]:
-                    row = Row(url=page.url, status=page.status, reason="notice", title=page.title)
-                    row.fetched_by, row.dropped = entry.row.fetched_by, entry.row.dropped
-                    entries[index] = Entry(row, is_document=True)
-                else:
-                    entries[index] = entry._replace(address=addresses[index] or "")
-                await self._audit(page, entries[index], mentions[index])
-            yield entries
+            yield [entry async for entry in self._entries_of(dict(batch))]
+
+    async def _entries_of(self, pages: dict[str, Page]) -> AsyncIterator[Entry]:
+        """``pages`` are by ``page_id``."""
+        state, ids = self._state, list(pages)
+        keys = [page.key for page in pages.values()]
+        identities = [self._identity(page) if page.content else "" for page in pages.values()]
+        notes = zip(
+            pages.values(),
+            await state.matches.get_many(identities),
+            await state.changed.get_many(ids),
+            await state.drops.get_many(ids),
+            await state.kept.get_many(ids),
+            await state.addresses.get_many(ids),
+            await state.mentions.get_many(keys),
+            await state.notices.get_many(keys),
+            strict=True,
+        )
+        for page, match, changed, drop, kept, address, mentions, is_notice in notes:
+            if is_notice:
+                entry = Entry(_row_of(page, "notice"), page.key, is_document=True)
+            elif page.content is None:
+                entry = await self._of_other(page)
+            else:
+                entry = await self._of_page(page, match, changed)
+                entry.row.kept = kept
+            entry.row.dropped, entry.address = drop, address or ""
+            entry.row.representative = entry.row.group and page.url  # until others join it
+            await self._audit(page, entry, mentions)
+            yield entry
 
     async def _audit(self, page: Page, entry: Entry, mentions: Mentions | None) -> None:
         """In a user's own spider, the only link that is known is the one that it followed."""
         row = entry.row
-        followed = [page.referer] if page.referer else []
-        row.linked_from = mentions.linked_from if mentions else followed
-        row.links = mentions.links if mentions else None
+        if mentions is not None:
+            row.linked_from, row.links = mentions.linked_from, mentions.links
+        elif page.referer:
+            row.linked_from = [page.referer]
         if self._auditor.is_notice(page):
             row.findings, row.finding_details = [], {}
             row.add_findings([Finding("page-unreadable", NOTICE)])
@@ -224,68 +234,65 @@ class Rows:
     def _group(strategy: Strategy, case: Case) -> str:
         return short_digest(_judge(strategy, case).group)
 
-    async def _of_page(
-        self,
-        page: Page,
-        match: Match | None,
-        drop: Drop | None,
-        kept: Kept | None,
-        changed: Comparison | None,
-    ) -> Entry:
+    async def _of_page(self, page: Page, match: Match | None, changed: Comparison | None) -> Entry:
         case = await self._case(page, match)
         verdicts = {name: _judge(strategy, case) for name, strategy in self.strategies.items()}
-        groups = {name: short_digest(verdict.group) for name, verdict in verdicts.items()}
         chosen = self._state.run.strategy
-        steps = [(step, *await self.groups_of(step)) for step in case.chain.steps]
-        row = Row(
-            url=page.url,
-            status=page.status,
-            group=groups[chosen],
-            reason=verdicts[chosen].reason,
-            declarations=[Declared(d.source, d.url) for d in page.declarations],
-            tags=[d.tag for d in page.declarations],
-            chain=list(case.chain.urls),
-            chain_end=case.chain.end,
-            title=page.title,
-            fetched_by="spider" if page.for_spider else "canonbot",
-            rendered=page.rendered,
-            dropped=drop,
-            kept=kept,
-            evidence=_evidence(page, case.match, changed),
-            strategies=groups,
-        )
-        if steps and self._auditor.is_notice(steps[0][0]):
+        row = _row_of(page, verdicts[chosen].reason)
+        row.strategies = {name: short_digest(verdict.group) for name, verdict in verdicts.items()}
+        row.group = row.strategies[chosen]
+        for declaration in page.declarations:
+            row.declarations.append(Declared(declaration.source, declaration.url))
+            row.tags.append(declaration.tag)
+        row.chain, row.chain_end = list(case.chain.urls), case.chain.end
+        row.evidence = _evidence(page, case.match, changed)
+        row.add_findings(await self._findings_of(case, was_compared=match is not None))
+
+        entry = Entry(row, page.key, page.target, self_declared=page.target == page.key)
+        if len(row.chain) > 1:
+            entry.target = url_key(row.chain[-1])
+        for step in case.chain.steps:
+            if (await self.groups_of(step))[0] == row.group:
+                entry.vote = step.url
+        entry.kept_on_trust = verdicts["canonical"].group == self._ignored.normalise(page.key)
+        entry.is_regional = entry.self_declared and bool(page.alternates)
+        is_json = page.json and not page.xml
+        entry.is_document = bool(page.encoding or is_json or page.limit)
+        return entry
+
+    async def _findings_of(self, case: Case, was_compared: bool) -> list[Finding]:
+        if not case.chain.steps:
+            return findings_of(case, target_agrees=False)
+        target = case.chain.steps[0]
+        if self._auditor.is_notice(target):
             unread = chains.Chain(chains.UNFETCHED, (), case.chain.urls[:2], NOTICE)
-            row.add_findings(findings_of(structs.replace(case, chain=unread), False))
-        elif steps and match is None:  # it was never compared with its target
-            uncompared = chains.Chain(chains.UNFETCHED)
-            row.add_findings(findings_of(structs.replace(case, chain=uncompared), False))
+        elif not was_compared:
+            unread = chains.Chain(chains.UNFETCHED)
         else:
-            row.add_findings(findings_of(case, bool(steps) and steps[0][2] == case.match.group))
-        vote = next((step.url for step, group, _ in steps[::-1] if group == row.group), "")
-        trusted = verdicts["canonical"].group == self._ignored.normalise(page.key)
-        end = url_key(case.chain.urls[-1]) if len(case.chain.urls) > 1 else page.target
-        self_declared = page.target == page.key
-        is_regional = self_declared and bool(page.alternates)
-        is_document = bool(page.encoding or (page.json and not page.xml) or page.limit)
-        return Entry(row, end, vote, self_declared, trusted, is_regional, is_document)
+            _, its_content = await self.groups_of(target)
+            return findings_of(case, target_agrees=its_content == case.match.group)
+        return findings_of(structs.replace(case, chain=unread), target_agrees=False)
 
     async def _of_other(self, page: Page) -> Entry:
         """A redirect, a skipped download or a failure."""
-        reason = "skipped" if page.skipped_by else "redirect" if page.location else "no-page"
-        row = Row(url=page.url, status=page.status or None, reason=reason, rendered=page.rendered)
+        row = _row_of(page, "redirect" if page.location else "no-page")
         row.same_as, row.error = page.location or None, page.error or None
-        row.rules = list(page.skipped_by)
-        if not page.skipped_by:
-            row.fetched_by = "spider" if page.for_spider else "canonbot"
-        end: Page | None = page
+        if page.skipped_by:
+            row.reason, row.rules, row.fetched_by = "skipped", list(page.skipped_by), None
+        end = page
         for _ in range(chains.MAX_REDIRECTS * 2):
-            if end is None or not end.location:
+            if not end.location:
                 break
-            end = await self._pages.find(url_key(end.location), page.rendered)
-        if end is not None and end.content is not None:
+            end = await self._pages.find(url_key(end.location), page.rendered) or _NO_PAGE
+        if end.content is not None:
             row.group = (await self.groups_of(end))[0]
-        return Entry(row, is_document=page.error == FAILED)
+        return Entry(row, page.key, is_document=page.error == FAILED)
+
+
+def _row_of(page: Page, reason: str) -> Row:
+    row = Row(url=page.url, status=page.status or None, reason=reason, title=page.title)
+    row.fetched_by, row.rendered = "spider" if page.for_spider else "canonbot", page.rendered
+    return row
 
 
 def _judge(strategy: Strategy, case: Case) -> Verdict:
@@ -300,6 +307,5 @@ def _judge(strategy: Strategy, case: Case) -> Verdict:
 def _evidence(page: Page, match: Match, changed: Comparison | None) -> Evidence | None:
     first = match.page.url if match.page.url != page.url else ""
     refused = match.refused if match.page.target == page.target else None
-    if not (first or match.merged or refused or match.near or changed):
-        return None
-    return Evidence(first, match.merged, refused, match.near, changed)
+    evidence = Evidence(first, match.merged, refused, match.near, changed)
+    return None if evidence == Evidence() else evidence

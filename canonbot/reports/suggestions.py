@@ -21,11 +21,11 @@ from canonbot.core.words import words_in
 from canonbot.matching.candidates import Candidate
 from canonbot.matching.measurer import noise_of
 from canonbot.matching.repository import PageRepository, page_id
-from canonbot.reports.tally import IGNORE_JSON, MIN_FOR_SUGGESTION, Remedy
+from canonbot.reports.remedies import MIN_FOR_SUGGESTION, Remedy
+from canonbot.reports.rows import IGNORE_JSON
 from canonbot.stores.state import State
 
 _SUGGESTIONS = 2
-_MAX_TRIED = 4
 _MAX_OTHER_PAGES = 100
 _MAX_BYTES = 4 * 2**20
 _MIN_TELLING_VALUE = 3
@@ -56,7 +56,6 @@ class _ItemValues:
 
 async def suggestions(state: State, remedies: list[Remedy]) -> list[dict[str, Any]]:
     """The first few remedies that pass their trial, as ``stats.json`` lists them."""
-    remedies = remedies[:_MAX_TRIED]
     if not remedies:
         return []
     spread = await _spread_of_pages(state)

@@ -9,7 +9,7 @@ from canonbot.core.findings import KINDS, SEVERITIES, by_urgency
 from canonbot.core.items.differences import CLASS
 from canonbot.dedupe.copies import WOULD_DROP
 from canonbot.dedupe.samples import CHANGED_FIELD, KEPT_FOR_FIELD, KEPT_ONLY_FOR
-from canonbot.reports.tally import IGNORE_JSON, IGNORE_SELECTOR
+from canonbot.reports.rows import IGNORE_JSON, IGNORE_SELECTOR
 from canonbot.reports.text import plural, printable
 from canonbot.stores.records import CHANGES
 
@@ -43,7 +43,7 @@ def summarise(stats: Mapping[str, Any]) -> str:
 
 
 def summarise_for_spider(stats: Mapping[str, Any]) -> str:
-    """For the log of a user's own spider: their items first, and the findings in one line."""
+    """For the log of a user's own spider: their items first. Findings are left to the report."""
     counts = Counter(stats["counts"])
     return _text(
         stats,
@@ -52,7 +52,6 @@ def summarise_for_spider(stats: Mapping[str, Any]) -> str:
         *_barred(stats),
         *_requests(stats, counts),
         *_advice(stats, counts),
-        f"SEO findings: {_finding_totals(stats)}.",
     )
 
 

@@ -1,29 +1,26 @@
-"""The findings that are new or fixed between two output folders, compared on disk.
+"""``canonbot diff``: the findings that are new or fixed between two output folders.
 
 A finding is its code and the pages that it involves. It is in both crawls if they have the code on
 one page in common, so it does not count as new when a group gets another representative.
 """
 
 import re
-import sqlite3
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct
-
-from canonbot.core import chains
-from canonbot.core.chains import REMOVED
+from canonbot.core.chains import REMOVED, UNFETCHED
 from canonbot.core.findings import KINDS, is_as_severe
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
 from canonbot.output import last_stats
-from canonbot.reports.rows import read_rows
+from canonbot.reports.database import Database, temporary_database
+from canonbot.reports.page_findings import PageFinding
 from canonbot.reports.text import printable
-from canonbot.reports.todo.planner import TodoPlanner
-from canonbot.reports.todo.tasks import PageFinding, TodoTask
+from canonbot.reports.todo.planner import plan_tasks
+from canonbot.reports.todo.tasks import TodoTask
 from canonbot.tools.terminal import EXIT_FINDINGS
 
 _OLD, _NEW = 0, 1
@@ -31,29 +28,58 @@ _PORT = re.compile(r":\d+$")
 _NAMED_URL = re.compile(r"https?://\S*[^\s,;]")
 _NEEDS_TARGET = ("target-", "chain", "loop")
 _NEEDS_LINKS = ("link-", "sitemap-")
-_SCHEMA = """
-PRAGMA journal_mode = OFF;
-CREATE TABLE reached (crawl, origin, path, has_target);
-CREATE TABLE failed (crawl, path, PRIMARY KEY (crawl, path) ON CONFLICT IGNORE);
-CREATE TABLE findings (id INTEGER PRIMARY KEY, crawl, code, url, detail, needs_target);
-CREATE TABLE involved (finding INTEGER, crawl, code, origin, path);
+
+# The table ``origins`` gives an origin of the old crawl the name that it has in the new one.
+_PLACES = """
+CREATE INDEX page_group ON pages (crawl, grp);
+CREATE TABLE origins (crawl, origin, renamed, PRIMARY KEY (crawl, origin));
+CREATE VIEW places AS SELECT *, coalesce(renamed, origin) AS site,
+    substr(key, length(origin) + 1) AS path FROM pages LEFT JOIN origins USING (crawl, origin);
 """
-_INDEXES = """
-CREATE INDEX reached_page ON reached (crawl, path, origin);
-CREATE INDEX involved_page ON involved (crawl, code, path, origin);
+# A page that redirects or is gone has lost its findings. One that failed may still have them.
+_WAS_REACHED = f"""
+outcome != 'unread' AND (status IN {REMOVED} OR reason NOT IN ('no-page', 'skipped'))
+"""
+_BY_SIZE = f"""
+SELECT origin FROM pages WHERE crawl = ? AND {_WAS_REACHED} GROUP BY 1 ORDER BY count(*) DESC, 1
+"""
+_COMPARE = f"""
+CREATE INDEX page_url ON pages (crawl, url);
+CREATE TABLE reached AS SELECT crawl, site, path, chain_end != '{UNFETCHED}' AS has_target
+FROM places WHERE {_WAS_REACHED};
+CREATE INDEX reached_place ON reached (crawl, path, site);
+CREATE TABLE failed AS SELECT crawl, path FROM places
+WHERE reason = 'no-page' AND NOT ({_WAS_REACHED});
+CREATE INDEX failed_path ON failed (crawl, path);
+
+-- A finding involves its own page. One on a group involves each page of the group, and
+-- near-duplicate, which stands on whichever came later, also involves the page in its detail.
+CREATE TABLE involved (finding INTEGER, crawl, code, site, path);
+INSERT INTO involved SELECT f.id, p.crawl, code, site, path
+FROM findings f CROSS JOIN places p ON p.id = page;
+INSERT INTO involved SELECT f.id, p.crawl, code, site, path
+FROM findings f CROSS JOIN pages own ON own.id = page
+CROSS JOIN places p ON (p.crawl, p.grp) = (own.crawl, own.grp)
+WHERE code GLOB 'group-*' AND p.reason NOT IN ('redirect', 'skipped');
+INSERT INTO involved SELECT f.id, p.crawl, code, site, path
+FROM findings f CROSS JOIN pages own ON own.id = page
+CROSS JOIN places p ON (p.crawl, p.url) = (own.crawl, detail) WHERE code = 'near-duplicate';
+CREATE INDEX involved_place ON involved (crawl, code, path, site);
 CREATE INDEX involved_finding ON involved (finding);
 """
-_HAS_FAILED = "SELECT 1 FROM failed WHERE (crawl, path) = (?, ?)"
-# The findings of one crawl that the other lacks, and whether the other missed one of their pages.
 _ONLY_IN = """
-SELECT code, url, detail, EXISTS (
-    SELECT 1 FROM involved i WHERE i.finding = f.id AND NOT EXISTS (
-        SELECT 1 FROM reached r WHERE (r.crawl, r.path, r.origin) = (:other, i.path, i.origin)
-        AND r.has_target >= f.needs_target))
-FROM findings f WHERE crawl != :other AND NOT EXISTS (
+SELECT f.id, code, f.url, detail FROM findings f CROSS JOIN pages ON pages.id = page
+WHERE crawl = ?1 AND NOT EXISTS (
     SELECT 1 FROM involved i CROSS JOIN involved o WHERE i.finding = f.id
-    AND (o.crawl, o.code, o.path, o.origin) = (:other, i.code, i.path, i.origin))
+    AND (o.crawl, o.code, o.path, o.site) = (1 - ?1, i.code, i.path, i.site))
 """
+_MISSED_PAGES = f"""
+SELECT count(*) FROM involved i WHERE finding = ? AND NOT EXISTS (
+    SELECT 1 FROM reached r WHERE (r.crawl, r.path, r.site) = ({_NEW}, i.path, i.site)
+    AND has_target >= ?)
+"""
+_HAS_FAILED = f"SELECT count(*) FROM failed WHERE crawl = {_NEW} AND path = ?"
+_TOTAL = f"SELECT count(*) FROM findings JOIN pages ON pages.id = page WHERE crawl = {_NEW}"
 
 
 class FindingsDiff(NamedTuple):
@@ -64,108 +90,56 @@ class FindingsDiff(NamedTuple):
     unchanged: int
 
 
-class _AuditedRow(Struct):
-    """The fields of ``pages.jsonl`` that every version has written."""
-
-    url: str
-    status: int | None
-    reason: str
-    finding_details: dict[str, str]
-    group: str | None = None
-    chain_end: str | None = None
-
-    @property
-    def was_reached(self) -> bool:
-        """A page that redirects or is gone has lost its findings; one that failed may have them."""
-        if "page-unreadable" in self.finding_details:
-            return False
-        return self.status in REMOVED or self.reason not in ("no-page", "skipped")
-
-
 def diff_findings(old: Path, new: Path) -> FindingsDiff:
-    with closing(sqlite3.connect("")) as db:  # a temporary file, deleted on close
-        db.executescript(_SCHEMA)
-        _load(db, _OLD, old)
-        _load(db, _NEW, new)
+    with ExitStack() as stack:
+        db, added, fixed, unchecked = (stack.enter_context(temporary_database()) for _ in range(4))
+        db.executescript(_PLACES)
+        _load(db, _OLD, old / "pages.jsonl")
+        _load(db, _NEW, new / "pages.jsonl")
         _align_origins(db, new)
-        db.executescript(_INDEXES)
-        added = _tasks(db.execute(_ONLY_IN, {"other": _OLD}))
-        fixed, unchecked = (
-            _tasks(row for row in _only_in_old(db, saw_links(new)) if row[3] == missed)
-            for missed in (False, True)
-        )
-        (total,) = db.execute("SELECT count(*) FROM findings WHERE crawl = ?", [_NEW]).fetchone()
-    return FindingsDiff(added, fixed, unchecked, total - sum(task.pages for task in added))
+        db.executescript(_COMPARE)
+        for _, *finding in db.execute(_ONLY_IN, [_NEW]):
+            added.add_findings(0, [PageFinding(*finding)])
+        has_links = saw_links(new)
+        for number, code, url, detail in db.execute(_ONLY_IN, [_OLD]):
+            lacks_links = code.startswith(_NEEDS_LINKS) and not has_links
+            is_unchecked = lacks_links or _was_missed(db, number, code, detail)
+            (unchecked if is_unchecked else fixed).add_findings(0, [PageFinding(code, url, detail)])
+        unchanged = db.value(_TOTAL) - sum(added.finding_totals().values())
+        return FindingsDiff(plan_tasks(added), plan_tasks(fixed), plan_tasks(unchecked), unchanged)
 
 
 def saw_links(folder: Path) -> bool:
     return bool(last_stats(folder).get("saw_links", True))
 
 
-def _only_in_old(db: sqlite3.Connection, has_links: bool) -> Iterator[tuple[str, str, str, bool]]:
-    """The last value says whether the new crawl was unable to check the finding."""
-    for code, url, detail, missed in db.execute(_ONLY_IN, {"other": _NEW}):
-        named = ((_NEW, _place(other)[1]) for other in _NAMED_URL.findall(detail))
-        has_failed = any(db.execute(_HAS_FAILED, page).fetchone() for page in named)
-        lacks_links = not has_links and code.startswith(_NEEDS_LINKS)
-        yield code, url, detail, missed or has_failed or lacks_links
-
-
-def _tasks(rows: Iterator[tuple[str, str, str, bool]]) -> list[TodoTask]:
-    with closing(TodoPlanner()) as planner:
-        for code, url, detail, _ in rows:
-            planner.add_finding(PageFinding(code, url, detail))
-        return planner.tasks()
-
-
-def _load(db: sqlite3.Connection, crawl: int, folder: Path) -> None:
-    def involve(finding: int | None, code: str, url: str) -> None:
-        db.execute(
-            "INSERT INTO involved VALUES (?, ?, ?, ?, ?)", (finding, crawl, code, *_place(url))
-        )
-
-    group = None
-    on_group: list[tuple[int | None, str]] = []
-    for row in _read(folder / "pages.jsonl"):
-        if row.was_reached:
-            has_target = row.chain_end != chains.UNFETCHED
-            db.execute(
-                "INSERT INTO reached VALUES (?, ?, ?, ?)", (crawl, *_place(row.url), has_target)
-            )
-        elif row.reason == "no-page":
-            db.execute("INSERT INTO failed VALUES (?, ?)", (crawl, _place(row.url)[1]))
-        if row.group != group:  # a group's rows are adjacent, and the first has its findings
-            group, on_group = row.group, []
-        for finding, code in on_group if row.reason not in ("redirect", "skipped") else ():
-            involve(finding, code, row.url)
+def _load(db: Database, crawl: int, path: Path) -> None:
+    db.load(path, crawl)
+    for page in db.column("SELECT id FROM pages WHERE crawl = ? AND has_findings", crawl):
+        row = db.row(page)
         for code, detail in row.finding_details.items():
-            values = (crawl, code, row.url, detail, code.startswith(_NEEDS_TARGET))
-            finding = db.execute(
-                "INSERT INTO findings VALUES (NULL, ?, ?, ?, ?, ?)", values
-            ).lastrowid
-            involve(finding, code, row.url)
-            if code.startswith("group-"):
-                on_group.append((finding, code))
-            elif code == "near-duplicate":  # it stands on whichever of the two came later
-                involve(finding, code, detail)
+            if code not in KINDS:
+                raise CanonbotError(
+                    f"{path} has the unknown finding {code}. "
+                    "Use the version of canonbot that wrote it, or a later one."
+                )
+            db.add_findings(page, [PageFinding(code, row.url, detail)])
 
 
-def _place(url: str) -> tuple[str, str]:
-    key = url_key(url)
-    origin = split(key)[0]
-    return origin, key[len(origin) :]
+def _was_missed(db: Database, finding: int, code: str, detail: str) -> bool:
+    """Whether the new crawl lacks a page that the finding involves, or failed on one it names."""
+    if db.value(_MISSED_PAGES, finding, code.startswith(_NEEDS_TARGET)):
+        return True
+    named = map(url_key, _NAMED_URL.findall(detail))
+    return any(db.value(_HAS_FAILED, key.removeprefix(split(key)[0])) for key in named)
 
 
-def _align_origins(db: sqlite3.Connection, new: Path) -> None:
+def _align_origins(db: Database, new: Path) -> None:
     """Rename the old crawl's origins to those that serve the same site in the new one."""
-    by_size = "SELECT origin FROM reached WHERE crawl = ? GROUP BY 1 ORDER BY count(*) DESC, 1"
-    before, after = ([origin for (origin,) in db.execute(by_size, [c])] for c in (_OLD, _NEW))
+    before, after = list(db.column(_BY_SIZE, _OLD)), list(db.column(_BY_SIZE, _NEW))
     if not after:
         raise CanonbotError(f"The crawl in {new} reached no page, so there is nothing to compare.")
-    moves = _moves(before, after)
-    db.create_function("moved", 1, lambda origin: moves.get(origin, origin))
-    for table in ("reached", "involved"):
-        db.execute(f"UPDATE {table} SET origin = moved(origin) WHERE crawl = ?", [_OLD])
+    db.executemany(f"INSERT INTO origins VALUES ({_OLD}, ?, ?)", _moves(before, after).items())
 
 
 def _moves(before: list[str], after: list[str]) -> dict[str, str]:
@@ -184,17 +158,6 @@ def _moves(before: list[str], after: list[str]) -> dict[str, str]:
     if before and not {before[0], after[0]} <= shared:
         moves[before[0]] = after[0]
     return moves
-
-
-def _read(path: Path) -> Iterator[_AuditedRow]:
-    for row, _ in read_rows(path, _AuditedRow):
-        for code in row.finding_details:
-            if code not in KINDS:
-                raise CanonbotError(
-                    f"{path} has the unknown finding {code}. "
-                    "Use the version of canonbot that wrote it, or a later one."
-                )
-        yield row
 
 
 def diff(args: Namespace) -> int:

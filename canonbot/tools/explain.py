@@ -4,21 +4,20 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from heapq import nlargest
-from itertools import islice
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct, json
 
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.findings import KINDS
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
 from canonbot.reports.changes import CHANGES_FILE
+from canonbot.reports.database import Database, read_lines, temporary_database
 from canonbot.reports.reasons import REASONS, shown_reason
-from canonbot.reports.rows import PageHead, Row, read_rows
+from canonbot.reports.rows import Row
 from canonbot.reports.summary import quoted
 from canonbot.reports.text import plural, printable
 
@@ -28,6 +27,12 @@ _MEMBERS_SHOWN = 12
 _CHANGES_SHOWN = 20
 _VALUE_SHOWN = 200
 _SUGGESTED = 3
+_ANY_HOST = "http://any.invalid"
+
+_ALL_URLS = "SELECT url, key FROM pages UNION ALL SELECT url, key FROM changes WHERE url != ''"
+_CHANGES = (
+    "SELECT change FROM changes WHERE key = ? OR key IN (SELECT key FROM pages WHERE grp = ?)"
+)
 
 
 class _FieldValues(Struct):
@@ -49,89 +54,102 @@ class _ChangeLine(Struct):
 
 def explain(folder: Path, pasted: str) -> str:
     path = folder if folder.is_file() else folder / "pages.jsonl"
-    url = _find(path, pasted)
-    row = _row_of(path, url)
-    if row is None:
-        lines, members = [url, "  This run has no page at this URL."], []
-    else:
-        heads = (head for head, _ in read_rows(path, PageHead))
-        members = [head for head in heads if row.group and head.group == row.group]
-        lines = list(_describe(row, members))
-    keys = {url_key(url), *(url_key(member.url) for member in members)}
-    changes = (change for change in _changes(path) if url_key(change.url or "") in keys)
-    return "\n".join(map(printable, [*lines, *_describe_changes(changes)]))
+    with temporary_database() as db:
+        db.load(path)
+        db.execute("CREATE TABLE changes (url, key, change)")
+        db.executemany("INSERT INTO changes VALUES (?, ?, ?)", _changes_beside(path))
+        url = _find(db, pasted, path)
+        key = url_key(url)
+        rows = list(db.rows("key = ?", key))
+        row = min(rows, key=lambda row: row.url != url, default=None)
+        if row is None:
+            lines, group = [url, "  This run has no page at this URL."], None
+        else:
+            lines, group = list(_describe(db, row)), row.group
+        lines += _describe_changes(db, key, group)
+    return "\n".join(map(printable, lines))
 
 
-def _changes(pages: Path) -> Iterator[_ChangeLine]:
+def _changes_beside(pages: Path) -> Iterator[tuple[str, str, bytes]]:
     path = pages.with_name(CHANGES_FILE)
     if path.exists():
-        yield from (change for change, _ in read_rows(path, _ChangeLine))
+        for change in read_lines(path, _ChangeLine):
+            url = change.url or ""
+            yield url, url_key(url), json.encode(change)
 
 
-def _urls(path: Path) -> Iterator[str]:
-    yield from (head.url for head, _ in read_rows(path, PageHead))
-    yield from (change.url for change in _changes(path) if change.url)
-
-
-def _loosely(url: str) -> tuple[str, str]:
+def _loosely(key: str) -> tuple[str, str]:
     """Host and the rest, ignoring the scheme, ``www.``, a final slash and percent-encoding."""
-    origin, path, query, route = split(url_key(url))
+    origin, path, query, route = split(key)
     rest = unquote(f"{path.rstrip('/')}?{(query or '').replace('+', ' ')}#{route or ''}")
     return origin.partition("//")[2].removeprefix("www."), rest
 
 
-def _find(path: Path, pasted: str) -> str:
+def _find(db: Database, pasted: str, path: Path) -> str:
     """The URL, as the results spell it."""
-    text = pasted.strip().strip("<>\"'").replace("&amp;", "&")
-    any_host = text.startswith("/")
-    url = f"http://any{text}" if any_host else text if "://" in text else f"http://{text}"
-    key, (host, rest) = url_key(url), _loosely(url)
-    found: dict[tuple[bool, bool, bool], dict[str, str]] = {}
-    for candidate in _urls(path):
-        its_host, its_rest = _loosely(candidate)
-        if its_rest == rest and (any_host or its_host == host):
-            its_key = url_key(candidate)
-            same_path = split(its_key)[1] == split(key)[1]
-            rank = (candidate == url, its_key == key, same_path)
-            found.setdefault(rank, {}).setdefault(its_key, candidate)
-    if not found and not any_host and "://" not in text and not _HOST.match(text):
-        return _find(path, f"/{text}")
+    text = printable(pasted.strip().strip("<>\"'").replace("&amp;", "&"))
+    url = _whole_url(text)
+    found = _best_matches(db, url)
+    if not found and not _HOST.match(text):  # "tea" is no host, so it may mean "/tea"
+        found = _best_matches(db, f"{_ANY_HOST}/{text}")
     if not found:
-        urls = (head.url for head, _ in read_rows(path, PageHead))
-        close = nlargest(
-            _SUGGESTED, urls, key=lambda u: SequenceMatcher(None, u, url).quick_ratio()
-        )
+        urls = db.column("SELECT url FROM pages")
+        close = nlargest(_SUGGESTED, urls, lambda u: SequenceMatcher(None, u, url).quick_ratio())
         raise CanonbotError(f"{text} is not in {path}. The closest: {', '.join(close) or 'none'}")
-    best = list(found[max(found)].values())
-    if len(best) > 1:
-        raise CanonbotError(f"{text} could be any of: {', '.join(best[:5])}")
-    return best[0]
+    if len(found) > 1:
+        raise CanonbotError(f"{text} could be any of: {', '.join(found[:5])}")
+    return found[0]
 
 
-def _row_of(path: Path, url: str) -> Row | None:
+def _whole_url(text: str) -> str:
+    """
+    >>> _whole_url("shop.test/tea"), _whole_url("/tea")
+    ('http://shop.test/tea', 'http://any.invalid/tea')
+    """
+    if text.startswith("/"):
+        return _ANY_HOST + text
+    return text if "://" in text else f"http://{text}"
+
+
+def _best_matches(db: Database, url: str) -> list[str]:
+    """Of the URLs that loosely equal it, the closest: one spelling for each key."""
     key = url_key(url)
-    lines = [
-        (head.url != url, line)
-        for head, line in read_rows(path, PageHead)
-        if url_key(head.url) == key
-    ]
-    try:
-        return json.decode(min(lines, key=itemgetter(0))[1], type=Row) if lines else None
-    except DecodeError as error:
-        raise CanonbotError(f"{path} is damaged: {error}") from None
+    host, rest = _loosely(key)
+    is_any_host = url.startswith(f"{_ANY_HOST}/")
+    by_rank: dict[tuple[bool, bool, bool], dict[str, str]] = {}
+    for candidate, its_key in db.execute(_ALL_URLS):
+        its_host, its_rest = _loosely(its_key)
+        if its_rest == rest and (is_any_host or its_host == host):
+            rank = (candidate == url, its_key == key, split(its_key)[1] == split(key)[1])
+            by_rank.setdefault(rank, {}).setdefault(its_key, candidate)
+    return list(by_rank[max(by_rank)].values()) if by_rank else []
 
 
-def _describe(row: Row, members: list[PageHead]) -> Iterator[str]:
+def _describe(db: Database, row: Row) -> Iterator[str]:
+    members = db.count_pages("grp = ?", row.group)
     yield row.url
     if row.title:
         yield f"  Title: {row.title}"
     yield f"  Status: {row.status or row.error or 'not downloaded'}"
-    has_aliases = len(members) > 1
-    reason = shown_reason(row.reason, has_aliases)
+    reason = shown_reason(row.reason, has_aliases=members > 1)
     yield f"  Verdict: {reason}. {REASONS.get(reason, '')}"
     if row.same_as:
         yield f"    {'In its place' if row.rules else 'To'}: {row.same_as}"
     yield from (f"    Rule: {rule}" for rule in row.rules)
+    yield from _items(row)
+    if row.group:
+        yield from _group(db, row.group, members)
+    yield "  Declarations:" + ("" if row.declarations else " none")
+    yield from (f"    {d.source}: {d.url}" for d in row.declarations)
+    if row.chain:
+        yield f"  Chain: {' -> '.join(row.chain)} ({row.chain_end})"
+    yield from _evidence(row)
+    for code, detail in row.finding_details.items():
+        severity, cause, _ = KINDS.get(code, ("", "", ""))
+        yield f"  Finding {code} ({severity}): {cause} {detail}"
+
+
+def _items(row: Row) -> Iterator[str]:
     drop, kept = row.dropped, row.kept
     if drop:
         when = " in an earlier run" if drop.earlier else ""
@@ -146,26 +164,20 @@ def _describe(row: Row, members: list[PageHead]) -> Iterator[str]:
         yield "  Dropped: nothing" + ("" if asked else " (only canonbot fetched it, as a target)")
     if kept:
         when = " in an earlier run" if kept.earlier else ""
-        why = _WHY_KEPT.get(kept.why) or f"the item differs in {', '.join(kept.fields)}"
+        why = _WHY_KEPT.get(kept.why, f"the item differs in {', '.join(kept.fields)}")
         yield (
             f"  Kept: {plural(kept.items, 'item')}: same page, but {why} "
             f"(compared with {kept.compared_with}{when})"
         )
-    if row.group:
-        yield f"  Group {row.group}: {plural(len(members), 'URL')}"
-        for member in members[:_MEMBERS_SHOWN]:
-            role = " (representative)" if member.url == row.representative else ""
-            yield f"    {member.url}{role}: {shown_reason(member.reason, has_aliases)}"
-        if len(members) > _MEMBERS_SHOWN:
-            yield f"    and {len(members) - _MEMBERS_SHOWN:,} more"
-    yield "  Declarations:" + ("" if row.declarations else " none")
-    yield from (f"    {d.source}: {d.url}" for d in row.declarations)
-    if row.chain:
-        yield f"  Chain: {' -> '.join(row.chain)} ({row.chain_end})"
-    yield from _evidence(row)
-    for code, detail in row.finding_details.items():
-        severity, cause, _ = KINDS.get(code, ("", "", ""))
-        yield f"  Finding {code} ({severity}): {cause} {detail}"
+
+
+def _group(db: Database, group: str, members: int) -> Iterator[str]:
+    yield f"  Group {group}: {plural(members, 'URL')}"
+    for member in db.rows("grp = ?", group, most=_MEMBERS_SHOWN):
+        role = " (representative)" if member.url == member.representative else ""
+        yield f"    {member.url}{role}: {shown_reason(member.reason, has_aliases=members > 1)}"
+    if members > _MEMBERS_SHOWN:
+        yield f"    and {members - _MEMBERS_SHOWN:,} more"
 
 
 def _evidence(row: Row) -> Iterator[str]:
@@ -199,11 +211,12 @@ def _comparison(heading: str, comparison: Comparison | None) -> Iterator[str]:
         yield f"    CANONBOT_IGNORE_JSON that would merge them: {','.join(comparison.json_paths)}"
 
 
-def _describe_changes(changes: Iterator[_ChangeLine]) -> Iterator[str]:
-    shown = list(islice(changes, _CHANGES_SHOWN))
-    if shown:
+def _describe_changes(db: Database, key: str, group: str | None) -> Iterator[str]:
+    total = db.value(f"SELECT count(*) FROM ({_CHANGES})", key, group)
+    if total:
         yield "  Changes since the last run:"
-    for change in shown:
+    for line in db.column(f"{_CHANGES} LIMIT ?", key, group, _CHANGES_SHOWN):
+        change = json.decode(line, type=_ChangeLine)
         record = "" if change.key is None else f"{_as_json(change.key)} at "
         yield f"    {change.change}: {record}{change.url}"
         if change.why:
@@ -212,9 +225,8 @@ def _describe_changes(changes: Iterator[_ChangeLine]) -> Iterator[str]:
             yield f"      at {part['place']}: {quoted(part['old'])} -> {quoted(part['new'])}"
         for name, values in change.fields.items():
             yield f"      {name}: {_as_json(values.old)} -> {_as_json(values.new)}"
-    more = sum(1 for _ in changes)
-    if more:
-        yield f"    and {more:,} more in changes.jsonl"
+    if total > _CHANGES_SHOWN:
+        yield f"    and {total - _CHANGES_SHOWN:,} more in changes.jsonl"
 
 
 def _as_json(value: object) -> str:

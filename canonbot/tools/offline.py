@@ -14,7 +14,7 @@ from canonbot.config import Config
 from canonbot.crawling.startup import open_run, upgrade
 from canonbot.errors import ArchiveError, CanonbotError
 from canonbot.output import Output, last_stats
-from canonbot.reports import write_results
+from canonbot.reports.results import write_results
 from canonbot.reports.text import plural, printable
 from canonbot.stores import Store, is_redis, open_store
 from canonbot.stores.state import State, runs_in

@@ -4,15 +4,15 @@ import csv
 import random
 import tracemalloc
 from collections import Counter
-from contextlib import closing
 
 import pytest
 
 from canonbot.core.findings import KINDS
-from canonbot.reports.rows import Row
+from canonbot.reports.database import temporary_database
+from canonbot.reports.page_findings import findings_in
+from canonbot.reports.rows import Entry, Row
 from canonbot.reports.summary import summarise
 from canonbot.reports.todo import planner
-from canonbot.reports.todo.planner import TodoPlanner
 from testsite.site import Site, links
 from testsite.sites.template import article, page
 
@@ -50,10 +50,11 @@ def row(path, code="loop", **fields):
 
 
 def tasks_of(rows):
-    with closing(TodoPlanner()) as todo:
-        for each in rows:
-            todo.add(each)
-        return todo.tasks()
+    with temporary_database() as db:
+        for number, each in enumerate(rows, start=1):
+            db.add_pages([Entry(each, each.url)])
+            db.add_findings(number, findings_in(each, []))
+        return planner.plan_tasks(db)
 
 
 def test_a_crawl_names_the_templates_to_fix(web):

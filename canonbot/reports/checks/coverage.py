@@ -6,93 +6,92 @@ filters, so those count as unread only if they kept the crawl to a few pages.
 """
 
 from collections import Counter
+from typing import NamedTuple
 
 from canonbot.core.findings import Finding
 from canonbot.core.urls import split
-from canonbot.matching.notices import MIN_ADDRESSES
+from canonbot.reports.database import FILE_ORDER, Database
 
 _FEW_PAGES = 10
 _CLOSED_PER_PAGE = 3
+_REDIRECTS_TO_A_GATE = 3
 
-_Path = tuple[str, str]
+_FIRST_MISSED = f"""
+SELECT id FROM pages WHERE outcome IN ('unread', 'barred', 'redirect') ORDER BY {FILE_ORDER} LIMIT 1
+"""
 
 
-class Coverage:
+class Coverage(NamedTuple):
+    read: int
+    unread: int
+    barred: int
+    gates: Counter[str]
+    """How many URLs redirect to each."""
+
+
+def coverage_of(db: Database, saw_links: bool) -> Coverage:
+    read = db.count_pages("outcome = 'kept'")
+    barred = db.count_pages("outcome = 'barred' AND by_spider")
+    # A barred URL has a finding only if a sitemap lists it, so it is meant to be read.
+    failed = db.count_pages("outcome = 'unread' OR (outcome = 'barred' AND has_findings)")
+    unlisted = db.count_pages("outcome = 'barred' AND by_spider AND NOT has_findings")
+    pages_at = _few_pages(db)
+    if pages_at is None:
+        return Coverage(read, failed, barred, Counter())
+    gates = _gates(db, pages_at, saw_links)
+    at_gates = sum(map(pages_at.__getitem__, gates))
+    closed = unlisted + gates.total()
+    if closed + at_gates > _CLOSED_PER_PAGE * (read - at_gates):
+        return Coverage(read - at_gates, failed + closed, barred, gates)
+    return Coverage(read, failed, barred, gates)
+
+
+def _few_pages(db: Database) -> Counter[str] | None:
+    """How many URLs were read at each path; None if the crawl read more than a few pages.
+
+    /login?next=/a and /login?next=/b are one page, as they share a path and a title.
     """
-    >>> coverage = Coverage()
-    >>> coverage.add_page("https://a.test/", "Home")
-    >>> for number in range(12):
-    ...     coverage.add_redirect(f"https://a.test/{number}", "https://a.test/login")
-    >>> coverage.findings()[0].detail
-    '12 of 13 URLs could not be read (12 lead to https://a.test/login)'
-    """
-
-    def __init__(self) -> None:
-        self.barred = 0
-        self._read = 0
-        self._failed = 0
-        self._barred_unlisted = 0
-        # These three stop growing once the crawl has more than a few pages.
-        self._distinct: set[tuple[_Path, str]] = set()
-        self._pages_at: Counter[_Path] = Counter()
-        self._redirects_to: Counter[_Path] = Counter()
-
-    @property
-    def _has_few_pages(self) -> bool:
-        """/login?next=/a and /login?next=/b are one page, as they share a path and a title."""
-        return len(self._distinct) < _FEW_PAGES
-
-    def add_page(self, url: str, title: str) -> None:
-        self._read += 1
-        if self._has_few_pages:
-            self._distinct.add((_path_of(url), title))
-            self._pages_at[_path_of(url)] += 1
-
-    def add_redirect(self, url: str, location: str) -> None:
-        if self._has_few_pages and split(url)[1] != split(location)[1]:
-            self._redirects_to[_path_of(location)] += 1
-
-    def add_failure(self) -> None:
-        self._failed += 1
-
-    def add_barred(self, is_listed: bool) -> None:
-        """A URL that a sitemap lists is meant to be read."""
-        self.barred += 1
-        if is_listed:
-            self._failed += 1
-        else:
-            self._barred_unlisted += 1
-
-    def _gates(self) -> Counter[_Path]:
-        """Each path to which several other URLs redirect, with their number."""
-        return Counter({path: n for path, n in self._redirects_to.items() if n >= MIN_ADDRESSES})
-
-    def totals(self) -> tuple[int, int]:
-        """How many URLs were read, and how many were not."""
-        gates = self._gates()
-        at_gates = sum(self._pages_at[path] for path in gates)
-        read = self._read - at_gates
-        closed = self._barred_unlisted + gates.total()
-        if self._has_few_pages and closed + at_gates > _CLOSED_PER_PAGE * read:
-            return read, self._failed + closed
-        return self._read, self._failed
-
-    def findings(self) -> list[Finding]:
-        read, unread = self.totals()
-        if unread <= read:
-            return []
-        detail = f"{unread:,} of {read + unread:,} URLs could not be read"
-        if causes := self._causes():
-            detail += f" ({'; '.join(causes)})"
-        return [Finding("site-unreadable", detail)]
-
-    def _causes(self) -> list[str]:
-        causes = [f"robots.txt bars {self.barred:,}"] if self.barred else []
-        for path, count in self._gates().most_common(1):
-            causes.append(f"{count:,} lead to {''.join(path)}")
-        return causes
+    pages_at: Counter[str] = Counter()
+    distinct = set()
+    for row in db.rows("outcome = 'kept'"):
+        pages_at[_path_of(row.url)] += 1
+        distinct.add((_path_of(row.url), row.title))
+        if len(distinct) >= _FEW_PAGES:
+            return None
+    return pages_at
 
 
-def _path_of(url: str) -> _Path:
+def _gates(db: Database, pages_at: Counter[str], saw_links: bool) -> Counter[str]:
+    """Each path to which several other URLs redirect, with their number."""
+    redirects: Counter[str] = Counter()
+    for row in db.rows("outcome = 'redirect'"):
+        location = str(row.same_as)
+        # A user's spider may start at any number of old addresses of one page.
+        is_start_url = not (saw_links or row.linked_from)
+        if is_start_url and pages_at[_path_of(location)] == 1:
+            continue
+        if split(row.url)[1] != split(location)[1]:
+            redirects[_path_of(location)] += 1
+    return Counter({path: n for path, n in redirects.items() if n >= _REDIRECTS_TO_A_GATE})
+
+
+def note_if_unreadable(db: Database, coverage: Coverage) -> None:
+    """``site-unreadable`` stands on the first URL that was missed."""
+    read, unread, barred, gates = coverage
+    if unread <= read:
+        return
+    causes = [f"robots.txt bars {barred:,}"] if barred else []
+    causes += (f"{count:,} lead to {path}" for path, count in gates.most_common(1))
+    detail = f"{unread:,} of {read + unread:,} URLs could not be read"
+    if causes:
+        detail += f" ({'; '.join(causes)})"
+    page = db.value(_FIRST_MISSED)
+    row = db.row(page)
+    row.add_findings([Finding("site-unreadable", detail)])
+    db.replace_row(page, row)
+    db.execute("UPDATE pages SET has_findings = 1 WHERE id = ?", [page])
+
+
+def _path_of(url: str) -> str:
     origin, path, *_ = split(url)
-    return origin, path
+    return origin + path

@@ -47,13 +47,6 @@ class UrlPattern(NamedTuple):
         shape = UrlShape(origin, len(segments), ending, tuple(name for name, _ in pairs))
         return UrlPattern(shape, tuple(map(unquote, (*segments, *(value for _, value in pairs)))))
 
-    def widened(self, other: "UrlPattern") -> "UrlPattern | None":
-        """The narrowest pattern that matches both; None if their shapes differ."""
-        if self.shape != other.shape:
-            return None
-        pairs = zip(self.parts, other.parts, strict=True)
-        return UrlPattern(self.shape, tuple(a if a == b else None for a, b in pairs))
-
     def text(self, home: str) -> str:
         """The origin is left off if it is ``home``."""
         origin, depth, ending, names = self.shape
@@ -67,6 +60,23 @@ class UrlPattern(NamedTuple):
             next((value for name, value in params if name == "#"), ""),
         )
         return str(address)
+
+
+def common_pattern(urls: Iterable[str]) -> UrlPattern | None:
+    """The narrowest pattern that matches them all. None if one is empty or of another shape.
+
+    >>> common_pattern(["http://h/shop/tea", "http://h/shop/jam"]).text("http://h")
+    '/shop/{x}'
+    """
+    common = None
+    for url in urls:
+        shape, parts = pattern = UrlPattern.of(url)
+        common = common or pattern
+        if not url or shape != common.shape:
+            return None
+        pairs = zip(common.parts, parts, strict=True)
+        common = UrlPattern(shape, tuple(a if a == b else None for a, b in pairs))
+    return common
 
 
 def _escaped(part: str) -> str:

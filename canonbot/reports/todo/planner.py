@@ -1,103 +1,89 @@
 """Sorting findings into tasks."""
 
-import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from itertools import chain, islice
-
-from xxhash import xxh3_64_intdigest
+from collections.abc import Iterable
+from itertools import chain
 
 from canonbot.core.findings import by_urgency
 from canonbot.core.urls import split
-from canonbot.reports.grouping import Group
-from canonbot.reports.rows import Row
-from canonbot.reports.todo.patterns import PatternTree, UrlPattern, UrlShape
-from canonbot.reports.todo.spool import ValueSpool
-from canonbot.reports.todo.tasks import PageFinding, TodoTask, findings_in
+from canonbot.reports.database import Database
+from canonbot.reports.todo.patterns import PatternTree, UrlPattern, UrlShape, common_pattern
+from canonbot.reports.todo.tasks import TodoTask
 
 SAMPLE_SIZE = 2_000
 MAX_TASKS_PER_CODE = 200
+MAX_EXAMPLES = 10
 
-_COPIES = 5
-_Listener = Callable[[PageFinding, TodoTask], None]
+_SAMPLE = "SELECT url FROM findings WHERE code = ? ORDER BY lot DESC LIMIT ?"
+_OF_TASK = "code = ? AND task = ?"
+_CHECKED_URLS = "SELECT url FROM pages WHERE is_page OR id IN (SELECT page FROM findings)"
+
+_Numbers = dict[UrlPattern | None, int]
+"""The number of each task of one code. None takes the findings past the limit on tasks."""
 
 
-class TodoPlanner:
-    """Add every row or finding, and then call ``tasks`` once."""
+def plan_tasks(db: Database) -> list[TodoTask]:
+    """By code, the most urgent first; within a code, the most pages first. Call it once."""
+    db.execute("CREATE INDEX finding_code ON findings (code)")
+    codes = by_urgency(db.finding_totals())
+    if not codes:
+        return []
+    samples = {code: sorted(db.column(_SAMPLE, code, SAMPLE_SIZE)) for code in codes}
+    numbers = {code: _assign(db, code, sample) for code, sample in samples.items()}
+    db.execute("CREATE INDEX finding_task ON findings (code, task)")
 
-    def __init__(self) -> None:
-        self._findings = ValueSpool(PageFinding)
-        self._urls = ValueSpool(str)
-        self._copies: list[str] = []
-        # For each code, a heap of the URLs with the highest hashes: a fair sample in any order.
-        self._samples: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-        self._tasks: defaultdict[str, dict[UrlPattern | None, TodoTask]] = defaultdict(dict)
+    first_urls = db.column(f"{_CHECKED_URLS} ORDER BY grp LIMIT ?", SAMPLE_SIZE)
+    origins = Counter(split(url)[0] for url in chain(first_urls, *samples.values()))
+    home = max(sorted(origins), key=origins.__getitem__)
+    matching = _count_matching(filter(None, chain(*numbers.values())), db.column(_CHECKED_URLS))
 
-    def start(self, group: Group) -> None:
-        self._copies = group.page_urls()[1 : _COPIES + 1]
+    tasks = []
+    for code in codes:
+        for pattern, number in numbers[code].items():
+            task = _task(db, code, number, home)
+            if pattern is not None:
+                task.pattern, task.matching_pages = pattern.text(home), matching[pattern]
+            tasks.append(task)
+    return sorted(tasks, key=lambda task: (codes.index(task.code), -task.pages, task.pattern))
 
-    def add(self, row: Row) -> None:
-        if row.strategies or row.findings:
-            self._urls.append(row.url)
-        if row.findings:
-            for finding in findings_in(row, self._copies):
-                self.add_finding(finding)
 
-    def add_finding(self, finding: PageFinding) -> None:
-        self._findings.append(finding)
-        sample = self._samples[finding.code]
-        push = heapq.heappush if len(sample) < SAMPLE_SIZE else heapq.heappushpop
-        push(sample, (xxh3_64_intdigest(finding.url.encode()), finding.url))
+def _assign(db: Database, code: str, sample: list[str]) -> _Numbers:
+    """Set the ``task`` of each finding with this code."""
+    tree = PatternTree(sample)
+    numbers: _Numbers = {}
 
-    def _assign(self, listeners: Sequence[_Listener]) -> None:
-        samples = {code: sorted(url for _, url in heap) for code, heap in self._samples.items()}
-        known = chain(islice(self._urls, SAMPLE_SIZE if samples else 0), *samples.values())
-        origins = Counter(split(url)[0] for url in known)
-        home = max(sorted(origins), key=origins.__getitem__, default="")
-        trees = {code: PatternTree(urls) for code, urls in samples.items()}
-        for code, urls in samples.items():  # the commonest patterns must be within the limit
-            common = Counter(map(trees[code].pattern_of, urls)).most_common(MAX_TASKS_PER_CODE)
-            self._tasks[code] = {pattern: TodoTask(code, pattern, home) for pattern, _ in common}
-        for finding in self._findings:
-            task = self._task(finding.code, trees[finding.code].pattern_of(finding.url), home)
-            task.add(finding)
-            for listener in listeners:
-                listener(finding, task)
+    def number_of(pattern: UrlPattern) -> int:
+        has_room = pattern in numbers or len(numbers) < MAX_TASKS_PER_CODE
+        return numbers.setdefault(pattern if has_room else None, len(numbers))
 
-    def _task(self, code: str, pattern: UrlPattern, home: str) -> TodoTask:
-        tasks = self._tasks[code]
-        key = pattern if pattern in tasks or len(tasks) < MAX_TASKS_PER_CODE else None
-        if key not in tasks:
-            tasks[key] = TodoTask(code, key, home)
-        return tasks[key]
+    # The commonest patterns must be within the limit, so they are numbered first.
+    for pattern, _ in Counter(map(tree.pattern_of, sample)).most_common(MAX_TASKS_PER_CODE):
+        number_of(pattern)
+    findings = db.execute("SELECT id, url FROM findings WHERE code = ?", [code])
+    assigned = ((number_of(tree.pattern_of(url)), finding) for finding, url in findings)
+    db.executemany("UPDATE findings SET task = ? WHERE id = ?", assigned)
+    return numbers
 
-    def tasks(self, listeners: Sequence[_Listener] = ()) -> list[TodoTask]:
-        """By code, the most urgent first; within a code, the most pages first.
 
-        ``listeners`` get each finding and its task, in the order in which they were added.
-        """
-        self._assign(listeners)
-        by_pattern = [item for tasks in self._tasks.values() for item in tasks.items()]
-        matching = self._count_matching({pattern for pattern, _ in by_pattern if pattern})
-        for pattern, task in by_pattern:
-            task.matching_pages = matching[pattern] if pattern else task.pages
-        codes = by_urgency({c: sum(t.pages for t in ts.values()) for c, ts in self._tasks.items()})
-        tasks = (task for _, task in by_pattern)
-        return sorted(tasks, key=lambda task: (codes.index(task.code), -task.pages, task.pattern))
+def _task(db: Database, code: str, number: int, home: str) -> TodoTask:
+    pages = db.value(f"SELECT count(*) FROM findings WHERE {_OF_TASK}", code, number)
+    shortest = f"{_OF_TASK} ORDER BY length(url), url, id LIMIT ?"
+    examples = list(db.findings(shortest, code, number, MAX_EXAMPLES))
+    targets = db.column(f"SELECT DISTINCT target FROM findings WHERE {_OF_TASK}", code, number)
+    declared = common_pattern(targets)
+    return TodoTask(code, number, pages, pages, examples, declared.text(home) if declared else "")
 
-    def _count_matching(self, patterns: set[UrlPattern]) -> Counter[UrlPattern]:
-        wildcards: defaultdict[UrlShape, set[tuple[bool, ...]]] = defaultdict(set)
-        for shape, parts in patterns:
-            wildcards[shape].add(tuple(part is None for part in parts))
-        counts: Counter[UrlPattern] = Counter()
-        for shape, parts in map(UrlPattern.of, self._urls if patterns else ()):
-            for mask in wildcards.get(shape, ()):
-                masked = (None if wild else part for wild, part in zip(mask, parts, strict=True))
-                pattern = UrlPattern(shape, tuple(masked))
-                if pattern in patterns:
-                    counts[pattern] += 1
-        return counts
 
-    def close(self) -> None:
-        self._findings.close()
-        self._urls.close()
+def _count_matching(patterns: Iterable[UrlPattern], urls: Iterable[str]) -> Counter[UrlPattern]:
+    """A URL is masked once for each arrangement of wildcards, and not tried on each pattern."""
+    counts = Counter(dict.fromkeys(patterns, 0))
+    wildcards: defaultdict[UrlShape, set[tuple[bool, ...]]] = defaultdict(set)
+    for shape, parts in counts:
+        wildcards[shape].add(tuple(part is None for part in parts))
+    for shape, parts in map(UrlPattern.of, urls):
+        for mask in wildcards.get(shape, ()):
+            masked = (None if wild else part for wild, part in zip(mask, parts, strict=True))
+            pattern = UrlPattern(shape, tuple(masked))
+            if pattern in counts:
+                counts[pattern] += 1
+    return counts

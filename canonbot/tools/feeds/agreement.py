@@ -8,6 +8,7 @@ the site's id of a record, so it is excused only on request.
 import re
 from collections.abc import Iterable
 from hashlib import blake2b
+from itertools import islice
 
 from canonbot.core.addresses import readdressed
 from canonbot.core.items.fields import flatten
@@ -42,7 +43,7 @@ class RowDigests:
             if not is_named(name, self._ignored)
             for position, kind, text in values
         ]
-        whole = ascii((masks_uuids, member.group, member.anchor, sorted(parts)))
+        whole = ascii((masks_uuids, member.page.group, member.anchor, sorted(parts)))
         return blake2b(whole.encode(), digest_size=16).digest()
 
     def _compared(self, name: str, text: str, member: Membership, masks_uuids: bool) -> str:
@@ -65,9 +66,9 @@ def _without_address(text: str, member: Membership) -> str | None:
     """None if it is no address. If the row's URL was overwritten, its page may be any alias."""
     if text in member.aliases:
         return _ANYWHERE
-    pages = [member.page, member.representative]
+    pages = [member.page.url, member.representative]
     if HEX.match(text):
-        pages += member.aliases[:_ALIASES_HASHED]
+        pages += islice(member.aliases, _ALIASES_HASHED)
     moved = (readdressed(text, page, _ANYWHERE) for page in pages)
     return next((version for version in moved if version != text), None)
 

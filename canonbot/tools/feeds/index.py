@@ -1,93 +1,69 @@
-"""The groups of ``pages.jsonl`` and the rows seen so far, in a temporary file."""
+"""Finding a row's page and group, and counting the rows seen so far."""
 
-import sqlite3
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from canonbot.core.urls import url_key, without_anchor
+from canonbot.reports.database import Database
+from canonbot.reports.rows import Row
 from canonbot.reports.text import printable
-from canonbot.stores.records import Drop, Kept
 
-
-class JudgedPage(Struct):
-    """The fields of a row of ``pages.jsonl`` that say its group, and what became of its items."""
-
-    url: str
-    group: str | None
-    representative: str | None = None
-    dropped: Drop | None = None
-    kept: Kept | None = None
+_SCHEMA = """
+CREATE INDEX page_key ON pages (key);
+CREATE INDEX page_group ON pages (grp, url);
+CREATE TABLE seen (digest, page, times, PRIMARY KEY (digest, page)) WITHOUT ROWID;
+"""
+_AT_KEY = "SELECT id, url, grp FROM pages WHERE key = ? AND grp NOTNULL"
+_ALIASES = "SELECT DISTINCT url FROM pages WHERE grp = ? AND url != ? ORDER BY url"
+_COUNT = """
+INSERT INTO seen VALUES (?, ?, 1) ON CONFLICT (digest, page) DO UPDATE SET times = times + 1
+"""
+_IS_REPEAT = """
+SELECT EXISTS (SELECT 1 FROM seen WHERE digest = ?1 AND page != ?2
+    AND times >= (SELECT times FROM seen WHERE digest = ?1 AND page = ?2))
+"""
+_GROUPS_REMEMBERED = 32
 
 
 class Membership(NamedTuple):
     """The page that a row's URL names, and its group."""
 
-    page: str
+    page: Row
     anchor: str
     """The ``#section`` that the row adds to the page's URL, if any."""
     representative: str
-    aliases: list[str]
-    group: str
-    was_dropped: bool
-    """The crawl found items of the page to be duplicates."""
-    was_kept: bool
-    """The crawl found items of the page to differ from those of its group."""
+    aliases: dict[str, None]
+    """The group's other URLs, in order."""
 
 
 class FeedIndex:
-    def __init__(self) -> None:
+    def __init__(self, db: Database) -> None:
+        db.executescript(_SCHEMA)
+        self._db = db
+        self._aliases = lru_cache(_GROUPS_REMEMBERED)(self._read_aliases)
         self.differing_fields: set[str] = set()
         """The fields that kept a duplicate page's item during the crawl."""
-        self._db = sqlite3.connect("")  # a temporary file, deleted on close
-        self._db.executescript(
-            """
-            PRAGMA journal_mode = OFF;
-            PRAGMA cache_size = -8000;
-            CREATE TABLE pages (key, url, grp, representative, dropped, kept);
-            CREATE TABLE seen (digest, page, times, PRIMARY KEY (digest, page)) WITHOUT ROWID;
-            """
-        )
-
-    def load(self, pages: Iterable[JudgedPage]) -> None:
-        for page in pages:
-            if page.kept:
-                self.differing_fields.update(page.kept.fields)
-            if page.group:
-                values = (url_key(page.url), page.url, page.group, page.representative or page.url)
-                fate = (page.dropped is not None, page.kept is not None)
-                self._db.execute("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", (*values, *fate))
-        self._db.execute("CREATE INDEX by_key ON pages (key)")
-        self._db.execute("CREATE INDEX by_group ON pages (grp)")
+        for row in db.rows("was_kept"):
+            assert row.kept is not None
+            self.differing_fields.update(row.kept.fields)
 
     def find(self, url: str) -> Membership | None:
         """None also for a URL in two groups, as when it was fetched with and without a browser."""
-        query = "SELECT url, grp, representative, dropped, kept FROM pages WHERE key = ?"
         # SQLite takes no half of a surrogate pair.
-        found = self._db.execute(query, (url_key(printable(url)),)).fetchall()
-        exact = [page for page in found if page[0] == url]
-        if len({group for _, group, *_ in exact or found}) != 1:
+        found = self._db.execute(_AT_KEY, [url_key(printable(url))]).fetchall()
+        exact = [page for page in found if page[1] == url]
+        candidates = exact or found
+        if len({group for _, _, group in candidates}) != 1:
             return None
-        page, group, representative, dropped, kept = (exact or found)[0]
+        page = self._db.row(candidates[0][0])
         anchor = "" if exact else url.removeprefix(without_anchor(url))
-        query = "SELECT DISTINCT url FROM pages WHERE grp = ? AND url != ? ORDER BY url"
-        aliases = [alias for (alias,) in self._db.execute(query, (group, representative))]
-        return Membership(page, anchor, representative, aliases, group, bool(dropped), bool(kept))
+        representative = page.representative or page.url
+        return Membership(page, anchor, representative, self._aliases(page.group, representative))
+
+    def _read_aliases(self, group: str | None, representative: str) -> dict[str, None]:
+        return dict.fromkeys(self._db.column(_ALIASES, group, representative))
 
     def is_repeat(self, digest: bytes, page: str) -> bool:
         """Count a row. A page's nth equal row is a repeat if another page has given n of them."""
-        key = (digest, url_key(page))
-        self._db.execute(
-            "INSERT INTO seen VALUES (?, ?, 1) "
-            "ON CONFLICT (digest, page) DO UPDATE SET times = times + 1",
-            key,
-        )
-        query = (
-            "SELECT 1 FROM seen WHERE digest = ?1 AND page != ?2 "
-            "AND times >= (SELECT times FROM seen WHERE digest = ?1 AND page = ?2) LIMIT 1"
-        )
-        return self._db.execute(query, key).fetchone() is not None
-
-    def close(self) -> None:
-        self._db.close()
+        self._db.execute(_COUNT, (digest, url_key(page)))
+        return bool(self._db.value(_IS_REPEAT, digest, url_key(page)))

@@ -1,8 +1,6 @@
 """Passing the rows of a feed through the groups of an output folder."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +9,10 @@ from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.urls import without_anchor
 from canonbot.errors import CanonbotError
 from canonbot.output import last_stats
-from canonbot.reports.rows import read_rows
+from canonbot.reports.database import temporary_database
 from canonbot.tools.feeds.agreement import RowDigests
 from canonbot.tools.feeds.formats import FeedRow, format_of
-from canonbot.tools.feeds.index import FeedIndex, JudgedPage, Membership
+from canonbot.tools.feeds.index import FeedIndex, Membership
 
 _FIELDS_SHOWN = 20
 _KEPT_APART = ("records/keyed", "kept_for/", "items/other_carried_data")
@@ -42,8 +40,9 @@ def resolve_feed(
     try:
         _check_target(target, (*sources, pages))
         feed = format_of(source)(sources, field)
-        with closing(FeedIndex()) as index:
-            index.load(head for head, _ in read_rows(pages, JudgedPage))
+        with temporary_database() as db:
+            db.load(pages)
+            index = FeedIndex(db)
             stats = last_stats(folder)
             period = (stats.get("started_at", 0) - BEFORE_START, stats.get("ended_at", 0))
             digests = RowDigests(stats.get("ignore_fields") or (), index.differing_fields, period)
@@ -52,8 +51,6 @@ def resolve_feed(
             feed.save(resolver.resolve(feed.rows(), source), target, aliases_field)
     except OSError as error:
         raise CanonbotError(f"Cannot write {target} ({error.strerror}).") from None
-    except sqlite3.OperationalError as error:
-        raise CanonbotError(f"Cannot use a temporary file ({error}). Check TMPDIR.") from None
     return resolver.counts
 
 
@@ -76,16 +73,16 @@ class _Repeats:
         self._was_dry_run = "items/would_drop" in counts and "items/dropped" not in counts
 
     def includes(self, row: FeedRow, url_field: str, member: Membership) -> bool:
-        if self._keeps_all or member.was_kept or not member.aliases:
+        if self._keeps_all or member.page.kept or not member.aliases:
             return False
         is_repeat = self._count(row, url_field, member, masks_uuids=False)
         if self._was_dry_run and self._count(row, url_field, member, masks_uuids=True):
-            return is_repeat or member.was_dropped
+            return is_repeat or member.page.dropped is not None
         return is_repeat
 
     def _count(self, row: FeedRow, url_field: str, member: Membership, masks_uuids: bool) -> bool:
         digest = self._digests.digest(row, url_field, member, masks_uuids)
-        return self._index.is_repeat(digest, member.page)
+        return self._index.is_repeat(digest, member.page.url)
 
 
 class _Resolver:
@@ -140,5 +137,5 @@ class _Resolver:
             address = without_anchor(address) + member.anchor
         if address != url:
             self.counts.readdressed += 1
-        row[name], row[self._aliases] = [address] if is_listed else address, member.aliases
+        row[name], row[self._aliases] = [address] if is_listed else address, [*member.aliases]
         return True
