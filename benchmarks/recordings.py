@@ -175,7 +175,8 @@ def main() -> None:
     ]
     with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
         scores = dict(zip(trials, pool.map(score, trials, chunksize=1), strict=True))
-    rows, details = [["", "seed", "contents", "lost", "left", "fetched again", "off"]], []
+    rows = [["", "seed", "contents", "lost", "left", "fetched again", "off"]]
+    details: list[str] = []
     for trial, found in scores.items():
         figures = (trial.seed, found.contents, len(found.lost), len(found.left))
         usual = scores[trial._replace(off="")]

@@ -80,9 +80,7 @@ class RunParts:
         self.budget = Budget(config.noise_budget, config.noise_share)
         self.measurer = NoiseMeasurer(state, self.pages, self.budget, self.claims, count)
         self.rules = UrlRules(state, config.ignored, count)
-        self.matcher = Matcher(
-            state, self.pages, self.measurer, self.claims, config.ignored, self.rules.equates
-        )
+        self.matcher = Matcher(state, self.pages, self.measurer, self.claims, config.ignored)
         self.cases = CaseBuilder(
             self.pages, self.matcher, self.budget, load_strategy(config.strategy), config.max_hops
         )

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from canonbot.core import chains
-from canonbot.core.compare.markupdiff import REPEATING
+from canonbot.core.compare.addresses import growth
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SUBSET, SUPERSET
 from canonbot.core.compare.pagination import is_a_later_part
 from canonbot.core.finding_kinds import KINDS as KINDS
@@ -77,9 +77,12 @@ def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
 
 def repeating_link(match: Match) -> str:
     """The link that leads one step deeper, if the page repeats one at a shorter path."""
-    ignored = match.merged.ignored if match.merged else ()
-    links = (d.this for d in ignored if d.why == REPEATING and len(d.this) > len(d.other))
-    return next(links, "")
+    if match.merged is None or len(match.page.url) <= len(match.merged.url):
+        return ""
+    path = Address.of(match.page.key).path
+    step = growth(path, Address.of(match.merged.url).path)
+    deeper = path[: path.rfind("/") + 1] + step
+    return next((d.this for d in match.merged.ignored if step and d.this.startswith(deeper)), "")
 
 
 def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:

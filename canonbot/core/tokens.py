@@ -20,6 +20,7 @@ _ALPHABET = re.compile(r"[\w$%+/=!-]{8,}", re.ASCII)
 # From a letter to a digit or back, or to a capital that does not begin a word.
 _SWITCH = re.compile(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{2}))")
 _MIN_SWITCHES = 3
+_LONG_HEX = re.compile(r"\b(?=\d*[a-f])([0-9a-f]{7})[0-9a-f]+\b")
 _ROUGHLY = re.compile(r"(?=.*[a-z][A-Z].*[a-z][A-Z]|.*\d[A-Za-z]+\d|[a-f]+$).{12}")
 
 
@@ -50,3 +51,12 @@ def may_be_token(word: str) -> bool:
     Stored noise rules name the words on either side of such a word, so this must not change.
     """
     return _ROUGHLY.match(word) is not None
+
+
+def with_short_ids(text: str) -> str:
+    """For a key that two spellings of one id must share.
+
+    >>> with_short_ids("Ticket 86c2de823f17ab, order 1234567890")
+    'Ticket 86c2de8, order 1234567890'
+    """
+    return _LONG_HEX.sub(r"\1", text)

@@ -1,7 +1,8 @@
 """Finding the few earlier pages that a new one could duplicate, without comparing any."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from canonbot.core.compare.pagediff import PageDiff
@@ -12,8 +13,11 @@ from canonbot.core.digests import digest, short_digest
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
-from canonbot.core.urls import Ignored, site_of
+from canonbot.core.urls import Address, Ignored, site_of
 from canonbot.stores.state import State
+
+_ENDING = re.compile(r"(?:/|\.json|\.html)(?=\?|$)")
+"""A short reply is an answer to its address, which may be spelled with or without these."""
 
 
 def scope_of(page: Page, cross_site: bool) -> str:
@@ -25,9 +29,10 @@ def identity_of(page: Page, scope: str) -> str:
     """Equal for pages whose content is the same in every respect."""
     content = page.content
     assert content is not None
-    is_its_own = content.empty or page.tiny
-    rest = content.scripts + content.title + content.props
-    return digest(scope, content.digest, rest, page.key if is_its_own else "")
+    address = page.key if content.empty else ""
+    if page.tiny and not content.empty:
+        address = _ENDING.sub("", page.key)
+    return digest(scope, content.digest, content.scripts + content.title + content.props, address)
 
 
 @dataclass
@@ -35,6 +40,8 @@ class Candidate:
     page: Page
     group: str
     tie: Tie
+    idle: Collection[str] = ()
+    """The parameters that are known to leave a page as it is."""
     same_but_for_noise: bool = False
 
     @property
@@ -44,7 +51,8 @@ class Candidate:
     def diff(
         self, page: Page, this: BlockList, other: BlockList, noise: Sequence[NoiseRule]
     ) -> PageDiff:
-        return PageDiff(this, other, noise, self.tie, excuses_scripts(page, self.page, self.tie))
+        is_lenient = excuses_scripts(page, self.page, self.tie)
+        return PageDiff(this, other, noise, self.tie, is_lenient, self.idle)
 
 
 class CandidateFinder:
@@ -85,11 +93,16 @@ class CandidateFinder:
     async def _by_identity(self, page: Page, identities: list[str]) -> dict[str, Candidate]:
         matches = await self._state.matches.get_many(identities)
         found = {
-            identity: Candidate(m.page, m.group, tie_between(page, m.page, self.ignored))
+            identity: self.candidate(page, m.page, m.group)
             for identity, m in zip(identities, matches, strict=True)
             if m is not None
         }
         return {identity: c for identity, c in found.items() if may_match(page, c.page, c.tie)}
+
+    def candidate(self, page: Page, other: Page, group: str, *idle: str) -> Candidate:
+        names = dict(Address.of(page.key).params + Address.of(other.key).params)
+        idle += tuple(filter(self.ignored.ignores, names))
+        return Candidate(other, group, tie_between(page, other, self.ignored), idle)
 
     def masked_keys(self, page: Page, block_list: BlockList, noise: list[NoiseRule]) -> list[str]:
         thin = page.content is not None and page.content.thin

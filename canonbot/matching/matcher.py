@@ -25,13 +25,15 @@ from canonbot.matching.candidates import (
     awaiting_key,
     declares_another_site,
     identity_of,
+    resemble,
 )
 from canonbot.matching.deferral import Deferral, headings_are_nested
 from canonbot.matching.joining import Joiner
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
-from canonbot.matching.ports import Equates, Fetcher
+from canonbot.matching.ports import Fetcher
 from canonbot.matching.regrouping import Regrouper
 from canonbot.matching.repository import PageRepository, page_id
+from canonbot.matching.variants import Variants
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
 
@@ -62,14 +64,14 @@ class Matcher:
         measurer: NoiseMeasurer,
         claims: Claims,
         ignored: Ignored,
-        equates: Equates,
     ) -> None:
         self._state = state
         self._pages = pages
         self._measurer = measurer
         self._claims = claims
         self._finder = CandidateFinder(state, ignored)
-        self._joiner = Joiner(state, pages, equates)
+        self._joiner = Joiner(pages)
+        self._variants = Variants(pages)
         self._regrouper = Regrouper(state, pages, self._finder, self._joiner)
 
     def case(self, page: Page, chain: Chain, match: Match) -> Case:
@@ -84,6 +86,7 @@ class Matcher:
     ) -> Match:
         """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
         deferral, scope = self._pages.deferral, self._finder.scope(page)
+        self._variants.note(page)
         if deferral is not None:
             self._pages.note_matched(page)
             has_candidate = await self._read_its_peers(deferral, page, scope, targets)
@@ -147,6 +150,7 @@ class Matcher:
         """Store the page's match; or return what must be waited for before the next search."""
         page, match = search.page, Match(search.group, search.page)
         candidates, root, entries = await self._finder.find(page, search.targets)
+        candidates[:0] = await self._idle_variants(page)
         block_list = await self._pages.block_list(page) if candidates else None
         if block_list is None:
             await self._joiner.by_fingerprint(match, candidates)
@@ -172,6 +176,16 @@ class Matcher:
         await self._state.matches.put(search.identity, match)
         await self._state.index.put_many(dict.fromkeys(entries, search.identity))
         return match
+
+    async def _idle_variants(self, page: Page) -> list[Candidate]:
+        """The pages whose addresses differ from this one's by a parameter that is idle."""
+        found = []
+        for other, addition in await self._variants.of(page) if page.comparable else ():
+            match = await self._state.matches.get(identity_of(other, self._finder.scope(other)))
+            noise = await self._measurer.noise_of(page.site)
+            if match and resemble(page, other) and await self._variants.is_idle(addition, noise):
+                found.append(self._finder.candidate(page, other, match.group, addition.name))
+        return found
 
     async def _next_step(
         self, search: _Search, candidate: Candidate, diff: PageDiff

@@ -1,12 +1,8 @@
 """What judging needs from the outside."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 from canonbot.core.pages import Page, Reply
-
-Equates = Callable[[str, str], object | None]
-"""The URL rules or settings by which two keys are one address; None if they are not."""
 
 
 class Count(Protocol):

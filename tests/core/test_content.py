@@ -278,14 +278,16 @@ def test_echoes_of_the_address(markup, same):
     ("markup", "same"),
     [
         ('<a href="terms.php?part=2">Terms</a> <a href="contact">Write</a>', True),
-        ('<a href="manual.pdf#page=2">Manual</a>', False),
+        ('<a href="manual.pdf#page=2">Manual</a>', True),
         ('<img src="photo">', False),
     ],
 )
-def test_a_relative_link_in_another_folder_needs_a_declaration(markup, same):
+def test_in_another_folder_a_relative_link_is_an_echo_and_a_picture_needs_a_declaration(
+    markup, same
+):
     body, paths = page(article("Tea", markup)), ("/one/doc", "/two/doc")
     assert read(body, paths[0]).content != read(body, paths[1]).content
-    assert not contrast(body, body, paths).same
+    assert contrast(body, body, paths).same is same
     assert contrast(body, body, paths, tie=Tie.DECLARES).same
     assert contrast(body, body, paths, tie=Tie.SIBLINGS).same is same
     assert contrast(body, body, ("/one/doc", "/"), tie=Tie.DECLARES).same is same

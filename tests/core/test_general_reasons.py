@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
-from tests.pages import contrast, outline
-from testsite.site import html
+from tests.pages import contrast
 from testsite.sites.template import article, page
 
 
@@ -32,7 +30,6 @@ PAGES = ["Install", "Brewing", "Storing"]
 def test_a_menu_inside_the_content_is_boilerplate(tag):
     assert is_same(menu(PAGES, "/1.0", tag), menu(PAGES, "/latest", tag))
     assert is_same(menu(PAGES, tag=tag), menu([*PAGES, "Serving"], tag=tag))
-    assert is_same(menu(PAGES, tag=tag), menu(PAGES, tag=tag).replace(">Install", ">Setup"))
 
 
 def test_a_menu_is_content_where_it_is_what_the_page_has():
@@ -100,16 +97,6 @@ def test_the_address_is_an_echo_without_its_scheme():
     assert not is_same(own.replace("p/1", "p/2"), declared, paths, Tie.DECLARES)
 
 
-def tabs(chosen):
-    mark = {chosen: ' aria-selected="true"'}
-    entry = '<li{}><a href="?tab={name}">{name}</a></li>'
-    return "".join(entry.format(mark.get(name, ""), name=name) for name in ("specs", "care"))
-
-
-def heads(name, date):
-    return f'<a href="?sort=name&dir={name}">Name</a> | <a href="?sort=date&dir={date}">Date</a>'
-
-
 CONTROLS = {
     "a toggle": (
         ("/t", '<a href="?sort=date">By date</a>'),
@@ -123,11 +110,6 @@ CONTROLS = {
         ("/t?C=N;O=A", '<a href="?C=N;O=D">Name</a> <a href="?C=S;O=A">Size</a>'),
         ("/t?C=S;O=A", '<a href="?C=N;O=A">Name</a> <a href="?C=S;O=D">Size</a>'),
     ),
-    "a column's direction": (
-        ("/t?sort=name&dir=asc", heads("desc", "asc")),
-        ("/t?sort=date&dir=asc", heads("asc", "desc")),
-    ),
-    "a chosen tab": (("/t?tab=specs", tabs("specs")), ("/t?tab=care", tabs("care"))),
     "a tab that is no link": (
         ("/t", '<b>Specs</b> <a href="?tab=care">Care</a>'),
         ("/t?tab=care", '<a href="/t">Specs</a> <b>Care</b>'),
@@ -183,20 +165,6 @@ def test_a_control_for_the_page_itself_is_an_echo(name):
     assert not is_same(f"{extras[0]}<p>One more word.</p>", extras[1], paths)
 
 
-@pytest.mark.parametrize(
-    "markup", ['<script>config = {{{}: "{}"}}</script>', '<div data-{}="{}"></div>']
-)
-def test_a_named_session_token_is_no_change_on_a_short_page(markup):
-    def is_unchanged(key, paths=("/a", "/a"), tie=Tie.ADDRESS):
-        bodies = (markup.format(key, token) for token in ("9f8a7b6c5d4e", "1c2d3e4f5a6b"))
-        pages = [html(f'<h1>Tags</h1><a href="/">Home</a>{body}') for body in bodies]
-        return PageDiff(*map(outline, pages, paths), tie=tie).same
-
-    assert is_unchanged("csrf") and is_unchanged("sesskey")
-    assert not is_unchanged("video")
-    assert not is_unchanged("token", ("/watch?v", "/watch"), Tie.DECLARES)
-
-
 def test_where_a_datetime_says_the_time_its_wording_is_no_change():
     def is_unchanged(old, new, tag="time", moments=("2026-03-20T08:00Z",) * 2):
         parts = (
@@ -229,3 +197,12 @@ def test_a_path_that_grows_by_its_own_link_gives_one_content():
     assert not is_same(book, book, ("/book/", "/book/next/"))
     siblings = '<a href="../oak/">Oak</a><a href="../elm/">Elm</a><img src="photo.jpg">'
     assert not is_same(siblings, siblings, ("/oak/", "/elm/"))
+
+
+@pytest.mark.parametrize(
+    ("long", "short", "same"),
+    [("86c2de823f17ab0e", "86c2de823f", True), ("abc12345", "abc1234", False)],
+)
+def test_a_long_id_may_be_spelled_shorter_even_in_the_heading(long, short, same):
+    pages = (page(f"<h1>Ticket {one}</h1>{article('Tea')}") for one in (long, short))
+    assert contrast(*pages, (f"/ticket/{long}", f"/ticket/{short}")).same is same

@@ -53,7 +53,7 @@ PIECES = [
         "<textarea>",
         "<header>",
     ],
-    *("<h1>Lamp</h1>", '<h1 title="a>b"><a href=/>Shop</a></h1>', "<img src=a>", "<a href=b>"),
+    *("<h1>Lamp</h1>", '<h1 title="a>b"><a href=/>Shop</a></h1>', "<img src=a>", "<a href=c>"),
     *("<link rel=canonical href=/a>", "<LINK href='b' REL='Canonical'>", "<base href=/v2/>"),
     *('<meta property="og:url" content="/c">', "<meta name=robots content=noindex>"),
 ]
@@ -175,7 +175,7 @@ def test_copies_share_a_key_whichever_headings_their_titles_name(headings, title
 
 
 @given(
-    st.lists(st.sampled_from(["Pool ", "Sauna ", "<li>", "<img src=a>", "<a href=b>"]), max_size=6),
+    st.lists(st.sampled_from(["Pool ", "Sauna ", "<li>", "<img src=a>", "<a href=c>"]), max_size=6),
     st.data(),
 )
 def test_equal_fingerprints_imply_a_close_match(pieces, data):

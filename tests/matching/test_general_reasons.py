@@ -87,11 +87,12 @@ def test_a_list_in_json_may_hand_on_a_parameter_that_leads_to_the_same(web):
 
     site = Site()
     for query, edition in (("", 1), ("?format=json", 1), ("?edition=2", 2)):
-        site.add(f"/item{query}", reply({"text": article(f"Edition {edition}")}))
+        for name in "ab":
+            site.add(f"/{name}{query}", reply({"text": article(f"{name} {edition}")}))
     for query in ("", "?format=json", "?edition=2"):
-        site.add(f"/list{query}", reply({"text": article("List"), "first": f"/item{query}"}))
+        site.add(f"/list{query}", reply({"text": article("List"), "first": f"/a{query}"}))
     paths = web.crawl(site, paths=site.linked, **IN_ORDER).paths
-    assert paths == ["/item", "/item?edition=2", "/list", "/list?edition=2"]
+    assert paths == ["/a", "/a?edition=2", "/b", "/b?edition=2", "/list", "/list?edition=2"]
 
 
 @pytest.mark.parametrize("is_one_page", [True, False])

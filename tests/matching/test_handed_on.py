@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.harness import IN_ORDER, Follower
-from testsite.site import Site
+from testsite.site import Answer, Site
 from testsite.sites.template import article, page
 
 SYSTEMS = ("linux", "mac", "windows", "bsd")
@@ -65,16 +65,6 @@ def test_the_users_setting_is_evidence(web, path):
     assert delivered(web, answers, CANONBOT_IGNORE_PARAMS="via") == ["/rel"]
 
 
-@pytest.mark.parametrize(("covered", "items"), [("/get/*", 1), ("/get/mac", 2)])
-def test_a_rule_for_all_the_links_is_evidence(web, tmp_path, covered, items):
-    site = web.serve(Site())
-    for query in ("", "?via=mail"):
-        site.add(f"/rel{query}", release(query))
-    rule = {"site": site.origin.removeprefix("http://"), "path": covered, "idle": {"via": "*"}}
-    (rules := tmp_path / "rules.json").write_text(json.dumps({"version": 1, "rules": [rule]}))
-    assert len(web.crawl(site, Releases, site.linked, CANONBOT_RULES=str(rules)).items) == items
-
-
 @pytest.mark.parametrize(("other_for", "items"), [("", 1), ("mac", 2)])
 def test_the_pages_that_the_links_lead_to_are_evidence(web, other_for, items):
     answers = {}
@@ -89,3 +79,46 @@ def test_the_pages_that_the_links_lead_to_are_evidence(web, other_for, items):
 def test_a_token_that_the_site_also_gives_unasked_is_a_session_id(web):
     given, asked = (f"?basket={value}" for value in HASHES)
     assert delivered(web, {"/rel": release(given), f"/rel{asked}": release(asked)}) == ["/rel"]
+
+
+def branch(name, query, note=""):
+    tabs = "".join(f'<a href="/{tab}/{name}{query}">{tab}</a>' for tab in ("log", "raw", "blame"))
+    return page(article(name, tabs + note))
+
+
+@pytest.mark.parametrize(("note", "left"), [("", 2), ("<p>Not released</p>", 5)])
+def test_a_branch_is_idle_after_two_equal_pages_and_never_after_another_text(web, note, left):
+    answers = {}
+    for name in "abcde":
+        answers[f"/rel/{name}"] = branch(name, "")
+        answers[f"/rel/{name}?h=dev"] = branch(name, "?h=dev", note * (name == "a"))
+    assert sum("?" in path for path in delivered(web, answers)) == left
+
+
+def test_an_idle_parameter_may_still_choose_the_entries_of_a_folder(web):
+    answers = {}
+    for query in ("", "?h=dev"):
+        answers |= {f"/rel/{name}{query}": branch(name, query) for name in "abc"}
+        answers[f"/rel/docs{query}"] = branch("docs", query, f'<a href="/rel/docs/a{query}">a</a>')
+    paths = delivered(web, answers)
+    assert "/rel/c?h=dev" not in paths and "/rel/docs?h=dev" in paths
+
+
+def test_a_short_reply_merges_at_its_own_path_by_a_parameter_that_is_idle(web):
+    answers = {}
+    for number, stock in enumerate((1, 2, 5, 5)):
+        reply = Answer(json.dumps({"stock": stock}), content_type="application/json")
+        answers |= {f"/rel/{number}{end}": reply for end in ("/", ".json", "/?format=json")}
+    paths = ["/rel/0/", "/rel/0/?format=json", "/rel/1/", "/rel/1/?format=json"]
+    assert delivered(web, answers) == [*paths, "/rel/2/", "/rel/3/"]
+
+
+@pytest.mark.parametrize(("resolves", "items"), [(False, 1), (True, 2)])
+def test_equal_bytes_in_two_folders_are_one_content_unless_the_items_differ(web, resolves, items):
+    class Links(Releases):
+        def items(self, response):
+            link = response.css("main a::attr(href)").get()
+            yield {"url": response.url, "link": response.urljoin(link) if resolves else link}
+
+    body = page(article("Intro", '<a href="install.html">Install</a>'))
+    assert len(delivered(web, {"/rel/3.1/intro": body, "/rel/3.2/intro": body}, Links)) == items

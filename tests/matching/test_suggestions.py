@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from canonbot.reports.summary import summarise
-from tests.harness import IN_ORDER, Follower
+from tests.harness import Follower
 from tests.pages import contrast
 from tests.records.nightly import Nightly
-from testsite.site import Answer, Site, html, prose
+from testsite.site import Answer, Site, prose
 from testsite.sites.template import article, page
 
 
@@ -53,31 +52,18 @@ def test_there_is_none_for_links_that_hand_on_a_parameter():
     assert not contrast(*pages, [f"/rel{query}" for query in queries]).evidence("url").selector
 
 
-def directory():
-    """Each sort link toggles its order. Sorting by name or by date shows the same rows."""
-    site = Site()
-    for folder in range(4):
-        for part in range(2):
-            names = [f"{prose((folder, part, n), 1).split()[0]}-{n}.txt" for n in range(4)]
-            rows = "".join(f'<tr><td><a href="/f/{name}">{name}</a><td>2 kB' for name in names)
-            for column in "ND":
-                links = (f"?part={part}&C={c}&O={'AD'[c == column]}" for c in "NDS")
-                head = "".join(f'<th><a href="{link}">Sort</a>' for link in links)
-                body = html(f"<h1>Index of {folder}</h1><table><tr>{head}{rows}</table>")
-                for copy in ("", "&via=mail"):
-                    site.add(f"/{folder}/?part={part}&C={column}{copy}", body, f"{folder} {part}")
-    return site
-
-
-def test_a_listing_gets_a_selector_for_its_sort_links_and_none_for_its_rows(web):
-    site = directory()
-    first = web.crawl(site, Listed, **IN_ORDER)
-    [(selector, pages)] = suggested(first)
-    assert selector.endswith("th > a::attr(href)")
-    assert f"would merge {pages} pages" in summarise(first.summary)
-    second = web.crawl(site, Listed, CANONBOT_IGNORE_SELECTOR=selector, **IN_ORDER)
-    assert set(second.contents) == set(first.contents)
-    assert len(second.items) == len(first.items) - pages
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<div class="box"><h2>Server</h2><p><span><b>%s</b></span></p></div>',
+        "<table><tr><th><a href='?o=%s'>Name</a></table>",
+        "<script>ready(function () { load({node: %s}) })</script>",
+    ],
+)
+def test_no_chain_of_elements_and_no_piece_of_script_is_suggested(markup):
+    pages = (page(article("Desk", markup.replace("%s", value))) for value in ("11", "12"))
+    evidence = contrast(*pages).evidence("url")
+    assert evidence.differences and (evidence.selector, evidence.json_paths) == ("", ())
 
 
 def wiki(elsewhere=""):

@@ -1,5 +1,5 @@
-"""Comparing the blocks of two pages.
+"""Comparing the values of two pages. ``PageDiff`` is the way in.
 
-Two pages are the same only if every difference is noise, an echo of the page's own address, or a
-script that their tie excuses. Similarity alone never makes them the same.
+Two pages are the same only if each difference has one of the four ``reasons``. Similarity alone
+never makes them the same.
 """

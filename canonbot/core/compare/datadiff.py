@@ -9,16 +9,13 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import zip_longest
 
-from canonbot.core.compare import bookkeeping
+from canonbot.core.compare import routes
 from canonbot.core.compare.addresses import AddressPair
+from canonbot.core.compare.reasons import ECHO, PRINT, ROUTE
 from canonbot.core.compare.sides import Pair, Side, Unit
-from canonbot.core.compare.ties import Tie
 from canonbot.core.content.elements import SCRIPT
 from canonbot.core.content.money import names_a_price
 from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum, Keys, below
-
-ECHO = "echo"
-BOOKKEEPING = "script"
 
 _MAX_EXAMINED = 3_000
 _MAX_SEARCHED = 100
@@ -50,7 +47,7 @@ class _Data:
         return self.side.unechoed(index).removeprefix(f"{self.values[index].key}: ")
 
     def steady_path(self, index: int) -> str:
-        return ".".join(bookkeeping.steady_keys(self.values[index].keys, self.words))
+        return ".".join(routes.steady_keys(self.values[index].keys, self.words))
 
     def own_objects(self, other: "_Data") -> list[Keys]:
         """The first few objects that hold values left over, and that the other side lacks."""
@@ -87,23 +84,12 @@ class _Data:
 
 
 class DataDiff:
-    def __init__(
-        self,
-        this: Side,
-        other: Side,
-        addresses: AddressPair,
-        tie: Tie,
-        is_lenient: bool,
-        is_copy: bool,
-    ) -> None:
-        """If it ``is_lenient``, a framework's bookkeeping is excused.
-
-        With ``is_copy``, one page is an AMP or print copy, which has scripts of its own.
-        """
+    def __init__(self, this: Side, other: Side, addresses: AddressPair, is_lenient: bool) -> None:
+        """If it ``is_lenient``, what a route fixes is excused."""
         self._addresses = addresses
         self._is_lenient = is_lenient
-        self._is_one_url = tie is Tie.ADDRESS
-        self._is_copy = is_copy
+        self._is_copy = addresses.is_vouched and _is_a_copy(this) != _is_a_copy(other)
+        """One page is an AMP or print copy, which has scripts of its own."""
         self._sides = [_Data(s, addresses.words_of(s.echoes, is_lenient)) for s in (this, other)]
         self.excused: list[tuple[Pair, str]] = []
         """What differs for a reason, with the reason."""
@@ -141,19 +127,19 @@ class DataDiff:
 
     def _excuse(self) -> None:
         echoed = self._pair_off(_Data.place, _Data.text)
+        if self._addresses.idle:
+            echoed += self._pair_off(_Data.place, self._handed_on)
         self.excused += ((pair, ECHO) for pair in echoed)
         if self._is_lenient:
             renamed = self._pair_off(_Data.steady_path, _Data.text)
-            renamed += (*self._moved(), *self._under_a_renamed_key())
-            self.excused += ((pair, BOOKKEEPING) for pair in renamed)
-        if self._is_one_url:
-            self._excuse_each(self._visit_tokens, BOOKKEEPING)
+            renamed += self._under_a_renamed_key()
+            self.excused += ((pair, ROUTE) for pair in renamed)
         self._excuse_each(self._echoes, ECHO)
         if self._is_lenient or self.excused:
             self._excuse_each(self._blanks, ECHO)
         if self._is_lenient:
-            self._excuse_each(self._bookkeeping, BOOKKEEPING)
-            self._excuse_each(self._unopposed, BOOKKEEPING)
+            self._excuse_each(self._of_the_route, ROUTE)
+            self._excuse_each(self._unopposed, ROUTE)
 
     def _excuse_each(self, find: Callable[[_Data, _Data], Iterator[int]], why: str) -> None:
         this, other = self._sides
@@ -161,22 +147,10 @@ class DataDiff:
         self.excused += ((pair, why) for pair in self._facing(mine, theirs))
         self._account_for(set(mine), set(theirs))
 
-    def _moved(self) -> list[tuple[int, int]]:
-        """Equal values of which one stands deeper: a payload may hold a part or point at it."""
-        this, other = self._sides
-        waiting: dict[str, list[int]] = defaultdict(list)
-        for j in other.left:
-            waiting[other.text(j)].append(j)
-        pairs = []
-        for i in this.left:
-            candidates = waiting[this.text(i)]
-            for j in candidates[:_MAX_MOVES_TRIED]:
-                if _is_nested_copy(this.values[i], other.values[j]):
-                    pairs.append((i, j))
-                    candidates.remove(j)
-                    break
-        self._account_for({i for i, _ in pairs}, {j for _, j in pairs})
-        return pairs
+    def _handed_on(self, data: _Data, index: int) -> str:
+        return repr(
+            self._addresses.bare(data.text(index), data.side.echoes, set(), self._addresses.idle)
+        )
 
     def _under_a_renamed_key(self) -> list[tuple[int, int]]:
         """Equal values in an object that each page keeps under the name of its own route."""
@@ -195,10 +169,6 @@ class DataDiff:
 
         return self._pair_off(path_of, _Data.text) if names else []
 
-    def _visit_tokens(self, data: _Data, opposite: _Data) -> Iterator[int]:
-        values = ((index, data.values[index]) for index in data.left)
-        return (index for index, d in values if bookkeeping.is_visit_token(d.key, d.text))
-
     def _echoes(self, data: _Data, opposite: _Data) -> Iterator[int]:
         """Words of the page's address, the names of a route's parts, and the other's address."""
         # Where the addresses are a choice, a word that faces another may be what was chosen.
@@ -208,9 +178,9 @@ class DataDiff:
             datum = data.values[index]
             is_fact = datum.role == LINKED_DATA or names_a_price(datum.key)
             is_free = self._is_lenient and data.place(index) not in opposed
-            if is_fact or not (is_free or bookkeeping.is_about_routing(datum)):
+            if is_fact or not (is_free or routes.is_about_routing(datum)):
                 continue
-            if data.words and bookkeeping.is_made_of(datum.text, data.words):
+            if data.words and routes.is_made_of(datum.text, data.words):
                 records.add((datum.unit, datum.container))
                 yield index
             elif is_free and opposite.side.echoes.is_address(data.side.blocks[index], datum.text):
@@ -223,15 +193,13 @@ class DataDiff:
 
     def _blanks(self, data: _Data, opposite: _Data) -> Iterator[int]:
         """What an echo stands in place of: ``null``, or an empty query."""
-        return (index for index in data.left if bookkeeping.is_blank(data.values[index]))
+        return (index for index in data.left if routes.is_blank(data.values[index]))
 
-    def _bookkeeping(self, data: _Data, opposite: _Data) -> Iterator[int]:
+    def _of_the_route(self, data: _Data, opposite: _Data) -> Iterator[int]:
         for number, index in enumerate(data.left):
             datum = data.values[index]
-            is_stamp = self._is_one_url and bookkeeping.is_stamp(datum)
             if datum.role != LINKED_DATA and (
-                bookkeeping.is_bookkeeping(datum)
-                or (is_stamp and data.side.blocks[index].kind == SCRIPT)
+                routes.is_of_the_route(datum)
                 or (number < _MAX_SEARCHED and _repeats_boilerplate(datum, data, opposite))
             ):
                 yield index
@@ -275,12 +243,8 @@ def _misplaced(unit: Unit, other: Unit) -> list[int]:
     return sorted(index for label, position, index in unit if (label, position) not in placed)
 
 
-def _is_nested_copy(a: Datum, b: Datum) -> bool:
-    """Whether two paths start and end alike, and one has further keys between."""
-    short, long = sorted((a.keys, b.keys), key=len)
-    if not a.in_row or not b.in_row or len(short) == len(long):
-        return False
-    return long[len(long) - len(short) + 1 :] == short[1:]
+def _is_a_copy(side: Side) -> bool:
+    return side.block_list.is_amp or PRINT.search(side.echoes.url.split("/", 3)[-1]) is not None
 
 
 def _repeats_boilerplate(datum: Datum, data: _Data, opposite: _Data) -> bool:

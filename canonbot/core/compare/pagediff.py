@@ -1,19 +1,20 @@
 """Comparing two pages exactly, after removing only what there is a reason to remove."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice, starmap, zip_longest
 
 from msgspec import Struct
 
 from canonbot.core.compare.addresses import AddressPair
-from canonbot.core.compare.datadiff import BOOKKEEPING, ECHO, DataDiff
+from canonbot.core.compare.datadiff import DataDiff
 from canonbot.core.compare.diffs import focus
-from canonbot.core.compare.markupdiff import NEAR_SHARE, MarkupDiff, is_a_copy, text_share
-from canonbot.core.compare.pagination import are_different_parts
-from canonbot.core.compare.selecting import selector_for
+from canonbot.core.compare.echoes import Echoes
+from canonbot.core.compare.markupdiff import MarkupDiff
+from canonbot.core.compare.reasons import NEAR_SHARE, NOISE, ROUTE
+from canonbot.core.compare.selecting import json_path_for, selector_for
 from canonbot.core.compare.sides import Side
-from canonbot.core.compare.ties import Tie, is_vouched_for
+from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import FIELD, LINK, TEXT
 from canonbot.core.data.datum import LINKED_DATA, MINOR, is_prose
@@ -32,6 +33,9 @@ _MAX_PATHS = 2
 _NEAR_BLOCKS = 2
 _LOCAL_SHARE = 0.5
 
+Facing = tuple[Block | None, Block | None]
+"""A block of this page and one of the other. Either may face nothing."""
+
 
 class Difference(Struct, frozen=True):
     kind: str
@@ -39,7 +43,7 @@ class Difference(Struct, frozen=True):
     this: str
     other: str
     why: str = ""
-    """The reason, for one that was ignored: noise, echo, your setting, and so on."""
+    """For one that was ignored: one of the four ``reasons``, or "your setting"."""
 
 
 class Comparison(Struct, frozen=True, omit_defaults=True):
@@ -70,24 +74,21 @@ class PageDiff:
         noise: Sequence[NoiseRule] = (),
         tie: Tie = Tie.NONE,
         excuse_scripts: bool = False,
+        idle: Collection[str] = (),
     ) -> None:
-        """With ``excuse_scripts``, a framework's bookkeeping in scripts is no difference."""
-        scripts = this.code != other.code
-        is_vouched = is_vouched_for(this.url, other.url, tie)
-        self._are_parts = are_different_parts(Address.of(this.url), Address.of(other.url))
-        if self._are_parts:
+        """With ``excuse_scripts``, data may differ by its route. ``idle`` names parameters."""
+        self.addresses = AddressPair(Echoes(this.url, this), Echoes(other.url, other), tie, idle)
+        if self.addresses.are_parts:
             # A list that is often updated looks like noise, yet is all that tells its pages apart.
             noise = [rule for rule in noise if not rule.hides_a_list]
+        scripts = this.code != other.code
         self.this, self.other = Side(this, noise, scripts), Side(other, noise, scripts)
-        self.addresses = AddressPair(
-            self.this.echoes, self.other.echoes, tie is not Tie.NONE, is_vouched
-        )
-        markup = MarkupDiff(self.this, self.other, self.addresses, tie, self._are_parts)
+        self.this.declares, self.other.declares = tie is Tie.DECLARES, tie is Tie.DECLARED
+        markup = MarkupDiff(self.this, self.other, self.addresses)
         self.pairs, self._excused = markup.pairs, markup.excused
         """Indexes of the blocks that differ, on this side and the other; None if one has none."""
         if self.this.data() != self.other.data():
-            is_copy = is_vouched and is_a_copy(this) != is_a_copy(other)
-            data = DataDiff(self.this, self.other, self.addresses, tie, excuse_scripts, is_copy)
+            data = DataDiff(self.this, self.other, self.addresses, excuse_scripts)
             self.pairs += data.pairs
             self._excused += data.excused
 
@@ -95,24 +96,7 @@ class PageDiff:
     def same(self) -> bool:
         return not self.pairs
 
-    def links_in_doubt(self) -> list[tuple[str, str]]:
-        """The URLs of the links that hand on a parameter, if nothing else differs."""
-        links = []
-        for a, b in self.blocks():
-            link, other_link = self.this.url_in(a), self.other.url_in(b)
-            if not (
-                link and other_link and self.addresses.differ_as_the_pages_do(link, other_link)
-            ):
-                return []
-            links.append((link, other_link))
-        return links
-
-    def excuse_links(self) -> None:
-        """Call this once each pair of ``links_in_doubt`` is known to lead to one content."""
-        self._excused += ((pair, ECHO) for pair in self.pairs)
-        self.pairs = []
-
-    def blocks(self) -> Iterator[tuple[Block | None, Block | None]]:
+    def blocks(self) -> Iterator[Facing]:
         for i, j in self.pairs:
             yield self.this.at(i), self.other.at(j)
 
@@ -124,96 +108,104 @@ class PageDiff:
 
     def text_share(self) -> float:
         """How much of the two pages' text differs."""
-        return text_share(self.this, self.other, self.pairs)
+        sides = (self.this, self.other)
+        size = sum(side.text_size_of(side.differing) for side in sides)
+        return size / max(1, sum(side.block_list.text_size for side in sides))
 
     def relation(self) -> str:
+        this, other = self.this, self.other
         if self.same:
             return SAME
-        if not self.this.block_list.text_size and not self.other.block_list.text_size:
-            values = max(len(self.this.blocks), len(self.other.blocks))
+        if not this.block_list.text_size + other.block_list.text_size:
+            values = max(len(this.blocks), len(other.blocks))
             return NEAR if len(self.pairs) <= max(1, values * NEAR_SHARE) else DIFFERENT
-        texts = [(a, b) for a, b in self.blocks() if any(x and x.kind == TEXT for x in (a, b))]
-        share = self.text_share()
-        if texts and all(a is None for a, _ in self.blocks()):
+        mine, theirs = this.text_size_of(this.differing), other.text_size_of(other.differing)
+        if theirs and all(i is None for i, _ in self.pairs):
             return SUPERSET
-        if share <= NEAR_SHARE:
+        if self.text_share() <= NEAR_SHARE:
             return NEAR
-        if all(a is None for a, _ in texts):
-            return SUPERSET
-        if all(b is None for _, b in texts):
-            return SUBSET
-        same_heading = self.this.block_list.heading == self.other.block_list.heading
-        is_local = len(texts) <= _NEAR_BLOCKS and share <= _LOCAL_SHARE
-        return NEAR if same_heading and is_local else DIFFERENT
+        if not (mine and theirs):
+            return SUBSET if mine else SUPERSET
+        is_local = sum(map(_has_text, self.blocks())) <= _NEAR_BLOCKS
+        has_heading = this.block_list.heading == other.block_list.heading
+        return NEAR if is_local and has_heading and self.text_share() <= _LOCAL_SHARE else DIFFERENT
 
     def excused_as_clocks(self, url: str) -> Comparison:
         """The evidence for a merge, once a second fetch has shown each difference to be a clock."""
-        clocks = (_describe(a, b, "noise") for a, b in self.blocks())
-        return Comparison(url, SAME, ignored=(*clocks, *self._ignored())[:_MAX_SHOWN])
+        ignored = (*_described(self.blocks(), NOISE), *self._masked(), *self._with_reasons())
+        return Comparison(url, SAME, ignored=ignored[:_MAX_SHOWN])
 
-    def is_telling(self) -> bool:
-        """Whether a difference is one that a visitor would see.
+    def is_telling(self, pairs: Iterable[Facing]) -> bool:
+        """Whether one of these differences is one that a visitor would see.
 
         Where only a link to a page, a hidden field or a name in a script differs, both pages are
         kept, but they were not shown to have different contents.
         """
-        return any(_is_telling(block) for pair in self.blocks() for block in pair if block)
+        return any(map(_is_telling, filter(None, chain.from_iterable(pairs))))
 
     def evidence(self, url: str) -> Comparison:
-        relation = self.relation()
-        # Text first: it is what a person looks for.
-        ranked = sorted(self.blocks(), key=lambda pair: all(not b or b.kind != TEXT for b in pair))
-        data = [pair for pair in ranked[_MAX_SHOWN:] if any(b and b.datum for b in pair)]
+        relation, count = self.relation(), len(self.pairs)
+        ranked = sorted(self.blocks(), key=_has_text, reverse=True)  # a person looks for text first
         shown = ranked[:_MAX_SHOWN]
-        if relation != DIFFERENT:
-            shown += data[:_MAX_DATA_SHOWN]
-        may_be_ignored = relation not in (SAME, DIFFERENT) and not self._are_parts
+        is_unverified = bool(count) and not self.is_telling(ranked)
+        if relation == DIFFERENT:
+            return Comparison(url, relation, count, _described(shown), unverified=is_unverified)
+        shown += islice((pair for pair in ranked[_MAX_SHOWN:] if _one(pair).datum), _MAX_DATA_SHOWN)
+        selector, paths = "", tuple[str, ...]()
+        if count and not self.addresses.are_parts:
+            selector, paths = self._selector(), self._json_paths()
+        ignored = (*self._masked(), *self._with_reasons())
+        differences = _described(shown)
         return Comparison(
-            url,
-            relation,
-            len(self.pairs),
-            tuple(_describe(a, b) for a, b in shown),
-            tuple(self._ignored()) if relation != DIFFERENT else (),
-            self._selector() if may_be_ignored else "",
-            self._json_paths() if may_be_ignored else (),
-            unverified=not self.same and not self.is_telling(),
+            url, relation, count, differences, ignored, selector, paths, is_unverified
         )
 
-    def _ignored(self) -> Iterator[Difference]:
-        noisy: dict[tuple[str, str], tuple[list[Block], list[Block]]] = defaultdict(
-            lambda: ([], [])
-        )
-        for number, side in enumerate((self.this, self.other)):
-            for block, value in zip(side.blocks, side.masks, strict=True):
-                if value != block.value:
-                    noisy[block.kind, block.place.selector][number].append(block)
-        facing = (pair for at_place in noisy.values() for pair in zip_longest(*at_place))
-        changed = [(a, b) for a, b in facing if not (a and b and a.value == b.value)]
-        for a, b in changed[:_MAX_SHOWN]:
-            yield _describe(a, b, "your setting" if (a or b).is_ignored else "noise")
-        for reason in dict.fromkeys(why for _, why in self._excused):
-            most = _MAX_DATA_SHOWN if reason == BOOKKEEPING else _MAX_SHOWN
-            for i, j in islice((pair for pair, why in self._excused if why == reason), most):
-                yield _describe(self.this.at(i), self.other.at(j), reason)
+    def _masked(self) -> Iterator[Difference]:
+        """What noise or the user's setting hid, with what stands at its place on the other page."""
+        mine, theirs = self.this.masked_by_place(), self.other.masked_by_place()
+        facing = (zip_longest(mine[place], theirs[place]) for place in {**mine, **theirs})
+        changed = (pair for pair in chain.from_iterable(facing) if len(set(_values(pair))) > 1)
+        for pair in islice(changed, _MAX_SHOWN):
+            yield _describe(pair, "your setting" if _one(pair).is_ignored else NOISE)
+
+    def _with_reasons(self) -> Iterator[Difference]:
+        shown: Counter[str] = Counter()
+        for (i, j), why in self._excused:
+            shown[why] += 1
+            if shown[why] <= (_MAX_DATA_SHOWN if why == ROUTE else _MAX_SHOWN):
+                yield _describe((self.this.at(i), self.other.at(j)), why)
 
     def _selector(self) -> str:
-        differing = [block for pair in self.blocks() for block in pair if block]
-        has_links = any(b.kind == LINK for b in differing)
-        if not has_links and any(self.is_money(i, j) for i, j in self.pairs):
+        differing = list(filter(None, chain.from_iterable(self.blocks())))
+        links = [block.value for block in differing if block.kind == LINK]
+        if not links and any(starmap(self.is_money, self.pairs)):
             return ""  # a price is the page's own, unless it comes and goes with a link
-        own_path = self.this.echoes.address.path
-        if any(Address.of(link).path != own_path for link, _ in self.links_in_doubt()):
-            return ""  # the parameter that they hand on may choose what they lead to
+        own = {*self.this.echoes.address.params, *self.other.echoes.address.params}
+        for link in map(Address.of, links):
+            if link.path != self.this.echoes.address.path and not own.isdisjoint(link.params):
+                return ""  # the parameter that it hands on may choose what it leads to
         return selector_for((self.this.block_list, self.other.block_list), differing)
 
     def _json_paths(self) -> tuple[str, ...]:
-        paths = set()
-        for (i, j), (a, b) in zip(self.pairs, self.blocks(), strict=True):
-            block = a or b
-            if not block or not block.datum or not block.datum.keys or self.is_money(i, j):
-                return ()
-            paths.add(".".join(block.datum.keys))
-        return tuple(sorted(paths)) if len(paths) <= _MAX_PATHS else ()
+        paths = set(map(json_path_for, map(_one, self.blocks())))
+        is_fit = "" not in paths and len(paths) <= _MAX_PATHS
+        return (
+            tuple(sorted(paths)) if is_fit and not any(starmap(self.is_money, self.pairs)) else ()
+        )
+
+
+def _one(pair: Facing) -> Block:
+    block = pair[0] or pair[1]
+    assert block is not None
+    return block
+
+
+def _values(pair: Facing) -> list[str]:
+    return [block.value if block else "" for block in pair]
+
+
+def _has_text(pair: Facing) -> bool:
+    return any(block and block.kind == TEXT for block in pair)
 
 
 def _is_telling(block: Block) -> bool:
@@ -223,10 +215,13 @@ def _is_telling(block: Block) -> bool:
     return datum.role == LINKED_DATA or (datum.role != MINOR and is_prose(datum.text))
 
 
-def _describe(a: Block | None, b: Block | None, why: str = "") -> Difference:
-    block = a or b
-    assert block is not None
-    this, other = a.value if a else "", b.value if b else ""
-    if this == other and not why and a and a.datum and b and b.datum:
-        this, other = a.datum.spelled_out(), b.datum.spelled_out()
-    return Difference(block.kind, block.place.selector, *focus(this, other), why)
+def _described(pairs: Iterable[Facing], why: str = "") -> tuple[Difference, ...]:
+    return tuple(_describe(pair, why) for pair in pairs)
+
+
+def _describe(pair: Facing, why: str) -> Difference:
+    """Two equal values of data differ in their places, so those are spelled out."""
+    values = _values(pair)
+    if values[0] == values[1] and not why:
+        values = [block.datum.spelled_out() if block and block.datum else "" for block in pair]
+    return Difference(_one(pair).kind, _one(pair).place.selector, *focus(*values), why)

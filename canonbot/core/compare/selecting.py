@@ -1,66 +1,64 @@
-"""The narrowest selector that would hide what differs between two pages."""
+"""A setting that would hide what differs between two pages, if a person would paste it."""
 
 from collections.abc import Sequence
 
-from canonbot.core.content.blocks import Block, BlockList, Place
-from canonbot.core.content.elements import LINK, TEXT
+from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.content.elements import DATA, LINK, TEXT
+from canonbot.core.data.datum import is_generated
 
 _MAX_SELECTORS = 3
+_MAX_KEYS = 6
 _ENDINGS = {TEXT: "::text", LINK: "::attr(href)"}
+
+_Spots = set[tuple[str, str]]
 
 
 def selector_for(pages: Sequence[BlockList], differing: Sequence[Block]) -> str:
-    """Empty if any selector would also hide something else."""
+    """It names an element by its class or id, or a child of one. Empty if it would hide more."""
     spots = {(block.kind, block.place.selector) for block in differing}
     if any(block.place.parent is None or block.place.in_heading for block in differing):
         return ""
-    # In a list of links, entries come and go, so a few may stand on both pages.
-    is_a_list_of_links = {LINK, TEXT} <= {kind for kind, _ in spots}
-    for page in pages:
-        peers = _steady_peers(page, differing, spots)
-        is_little = sum(len(b.value) for b in peers if b.kind == TEXT) <= page.text_size / 4
-        if peers and not (is_a_list_of_links and is_little):
-            return ""
-    others = (b for page in pages for b in page.blocks if (b.kind, b.place.selector) not in spots)
-    too_wide = _selectors_round([block.place for block in others])
-    found = set()
-    for kind, selector in spots:
-        named_box = selector.partition(" > ")[0]
-        if ("." in named_box or "#" in named_box) and named_box not in too_wide:
-            found.add(named_box)
-        elif selector not in too_wide:
-            found.add(selector)
-        elif kind in _ENDINGS:
-            found.add(selector + _ENDINGS[kind])
-        else:
-            return ""
-    outermost = [s for s in found if not any(s.startswith(f"{other} > ") for other in found)]
-    return ", ".join(sorted(outermost)) if len(outermost) <= _MAX_SELECTORS else ""
+    if any(_has_steady_peers(page, differing, spots) for page in pages):
+        return ""
+    others = {
+        b.place for page in pages for b in page.blocks if (b.kind, b.place.selector) not in spots
+    }
+    too_wide: set[str] = set()
+    while others:
+        too_wide.update(place.selector for place in others)
+        others = {place.parent for place in others if place.parent}
+    found = {_narrowest(kind, selector, too_wide) for kind, selector in spots}
+    return ", ".join(sorted(found)) if "" not in found and len(found) <= _MAX_SELECTORS else ""
 
 
-def _steady_peers(
-    page: BlockList, differing: Sequence[Block], spots: set[tuple[str, str]]
-) -> list[Block]:
-    """What like elements hold that does not differ, as the other cells of a table do.
+def _narrowest(kind: str, selector: str, too_wide: set[str]) -> str:
+    box, *steps = selector.split(" > ")
+    if "." not in box and "#" not in box:
+        return ""
+    if box not in too_wide:
+        return box
+    if len(steps) > 1:
+        return ""
+    if selector not in too_wide:
+        return selector
+    return selector + _ENDINGS[kind] if kind in _ENDINGS else ""
 
-    Links to one path are of one kind, as the links that sort a table are.
+
+def _has_steady_peers(page: BlockList, differing: Sequence[Block], spots: _Spots) -> bool:
+    """Whether like elements hold something that does not differ, as a table's other cells do.
+
+    In a list of links, entries come and go, so a few may stand on both pages.
     """
     elements = {block.place for block in differing}
-    paths = {block.value.partition("?")[0] for block in differing if block.kind == LINK}
-    return [
-        block
-        for block in page.blocks
-        if (block.kind, block.place.selector) in spots and block.place not in elements
-        if block.kind != LINK or block.value.partition("?")[0] not in paths
-    ]
+    alike = (block for block in page.blocks if (block.kind, block.place.selector) in spots)
+    peers = [block for block in alike if block.place not in elements]
+    size = sum(len(block.value) for block in peers if block.kind == TEXT)
+    is_a_list_of_links = {LINK, TEXT} <= dict(spots).keys()
+    return bool(peers) and not (is_a_list_of_links and size <= page.text_size / 4)
 
 
-def _selectors_round(places: list[Place]) -> set[str]:
-    """The selectors of these elements and of all that hold them."""
-    seen: set[Place] = set()
-    for place in places:
-        for outer in place.outward():
-            if outer in seen:
-                break
-            seen.add(outer)
-    return {place.selector for place in seen}
+def json_path_for(block: Block) -> str:
+    """Empty for a value in program code, whose path is made of the names of its functions."""
+    keys = block.datum.keys if block.datum and block.kind == DATA else ()
+    is_plain = len(keys) <= _MAX_KEYS and not any(map(is_generated, keys))
+    return ".".join(keys) if is_plain else ""

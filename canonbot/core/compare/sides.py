@@ -1,7 +1,7 @@
 """One page of a comparison."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from canonbot.core.addresses import SELF
 from canonbot.core.compare.echoes import Echoes
@@ -27,6 +27,12 @@ class Side:
         self.blocks = block_list.with_scripts if scripts else block_list.blocks
         self.masks = mask(block_list, self.blocks, noise)
         self._shuffled = shuffled_data(self.blocks, noise)
+        self.declares = False
+        """It declares the page that it is compared with."""
+        self.differing: list[int] = []
+        """The blocks of its markup that differ, so far for no reason."""
+        self.lone_runs: list[list[int]] = []
+        """The runs of blocks that nothing faces."""
 
     def at(self, index: int | None) -> Block | None:
         return None if index is None else self.blocks[index]
@@ -36,17 +42,25 @@ class Side:
         indexes = [index for index, block in enumerate(self.blocks) if block.datum is not None]
         return [self.blocks[i] for i in indexes], [self.masks[i] for i in indexes]
 
-    def url_in(self, block: Block | None) -> str:
-        """The URL on this site that a link or a value of the data is; else empty."""
-        origin = self.echoes.address.origin
-        if block is None or (block.kind != LINK and block.datum is None):
-            return ""
-        path = (block.datum.text if block.datum else block.value).removeprefix(origin)
-        return origin + path if path.startswith("/") and not path.startswith("//") else ""
+    def mask_of(self, index: int) -> str:
+        return self.masks[index] or ""
+
+    def differing_links(self) -> list[tuple[int, Block]]:
+        return [(i, self.blocks[i]) for i in self.differing if self.blocks[i].kind == LINK]
+
+    def text_size_of(self, indexes: Iterable[int]) -> int:
+        return sum(len(self.blocks[i].value) for i in indexes if self.blocks[i].kind == TEXT)
+
+    def masked_by_place(self) -> defaultdict[tuple[str, str], list[Block]]:
+        found = defaultdict(list)
+        for block, value in zip(self.blocks, self.masks, strict=True):
+            if value != block.value:
+                found[block.kind, block.place.selector].append(block)
+        return found
 
     def unechoed(self, index: int) -> str:
         """A block's value without its noise and without the page's own address."""
-        return self.echoes.mask(self.blocks[index], self.masks[index] or "")
+        return self.echoes.mask(self.blocks[index], self.mask_of(index))
 
     def units(self, labels: Mapping[int, str]) -> list[Unit]:
         """Some of the data, given in order with a label for each value, by script or row."""

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from itertools import accumulate, groupby, islice
+from itertools import accumulate, groupby, islice, takewhile
+from operator import attrgetter
 
 from cachetools import LRUCache, cached
 from msgspec import Struct
@@ -57,6 +58,15 @@ class Place(Struct, eq=False, gc=False):
     in_menu: bool = False
     moment: str = ""
     """The ``datetime`` of the time element that it stands in."""
+
+    @property
+    def indexes(self) -> range:
+        return range(self.start, self.end)
+
+    @property
+    def menu(self) -> "Place | None":
+        """The outermost ``nav`` round it."""
+        return [None, *takewhile(attrgetter("in_menu"), self.outward())][-1]
 
     @property
     def named(self) -> bool:

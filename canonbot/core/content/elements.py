@@ -32,8 +32,8 @@ _ARIA_STATES = ("aria-disabled", "aria-selected", "aria-pressed", "aria-current"
 ANNOTATIONS = frozenset(("itemprop", "style", "data-price", "aria-checked", "onclick"))
 STATES = frozenset((*_SWITCHES, *_ARIA_STATES, "hidden", "style"))
 LABELS = ("aria-label", "title")
-CHOSEN = ("state: selected", "state: pressed", "state: current")
-"""The values that mark a tab as the chosen one."""
+CHOSEN = "chosen:"
+"""How the value of a chosen option begins."""
 
 _ALT, LINE, _ACTION = DETAILS = ("alt text:", "drawn line:", "sent to:")
 """How the values begin that a print or AMP copy may lack."""
@@ -69,7 +69,7 @@ def own_values_of(
         yield from _entered(attrs)
     elif tag == "option":
         if "selected" in attrs:
-            yield DATA, " ".join(["chosen:", *node.text().split()])
+            yield DATA, " ".join([CHOSEN, *node.text().split()])
     elif tag == "pre":
         lines = node.text().splitlines()
         indents = [len(line) - len(line.lstrip()) for line in lines if line.strip()]
@@ -145,7 +145,7 @@ def annotations_of(
     if attrs.get("aria-checked") == "true":
         texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
         label = attrs.get("aria-label") or next(filter(None, texts), "")
-        yield DATA, " ".join(["chosen:", *label.split()])
+        yield DATA, " ".join([CHOSEN, *label.split()])
     handler, price, style = attrs.get("onclick"), attrs.get("data-price"), attrs.get("style")
     name, value = attrs.get("itemprop"), attrs.get("content") or attrs.get("href")
     if handler:
@@ -250,7 +250,7 @@ def _entered(attrs: Attributes) -> Iterator[tuple[str, str]]:
     value = attrs.get("value")
     if kind in ("radio", "checkbox"):
         if "checked" in attrs:
-            yield DATA, f"chosen: {name}={value or ''}"
+            yield DATA, f"{CHOSEN} {name}={value or ''}"
     elif kind != "hidden":
         if value:
             yield DATA, f"{name}={value}"

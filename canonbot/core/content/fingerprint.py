@@ -11,6 +11,7 @@ from msgspec import Struct
 from canonbot.core.content.body import LITTLE_TEXT, Body
 from canonbot.core.content.scripts import JSON, names_a_record
 from canonbot.core.digests import digest_long, short_digest
+from canonbot.core.tokens import with_short_ids
 
 _SKETCHED = 64
 _SKETCH_SIZE = 12
@@ -52,13 +53,14 @@ def fingerprint_of(body: Body) -> Content:
     title = body.document.title
     names = [script.name for script in body.all_scripts if script.kind == JSON]
     meta += names if any(names) else ()
+    name = with_short_ids(body.heading or title)
     counted_scripts = scripts if body.thin else ""
     return Content(
         digest_long(("\0".join(body.found.values), *body.data, *meta, counted_scripts)),
         scripts,
         empty=_is_empty(body),
         thin=body.thin,
-        keys=tuple([short_digest(body.heading or title, str(k)) for k in (title, *marks[:2])]),
+        keys=tuple([short_digest(name, str(k)) for k in (with_short_ids(title), *marks[:2])]),
         sketch=tuple(sorted(set(marks))[:_SKETCH_SIZE]),
         format=2,
         title=short_digest(title) if title and body.is_whole else "",

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from canonbot.core.digests import short_digest
+from canonbot.core.tokens import with_short_ids
 from canonbot.core.words import letters_of
 
 MAX_HEADINGS = 100
@@ -165,5 +166,5 @@ def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:
     >>> heading_keys("", ["Green  tea!"]) == heading_keys("", ["Green tea"])
     True
     """
-    found = dict.fromkeys(filter(None, map(letters_of, (title, *headings))))
+    found = dict.fromkeys(filter(None, map(letters_of, map(with_short_ids, (title, *headings)))))
     return tuple(map(short_digest, found))

@@ -89,11 +89,11 @@ def _name(blocks: Sequence[Block], index: int) -> str:
 
 def only_clocks_differ(diff: PageDiff, elapsed: float | None = None) -> bool:
     """Whether every difference is in a time; given ``elapsed``, one that moved just that far."""
-    return all(a and b and _is_clock(a, b, elapsed) for a, b in diff.blocks())
+    return all(is_clock(a, b, elapsed) for a, b in diff.blocks())
 
 
-def _is_clock(this: Block, other: Block, elapsed: float | None) -> bool:
-    if this.place.in_heading:
+def is_clock(this: Block | None, other: Block | None, elapsed: float | None = None) -> bool:
+    if this is None or other is None or this.place.in_heading:
         return False
     if elapsed is not None:
         return advanced_by(other.value, this.value, elapsed)

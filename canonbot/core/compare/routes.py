@@ -1,4 +1,4 @@
-"""The values in a script that are a framework's own affair, and say nothing of the content.
+"""The data that a page's route fixes, and that says nothing of its content.
 
 Whatever is not named here counts. A missing reason leaves a duplicate; it never loses a page.
 """
@@ -6,11 +6,10 @@ Whatever is not named here counts. A missing reason leaves a duplicate; it never
 import re
 
 from canonbot.core.addresses import decoded
-from canonbot.core.content.money import names_a_price
 from canonbot.core.data.datum import MINOR, REFERENCE, Datum, Keys, is_generated, is_prose
-from canonbot.core.times import is_time, times_in
-from canonbot.core.tokens import is_long_token, is_token
-from canonbot.core.words import has_digit, words_in
+from canonbot.core.times import times_in
+from canonbot.core.tokens import is_token
+from canonbot.core.words import words_in
 
 _BLANK = frozenset(("null", "undefined", "", "{}", "[]"))
 _ROUTE_PATTERN = re.compile(
@@ -43,10 +42,10 @@ def is_blank(datum: Datum) -> bool:
     return datum.text in _BLANK
 
 
-def is_bookkeeping(datum: Datum) -> bool:
+def is_of_the_route(datum: Datum) -> bool:
     """Whether it is a route pattern, an asset's name, an internal reference or a visit's token.
 
-    >>> [is_bookkeeping(Datum(("page",), text)) for text in ("/p/[id]", "/p/12", "a1.js")]
+    >>> [is_of_the_route(Datum(("page",), text)) for text in ("/p/[id]", "/p/12", "a1.js")]
     [True, False, True]
     """
     text, key = datum.text, datum.key
@@ -63,14 +62,14 @@ def is_bookkeeping(datum: Datum) -> bool:
         or _ASSET_OR_INTERNAL.fullmatch(text)
         or _ASSET_KEY.search(key)
         or any("manifest" in outer.lower() for outer in datum.keys[:1])
-        or is_visit_token(key, text)
+        or _is_visit_token(key, text)
         or (key.lower().endswith(_ROUTER_KEYS) and text.isidentifier())
     )
 
 
-def is_visit_token(key: str, text: str) -> bool:
+def _is_visit_token(key: str, text: str) -> bool:
     """
-    >>> is_visit_token("csrfToken", "9f8a7b6c5d"), is_visit_token("session", "Morning")
+    >>> _is_visit_token("csrfToken", "9f8a7b6c5d"), _is_visit_token("session", "Morning")
     (True, False)
     """
     is_opaque = is_token(text) or (len(text) >= _LONGER_THAN_A_NAME and not is_prose(text))
@@ -80,13 +79,6 @@ def is_visit_token(key: str, text: str) -> bool:
 def _is_a_timing(text: str) -> bool:
     is_a_moment = len(text) <= _MAX_TIMING and any(time.has_seconds for time in times_in(text, 0))
     return is_a_moment or _DURATION.fullmatch(text) is not None
-
-
-def is_stamp(datum: Datum) -> bool:
-    """A build's id or a cache's time, which change at one URL though no second fetch shows it."""
-    text = datum.text
-    is_opaque = is_time(text) if text.isdigit() else has_digit(text) and is_long_token(text)
-    return is_opaque and not names_a_price(datum.key)
 
 
 def is_about_routing(datum: Datum) -> bool:
