@@ -89,5 +89,4 @@ async def _judge_all(
         entry.outcome = Outcome.ARRIVED
         await dedupe.finish(has_failed=False)
         await notes.save()
-        await parts.learner.learn(judgement, notes)
     await parts.workers.leave("finished", clean=True)

@@ -276,6 +276,18 @@ class Config:
         return replace(self, **paths)
 
     @property
+    def learns_url_rules(self) -> bool:
+        return self.skip_downloads or not self.drop
+
+    @property
+    def has_url_rules(self) -> bool:
+        return self.learns_url_rules or bool(self.rules)
+
+    @property
+    def stores_replies(self) -> bool:
+        return self.revalidate or self.trust_lastmod
+
+    @property
     def ignored(self) -> Ignored:
         return Ignored(self.ignore_params, self.ignore_trailing_slash)
 

@@ -1,6 +1,7 @@
 """Item pipelines: one drops duplicates, and one writes the results."""
 
 import logging
+from asyncio import Event
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,6 @@ from canonbot.reports.results import write_results
 from canonbot.reports.summary import summarise_for_spider
 from canonbot.signals import results_ready
 from canonbot.stores.state import State
-from canonbot.waiting import Event
 from canonbot.wiring import parts_of
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class GroupStatsPipeline:
 
     async def _write(self) -> None:
         await self.lifecycle.save_last()
-        async with self.lifecycle.claims.holding("results"):  # the last worker's must stay
+        async with self.lifecycle.workers.claims.holding("results"):  # the last worker's must stay
             stats = await write_results(self.state, self.folder, self.samples.pairs)
         totals = {
             "groups": {name: figures["groups"] for name, figures in stats["strategies"].items()},

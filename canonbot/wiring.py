@@ -9,7 +9,9 @@ from contextlib import ExitStack
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
+from scrapy.utils.asyncio import is_asyncio_available
 
+from canonbot.components import check_components
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldChoice
 from canonbot.crawling.actions import ItemActions
@@ -18,16 +20,13 @@ from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.dropped import DroppedFiles
 from canonbot.crawling.exports import ExportWatch
+from canonbot.crawling.extra import Extra
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.itemflow import ItemFlow
+from canonbot.crawling.judging import PageJudge
 from canonbot.crawling.lifecycle import RunLifecycle
-from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
-from canonbot.crawling.replies import origin_of
-from canonbot.crawling.revalidation import Revalidator
-from canonbot.crawling.skipper import Skipper
-from canonbot.crawling.startup import open_run, plain_errors
-from canonbot.crawling.trust import Trust
+from canonbot.crawling.startup import open_run, plain_errors, read_rules
 from canonbot.crawling.undocumented import is_a_crawl
 from canonbot.crawling.urlfield import UrlField
 from canonbot.crawling.visits import Visits
@@ -35,6 +34,7 @@ from canonbot.dedupe.comparing import Comparer
 from canonbot.dedupe.copies import Dedupe
 from canonbot.dedupe.reader import ItemReader
 from canonbot.dedupe.samples import FieldSamples
+from canonbot.errors import SettingError
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.deferral import Deferral
@@ -45,9 +45,6 @@ from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.repository import PageRepository
 from canonbot.output import safe_name
 from canonbot.reports.idle_settings import IdleSettings
-from canonbot.skipping.learning import RuleLearner
-from canonbot.skipping.rules import UrlRules, read_rules
-from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
 
@@ -63,14 +60,13 @@ class RunParts:
         config: Config,
         on_count: Callable[[str, int], None] | None = None,
         has_items: bool = True,
-        concurrency: int = 16,
     ) -> None:
         self.state = state
         self.config = config
         self.workers = WorkerRegistry(state, on_count, is_dry=not config.drop)
         count = self.workers.count
         self.faults = Faults(count)
-        self.claims = Claims(state.store, state.id, self.workers.me.id)
+        self.claims = self.workers.claims
 
         is_lazy = has_items and not state.run.resumable and config.may_defer_reading
         deferral = Deferral(state.unread, state.store.spool_cap) if is_lazy else None
@@ -79,7 +75,6 @@ class RunParts:
         self.pages = PageRepository(state, reader, deferral, earlier)
         self.budget = Budget(config.noise_budget, config.noise_share)
         self.measurer = NoiseMeasurer(state, self.pages, self.budget, self.claims, count)
-        self.rules = UrlRules(state, config.ignored, count)
         self.matcher = Matcher(state, self.pages, self.measurer, self.claims, config.ignored)
         self.cases = CaseBuilder(
             self.pages, self.matcher, self.budget, load_strategy(config.strategy), config.max_hops
@@ -95,58 +90,34 @@ class RunParts:
         self.investigator = Investigator(state, config, self.pages, self.measurer, self.cases)
         comparer = Comparer(choice, self.investigator, config.only_new)
         self.dedupe = Dedupe(state, self.workers, self.claims, comparer, config)
-        self.learner = RuleLearner(
-            self.rules, self.pages, self.measurer, has_items and config.compares_items, concurrency
-        )
 
 
 class CrawlParts(RunParts):
     """What the components of one crawl share."""
 
     def __init__(self, crawler: Crawler, config: Config, cleanup: ExitStack) -> None:
-        assert crawler.spider is not None and crawler.stats is not None
-        config = config.for_spider(crawler.spider)
+        assert crawler.spider is not None
+        config, jobdir = config.for_spider(crawler.spider), crawler.settings["JOBDIR"]
         for warning in lists_split_by_spaces(crawler.settings):
             logger.warning("%s", warning)
-        users_rules = read_rules(config.rules) if config.rules else []
-        exports = None
-        if config.state or crawler.settings["JOBDIR"]:
-            exports = ExportWatch(crawler)
-            cleanup.callback(exports.close)
+        self.users_rules = read_rules(config.rules) if config.rules else []
+        exports = ExportWatch(crawler, cleanup) if config.state or jobdir else None
+        check_components(crawler.settings, config)
         cleanup.callback(_parts.pop, crawler, None)
-        state, self.folder = open_run(
-            config, crawler.spider.name, crawler.settings["JOBDIR"], cleanup
-        )
-        concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or 16
+        state, self.folder = open_run(config, crawler.spider.name, jobdir, cleanup)
         inc_value = crawler.stats.inc_value  # the collector's attributes are slow to get
-        super().__init__(
-            state,
-            config,
-            lambda name, amount: inc_value(f"canonbot/{name}", amount),
-            True,
-            concurrency,
-        )
-        count, faults, pages, rules = self.workers.count, self.faults, self.pages, self.rules
+        super().__init__(state, config, lambda name, amount: inc_value(f"canonbot/{name}", amount))
+        count, faults, pages = self.workers.count, self.faults, self.pages
+        self.extras: list[Extra] = []
+        """Each extra's hook adds itself, as Scrapy builds it."""
 
         self.callback_keys = CallbackKeys(crawler, config, state.run)
         self.downloads = SharedDownloads(pages, crawler, config.fetch_timeout * 2, count)
-        fingerprinter = crawler.request_fingerprinter
-        assert fingerprinter is not None
-        self.origin_of = lambda response, carried: origin_of(
-            response, state.run.started_at, carried, fingerprinter
-        )
-        self.gate = ConcurrencyGate(crawler.settings.getint("CONCURRENT_REQUESTS"))
-        sparing = rules if state.run.skipping else None
         self.fetcher = TargetFetcher(
-            crawler, config.fetch_timeout, pages, self.downloads, self.budget, sparing, count
+            crawler, config.fetch_timeout, pages, self.downloads, self.budget, count
         )
         self.backlog = Backlog()
-        self.skipper = None
-        if state.run.skipping:
-            keys = self.callback_keys
-            self.skipper = Skipper(
-                crawler, state.skips, rules, pages, self.downloads, keys, self.backlog, count
-            )
+        self.judge = PageJudge(pages, self.cases, self.fetcher, self.backlog, count)
 
         names = (safe_name(state.run.name), self.workers.me.id)
         dropped = None
@@ -155,35 +126,14 @@ class CrawlParts(RunParts):
         self.actions = ItemActions(config, dropped, count, faults)
         self.url_field = UrlField(config.url_field, state.canonicals, self.actions, count)
         self.flow = ItemFlow(
-            self.dedupe,
-            self.reader,
-            self.samples,
-            self.url_field,
-            self.actions,
-            self.learner,
-            faults,
+            self.dedupe, self.reader, self.samples, self.url_field, self.actions, faults
         )
-        self.trust, self.revalidator = Trust(crawler, state, count), None
-        if config.state:
-            self.revalidator = Revalidator(
-                crawler, config, self.investigator, pages, self.callback_keys, self.trust, faults
-            )
-        self.visits = Visits(crawler.signals, self.flow, self.revalidator, self.skipper, faults)
+        self.visits = Visits(crawler.signals, self.flow, self.extras, faults)
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(
-            crawler,
-            state,
-            self.workers,
-            self.claims,
-            self.matcher,
-            config,
-            rules,
-            self.skipper,
-            users_rules,
-            faults,
-            exports,
-            cleanup.pop_all(),
+            crawler, config, self.workers, self.matcher, faults, self.extras, cleanup.pop_all()
         )
+        self.lifecycle.exports = exports
 
 
 _parts: dict[Crawler, CrawlParts] = {}
@@ -197,5 +147,7 @@ def parts_of(crawler: Crawler) -> CrawlParts:
             config = Config.from_settings(crawler.settings)
             if not (config.enabled and is_a_crawl(crawler.spider)):
                 raise NotConfigured
+            if not is_asyncio_available():
+                raise SettingError("canonbot needs asyncio. Remove your TWISTED_REACTOR setting.")
             _parts[crawler] = CrawlParts(crawler, config, cleanup)
     return _parts[crawler]

@@ -12,7 +12,7 @@ from canonbot.core.noise.changes import changes_between
 from canonbot.core.noise.refetch_policy import plan_refetch, spots_in
 from canonbot.core.urlrules.rules import normal_form
 from canonbot.core.urls import Ignored, is_web, url_key
-from canonbot.skipping.induction import proposals
+from canonbot.extras.skipping.induction import proposals
 from tests.pages import contrast, read
 
 

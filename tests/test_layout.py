@@ -1,7 +1,10 @@
 """The shape of the package, and the names that programs may rely on."""
 
 import ast
-import inspect
+import json
+import os
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -9,31 +12,38 @@ import pytest
 from scrapy.utils.misc import load_object
 
 import canonbot
+from testsite.sites import clean
 
 PACKAGE = Path(canonbot.__file__).parent
 TREES = {path: ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
 
-RELEASED = {
-    "canonbot": "Addon CanonbotError Case Chain Page SettingError StoreError Strategy Verdict",
-    "canonbot.cli": "main",
+DOCUMENTED = {
+    "canonbot": "Addon Case Verdict",
     "canonbot.core.strategies": "Auto",
+    "canonbot.extras.history": "HistoryMiddleware",
+    "canonbot.extras.revalidation": "RevalidationMiddleware",
+    "canonbot.extras.skipping": "SkipDownloadMiddleware",
     "canonbot.middlewares": (
-        "CanonicalChainMiddleware CanonicalHeaderMiddleware SharedDownloadMiddleware "
-        "SkipDownloadMiddleware"
+        "CallbackWatchMiddleware CanonicalChainMiddleware CanonicalHeaderMiddleware "
+        "SharedDownloadMiddleware SkipDownloadMiddleware"
     ),
     "canonbot.pipelines": "DedupePipeline GroupStatsPipeline",
-    "canonbot.signals": "results_ready",
-    "canonbot.stores": "Store is_redis open_store",
+    "canonbot.signals": "record_changed results_ready",
 }
-RELEASED_ARGUMENTS = {
-    "Case": "page chain match ignored scope",
-    "Chain": "end steps urls cause redirected",
-    "Page": (
-        "url key status fetched_at rendered cached for_spider location error skipped_by "
-        "declarations declaration target title noindex limit body content encoding xhtml spooled"
-    ),
-    "Verdict": "group reason",
-}
+CORE = """
+addon components config core crawling dedupe errors matching middlewares output pipelines reports
+signals stores wiring
+"""
+CRAWL = """
+import json, sys
+from scrapy.crawler import AsyncCrawlerProcess
+from tests.harness import SETTINGS, Follower
+
+process = AsyncCrawlerProcess(SETTINGS | json.loads(sys.argv[2]))
+process.crawl(Follower, origin=sys.argv[1])
+process.start()
+print(*(name for name in sys.modules if name.startswith("canonbot.")))
+"""
 
 
 def nodes(kind):
@@ -46,16 +56,26 @@ def module_name(path):
     )
 
 
-@pytest.mark.parametrize("module", RELEASED)
-def test_each_released_name_can_be_imported(module):
-    assert all(load_object(f"{module}.{name}") is not None for name in RELEASED[module].split())
+@pytest.mark.parametrize("module", DOCUMENTED)
+def test_each_documented_name_can_be_imported(module):
+    assert all(load_object(f"{module}.{name}") is not None for name in DOCUMENTED[module].split())
 
 
-@pytest.mark.parametrize("name", RELEASED_ARGUMENTS)
-def test_released_values_keep_their_arguments_and_attributes(name):
-    kind, released = getattr(canonbot, name), RELEASED_ARGUMENTS[name].split()
-    assert list(inspect.signature(kind).parameters)[: len(released)] == released
-    assert all(hasattr(kind, attribute) for attribute in released)
+@pytest.mark.parametrize(
+    ("settings", "extras"),
+    [
+        ({}, set()),
+        ({"CANONBOT_STATE": "state"}, {"history"}),
+        ({"CANONBOT_SKIP_DOWNLOADS": True}, {"skipping", "storedrequests"}),
+    ],
+)
+def test_a_crawl_imports_the_core_and_the_extras_that_are_on(web, tmp_path, settings, extras):
+    command = [sys.executable, "-c", CRAWL, web.serve(clean()).origin, json.dumps(settings)]
+    environment = {**os.environ, "PYTHONPATH": str(PACKAGE.parent)}
+    crawl = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True)
+    names = [name.split(".")[1:] for name in crawl.stdout.decode().split()]
+    assert {name[0] for name in names if name[0] != "extras"} == set(CORE.split())
+    assert {name[1] for name in names if name[0] == "extras" and name[1:]} == extras
 
 
 def test_each_folder_says_what_it_is_for():

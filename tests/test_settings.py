@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from scrapy.settings import Settings
 
-from canonbot import Addon, SettingError
+from canonbot import Addon
 from canonbot.config import Config
+from canonbot.errors import SettingError
 from canonbot.middlewares import CanonicalChainMiddleware
 from canonbot.pipelines import DedupePipeline
 from canonbot.reports.summary import summarise
@@ -93,17 +94,38 @@ def guides():
     return site
 
 
-def test_components_can_be_listed_by_hand_and_no_folder_is_needed(web, tmp_path, monkeypatch):
+def test_no_folder_is_needed(web, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = web.crawl(
-        site := guides(),
-        ADDONS={},
-        SPIDER_MIDDLEWARES={CanonicalChainMiddleware: 10},
-        ITEM_PIPELINES={DedupePipeline: 0},
-        CANONBOT_OUTPUT="",
-    )
+    result = web.crawl(site := guides(), CANONBOT_OUTPUT="")
     assert result.contents == every_content(site)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("settings", "missing"),
+    [
+        ({"ADDONS": {}, "ITEM_PIPELINES": {DedupePipeline: 0}}, "CanonicalHeaderMiddleware"),
+        ({"ITEM_PIPELINES": {"canonbot.pipelines.GroupStatsPipeline": None}}, "GroupStatsPipeline"),
+    ],
+)
+def test_a_missing_component_is_named(web, settings, missing):
+    site = guides()
+    with pytest.raises(SettingError, match=f"lacks canonbot.*{missing}"):
+        web.crawl(site, **settings)
+    assert not site.hits
+
+
+def test_a_component_may_be_moved_or_give_way_to_a_subclass(web):
+    class Own(DedupePipeline):
+        pass
+
+    result = web.crawl(
+        site := guides(),
+        ITEM_PIPELINES={DedupePipeline: None, Own: 0},
+        DOWNLOADER_MIDDLEWARES={"canonbot.middlewares.SkipDownloadMiddleware": 70},
+        CANONBOT_SKIP_DOWNLOADS=True,
+    )
+    assert result.contents == every_content(site)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import re
 import pytest
 from scrapy import Request
 
-from canonbot import SettingError
+from canonbot.errors import SettingError
 from tests.harness import IN_ORDER, Follower, options, run
 from tests.test_settings import config
 from testsite.site import Site, html, prose

@@ -10,8 +10,8 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
-from canonbot import SettingError
 from canonbot.crawling.startup import plain_errors
+from canonbot.errors import SettingError
 from canonbot.output import replacing
 from canonbot.reports.summary import summarise
 from canonbot.signals import results_ready

@@ -1,8 +1,7 @@
 """The pages that wait for their verdict."""
 
-import time
-
-from canonbot.waiting import Event
+from asyncio import Event, timeout
+from contextlib import suppress
 
 
 class Backlog:
@@ -24,8 +23,11 @@ class Backlog:
         shrunk, self._shrunk = self._shrunk, Event()
         shrunk.set()
 
-    async def wait_until(self, pages: int, timeout: float) -> None:
-        """Wait until no more than this many are left."""
-        deadline = time.monotonic() + timeout
-        while self._pages > pages and time.monotonic() < deadline:
-            await self._shrunk.wait(timeout)
+    async def wait_until(self, pages: int, seconds: float) -> None:
+        """Wait until no more than this many are left, or the time is up."""
+        if self._pages <= pages:
+            return
+        with suppress(TimeoutError):
+            async with timeout(seconds):
+                while self._pages > pages:
+                    await self._shrunk.wait()

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.http import Headers
+from scrapy.http import Headers, Response
 from scrapy.spiders import CrawlSpider
 
 from canonbot.config import Config
@@ -17,9 +17,11 @@ from canonbot.core.carried import UNREADABLE, Speller, is_method_of
 from canonbot.core.digests import digest
 from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.items.fields import flatten
+from canonbot.core.items.origin import Origin
 from canonbot.core.times import times_in
 from canonbot.crawling.headers import titled
 from canonbot.crawling.meta import FROM_EXEMPT, note_private_keys, own_meta
+from canonbot.crawling.replies import origin_of
 from canonbot.dedupe.sources import CallbackKey
 from canonbot.stores.records import Run
 
@@ -53,6 +55,7 @@ class CallbackKeys:
         self._spider = crawler.spider
         self._ignored_keys = config.ignore_meta
         self._run = run
+        self._fingerprinter = crawler.request_fingerprinter
         self._default_headers = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
         self._default_headers.setdefault(b"User-Agent", crawler.settings["USER_AGENT"])
         self._speller = Speller(self._spider, config.ignore_meta)
@@ -102,6 +105,12 @@ class CallbackKeys:
         if callback not in self._bare_keys:
             self._bare_keys[callback] = self._work_out(request)
         return self._bare_keys[callback]
+
+    def key_and_origin(self, response: Response) -> tuple[CallbackKey, Origin]:
+        """What a response's items are compared by. Call this before its callback can change it."""
+        assert response.request is not None
+        key = self.of(response.request)
+        return key, origin_of(response, self._run.started_at, key.text, self._fingerprinter)
 
     def _work_out(self, request: Request) -> CallbackKey:
         meta = own_meta(request.meta)

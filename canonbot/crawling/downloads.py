@@ -4,6 +4,8 @@ canonbot waits for a download of the spider's that is under way, and then reads 
 spider waits for one of canonbot's, and is then handed the same response.
 """
 
+from asyncio import Event, wait_for
+from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakSet
@@ -22,7 +24,6 @@ from canonbot.crawling.replies import REDIRECTS, is_rendered
 from canonbot.crawling.undocumented import SLOT_STAMP
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository, page_id
-from canonbot.waiting import Event
 
 REPLAYED = "canonbot_replayed"
 """The meta key of a request that was handed a kept response. No callback sees it."""
@@ -35,6 +36,11 @@ _DOWNLOADERS_KEYS = ("download_latency", "download_slot", SLOT_STAMP)
 class Download(NamedTuple):
     request: Request
     finished: Event
+
+    async def finishes_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            await wait_for(self.finished.wait(), seconds)
+        return self.finished.is_set()
 
 
 class _KeptResponse(NamedTuple):
@@ -99,7 +105,7 @@ class SharedDownloads:
     async def wait_for(self, key: str, rendered: bool) -> bool | None:
         """Whether the download of a URL finished in time; None if none is under way."""
         download = self._under_way.get(page_id(key, rendered))
-        return None if download is None else await download.finished.wait(self._timeout)
+        return None if download is None else await download.finishes_within(self._timeout)
 
     async def keep(self, request: Request, response: Response) -> None:
         """Keep a target's response, still compressed, in case the spider asks for its URL."""
@@ -135,7 +141,7 @@ class SharedDownloads:
         request.meta.pop(REPLAYED, None)  # a redirect copies it
         download = self._under_way.get(wanted)
         if download is not None and download.request.callback is NO_CALLBACK:
-            await download.finished.wait(self._timeout)
+            await download.finishes_within(self._timeout)
         kept = self._kept.pop(wanted, None)
         if kept is None:
             return None

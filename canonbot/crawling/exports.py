@@ -7,6 +7,7 @@ are replaced by subclasses that note an exception, and the rest is read from the
 import json
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from functools import partial, wraps
 from inspect import iscoroutine
 from typing import Any
@@ -89,7 +90,7 @@ def _noting_failure(method: Callable[..., Any], note: Callable[[], None]) -> Cal
 class ExportWatch:
     """There is one only if the state outlasts the process."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, cleanup: ExitStack) -> None:
         processor = load_object(crawler.settings["ITEM_PROCESSOR"])
         if not issubclass(processor, _Watched):
             raise SettingError(
@@ -101,6 +102,7 @@ class ExportWatch:
         self._failures: list[str] = processor.failures
         crawler.signals.connect(self._feeds_opened, signals.feed_slots_initialized)
         _SIGNAL_LOG.addFilter(self._note_failed_handler)
+        cleanup.callback(_SIGNAL_LOG.removeFilter, self._note_failed_handler)
 
     def _feeds_opened(self, slots: list[object]) -> None:
         self._open_feeds = len(slots)
@@ -110,9 +112,6 @@ class ExportWatch:
         if record.exc_info and getattr(record, "spider", None) is self._crawler.spider:
             self._failures.append("A signal handler")
         return True
-
-    def close(self) -> None:
-        _SIGNAL_LOG.removeFilter(self._note_failed_handler)
 
     @property
     def failure(self) -> str:

@@ -24,6 +24,11 @@ class Faults:
         """Set if the crawl cannot go on without its state."""
         self._failed_urls: LRUCache[str, bool] = LRUCache(_RECENT_PAGES)
 
+    @property
+    def has_stopped_the_crawl(self) -> bool:
+        """The state cannot be written and the crawl needs it, so no further item may pass."""
+        return self._store_is_down and self.on_store_failure is not None
+
     @contextmanager
     def guard(self, url: str) -> Iterator[None]:
         """A context for work on one page. It reports any error, and goes on after itself."""

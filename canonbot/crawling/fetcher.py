@@ -7,6 +7,8 @@ Redirects are not followed, but returned, so that each is checked as a new targe
 
 import logging
 import time
+from asyncio import sleep
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,7 +17,6 @@ from urllib.parse import urlsplit
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
-from scrapy.utils.asyncio import sleep
 
 from canonbot.core import chains
 from canonbot.core.limits import MAX_BODY_SIZE
@@ -23,6 +24,7 @@ from canonbot.core.pages import Page, Reply
 from canonbot.core.urls import is_web, site_of, url_key
 from canonbot.crawling.downloads import SharedDownloads
 from canonbot.crawling.headers import titled
+from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
 from canonbot.crawling.own_requests.isolation import BrowserContexts
 from canonbot.crawling.own_requests.plugins import Plugins
 from canonbot.crawling.own_requests.sent import (
@@ -38,7 +40,6 @@ from canonbot.crawling.replies import failure_cause, is_plain_get, refreshes_to,
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
-from canonbot.skipping.rules import UrlRules
 
 logger = logging.getLogger(__name__)
 
@@ -57,13 +58,14 @@ class TargetFetcher:
     _pages: PageRepository
     _downloads: SharedDownloads
     _budget: Budget
-    _rules: UrlRules | None
-    """Set if downloads are skipped. A target that a rule equates with its page is not fetched."""
     _count: Count
+    equates: Callable[[str, str], object] | None = None
+    """Set if downloads are skipped. A target that a rule equates with its page is not fetched."""
 
     def __post_init__(self) -> None:
         self._contexts = BrowserContexts(self._crawler, self._timeout)
         self._plugins = Plugins(self._crawler.settings)
+        self._gate = ConcurrencyGate(self._crawler.settings.getint("CONCURRENT_REQUESTS"))
         self._sent = SentRequests()
         self._has_warned = False
 
@@ -71,15 +73,17 @@ class TargetFetcher:
         """Call this before the callback, which may change the request's meta."""
         self._sent.add(reply, SentRequest.of(request, response))
 
-    def before_download(self, request: Request) -> None:
+    async def before_download(self, request: Request) -> None:
         """Call this for every request, once the downloader middlewares have added to it."""
         if OWN in request.meta:
             self._finish_own(request)
         else:
             self._contexts.note_options(request.meta)
         self._contexts.before_download(request.meta)
+        await self._gate.enter(request)
 
     def after_download(self, request: Request) -> None:
+        self._gate.leave(request)
         self._contexts.after_download(request.meta)
 
     def _finish_own(self, request: Request) -> None:
@@ -101,7 +105,7 @@ class TargetFetcher:
         """None if the page's request cannot be repeated."""
         assert response.request is not None
         sent = self._sent.get(page)
-        if sent is None:  # a middleware replaced the response, or ours is not installed
+        if sent is None:  # a middleware replaced the response
             sent = SentRequest.of(response.request, response)
             self._sent.add(page, sent)
         return _ForPage(self, sent, page) if self._can_repeat(sent) else None
@@ -120,7 +124,7 @@ class TargetFetcher:
             known = await self._pages.find(key, page.rendered)
             if known is not None or not finished:
                 return known or chains.UNFETCHED
-        if self._rules is not None and self._rules.equates(page.key, key):
+        if self.equates is not None and self.equates(page.key, key):
             self._count("fetches/spared")
             return chains.SPARED
         if not self._budget.spend_on_target(page.site):

@@ -3,6 +3,7 @@
 item -> Dedupe: has a copy delivered it? -> History: has it changed? -> the user's pipelines
 """
 
+from asyncio import Event
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,9 +22,7 @@ from canonbot.dedupe.notes import PageNotes
 from canonbot.dedupe.reader import ItemReader
 from canonbot.dedupe.samples import FieldSamples
 from canonbot.dedupe.sources import NOTICE, UNRECORDED, Dropped, Entry, Outcome, Source
-from canonbot.skipping.learning import RuleLearner
 from canonbot.stores.records import CHANGED
-from canonbot.waiting import Event
 
 
 @dataclass(eq=False)
@@ -81,7 +80,6 @@ class ItemFlow:
     _samples: FieldSamples
     _url_field: UrlField
     _actions: ItemActions
-    _learner: RuleLearner
     _faults: Faults
     history: History | None = None
 
@@ -138,7 +136,7 @@ class ItemFlow:
         """For an item that is on no page of ours. Say why it is dropped; empty if it is kept."""
         if self.history is None:
             return ""
-        if self.history.is_stopped:
+        if self._faults.has_stopped_the_crawl:
             return self._actions.drop(item, None, Dropped(UNRECORDED))
         self.history.note_unjudged(item)
         return ""
@@ -153,7 +151,7 @@ class ItemFlow:
             await self._decide_in_turn(batch, visit)
         else:
             await batch.decided.wait()
-        if self.history is not None and self.history.is_stopped:
+        if self._faults.has_stopped_the_crawl:
             entry.dropped = entry.dropped or Dropped(UNRECORDED)
         if has_own_url and entry.is_readdressed:
             self._url_field.write(item, entry.url)
@@ -216,10 +214,7 @@ class ItemFlow:
             if visit.history is not None:
                 await visit.history.finish()
             await self._url_field.remember(source)
-            if source.judgement is None:
-                return
-            await visit.notes.save()
-            if not source.is_notice:
-                # A page whose items did not arrive must not stand in for its copies.
-                is_lost = visit.has_failed or (visit.has_passed and not visit.any_arrived)
-                await self._learner.learn(source.judgement, None if is_lost else visit.notes)
+            if source.judgement is not None:
+                await visit.notes.save()
+            return
+        visit.has_failed = True

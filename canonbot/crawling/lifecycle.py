@@ -1,5 +1,6 @@
 """One worker's part in a run: joining it, saving the state each second, and leaving it."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
@@ -7,29 +8,22 @@ from dataclasses import dataclass
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.utils.asyncio import create_looping_call
-from scrapy.utils.defer import deferred_from_coro
 
 from canonbot.config import Config
-from canonbot.core.urlrules.records import RuleRecord
 from canonbot.crawling.exports import ExportWatch
+from canonbot.crawling.extra import Extra
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.ports import History
-from canonbot.crawling.skipper import Skipper
 from canonbot.crawling.startup import upgrade
 from canonbot.errors import StoreError, has_mostly_failed
 from canonbot.matching.matcher import Matcher
-from canonbot.skipping.rules import UrlRules
-from canonbot.stores.claims import Claims
 from canonbot.stores.housekeeping import compact_spool
 from canonbot.stores.records import Worker
-from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
-from canonbot.waiting import Event
 
 logger = logging.getLogger(__name__)
 
 _TICK = 1.0
+_WAIT_FOR_LAST_TICK = 30.0
 _ABANDONED = "downloads/abandoned"
 """Counts the downloads that a second Ctrl-C dropped. Scrapy does not make them on resuming."""
 
@@ -37,26 +31,23 @@ _ABANDONED = "downloads/abandoned"
 @dataclass(eq=False)
 class RunLifecycle:
     crawler: Crawler
-    state: State
-    workers: WorkerRegistry
-    claims: Claims
-    matcher: Matcher
     config: Config
-    rules: UrlRules
-    skipper: Skipper | None
-    users_rules: Sequence[RuleRecord]
+    workers: WorkerRegistry
+    matcher: Matcher
     faults: Faults
-    exports: ExportWatch | None
+    extras: Sequence[Extra]
     cleanup: ExitStack
     """Closes the state and the output folder."""
-    history: History | None = None
 
     def __post_init__(self) -> None:
         self.savers: list[Callable[[], Awaitable[None]]] = []
         """Called each second, and once more before the results are written."""
-        self._ticker = create_looping_call(self._start_tick)
-        self._tick_over: Event | None = None
-        self._close_reason = ""
+        self._state = self.workers.state
+        self.exports: ExportWatch | None = None
+        """Set if the state outlasts the process."""
+        self._ticker: asyncio.Task[None] | None = None
+        self._stopped = asyncio.Event()
+        self._close_reason = "stopped"
         self._has_started = False
         self.crawler.signals.connect(self._engine_started, signals.engine_started)
         self.crawler.signals.connect(self._spider_opened, signals.spider_opened)
@@ -65,65 +56,65 @@ class RunLifecycle:
 
     async def _spider_opened(self) -> None:
         with self.faults.guard_step("starting"):
-            await upgrade(self.state, self.config)
+            await upgrade(self._state, self.config)
             self._warn_about(await self.workers.join())
-            if self.history is not None:
-                await self.history.open()
-            await self.rules.load(self.users_rules)
-            if self.skipper is not None:
-                await self.skipper.restore_withdrawn()
-        self._ticker.start(_TICK, now=False)
+            for extra in self.extras:
+                await extra.open()
+        self._ticker = asyncio.create_task(self._tick_until_stopped())
 
     def _warn_about(self, earlier: list[Worker]) -> None:
-        crashed = [w for w in earlier if not w.ended and not self.workers.is_running(w)]
-        crashed += [w for w in earlier if _ABANDONED in w.counts]
-        if crashed and self.state.run.resumable:
+        if self._state.run.resumable and any(map(self._has_crashed, earlier)):
             self.workers.count("resumed_after_crash")
             logger.warning(
                 "The last crawl with this JOBDIR did not stop cleanly. Scrapy loses requests that "
                 "way, so this crawl may finish with pages never visited. To get them all, "
                 "crawl again with a new JOBDIR and -s CANONBOT_STATE=%s -s CANONBOT_ONLY_NEW=1",
-                self.state.store.location,
+                self._state.store.location,
             )
-        elif self.config.run and earlier and all(w.ended == "finished" for w in earlier):
+        elif self.config.run and {worker.ended for worker in earlier} == {"finished"}:
             logger.warning(
                 "The run %r has finished before, and what it delivered then will be dropped now. "
                 "Give each new crawl a new CANONBOT_RUN.",
-                self.state.run.name,
+                self._state.run.name,
             )
 
-    def _start_tick(self) -> None:
-        if self._tick_over is None or self._tick_over.happened:
-            self._tick_over = Event()
-            deferred_from_coro(self._tick(self._tick_over))
+    def _has_crashed(self, worker: Worker) -> bool:
+        if worker.ended:
+            return _ABANDONED in worker.counts
+        return not self.workers.is_running(worker)
 
-    async def _tick(self, over: Event) -> None:
+    async def _tick_until_stopped(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                await asyncio.wait_for(self._stopped.wait(), _TICK)
+            except TimeoutError:
+                await self._tick()
+
+    async def _tick(self) -> None:
         with self.faults.guard_step("saving the state"):
-            await self.matcher.catch_up()
-            for save in self.savers:
-                await save()
+            await self._save_what_waits()
             await self.workers.save()
-            if self.state.store.shared:
-                await self.claims.renew()
-                await self.rules.refresh()
-                if self.skipper is not None:
-                    await self.skipper.restore_withdrawn()
+            if self._state.store.shared:
+                await self.workers.claims.renew()
+                for extra in self.extras:
+                    await extra.catch_up()
             self.faults.store_answered()
-        over.set()
+
+    async def _save_what_waits(self) -> None:
+        await self.matcher.catch_up()
+        for save in self.savers:
+            await save()
 
     async def save_last(self) -> None:
         """Save all that the result files need. Call it as the spider closes."""
-        assert self.crawler.engine is not None
         if abandoned := self.crawler.stats.get_value("downloader/request_dropped_count"):
             self.workers.count(_ABANDONED, abandoned)
-        self.state.store.try_again()
+        self._state.store.try_again()
         with self.faults.guard_step("looking at the queue"):
             self.workers.me.drained = self.crawler.engine.spider_is_idle()
-            await self.matcher.catch_up()
-            for save in self.savers:
-                await save()
-            if self.history is not None:
-                await self.history.finish()
+            await self._save_what_waits()
+            for extra in self.extras:
+                await extra.finish()
         try:
             await self.workers.save()
         except StoreError:
@@ -144,10 +135,9 @@ class RunLifecycle:
 
     async def _engine_stopped(self) -> None:
         """The feeds have been written by now, so this worker's deliveries can count."""
-        if self._ticker.running:
-            self._ticker.stop()
-        if self._tick_over is not None:
-            await self._tick_over.wait(_TICK * 30)
+        self._stopped.set()
+        if self._ticker is not None:
+            await asyncio.wait([self._ticker], timeout=_WAIT_FOR_LAST_TICK)
         failure = self.exports.failure if self.exports else ""
         if failure:
             logger.warning(
@@ -155,17 +145,18 @@ class RunLifecycle:
                 "Mend the error in the log above, and crawl again.",
                 failure,
             )
-        self.state.store.try_again()
+        self._state.store.try_again()
         with self.faults.guard_step("closing the state"), self.cleanup:
-            if self.history is not None and not failure:
-                await self.history.commit()
-            await self.workers.leave(self._close_reason or "stopped", clean=not failure)
-            if self._close_reason == "finished" or not self.state.run.resumable:
-                await compact_spool(self.state, self.workers)
+            if not failure:
+                for extra in self.extras:
+                    await extra.commit()
+            await self.workers.leave(self._close_reason, clean=not failure)
+            if not self._state.run.is_paused(self.workers.me):
+                await compact_spool(self._state, self.workers)
         self.faults.log_conclusion(self.workers.me.counts)
         self._mark_failure()
 
     def _mark_failure(self) -> None:
         """Scrapy's commands then exit with 1."""
-        if has_mostly_failed(self.workers.me.counts) or (self.history and self.history.is_stopped):
+        if has_mostly_failed(self.workers.me.counts) or self.faults.has_stopped_the_crawl:
             self.crawler.stats.set_value("finish_reason_error", True)

@@ -31,11 +31,6 @@ class PageHistory(Protocol):
 
 
 class History(Protocol):
-    is_stopped: bool
-    """The state cannot be written, so no further item may pass."""
-
-    async def open(self) -> None: ...
-
     def for_page(self, response: Response, source: Source) -> PageHistory: ...
 
     def note_unjudged(self, item: object) -> None:
@@ -43,11 +38,3 @@ class History(Protocol):
         ...
 
     def note_failure(self, url: str, how: str) -> None: ...
-
-    async def finish(self) -> None:
-        """No more requests are made."""
-        ...
-
-    async def commit(self) -> None:
-        """The feeds are written, and this worker has closed cleanly."""
-        ...

@@ -8,6 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware
 from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import HtmlResponse, Response, TextResponse
+from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.request import RequestFingerprinterProtocol
 
 from canonbot.core import chains
@@ -37,6 +38,11 @@ def is_exempt(request: Request) -> bool:
 
 def is_compared(request: Request) -> bool:
     return is_plain_get(request) and not is_exempt(request)
+
+
+def is_for_the_spider(request: Request) -> bool:
+    """Not one of canonbot's own, nor that of a middleware or a media pipeline."""
+    return request.callback is not NO_CALLBACK and is_compared(request)
 
 
 def is_rendered(request: Request) -> bool:

@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 from twisted.logger import globalLogBeginner
 
 from canonbot.config import Config
+from canonbot.core.urlrules.records import RuleRecord
+from canonbot.core.urlrules.rulesfile import parse_rules
 from canonbot.errors import CanonbotError, SettingError
 from canonbot.output import Output, last_stats, replacing, safe_name
 from canonbot.reports.changes import discard_changes
@@ -56,7 +58,7 @@ def open_run(
     """Open what a run needs. Closing ``cleanup`` lets go of it."""
     if config.only_new and not (config.state or jobdir):
         raise SettingError("CANONBOT_ONLY_NEW needs CANONBOT_STATE, where earlier runs are kept.")
-    if (config.revalidate or config.trust_lastmod) and not config.state:
+    if config.stores_replies and not config.state:
         name = "REVALIDATE" if config.revalidate else "TRUST_LASTMOD"
         raise SettingError(f"CANONBOT_{name} needs CANONBOT_STATE, where earlier replies are kept.")
     job_state = _state_of_job(Path(jobdir)) if jobdir else None
@@ -82,6 +84,14 @@ def open_run(
     state = State(store, describe_run(name, spider, config, resumable=bool(jobdir)))
     store.spool_tag = state.id[:8]
     return state, folder
+
+
+def read_rules(path: str) -> list[RuleRecord]:
+    """Those of ``CANONBOT_RULES``."""
+    try:
+        return parse_rules(Path(path).expanduser().read_bytes(), path)
+    except OSError as error:
+        raise SettingError(f"CANONBOT_RULES: cannot read {path} ({error.strerror}).") from None
 
 
 async def upgrade(state: State, config: Config) -> None:

@@ -5,35 +5,30 @@ type of item, so items are known by ``id``. One object may be yielded twice: eac
 """
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakSet
 
 from scrapy import signals
 from scrapy.http import Response
 from scrapy.signalmanager import SignalManager
 
 from canonbot.core.findings import repeating_link
+from canonbot.crawling.extra import Extra
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
 from canonbot.crawling.replies import is_exempt
-from canonbot.crawling.revalidation import Revalidator
-from canonbot.crawling.skipper import Skipper
 from canonbot.dedupe.sources import Outcome
-from canonbot.matching.repository import Arrival
 
 
 @dataclass(eq=False)
 class Visits:
     _signals: SignalManager
     _flow: ItemFlow
-    _revalidator: Revalidator | None
-    _skipper: Skipper | None
+    _extras: Sequence[Extra]
     _faults: Faults
 
     def __post_init__(self) -> None:
-        self.arrivals: WeakKeyDictionary[Response, Arrival] = WeakKeyDictionary()
-        """From the downloader middleware to the spider middleware."""
-        self.watches_callbacks = False
         self._running: WeakSet[Response] = WeakSet()
         self._open: dict[object, Visit] = {}
         self._bound: dict[int, deque[tuple[ReadItem, Visit]]] = {}
@@ -46,7 +41,7 @@ class Visits:
 
     def callback_has_run(self, response: Response) -> bool:
         """False if the output comes from an errback, or from a middleware's handler of errors."""
-        return not self.watches_callbacks or response in self._running
+        return response in self._running
 
     def callback_raised(self, response: Response) -> None:
         self._running.discard(response)
@@ -122,13 +117,13 @@ class Visits:
             if left:
                 self._bound[item_id] = deque(left)
         await self._flow.finish(visit)
-        if self._revalidator is not None:
+        for extra in self._extras:
             with self._faults.guard(visit.response.url):
-                await self._revalidator.finish(visit.response, visit.source, visit.has_changed)
+                await extra.page_finished(visit)
         await self._release(visit.response)
 
     async def _release(self, response: Response) -> None:
-        if self._skipper is not None and response.request is not None:
+        assert response.request is not None
+        for extra in self._extras:
             with self._faults.guard(response.url):
-                await self._skipper.restore_withdrawn()
-            self._skipper.done_with(response.request)
+                await extra.request_finished(response.request)

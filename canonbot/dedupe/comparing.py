@@ -1,5 +1,6 @@
 """Finding, among another page's items, the one that is most like an item."""
 
+from asyncio import Event
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,6 @@ from canonbot.core.items.reading import ADDRESS, PAGE
 from canonbot.core.pages import Page
 from canonbot.dedupe.sources import Closest, Entry, PagePair, Source
 from canonbot.matching.investigator import Investigator
-from canonbot.waiting import Event
 
 _MAX_CANDIDATES = 8
 

@@ -100,6 +100,10 @@ class PageNotes:
             await state.drops.put(page_id(page.url, page.rendered), self._drop)
         if self._kept is not None:
             await state.kept.put(page_id(page.url, page.rendered), self._kept)
+
+    async def save_digests(self) -> None:
+        """For ``has_the_items_of``, which only URL rules ask."""
+        state, page = self._dedupe.state, self._source.page
         if self._dedupe.config.compares_items and 0 < len(self._entries) <= _MAX_ITEMS_HELD:
             items = [entry.fields.digests for entry in self._entries]
             await state.page_digests.put(self._id_of(page), PageDigests(page.brief(), items))

@@ -1,5 +1,6 @@
 """An item on its way, and the page that it comes from."""
 
+from asyncio import Event
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -15,7 +16,6 @@ from canonbot.core.pages import Page
 from canonbot.matching.cases import Judgement
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import page_id
-from canonbot.waiting import Event
 
 DUPLICATE = "duplicate"
 EQUAL_ITEM = "equal-item"

@@ -6,6 +6,7 @@ longer the page. A rule that masks more than a number, a time or a token holds o
 has seen that noise; once a run has proved it, one change is enough for a later run.
 """
 
+from asyncio import Event
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -26,7 +27,6 @@ from canonbot.matching.ports import Count, Fetcher
 from canonbot.matching.repository import PageRepository
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
-from canonbot.waiting import Event
 
 MAX_GAP = 600.0
 """Seconds between two fetches, beyond which a change may be a real one."""

@@ -1,10 +1,9 @@
-"""The middlewares that the add-on installs. Each can also be listed by hand."""
+"""The middlewares that the add-on installs in every crawl."""
 
-from canonbot.middlewares.downloader import (
-    CanonicalHeaderMiddleware,
-    SharedDownloadMiddleware,
-    SkipDownloadMiddleware,
-)
+from scrapy.utils.misc import load_object
+
+from canonbot.components import SKIPPING
+from canonbot.middlewares.downloader import CanonicalHeaderMiddleware, SharedDownloadMiddleware
 from canonbot.middlewares.spider import CallbackWatchMiddleware, CanonicalChainMiddleware
 
 __all__ = [
@@ -12,5 +11,11 @@ __all__ = [
     "CanonicalChainMiddleware",
     "CanonicalHeaderMiddleware",
     "SharedDownloadMiddleware",
-    "SkipDownloadMiddleware",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Settings may name ``SkipDownloadMiddleware`` here too. Its extra is then imported."""
+    if name == "SkipDownloadMiddleware":
+        return load_object(SKIPPING.path)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

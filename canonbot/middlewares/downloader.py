@@ -1,12 +1,12 @@
-"""Downloader middlewares: reading ``Link`` headers, sharing downloads, and skipping them."""
+"""Downloader middlewares: reading ``Link`` headers, and sharing downloads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest, NotConfigured
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
-from scrapy.http.request import NO_CALLBACK
 
 from canonbot.core.chains import BARRED
 from canonbot.core.declarations import read_link_headers
@@ -15,32 +15,26 @@ from canonbot.core.urls import url_key
 from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import REPLAYED, SharedDownloads
+from canonbot.crawling.extra import Extra
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
-from canonbot.crawling.own_requests.concurrency import ConcurrencyGate
+from canonbot.crawling.judging import PageJudge
 from canonbot.crawling.own_requests.plugins import sends_data
 from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import (
     REDIRECTS,
     failure_cause,
     failure_of,
-    is_compared,
+    is_for_the_spider,
     is_rendered,
     reply_of,
     status_of,
 )
-from canonbot.crawling.revalidation import Revalidator
-from canonbot.crawling.skipper import Skipper
-from canonbot.crawling.visits import Visits
 from canonbot.matching.repository import Arrival, PageRepository
 from canonbot.wiring import parts_of
 
 _MAX_BACKLOG = 32
 _WAIT_FOR_VERDICTS = 30.0
-
-
-def _is_for_the_spider(request: Request) -> bool:
-    return request.callback is not NO_CALLBACK and is_compared(request)
 
 
 @dataclass(eq=False)
@@ -49,43 +43,33 @@ class CanonicalHeaderMiddleware:
 
     crawler: Crawler
     pages: PageRepository
-    visits: Visits
-    fetcher: TargetFetcher
-    revalidator: Revalidator | None
+    judge: PageJudge
+    extras: Sequence[Extra]
     faults: Faults
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "CanonicalHeaderMiddleware":
         parts = parts_of(crawler)
-        return cls(
-            crawler,
-            parts.pages,
-            parts.visits,
-            parts.fetcher,
-            parts.revalidator,
-            parts.faults,
-        )
+        return cls(crawler, parts.pages, parts.judge, parts.extras, parts.faults)
 
     async def process_response(self, request: Request, response: Response) -> Response:
         is_replayed = request.meta.pop(REPLAYED, False)
-        if 200 <= response.status < 300 and _is_for_the_spider(request):
+        if 200 <= response.status < 300 and is_for_the_spider(request):
             with self.faults.guard(response.url):
                 links = read_link_headers(response.url, response.headers.getlist(b"Link"))
                 arrival = Arrival(reply_of(response, request, links), is_replayed)
-                self.fetcher.remember(arrival.reply, request, response)
-                self.pages.expect(arrival)
-                self.visits.arrivals[response] = arrival
+                self.judge.expect(request, response, arrival)
                 await self._record_other_redirects(request, response)
-        if self.revalidator is not None:
+        for extra in self.extras:
             with self.faults.guard(response.url):
-                await self.revalidator.before_callback(request, response)
+                await extra.response_decoded(request, response)
         return response
 
     async def process_exception(self, request: Request, exception: Exception) -> None:
         """Scrapy has given up retrying by now. While it closes, it may cancel downloads."""
         if isinstance(exception, IgnoreRequest) and failure_cause(exception) != BARRED:
             return  # the project itself dropped the request
-        if self.crawler.engine.running and _is_for_the_spider(request):
+        if self.crawler.engine.running and is_for_the_spider(request):
             with self.faults.guard(request.url):
                 page = failure_of(request, exception)
                 if await self.pages.find(page.key, page.rendered) is None:
@@ -107,52 +91,30 @@ class SharedDownloadMiddleware:
     """Lets canonbot and the spider share one download of a URL, and records what is not 2xx."""
 
     downloads: SharedDownloads
-    gate: ConcurrencyGate
     backlog: Backlog
     fetcher: TargetFetcher
     callback_keys: CallbackKeys
-    revalidator: Revalidator | None
     pages: PageRepository
     faults: Faults
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "SharedDownloadMiddleware":
-        parts = parts_of(crawler)
-        return cls(
-            parts.downloads,
-            parts.gate,
-            parts.backlog,
-            parts.fetcher,
-            parts.callback_keys,
-            parts.revalidator,
-            parts.pages,
-            parts.faults,
-        )
+        p = parts_of(crawler)
+        return cls(p.downloads, p.backlog, p.fetcher, p.callback_keys, p.pages, p.faults)
 
     async def process_request(self, request: Request) -> Response | None:
-        if _is_for_the_spider(request):
+        if is_for_the_spider(request):
             await self.backlog.wait_until(_MAX_BACKLOG, _WAIT_FOR_VERDICTS)
             with self.faults.guard(request.url):
                 response = await self.downloads.replay(request)
                 if response is not None:
-                    if self.revalidator is not None:
-                        await self.revalidator.before_download(request, may_spare=False)
                     return response
             self.downloads.start(request)
-        self.fetcher.before_download(request)
-        is_wanted = _is_for_the_spider(request) or request.meta.get(OWN) == "target"
-        if self.revalidator is not None and is_wanted:
-            with self.faults.guard(request.url):
-                stored = await self.revalidator.before_download(request)
-                if stored is not None:
-                    return stored
-        await self.gate.enter(request)
+        await self.fetcher.before_download(request)
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
-        self._download_ended(request)
-        if self.revalidator is not None:
-            response = await self.revalidator.after_download(request, response) or response
+        self.fetcher.after_download(request)
         ok = 200 <= response.status < 300
         self.callback_keys.note_arguments(request)
         if request.method not in ("GET", "HEAD") or sends_data(request.meta):
@@ -161,48 +123,13 @@ class SharedDownloadMiddleware:
             if request.meta.get(OWN) == "target":
                 if (ok or response.status in REDIRECTS) and "cached" not in response.flags:
                     await self.downloads.keep(request, response)
-            elif _is_for_the_spider(request):
+            elif is_for_the_spider(request):
                 self.downloads.finish(request)
                 if not ok:
                     await self.pages.record(status_of(response, request, for_spider=True))
         return response
 
-    async def process_exception(self, request: Request, exception: Exception) -> None:
-        self._download_ended(request)
-        if self.revalidator is not None:
-            await self.revalidator.after_download(request, None)
-        if _is_for_the_spider(request):
-            self.downloads.finish(request)
-
-    def _download_ended(self, request: Request) -> None:
-        self.gate.leave(request)
-        self.fetcher.after_download(request)
-
-
-@dataclass(eq=False)
-class SkipDownloadMiddleware:
-    """With ``CANONBOT_SKIP_DOWNLOADS``, spares the downloads that rules show to be duplicates."""
-
-    skipper: Skipper
-    faults: Faults
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> "SkipDownloadMiddleware":
-        parts = parts_of(crawler)
-        if parts.skipper is None:
-            raise NotConfigured
-        return cls(parts.skipper, parts.faults)
-
-    async def process_request(self, request: Request) -> Request | None:
-        if _is_for_the_spider(request):
-            with self.faults.guard(request.url):
-                return await self.skipper.consider(request)
-        return None
-
-    def process_response(self, request: Request, response: Response) -> Response:
-        if not 200 <= response.status < 300:
-            self.skipper.done_with(request)
-        return response
-
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self.skipper.done_with(request)
+        self.fetcher.after_download(request)
+        if is_for_the_spider(request):
+            self.downloads.finish(request)

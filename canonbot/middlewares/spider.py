@@ -1,6 +1,6 @@
 """Spider middlewares: following a page's chain of declarations, and binding its items to it."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,18 +14,14 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
-from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.copying import copied
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
-from canonbot.crawling.replies import is_compared, is_exempt, reply_of
+from canonbot.crawling.judging import PageJudge
+from canonbot.crawling.replies import is_compared, is_exempt
 from canonbot.crawling.visits import Visits
 from canonbot.dedupe.sources import CallbackKey, Source
-from canonbot.matching.cases import CaseBuilder
-from canonbot.matching.ports import Count
-from canonbot.matching.repository import Arrival, PageRepository
 from canonbot.wiring import parts_of
 
 
@@ -34,15 +30,10 @@ class CanonicalChainMiddleware:
     """Follows each page's declarations to the hop limit, and compares it with what they reach."""
 
     config: Config
-    pages: PageRepository
-    cases: CaseBuilder
-    fetcher: TargetFetcher
+    judge: PageJudge
     callback_keys: CallbackKeys
     visits: Visits
-    backlog: Backlog
     flow: ItemFlow
-    origin_of: Callable[[Response, str | None], Origin]
-    count: Count
     faults: Faults
     _received: WeakKeyDictionary[Response, tuple[CallbackKey, Origin]] = field(
         default_factory=WeakKeyDictionary
@@ -51,19 +42,7 @@ class CanonicalChainMiddleware:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "CanonicalChainMiddleware":
         p = parts_of(crawler)
-        return cls(
-            p.config,
-            p.pages,
-            p.cases,
-            p.fetcher,
-            p.callback_keys,
-            p.visits,
-            p.backlog,
-            p.flow,
-            p.origin_of,
-            p.workers.count,
-            p.faults,
-        )
+        return cls(p.config, p.judge, p.callback_keys, p.visits, p.flow, p.faults)
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         async for output in start:
@@ -78,8 +57,7 @@ class CanonicalChainMiddleware:
             return
         if is_compared(request) or (self.config.item_key and not is_exempt(request)):
             with self.faults.guard(response.url):
-                key = self.callback_keys.of(request)
-                self._received[response] = (key, self.origin_of(response, key.text))
+                self._received[response] = self.callback_keys.key_and_origin(response)
 
     async def process_spider_output(
         self, response: Response | None, result: AsyncIterator[Any]
@@ -90,7 +68,7 @@ class CanonicalChainMiddleware:
             return
         visit, received = None, self._received.pop(response, None)
         if received is not None and self.visits.callback_has_run(response):
-            with self.faults.guard(response.url), self.backlog:
+            with self.faults.guard(response.url):
                 visit = self.visits.open(await self._follow(response, *received))
         held: list[ReadItem] = []
         try:
@@ -126,20 +104,14 @@ class CanonicalChainMiddleware:
                 yield self.visits.bind(visit, read)
 
     async def _follow(self, response: Response, key: CallbackKey, origin: Origin) -> Visit:
-        request = response.request
-        assert request is not None
-        config, url = self.config, response.url
-        steady = key.steady() if config.compares_whole_items else key
-        if not is_compared(request):
-            page = Page(url, url_key(url), body=digest_bytes(response.body))
-            return self.flow.begin(response, origin, Source(page, None, key, steady))
-        arrival = self.visits.arrivals.pop(response, None) or Arrival(reply_of(response, request))
-        self.count("pages")
-        async with self.pages.giving_up_on_error(arrival.reply):
-            page = await self.pages.read(arrival)
-            fetcher = self.fetcher.for_page(response, page)
-            judgement = await self.cases.judge(page, fetcher)
-        return self.flow.begin(response, origin, Source(page, judgement, key, steady, fetcher))
+        assert response.request is not None
+        steady = key.steady() if self.config.compares_whole_items else key
+        if is_compared(response.request):
+            source = await self.judge.judge(response, key, steady)
+        else:  # the reply to a POST, of which only the items with a key are compared
+            page = Page(response.url, url_key(response.url), body=digest_bytes(response.body))
+            source = Source(page, None, key, steady)
+        return self.flow.begin(response, origin, source)
 
 
 @dataclass(eq=False)
@@ -150,9 +122,7 @@ class CallbackWatchMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "CallbackWatchMiddleware":
-        visits = parts_of(crawler).visits
-        visits.watches_callbacks = True
-        return cls(visits)
+        return cls(parts_of(crawler).visits)
 
     def process_spider_input(self, response: Response) -> None:
         self.visits.callback_started(response)

@@ -172,11 +172,6 @@ def _revalidation(counts: Counter[str]) -> Iterator[str]:
             f"Unchanged pages: {unchanged:,} answered 304, and {unasked:,} were not asked for. "
             f"That saved {size('bytes_saved')}."
         )
-    for setting, kind in (("REVALIDATE", "validators"), ("TRUST_LASTMOD", "lastmod")):
-        pages = counts[f"revalidation/avoidable/{kind}"]
-        if pages >= _MANY:
-            saved = f"{plural(pages, 'download')} ({size(f'avoidable_bytes/{kind}')})"
-            yield f"CANONBOT_{setting} would have saved up to {saved}."
 
 
 def _largest_tasks(tasks: list[dict[str, Any]], totals: Mapping[str, int]) -> Iterator[str]:

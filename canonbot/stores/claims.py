@@ -1,15 +1,12 @@
 """Taking turns: among this worker's own tasks first, then among workers through the store."""
 
-import time
-from collections import deque
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
-from scrapy.utils.asyncio import sleep
+from contextlib import asynccontextmanager, suppress
+from weakref import WeakValueDictionary
 
 from canonbot.errors import StoreError
 from canonbot.stores.base import Store
-from canonbot.waiting import Event
 
 PATIENCE = 120.0
 """Seconds to wait for a turn. Going on without one can repeat a content, but not lose it."""
@@ -23,29 +20,34 @@ class Claims:
         self._store = store
         self._prefix = f"{run}:"
         self._owner = owner
-        self._queues: dict[str, deque[Event]] = {}
-        self._held: set[str] = set()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        """A lock lasts while a task holds it or waits for it."""
+        self._held: dict[str, asyncio.Lock] = {}
 
     async def take(self, name: str) -> bool:
         """Wait for the claim. Return whether it was had, and so must be released."""
-        queue = self._queues.get(name)
-        if queue is None:
-            self._queues[name] = deque()
-        else:
-            turn = Event()
-            queue.append(turn)
-            if not await turn.wait(PATIENCE):
-                queue.remove(turn)
-                return False
+        lock = self._locks.setdefault(name, asyncio.Lock())
         try:
-            if await self._store.claim(self._prefix + name, self._owner) or await self._poll(name):
-                self._held.add(name)
-                return True
-        except BaseException:
-            self._hand_on(name)
-            raise
-        self._hand_on(name)
-        return False
+            await _acquire(lock)
+        except TimeoutError:
+            return False
+        try:
+            if await self._take_in_store(name):
+                self._held[name] = lock
+        finally:
+            if name not in self._held:
+                lock.release()
+        return name in self._held
+
+    async def _take_in_store(self, name: str) -> bool:
+        waited, pause = 0.0, _FIRST_POLL
+        while not await self._store.claim(self._prefix + name, self._owner):
+            if waited > PATIENCE:
+                return False
+            await asyncio.sleep(pause)
+            waited += pause
+            pause = min(pause * 1.5, _LAST_POLL)
+        return True
 
     @asynccontextmanager
     async def holding(self, name: str) -> AsyncIterator[None]:
@@ -56,34 +58,23 @@ class Claims:
             if is_held:
                 await self.release(name)
 
-    async def _poll(self, name: str) -> bool:
-        deadline, pause = time.monotonic() + PATIENCE, _FIRST_POLL
-        while time.monotonic() < deadline:
-            await sleep(pause)
-            if await self._store.claim(self._prefix + name, self._owner):
-                return True
-            pause = min(pause * 1.5, _LAST_POLL)
-        return False
-
     async def release(self, name: str) -> None:
-        self._held.discard(name)
+        lock = self._held.pop(name)
         try:
-            await self._store.release(self._prefix + name, self._owner)
-        except StoreError:
-            pass  # its lease will run out
+            with suppress(StoreError):  # its lease will run out
+                await self._store.release(self._prefix + name, self._owner)
         finally:
-            self._hand_on(name)
-
-    def _hand_on(self, name: str) -> None:
-        queue = self._queues[name]
-        if queue:
-            queue.popleft().set()
-        else:
-            del self._queues[name]
+            lock.release()
 
     async def renew(self) -> None:
         for name in list(self._held):
             if name in self._held:
                 await self._store.claim(self._prefix + name, self._owner)
-                if name not in self._queues:  # released meanwhile: do not leave it claimed
+                if name not in self._locks:  # released meanwhile: do not leave it claimed
                     await self._store.release(self._prefix + name, self._owner)
+
+
+async def _acquire(lock: asyncio.Lock) -> None:
+    """Most locks are free, and a timer costs more than taking one."""
+    async with asyncio.timeout(PATIENCE if lock.locked() else None):
+        await lock.acquire()

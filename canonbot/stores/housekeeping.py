@@ -46,46 +46,47 @@ async def compact_spool(state: State, workers: WorkerRegistry) -> None:
     free little, so a short run does not copy a large spool.
     """
     store = state.store
-    if not await store.has_other_bodies() or await workers.other_runs_are_open():
+    if workers.me.is_dry or not await store.has_other_bodies():
         return
-    if workers.me.is_dry:
+    if await workers.other_runs_are_open():
         return
     oldest = time.time() - _KEPT_UNSEEN
     needed = freed = 0
-    async for pages, _ in _pages_of_earlier_runs(state):
-        if any(page.fetched_at > oldest for page in pages):
-            needed += 1
-        else:
+    async for page, _ in _pages_with_bodies(state):
+        # A page with a body of this run has left its old one behind.
+        if page.spooled.startswith(store.spool_tag) or page.fetched_at <= oldest:
             freed += 1
+        else:
+            needed += 1
     if needed > freed * _COPIED_FOR_ONE_FREED:
         return
     moved: dict[str, str] = {}  # several rows may share a body
-    async for pages, save in _pages_of_earlier_runs(state):
-        for page in pages:
-            if page.spooled not in moved:
-                body = await store.unspool(page.spooled) if page.fetched_at > oldest else None
-                moved[page.spooled] = await store.spool(body) if body else ""
-            page.spooled = moved[page.spooled]
-        if pages:
-            await save()
+    async for page, save in _pages_with_bodies(state):
+        if page.spooled.startswith(store.spool_tag):
+            continue
+        if page.spooled not in moved:
+            body = await store.unspool(page.spooled) if page.fetched_at > oldest else None
+            moved[page.spooled] = await store.spool(body) if body else ""
+        page.spooled = moved[page.spooled]
+        await save()
     await store.flush()
     await store.discard_other_bodies()
 
 
-async def _pages_of_earlier_runs(
+async def _pages_with_bodies(
     state: State,
-) -> AsyncIterator[tuple[list[Page], Callable[[], Awaitable[None]]]]:
-    """For each row: its pages with a body, unless this run has newer ones; and a way to save it."""
+) -> AsyncIterator[tuple[Page, Callable[[], Awaitable[None]]]]:
+    """Those in the tables that outlast a run, each with a way to save its row."""
     async for replies in state.replies.batches():
         for key, reply in replies:
-            is_old = reply.page.spooled and not reply.page.spooled.startswith(state.store.spool_tag)
-            yield [reply.page] if is_old else [], partial(state.replies.put, key, reply)
+            if reply.page.spooled:
+                yield reply.page, partial(state.replies.put, key, reply)
     for table in await _records_of_each_spider(state):
         async for records in table.batches():
             for key, record in records:
-                pages = [v.page for v in record.versions if v.run != state.id and v.page.spooled]
-                if pages:
-                    yield pages, partial(table.put, key, record)
+                for version in record.versions:
+                    if version.page.spooled:
+                        yield version.page, partial(table.put, key, record)
 
 
 async def _records_of_each_spider(state: State) -> list[Table[Record]]:

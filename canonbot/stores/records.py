@@ -37,6 +37,10 @@ class Run(Struct):
     lists_changes: bool = False
     """It follows a run that it can be compared with."""
 
+    def is_paused(self, last: "Worker") -> bool:
+        """Whether it may go on after its latest worker."""
+        return self.resumable and last.ended != "finished"
+
 
 class Worker(Struct):
     """One process, from its start to its end. A resumed crawl is a new worker in the same run."""

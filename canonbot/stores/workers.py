@@ -2,10 +2,11 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from canonbot.config import Config
 from canonbot.stores.base import LEASE
+from canonbot.stores.claims import Claims
 from canonbot.stores.records import Run, Worker
 from canonbot.stores.state import State
 
@@ -43,9 +44,10 @@ class WorkerRegistry:
     def __init__(
         self, state: State, on_count: Callable[[str, int], None] | None = None, is_dry: bool = False
     ) -> None:
-        self._state = state
+        self.state = state
         self._on_count = on_count
         self.me = Worker(secrets.token_hex(6), state.id, time.time(), is_dry=is_dry)
+        self.claims = Claims(state.store, state.id, self.me.id)
         self._known: dict[str, Worker] = {}
 
     def count(self, name: str, amount: int = 1) -> None:
@@ -59,11 +61,11 @@ class WorkerRegistry:
 
     def is_running(self, worker: Worker) -> bool:
         recently = time.time() - worker.seen_at < LEASE
-        return self._state.store.shared and not worker.ended and recently
+        return self.state.store.shared and not worker.ended and recently
 
     async def join(self) -> list[Worker]:
         """Enter the run, and return the workers that it has had before."""
-        state = self._state
+        state = self.state
         run = await state.runs.get(state.id)
         if run is not None:
             state.run.started_at = run.started_at
@@ -74,9 +76,9 @@ class WorkerRegistry:
 
     async def save(self) -> None:
         self.me.seen_at = time.time()
-        await self._state.runs.put(self._state.id, self._state.run)
-        await self._state.workers.put(self.me.id, self.me)
-        await self._state.store.flush()
+        await self.state.runs.put(self.state.id, self.state.run)
+        await self.state.workers.put(self.me.id, self.me)
+        await self.state.store.flush()
 
     async def leave(self, reason: str, clean: bool) -> None:
         self.me.ended, self.me.clean = reason, clean
@@ -88,7 +90,7 @@ class WorkerRegistry:
             return True
         worker = self._known.get(worker_id)
         if worker is None or not (worker.ended or self.is_running(worker)):
-            worker = await self._state.workers.get(worker_id)
+            worker = await self.state.workers.get(worker_id)
             if worker is None:
                 return False
             self._known[worker_id] = worker
@@ -96,7 +98,7 @@ class WorkerRegistry:
 
     async def follows_a_clean_run(self) -> bool:
         """Whether a worker of another run of this spider has stopped cleanly."""
-        state = self._state
+        state = self.state
         runs = await state.runs.everything()
         others = {key for key, run in runs.items() if run.spider == state.run.spider} - {state.id}
         workers = (await state.workers.everything()).values()
@@ -104,7 +106,7 @@ class WorkerRegistry:
 
     async def is_last_of_a_whole_run(self) -> bool:
         """Whether this worker has no request left, nor has any other, and none has failed."""
-        workers = (await self._state.workers.everything()).values()
+        workers = (await self.state.workers.everything()).values()
         others = (w for w in workers if w.run == self.me.run and w.id != self.me.id)
         return self.me.drained and all(
             w.clean or (w.drained and self.is_running(w)) for w in others
@@ -112,26 +114,26 @@ class WorkerRegistry:
 
     async def other_runs_are_open(self) -> bool:
         """Whether another worker is running, or another run is paused."""
-        workers = (await self._state.workers.everything()).values()
-        last = {worker.run: worker for worker in sorted(workers, key=lambda w: w.seen_at)}
-        runs = await self._state.runs.everything()
-        return any(self.is_running(w) for w in workers if w.id != self.me.id) or any(
-            run.resumable
-            and key != self._state.id
-            and key in last
-            and last[key].ended != "finished"
-            for key, run in runs.items()
-        )
+        workers = await self.state.workers.everything()
+        workers.pop(self.me.id, None)
+        if any(map(self.is_running, workers.values())):
+            return True
+        return any(run.is_paused(last) for run, last in await self._other_runs(workers.values()))
 
     async def _forget_old_runs(self) -> None:
-        state = self._state
-        last = {w.run: w for w in sorted(self._known.values(), key=lambda w: w.seen_at)}
         running = {worker.run for worker in self._known.values() if self.is_running(worker)}
         ended = [
             run
-            for key, run in (await state.runs.everything()).items()
-            if run.spider == state.run.spider and key != state.id and key not in running
-            if key in last and (last[key].ended == "finished" or not run.resumable)
+            for run, last in await self._other_runs(self._known.values())
+            if run.spider == self.state.run.spider
+            if last.run not in running and not run.is_paused(last)
         ]
         for run in sorted(ended, key=lambda run: run.started_at, reverse=True)[RUNS_KEPT:]:
-            await State(state.store, run).forget_run()
+            await State(self.state.store, run).forget_run()
+
+    async def _other_runs(self, workers: Iterable[Worker]) -> list[tuple[Run, Worker]]:
+        """Each with the latest of its workers."""
+        last = {worker.run: worker for worker in sorted(workers, key=lambda w: w.seen_at)}
+        last.pop(self.state.id, None)
+        runs = await self.state.runs.everything()
+        return [(runs[key], last[key]) for key in runs.keys() & last.keys()]

@@ -63,7 +63,7 @@ def dedupe(args: Namespace) -> int:
     with ExitStack() as cleanup:
         state, folder = open_run(config, spider.name, None, cleanup)
         p = RunParts(state, config, has_items=False)
-        run = ArchiveRun(state, p.workers, p.pages, p.measurer, p.cases, p.learner, p.faults)
+        run = ArchiveRun(state, p.workers, p.pages, p.measurer, p.cases, p.faults)
         asyncio.run(upgrade(state, config))
         asyncio.run(run.run(args.archives, advance))
         progress.clear()

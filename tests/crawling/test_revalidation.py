@@ -10,7 +10,7 @@ import pytest
 from scrapy import Request
 from scrapy.spiders import SitemapSpider
 
-from canonbot.crawling.trust import RUNS_BETWEEN_CHECKS
+from canonbot.extras.revalidation.trust import RUNS_BETWEEN_CHECKS
 from canonbot.reports.summary import summarise
 from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import AT_ONCE, Lister, Nightly, rows
@@ -177,14 +177,13 @@ def test_a_lastmod_of_today_vouches_for_nothing(web, tmp_path):
     assert (numbers(nightly), spared(nightly), stat(nightly, "lies")) == ([11], 0, 0)
 
 
-def test_with_both_off_the_summary_says_what_they_would_save(web, tmp_path):
+def test_with_both_off_no_reply_is_stored(web, tmp_path, setting):
     nightly = Nightly(web, str(tmp_path / "state"), Priced)
-    for repriced in ((), (3,)):
-        nightly.crawl(shop(repriced=repriced))
-    summary = summarise(nightly.result.summary)
-    for name in ("REVALIDATE", "TRUST_LASTMOD"):
-        assert f"CANONBOT_{name} would have saved up to 19 downloads" in summary
-    assert nightly.result.requests == 21
+    nightly.crawl(shop())
+    nightly.crawl(shop(), **setting)
+    assert spared(nightly) == 0
+    nightly.crawl(shop(), **setting)
+    assert spared(nightly) >= 15
 
 
 class Shaped(Follower):

@@ -10,8 +10,8 @@ import pytest
 from scrapy.exceptions import DropItem
 from scrapy.settings import Settings
 
-from canonbot import SettingError
 from canonbot.config import Config
+from canonbot.errors import SettingError
 from canonbot.reports.summary import summarise
 from canonbot.tools.explain import explain
 from tests.harness import IN_ORDER, Follower

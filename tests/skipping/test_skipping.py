@@ -4,14 +4,15 @@ import json
 
 import pytest
 
-from canonbot import SettingError
-from canonbot.skipping.rules import read_rules
+from canonbot.crawling.startup import read_rules
+from canonbot.errors import SettingError
 from tests.harness import BREADTH_FIRST, IN_ORDER, Follower, every_content
 from testsite.site import Site, html, links, prose, redirect
 from testsite.sites import blog, shop, turncoat
 from testsite.sites.template import article, page
 
 SKIP = {"CANONBOT_SKIP_DOWNLOADS": True}
+DRY_RUN = {"CANONBOT_DROP": False}
 # Scrapy 2.16 holds each response for 0.1 s. A small site with no latency is fetched in that time,
 # before any rule can be learned.
 LATENCY = 0.03
@@ -61,37 +62,30 @@ def test_copies_wait_for_their_targets_only_if_the_spider_asked_for_those(web, i
         assert list(site.hits).index("/last") > list(site.hits).index("/p/59")
 
 
-def test_skipping_is_off_by_default_and_the_saving_is_estimated(web):
-    site = shop(60)
+def test_by_default_nothing_is_skipped_or_learned(web):
+    site = aliased("/a/{n}", "/a/{n}/")
     result = web.crawl(site)
     assert site.hits.keys() > site.routes.keys()
+    assert not result.rules and "downloads/avoidable" not in result.summary["counts"]
+
+
+def test_a_dry_run_learns_rules_and_counts_what_they_would_skip(web):
+    site = shop(60)
+    result = web.crawl(site, **SKIP, **DRY_RUN)
+    assert site.hits.keys() > site.routes.keys()
+    assert len(active(result)) == 4
     assert 150 < result.summary["counts"]["downloads/avoidable"] <= 240
 
 
-def runs_of_aliases():
-    """Each kind of alias comes in one short run, before the pages that it declares."""
-    site = Site()
-    for query in ("?ref=home", "?from=mail&day=1", "?via=blog", ""):
-        for number in range(24):
-            path = f"/a/{number}"
-            site.add(path + query, page(article(f"T{number}"), path), f"T{number}")
-    return site
-
-
-@pytest.mark.parametrize(
-    ("make", "order"),
-    [
-        (lambda: shop(60), {}),
-        (blog, BREADTH_FIRST),
-        (runs_of_aliases, {}),
-        (runs_of_aliases, BREADTH_FIRST),
-    ],
-)
-def test_the_estimate_is_within_a_factor_of_two_of_the_saving(web, make, order):
-    plain, skipping = web.crawl(make(), **order), web.crawl(make(), **SKIP, **order)
-    saved = plain.requests - skipping.requests
-    slack = 3 if make is runs_of_aliases else 0  # it saves so few that timing decides the ratio
-    assert saved / 2 - slack <= plain.stats["canonbot/downloads/avoidable"] <= saved * 2 + slack
+def test_a_rules_file_alone_is_tested_and_nothing_is_learned_or_skipped(web, tmp_path):
+    site = web.serve(aliased("/a/{n}", "/a/{n}/", count=20))
+    for order in ("up", "down"):
+        site.add(f"/top?sort={order}", page(article(order)), order)
+    rule = {"site": site.origin.removeprefix("http://"), "path": "/top", "idle": {"sort": "*"}}
+    (path := tmp_path / "rules.json").write_text(json.dumps({"rules": [rule]}))
+    result = web.crawl(site, CANONBOT_RULES=str(path))
+    assert site.hits.keys() > site.routes.keys()
+    assert [rule["status"] for rule in result.rules] == ["revoked"]
 
 
 def test_a_callback_that_raises_does_not_hold_up_the_next_batch(web):
@@ -253,7 +247,7 @@ def test_a_skip_calls_no_errback_and_needs_a_twin_that_was_really_fetched(web):
 
 def test_rules_can_be_edited_and_loaded_into_the_next_crawl(web, tmp_path):
     site = aliased("/a/{n}", "/a/{n}/", "/a/{n}?x=1")
-    rules = [rule for rule in web.crawl(site).rules if "same_as" in rule]
+    rules = [rule for rule in web.crawl(site, **DRY_RUN).rules if "same_as" in rule]
     assert rules[0]["evidence"]["pairs"] >= 8
     path = tmp_path / "rules.json"
     path.write_text(json.dumps({"rules": rules}, indent=1).replace("\n", "\r\n"), "utf-8-sig")

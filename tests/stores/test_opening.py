@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from canonbot import CanonbotError, SettingError, StoreError
 from canonbot.config import Config
 from canonbot.crawling.startup import open_run
+from canonbot.errors import CanonbotError, SettingError, StoreError
 from canonbot.stores import open_store
 from tests.stores.test_stores import used_file
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 from redis import Redis
 
-from canonbot import StoreError
+from canonbot.errors import StoreError
 from canonbot.stores import open_store
 from tests.harness import IN_ORDER, free_port, wait_until
 from tests.stores.test_stores import with_store

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from canonbot import SettingError, StoreError
+from canonbot.errors import SettingError, StoreError
 from canonbot.stores import open_store
 from canonbot.stores.claims import Claims
 from tests.harness import free_port

@@ -1,11 +1,12 @@
 """Keeping ``CONCURRENT_REQUESTS``. The engine checks it only for requests from the scheduler."""
 
+from asyncio import Event, wait_for
+from contextlib import suppress
 from weakref import WeakSet
 
 from scrapy import Request
 
 from canonbot.crawling.own_requests.sent import OWN
-from canonbot.waiting import Event
 
 _RECHECK_SECONDS = 0.5
 
@@ -21,7 +22,8 @@ class ConcurrencyGate:
 
     async def enter(self, request: Request) -> None:
         while self._is_full(request):
-            await self._freed.wait(_RECHECK_SECONDS)
+            with suppress(TimeoutError):
+                await wait_for(self._freed.wait(), _RECHECK_SECONDS)
         self._downloading.add(request)
 
     def _is_full(self, request: Request) -> bool:

@@ -1,5 +1,6 @@
 """Settling the records that a finished run missed. Time and a brake decide what is gone."""
 
+import asyncio
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping
@@ -17,7 +18,6 @@ from canonbot.matching.investigator import Investigator
 from canonbot.matching.ports import Fetcher
 from canonbot.reports.text import plural
 from canonbot.stores.records import GONE, Doubt, Record, Standing
-from canonbot.waiting import each_of
 
 _MANY = 10
 _ASKED_AT_ONCE = 8
@@ -53,12 +53,22 @@ class Deleter:
         await links.find()
         inquiry = Inquiry(self._book, self._investigator, links, self._fetchers)
 
-        async def ask(record_id: str) -> Miss:
-            return await inquiry.miss_of(record_id, await self._record(record_id))
-
         for site, ids in self._missed.items():
-            misses = await each_of(ask, ids, _ASKED_AT_ONCE)
-            await self._settle_site(site, dict(zip(ids, misses, strict=True)))
+            await self._settle_site(site, await self._ask_about(ids, inquiry))
+
+    async def _ask_about(self, ids: list[str], inquiry: Inquiry) -> dict[str, Miss]:
+        """A few at a time. If any raises, so does this, once all have ended."""
+        misses: dict[str, Miss] = {}
+        waiting = iter(ids)
+
+        async def ask_in_turn() -> None:
+            for record_id in waiting:
+                misses[record_id] = await inquiry.miss_of(record_id, await self._record(record_id))
+
+        tasks = [asyncio.create_task(ask_in_turn()) for _ in range(_ASKED_AT_ONCE)]
+        await asyncio.wait(tasks)
+        await asyncio.gather(*tasks)
+        return {record_id: misses[record_id] for record_id in ids}
 
     async def _record(self, record_id: str) -> Record:
         record = await self._state.records.get(record_id)

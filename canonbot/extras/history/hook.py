@@ -16,7 +16,7 @@ from canonbot.core.pages import Page
 from canonbot.core.sitemaps import may_list_pages
 from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import HEADERS
-from canonbot.crawling.idle import BeforeClosing
+from canonbot.crawling.extra import Extra
 from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import is_exempt
 from canonbot.dedupe.sources import Source
@@ -24,6 +24,7 @@ from canonbot.extras.history.addresses import OldAddresses
 from canonbot.extras.history.book import Book
 from canonbot.extras.history.deleting import Deleter
 from canonbot.extras.history.delivering import Decider
+from canonbot.extras.history.idle import BeforeClosing
 from canonbot.extras.history.misses import has_failed
 from canonbot.extras.history.notices import NoticeWatch
 from canonbot.extras.history.page import RecordsOfPage
@@ -36,7 +37,7 @@ from canonbot.wiring import CrawlParts, parts_of
 _FETCHERS = 1_000
 
 
-class HistoryMiddleware:
+class HistoryMiddleware(Extra):
     """As a downloader middleware, it notes the requests that fail and the sitemaps that come."""
 
     def __init__(self, crawler: Crawler, parts: CrawlParts) -> None:
@@ -50,8 +51,8 @@ class HistoryMiddleware:
         self._failures: dict[str, str] = {}
         self._requests: Counter[str] = Counter()
         """The spider's, by site."""
-        self.is_stopped = False
-        parts.flow.history = parts.lifecycle.history = self
+        parts.extras.append(self)
+        parts.flow.history = self
         parts.faults.on_store_failure = self.stop
 
     @classmethod
@@ -129,7 +130,6 @@ class HistoryMiddleware:
         )
 
     def stop(self) -> None:
-        self.is_stopped = True
         closing = self._crawler.engine.close_spider_async(
             reason="canonbot_state_failed", error=True
         )
@@ -139,7 +139,10 @@ class HistoryMiddleware:
         """Of workers that end together, the last to run out of requests settles the misses."""
         parts = self._parts
         with parts.faults.guard_step("looking for records that are gone"):
-            if await parts.trust.fetch_after_all() or not parts.config.gone_after:
+            for extra in parts.extras:
+                if await extra.ask_again():
+                    return
+            if not parts.config.gone_after:
                 return
             await parts.matcher.catch_up()
             await parts.state.failed.put_many(self._failures)
@@ -169,7 +172,7 @@ class HistoryMiddleware:
             workers.count(f"warnings/field_emptied/{name}")
 
     async def commit(self) -> None:
-        if self._parts.config.drop and not self.is_stopped:
+        if self._parts.config.drop and not self._parts.faults.has_stopped_the_crawl:
             notes = {"id fields": json.dumps(sorted(self._watch.id_fields.from_site))}
             async with self._parts.claims.holding("records"):
                 await self._book.commit(notes)

@@ -21,7 +21,6 @@ from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.measurer import FetchOutcome, FetchSeries, NoiseMeasurer
 from canonbot.matching.repository import PageRepository
 from canonbot.reports.text import plural
-from canonbot.skipping.learning import RuleLearner
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
 from canonbot.tools.archives.aliases import MAX_ALIASES, noise_between_aliases
@@ -46,7 +45,6 @@ class ArchiveRun:
     _pages: PageRepository
     _measurer: NoiseMeasurer
     _cases: CaseBuilder
-    _learner: RuleLearner
     _faults: Faults
 
     def __post_init__(self) -> None:
@@ -185,7 +183,7 @@ class ArchiveRun:
         is_its_body = page.has_blocks and page.body == digest_bytes(reply.body)
         if is_its_body and await self._pages.body_of(page) is None:
             await self._pages.record(page, reply.body)  # the spool has moved on since
-        await self._learner.learn(await self._cases.judge(page, None), None)
+        await self._cases.judge(page, None)
 
 
 def _is_whole(page: Page) -> bool:

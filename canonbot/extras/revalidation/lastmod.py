@@ -29,8 +29,8 @@ def has_passed(lastmod: str, fetched_at: float) -> bool:
     >>> noon = datetime(2026, 3, 1, 12, tzinfo=timezone.utc).timestamp()
     >>> [has_passed(text, noon) for text in ("2026-02-27", "2026-03-01", "2026-03-01T11:00Z", "x")]
     [True, False, True, False]
-    >>> has_passed("2026-03-01T00:00:00+00:00", noon)
-    False
+    >>> has_passed("2026-03-01T00:00:00+00:00", noon), has_passed("", noon)
+    (False, False)
     """
     return latest_moment(lastmod) <= fetched_at
 

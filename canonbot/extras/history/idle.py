@@ -1,5 +1,6 @@
 """Doing work when the spider has run out of requests, while downloads and pipelines still work."""
 
+from asyncio import Event
 from collections.abc import Awaitable, Callable
 
 from scrapy import signals
@@ -7,8 +8,6 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, DontCloseSpider
 from scrapy.utils.asyncio import sleep
 from scrapy.utils.defer import deferred_from_coro
-
-from canonbot.waiting import Event
 
 
 class BeforeClosing:
@@ -37,7 +36,7 @@ class BeforeClosing:
     def _spider_idle(self) -> None:
         if self._is_asking:
             return
-        if self._ended.happened:
+        if self._ended.is_set():
             self._ended = Event()
             deferred_from_coro(self._work_and_close())
         raise DontCloseSpider

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter, deque
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 from canonbot.core.digests import digest
@@ -17,12 +16,9 @@ from canonbot.core.urlrules.rules import (
     normal_form,
     user_rules,
 )
-from canonbot.core.urlrules.rulesfile import parse_rules
 from canonbot.core.urls import Address, Ignored, site_of, url_key
-from canonbot.errors import SettingError
 from canonbot.matching.notices import MIN_ADDRESSES, Notices
 from canonbot.matching.ports import Count
-from canonbot.skipping.batches import CopyShapes
 from canonbot.stores.records import FetchedPage
 from canonbot.stores.state import State
 
@@ -47,19 +43,11 @@ class _Recent(NamedTuple):
     rendered: bool
 
 
-def read_rules(path: str) -> list[RuleRecord]:
-    try:
-        return parse_rules(Path(path).expanduser().read_bytes(), path)
-    except OSError as error:
-        raise SettingError(f"CANONBOT_RULES: cannot read {path} ({error.strerror}).") from None
-
-
 class UrlRules:
     def __init__(self, state: State, ignored: Ignored, count: Count) -> None:
         self._state = state
         self._ignored = ignored
         self.count = count
-        self.skipping = state.run.skipping
         self.known: set[Rule] = set()
         """Rules that need no more evidence, whether they hold or not."""
         self._records: dict[Rule, RuleRecord] = {}
@@ -67,7 +55,6 @@ class UrlRules:
         self._lately: deque[_Recent] = deque(maxlen=_RECENT_PAGES)
         self._unchecked: dict[Rule, int] = {}
         self.notices = Notices()
-        self.copy_shapes = CopyShapes()
         self.withdrawn: deque[Rule | str] = deque()
         """Revoked rules, and contents that proved to be notices, whose skips must be undone."""
 
@@ -103,8 +90,7 @@ class UrlRules:
             await self._state.fetched.put_many(
                 {self.form_of(p.key, p.callback_key, p.rendered): p.fetched for p in recent}
             )
-        if self.skipping:
-            self.withdrawn += (record.rule for record in records if record.status == REVOKED)
+        self.withdrawn += (record.rule for record in records if record.status == REVOKED)
 
     def _recount_notices(self, pages: list[_Recent]) -> None:
         """Other rules keep other addresses apart."""
@@ -127,7 +113,7 @@ class UrlRules:
         return self.notices.add(group, shape, address)
 
     def rules_for(self, key: str) -> tuple[Rule, ...]:
-        rules = self._active.get(site_of(key), []) if self._active else []
+        rules = self._active.get(site_of(key), [])
         if not self._ignored:
             return tuple(rules)
         own = user_rules(key, self._ignored)
@@ -137,7 +123,7 @@ class UrlRules:
         return rule not in self._records or self._records[rule].status == ACTIVE
 
     def covers(self, key: str) -> bool:
-        return bool(self._ignored) or (bool(self._active) and site_of(key) in self._active)
+        return bool(self._ignored) or site_of(key) in self._active
 
     def equates(self, key: str, other: str) -> list[Rule] | None:
         """The rules by which two addresses are one, if they are."""
@@ -155,6 +141,12 @@ class UrlRules:
         rules = self.equates(key, url_key(fetched.url))
         return RuleMatch(fetched, rules) if rules else None
 
+    def still_holds(self, match: RuleMatch) -> bool:
+        """No rule of it has been revoked, and the fetched page has not proved to be a notice."""
+        if self.notices.is_notice(match.fetched.group):
+            return False
+        return all(map(self.is_active, match.rules))
+
     def wants_sample(self, rules: list[Rule]) -> bool:
         """Count a match of these rules, and say whether it should be fetched as a check."""
         for rule in rules:  # a new rule starts half way to its first check
@@ -171,7 +163,7 @@ class UrlRules:
         self._lately.append(_Recent(page.key, fetched, callback, page.rendered))
         if not self.covers(page.key):
             return None
-        if self._shows_a_notice(page.key, fetched.group) and self.skipping:
+        if self._shows_a_notice(page.key, fetched.group):
             self.withdrawn.append(self.notices.content_of(fetched.group))
         form = self.form_of(page.key, callback, page.rendered)
         match = await self.match(page.key, form)

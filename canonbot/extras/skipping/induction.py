@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from canonbot.core.urlrules.records import ACTIVE, RuleRecord
 from canonbot.core.urlrules.rules import ANY, Rule
 from canonbot.core.urls import Address, Param, site_of
 from canonbot.core.words import has_digit
-from canonbot.skipping.evidence import AgreeingPair, RuleEvidence
+from canonbot.extras.skipping.evidence import AgreeingPair, RuleEvidence
 
 _WINDOW = 20_000
 _MEMBERS = 6
@@ -31,13 +32,6 @@ class Proposal:
     """Its value for what the rule removes."""
     any_value: bool
     """The rule removes that whatever its value."""
-
-
-@dataclass(frozen=True)
-class SettledRule:
-    rule: Rule
-    tally: RuleEvidence
-    counter_example: tuple[str, str] | None
 
 
 class ItemClass(NamedTuple):
@@ -81,9 +75,10 @@ class Induction:
         items: ItemClass | None,
         partners: tuple[str, ...] = (),
         was_read: bool = True,
-    ) -> list[SettledRule]:
-        """Note a fetched page. ``partners`` are known to agree with it, beside its group.
+    ) -> list[RuleRecord]:
+        """Note a fetched page, and return the rules that it completes the proof of.
 
+        ``partners`` are known to agree with it, beside its group.
         A page whose ``items`` are not known can refute a rule, but cannot support one. One that
         the spider has not read may be given the class of a page with the very same bytes.
         """
@@ -97,19 +92,29 @@ class Induction:
         if items is None or not (members or partners):
             return []
         content = self._content_name(self.content_of(group))
-        outcomes = []
+        proven: list[RuleRecord] = []
         for other in dict.fromkeys((*members, *partners)):
             both_read = was_read and members.get(other, True)
             for proposal in proposals(key, other):
-                if proposal.rule in self.settled:
-                    continue
-                pair = AgreeingPair(
-                    key, content, tuple(proposal.open.values()), proposal.removed, both_read
-                )
-                tally = self._tallies.setdefault(proposal.rule, RuleEvidence(proposal.any_value))
-                if tally.add(pair, other, tool_moment):
-                    outcomes.append(self._settle(proposal.rule))
-        return outcomes
+                opened = tuple(proposal.open.values())
+                pair = AgreeingPair(key, content, opened, proposal.removed, both_read)
+                proven += self._add_pair(proposal, pair, other, tool_moment)
+        return proven
+
+    def _add_pair(
+        self, proposal: Proposal, pair: AgreeingPair, other: str, tool_moment: int | None
+    ) -> Iterator[RuleRecord]:
+        """Yields the rule if the pair makes its evidence enough, and nothing refutes it."""
+        rule = proposal.rule
+        if rule in self.settled:
+            return
+        tally = self._tallies.setdefault(rule, RuleEvidence(proposal.any_value))
+        if not tally.add(pair, other, tool_moment):
+            return
+        self.settled.add(rule)
+        del self._tallies[rule]
+        if not self._has_counter_example(rule):
+            yield RuleRecord(rule, ACTIVE, "learned", tally.pairs, tally.examples)
 
     def _tool_moment(self, key: str, group: str, is_tool: bool) -> int | None:
         """For a tool page, how many contents its path has served. Any other page adds its own."""
@@ -124,11 +129,8 @@ class Induction:
             self._served[path] = self._served.get(path, 0) + 1
         return None
 
-    def _settle(self, rule: Rule) -> SettledRule:
-        self.settled.add(rule)
-        return SettledRule(rule, self._tallies.pop(rule), self._counter_example(rule))
-
-    def _counter_example(self, rule: Rule) -> tuple[str, str] | None:
+    def _has_counter_example(self, rule: Rule) -> bool:
+        """Whether it equates two recent pages with different contents, or with different items."""
         first: dict[Address, tuple[str, str]] = {}
         first_items: dict[tuple[Address, str, str], tuple[str, ItemClass]] = {}
         for key, group, items in self.window:
@@ -137,13 +139,13 @@ class Induction:
                 form = rule.apply(address) or address
                 other, its_content = first.setdefault(form, (key, content))
                 if its_content != content and other != key:
-                    return other, key
+                    return True
                 if items is not None:
                     alike = (form, group, items.callback)
                     other, its_items = first_items.setdefault(alike, (key, items))
                     if its_items != items and other != key:
-                        return other, key
-        return None
+                        return True
+        return False
 
 
 def proposals(key: str, other: str) -> Iterator[Proposal]:

@@ -2,17 +2,16 @@
 
 from cachetools import LRUCache
 
+from canonbot.config import Config
 from canonbot.core.pages import Page
-from canonbot.core.urlrules.records import ACTIVE, RuleRecord
 from canonbot.core.urls import url_key
+from canonbot.extras.skipping.induction import Induction, ItemClass
+from canonbot.extras.skipping.rules import UrlRules
+from canonbot.extras.skipping.toolpages import ToolPages
 from canonbot.matching.cases import Judgement
 from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import PageItems
 from canonbot.matching.repository import PageRepository
-from canonbot.skipping.estimate import SavingEstimate
-from canonbot.skipping.induction import Induction, ItemClass
-from canonbot.skipping.rules import UrlRules
-from canonbot.skipping.toolpages import ToolPages
 from canonbot.stores.records import FetchedPage
 
 _GROUPS = 5_000
@@ -21,30 +20,18 @@ _ITEM_CLASSES = 4
 
 class RuleLearner:
     def __init__(
-        self,
-        rules: UrlRules,
-        pages: PageRepository,
-        noise: NoiseMeasurer,
-        compares_items: bool,
-        concurrency: int,
+        self, rules: UrlRules, pages: PageRepository, noise: NoiseMeasurer, config: Config
     ) -> None:
         self._rules = rules
-        self._compares_items = compares_items
+        self._config = config
         self._induction = Induction(rules.notices.content_of)
         self._induction.settled = rules.known
         self._tool_pages = ToolPages(pages, noise, self._induction)
-        self._estimate = None if rules.skipping else SavingEstimate(rules, rules.count, concurrency)
         self._firsts: LRUCache[tuple[str, str], list[Page]] = LRUCache(_GROUPS)
 
     async def learn(self, judgement: Judgement, items: PageItems | None) -> None:
         """Learn from a judged page. With its items, it may stand in for others from now on."""
         page, group = judgement.case.page, judgement.case.match.group
-        if self._estimate is not None:
-            self._estimate.note_page(
-                page, (t.page for t in judgement.targets if not t.page.for_spider)
-            )
-        else:
-            self._rules.copy_shapes.note(page, judgement.canonical)
         item_class = await self._class_of(page, group, items)
         for target in judgement.targets:
             if not target.page.for_spider:
@@ -63,19 +50,16 @@ class RuleLearner:
             return
         if items is not None:
             await self._test_rules(page, FetchedPage(page.url, group, not items.has_items), items)
+        if not self._config.learns_url_rules:
+            return
         was_read = items is not None
-        if not self._compares_items:
+        if not self._config.compares_items:
             item_class, was_read = ItemClass(), True
-        for found in self._induction.observe(page.key, group, item_class, partners, was_read):
-            if found.counter_example is None:
-                tally = found.tally
-                record = RuleRecord(found.rule, ACTIVE, "learned", tally.pairs, tally.examples)
-                await self._rules.add(record)
-                if self._estimate is not None:
-                    self._estimate.note_rule(record.rule)
+        for record in self._induction.observe(page.key, group, item_class, partners, was_read):
+            await self._rules.add(record)
 
     async def _class_of(self, page: Page, group: str, items: PageItems | None) -> ItemClass | None:
-        if items is None or not self._compares_items:
+        if items is None or not self._config.compares_items:
             return None
         if not items.has_items:
             return ItemClass(items.callback)
@@ -96,13 +80,13 @@ class RuleLearner:
             return
         if await self._differs(page, own, items, match.fetched):
             await self._rules.revoke(match.rules, (match.fetched.url, page.url))
-        elif self._estimate is not None:
-            self._estimate.note_match(page, match)
+        elif not self._config.drop and self._rules.still_holds(match):
+            self._rules.count("downloads/avoidable")
 
     async def _differs(
         self, page: Page, own: FetchedPage, items: PageItems, other: FetchedPage
     ) -> bool:
-        if self._compares_items:
+        if self._config.compares_items:
             address = Page(other.url, url_key(other.url), rendered=page.rendered)
             agree = await items.has_the_items_of(address, own.group == other.group)
             if agree is False or (other.no_items and items.has_items):

@@ -10,7 +10,8 @@ from scrapy.crawler import Crawler
 from canonbot.core.pages import Page
 from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import HEADERS
-from canonbot.crawling.storedrequests import restored_request, stored_request
+from canonbot.extras.revalidation.lastmod import latest_moment
+from canonbot.extras.storedrequests import restored_request, stored_request
 from canonbot.matching.ports import Count
 from canonbot.stores.state import State
 
@@ -32,19 +33,19 @@ _ADDED_ON_THE_WAY = ("download_slot", "download_latency", "download_timeout", "r
 class Trust:
     def __init__(self, crawler: Crawler, state: State, count: Count) -> None:
         self._crawler = crawler
-        self.state = state
-        self.count = count
+        self._state = state
+        self._count = count
         self._checked: Counter[str] = Counter()
         self._held: dict[str, Request] = {}
         """The spared requests that cannot be stored."""
         self._last: dict[str, str] = {}
         """For each site, the entry of the last request that was spared."""
         self._has_probed = False
-        self.redated: set[str] = set()
+        self._redated: set[str] = set()
         """The keys of the pages to which a second sitemap has given a later date."""
 
     async def holds(self, site: str, kind: str) -> bool:
-        lied_at = await self.state.distrust.get(f"{site} {kind}")
+        lied_at = await self._state.distrust.get(f"{site} {kind}")
         return lied_at is None or time.time() - lied_at > _DISTRUST_SECONDS
 
     def wants_check(self, site: str, turn: int) -> bool:
@@ -52,8 +53,19 @@ class Trust:
         if self._checked[site] >= _CHECKED_AT_FIRST and turn and len(self._held) < _MAX_HELD:
             return False
         self._checked[site] += 1
-        self.count("revalidation/checked")
+        self._count("revalidation/checked")
         return True
+
+    async def note_lastmods(self, lastmods: dict[str, str]) -> None:
+        """Of a page that two sitemaps list, the later date counts."""
+        keys, later = list(lastmods), {}
+        for key, known in zip(keys, await self._state.lastmods.get_many(keys), strict=True):
+            if known is None:
+                later[key] = lastmods[key]
+            elif latest_moment(lastmods[key]) > latest_moment(known):
+                later[key] = lastmods[key]
+                self._redated.add(key)
+        await self._state.lastmods.put_many(later)
 
     async def note_spared(self, request: Request, kind: str) -> None:
         """Keep the request as the spider made it, without what downloader middlewares added."""
@@ -66,7 +78,7 @@ class Trust:
         stored = stored_request(again, self._crawler.spider)
         if stored is None:
             self._held[entry] = again
-        await self.state.spared.put(entry, stored or "")
+        await self._state.spared.put(entry, stored or "")
 
     async def withdraw(self, page: Page, kind: str) -> None:
         if await self.holds(page.site, kind):
@@ -76,9 +88,9 @@ class Trust:
                 page.url,
                 _NAMES[kind],
             )
-        self.count("revalidation/lies")
-        await self.state.distrust.put(f"{page.site} {kind}", time.time())
-        await self.state.lies.put(page.key, _NAMES[kind])
+        self._count("revalidation/lies")
+        await self._state.distrust.put(f"{page.site} {kind}", time.time())
+        await self._state.lies.put(page.key, _NAMES[kind])
 
     async def fetch_after_all(self) -> bool:
         """When the spider is idle: ask again for what a lie spared. Return whether there is any.
@@ -88,24 +100,22 @@ class Trust:
         last = set() if self._has_probed else set(self._last.values())
         self._has_probed, has_asked = True, False
         holding: dict[tuple[str, str], bool] = {}
-        async for batch in self.state.spared.batches():
+        async for batch in self._state.spared.batches():
             for entry, stored in batch:
                 site, kind, url = entry.split(" ", 2)
                 if (site, kind) not in holding:
                     holding[site, kind] = await self.holds(site, kind)
-                is_redated = bool(self.redated) and url_key(url) in self.redated
-                is_due = entry in last or is_redated or not holding[site, kind]
-                # Of several workers, only one succeeds in deleting the entry.
-                if (
-                    is_due
-                    and (stored or entry in self._held)
-                    and await self.state.spared.delete(entry)
-                ):
-                    request = self._held.pop(entry, None)
-                    assert self._crawler.engine is not None
-                    self._crawler.engine.crawl(
-                        request or restored_request(stored, self._crawler.spider)
-                    )
-                    self.count("revalidation/fetched_after_all")
-                    has_asked = True
+                if entry in last or url_key(url) in self._redated or not holding[site, kind]:
+                    has_asked |= await self._ask_again(entry, stored)
         return has_asked
+
+    async def _ask_again(self, entry: str, stored: str) -> bool:
+        request = self._held.pop(entry, None)
+        if stored:
+            request = restored_request(stored, self._crawler.spider)
+        # Of several workers, only one succeeds in deleting the entry.
+        if request is None or not await self._state.spared.delete(entry):
+            return False
+        self._crawler.engine.crawl(request)
+        self._count("revalidation/fetched_after_all")
+        return True

@@ -9,10 +9,10 @@ from canonbot.core.content.blocks import BlockList
 from canonbot.core.pages import Page
 from canonbot.core.urlrules.toolpages import are_labels, stand_on, unexplained
 from canonbot.core.urls import Address, url_key
+from canonbot.extras.skipping.induction import Induction
 from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import PageItems
 from canonbot.matching.repository import PageRepository
-from canonbot.skipping.induction import Induction
 from canonbot.stores.records import FetchedPage
 
 _MAX_PARAMS = 5

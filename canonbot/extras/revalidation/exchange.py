@@ -1,0 +1,55 @@
+"""One request beside the stored reply of its URL."""
+
+from dataclasses import dataclass
+
+from scrapy.http import Headers
+
+from canonbot.core.digests import digest
+from canonbot.extras.revalidation.lastmod import has_passed
+from canonbot.stores.records import StoredReply
+
+CONDITIONS = {b"If-None-Match": b"Etag", b"If-Modified-Since": b"Last-Modified"}
+OF_THE_TRANSFER = (b"Content-Encoding", b"Content-Length", b"Transfer-Encoding")
+# These may differ from night to night and leave the reply as it is, unless it says otherwise.
+_INCIDENTAL = frozenset((b"Cookie", b"Referer", b"User-Agent", b"Proxy-Authorization"))
+
+
+@dataclass(eq=False)
+class Exchange:
+    """It lasts from the downloader to the end of the request's callback."""
+
+    headers: dict[bytes, list[bytes]]
+    """Of the request, before any condition is added."""
+    carried: str
+    lastmod: str
+    """Empty unless ``CANONBOT_TRUST_LASTMOD`` is on, and a sitemap has dated the page."""
+    stored: StoredReply | None = None
+    """Set if it answered a request like this one."""
+    body: bytes | None = None
+    """The stored one, while a conditional request is under way."""
+    spared_by: str = ""
+    size: int = 0
+
+    def terms(self, reply: Headers) -> str:
+        """Of all that may have shaped a reply: credentials, carried data, and what it varies by."""
+        vary = b",".join(reply.getlist(b"Vary")).title().replace(b" ", b"").split(b",")
+        if b"private" in b",".join(reply.getlist(b"Cache-Control")).lower():
+            vary.append(b"Cookie")
+        left_out = _INCIDENTAL.difference(vary)
+        named = (item for item in self.headers.items() if item[0] not in left_out)
+        return digest(self.carried, repr(sorted(named)))
+
+    def sitemap_vouches_for(self, stored: StoredReply) -> bool:
+        """The page has its old ``lastmod``, and was downloaded after that."""
+        return stored.lastmod == self.lastmod and has_passed(self.lastmod, stored.checked_at)
+
+
+def conditions_for(stored: StoredReply) -> dict[bytes, bytes]:
+    """The headers that ask whether the stored reply still holds."""
+    conditions = {}
+    for condition, name in CONDITIONS.items():
+        for value in Headers(stored.headers).getlist(name)[:1]:
+            # Apache adds "-gzip" to an ETag, and then does not know it again.
+            spellings = dict.fromkeys((value, value.replace(b'-gzip"', b'"')))
+            conditions[condition] = b", ".join(spellings)
+    return conditions

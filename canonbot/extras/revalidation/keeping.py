@@ -1,0 +1,103 @@
+"""Storing each page's reply for the next run, and checking it against the last run's."""
+
+import time
+from dataclasses import dataclass
+from itertools import count
+
+from scrapy.http import Headers, Response
+
+from canonbot.core.limits import MAX_BODY_SIZE
+from canonbot.core.pages import Page
+from canonbot.crawling.itemflow import Visit
+from canonbot.extras.revalidation.exchange import OF_THE_TRANSFER, Exchange
+from canonbot.extras.revalidation.trust import LASTMOD, RUNS_BETWEEN_CHECKS, VALIDATORS, Trust
+from canonbot.matching.investigator import Investigator
+from canonbot.matching.repository import PageRepository
+from canonbot.stores.records import StoredReply
+from canonbot.stores.state import State
+
+
+@dataclass(eq=False)
+class ReplyKeeper:
+    _state: State
+    _pages: PageRepository
+    _investigator: Investigator
+    _trust: Trust
+    _uses_validators: bool
+
+    def __post_init__(self) -> None:
+        self._turns = count()
+
+    async def keep(self, exchange: Exchange, visit: Visit) -> None:
+        response, page = visit.response, visit.source.page
+        is_a_plugins = not type(response).__module__.startswith("scrapy.http.")
+        is_from_http_cache = page.cached and not exchange.spared_by
+        if visit.source.is_notice or is_a_plugins or is_from_http_cache:
+            return
+        if exchange.stored is not None and not exchange.spared_by:
+            await self._check(exchange, exchange.stored, visit)
+        if _may_store(response, page):
+            await self._store(exchange, response, page)
+        else:
+            await self._state.replies.delete(page.key)
+
+    async def _check(self, exchange: Exchange, old: StoredReply, visit: Visit) -> None:
+        """A page was downloaded in full. Did what would have spared that tell the truth?"""
+        page = visit.source.page
+        if page.body == old.page.body:
+            return
+        vouchers = []
+        if self._uses_validators and _has_same_validator(visit.response, old):
+            vouchers.append(VALIDATORS)
+        if exchange.sitemap_vouches_for(old):
+            vouchers.append(LASTMOD)
+        for kind in vouchers:
+            evidence = await self._investigator.compare(page, old.page, visit.source.fetcher)
+            if visit.has_changed or evidence.change is not None:
+                await self._trust.withdraw(page, kind)
+
+    async def _store(self, exchange: Exchange, response: Response, page: Page) -> None:
+        if not page.spooled:
+            page.spooled = await self._pages.spool(response.body)
+        headers = Headers(response.headers)
+        for name in (*OF_THE_TRANSFER, b"Set-Cookie", b"Age"):
+            headers.pop(name, None)
+        new = StoredReply(page, dict(headers.items()), exchange.terms(headers), exchange.size)
+        new.lastmod, new.checked_at = exchange.lastmod, time.time()
+        old = exchange.stored
+        if old is None:
+            new.turn = next(self._turns) % RUNS_BETWEEN_CHECKS
+        else:
+            new.turn = (old.turn + 1) % RUNS_BETWEEN_CHECKS
+            if old.page.title != page.title:
+                new.lastmod = ""  # it may be a challenge, so the next run downloads it again
+            if exchange.spared_by == LASTMOD:
+                new.checked_at = old.checked_at
+        await self._state.replies.put(page.key, new)
+
+    async def note_outdated(self, old: Page) -> None:
+        """If the stored page stood in earlier in this run, its items no longer count."""
+        if old.cached:
+            await self._state.outdated.put(old.key + old.body, True)
+
+    async def forget(self, exchange: Exchange, old: StoredReply) -> None:
+        """The page has moved or is gone."""
+        await self._state.replies.delete(old.page.key)
+        await self.note_outdated(old.page)
+        if exchange.sitemap_vouches_for(old):
+            await self._trust.withdraw(old.page, LASTMOD)
+
+
+def _may_store(response: Response, page: Page) -> bool:
+    headers = response.headers
+    directives = b",".join([*headers.getlist(b"Cache-Control"), *headers.getlist(b"Vary")])
+    if b"no-store" in directives.lower() or b"*" in directives:
+        return False
+    return response.status == 200 and not page.limit and len(response.body) <= MAX_BODY_SIZE
+
+
+def _has_same_validator(response: Response, old: StoredReply) -> bool:
+    """A server that is given an ETag pays no heed to the date."""
+    stored = Headers(old.headers)
+    name = b"Etag" if b"Etag" in stored else b"Last-Modified"
+    return name in stored and stored.getlist(name) == response.headers.getlist(name)
