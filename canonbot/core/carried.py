@@ -9,7 +9,7 @@ from enum import Enum
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import PurePath
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, NoneType
 from uuid import UUID
 
 from itemadapter import ItemAdapter
@@ -18,7 +18,21 @@ from canonbot.core.digests import digest
 
 UNREADABLE = "\0"
 
-_PLAIN = (str, bytes, int, float, Decimal, date, time, timedelta, UUID, PurePath, Enum, type)
+_PLAIN = (
+    str,
+    bytes,
+    int,
+    float,
+    Decimal,
+    date,
+    time,
+    timedelta,
+    UUID,
+    PurePath,
+    Enum,
+    type,
+    NoneType,
+)
 _MAX_DEPTH = 20
 
 
@@ -45,7 +59,7 @@ class Speller:
         }
 
     def spell(self, value: object, path: tuple[int, ...] = ()) -> str:
-        if value is None or isinstance(value, _PLAIN):
+        if isinstance(value, _PLAIN):
             return repr(value)
         if value is self.spider:
             return "spider"
@@ -57,23 +71,31 @@ class Speller:
                 return value.__name__
             return f"{spell(value.__self__)}.{spell(value.__func__)}"
         if isinstance(value, FunctionType):
-            code = value.__code__
-            cells = zip(code.co_freevars, value.__closure__ or (), strict=True)
-            held = [cell.cell_contents for name, cell in cells if name != "__class__"]
-            line = code.co_firstlineno if "<" in value.__qualname__ else ""
-            return (
-                f"{value.__module__}.{value.__qualname__}{line}{spell((held, value.__defaults__))}"
-            )
+            return _name_of(value) + spell((_captured_by(value), value.__defaults__))
         if isinstance(value, partial):
             return spell((value.func, value.args, value.keywords))
         if isinstance(value, list | tuple):
             return f"[{','.join(map(spell, value))}]"
         if isinstance(value, set | frozenset):
             return f"{{{','.join(sorted(map(spell, value)))}}}"
-        if isinstance(value, Mapping) or ItemAdapter.is_item(value):
-            entries = value.items() if isinstance(value, Mapping) else ItemAdapter(value).items()
-            return f"{type(value).__name__}({','.join(sorted(map(spell, entries)))})"
-        return UNREADABLE + secrets.token_hex()
+        if isinstance(value, Mapping):
+            entries = value.items()
+        elif ItemAdapter.is_item(value):
+            entries = ItemAdapter(value).items()
+        else:
+            return UNREADABLE + secrets.token_hex()
+        return f"{type(value).__name__}({','.join(sorted(map(spell, entries)))})"
+
+
+def _name_of(function: FunctionType) -> str:
+    """A lambda or a local function may share its name with another, so it also gets its line."""
+    line = function.__code__.co_firstlineno if "<" in function.__qualname__ else ""
+    return f"{function.__module__}.{function.__qualname__}{line}"
+
+
+def _captured_by(function: FunctionType) -> list[object]:
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return [cell.cell_contents for name, cell in cells if name != "__class__"]
 
 
 def is_method_of(spider: object, value: object) -> bool:

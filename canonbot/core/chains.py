@@ -75,15 +75,19 @@ async def walk(page: Page, lookup: Lookup, max_hops: int) -> Chain:
             url, key = found.location, url_key(found.location)
         else:
             return ending(DEAD, "too many redirects")
-        if found.error == FAILED:
-            return ending(UNFETCHED)
-        if found.status in _SAYS_NOTHING or found.error.startswith(UNFETCHED):
-            return ending(UNFETCHED, found.error or str(found.status))
-        if not found.ok:
-            return ending(
-                BARRED if found.error == BARRED else DEAD, found.error or str(found.status)
-            )
+        if found.error == FAILED or not found.ok:
+            return ending(*_end_at_failure(found))
         current = found
         steps.append(found)
         visited.add(found.key)
     return ending(RESOLVED)
+
+
+def _end_at_failure(target: Page) -> tuple[str, str]:
+    """The end of a chain whose target gave no page, and the cause."""
+    if target.error == FAILED:
+        return UNFETCHED, ""
+    cause = target.error or str(target.status)
+    if target.status in _SAYS_NOTHING or cause.startswith(UNFETCHED):
+        return UNFETCHED, cause
+    return BARRED if cause == BARRED else DEAD, cause

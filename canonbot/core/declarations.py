@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
-from itertools import islice
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct, structs
@@ -19,6 +19,8 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 # A host with its scheme forgotten would resolve to a path that nobody meant.
 _BARE_HOST = re.compile(r"www\.[\w-]+\.|[\w.-]+\.(?:com|org|net|edu|gov|io)(?:/|$)", re.IGNORECASE)
 _QUALIFIERS = ("hreflang", "lang", "media", "type")
+_UNUSABLE = {"empty", "malformed"}
+_ONLY_A_HINT = {"outside-head", "qualified"}
 _TAGS = {
     "html": '<link rel="canonical" href="{}"{}>',
     "header": 'Link: <{}>; rel="canonical"{}',
@@ -48,12 +50,12 @@ class Declaration(Struct, frozen=True, array_like=True):
 
     @property
     def usable(self) -> bool:
-        return "empty" not in self.flaws and "malformed" not in self.flaws
+        return _UNUSABLE.isdisjoint(self.flaws)
 
     @property
     def hint(self) -> bool:
         """Search engines ignore these, so they are never taken on trust."""
-        return "outside-head" in self.flaws or "qualified" in self.flaws
+        return not _ONLY_A_HINT.isdisjoint(self.flaws)
 
 
 def tag_of(source: str, url: str, qualifiers: str = "") -> str:
@@ -82,14 +84,14 @@ def read_link_headers(url: str, values: Sequence[bytes]) -> LinkHeaders:
         return LinkHeaders()
     if sum(map(len, values)) > MAX_HEADER_LENGTH:
         return LinkHeaders(too_long=True)
-    found = tuple(islice(_from_headers(url, map(_text, values)), MAX_DECLARATIONS + 1))
-    links = (link for v in values if b"hreflang" in v.lower() for link in parse_links(_text(v)))
-    alternates = tuple(
-        (link.params["hreflang"], link.target)
-        for link in links
-        if "alternate" in link.relations and "hreflang" in link.params
-    )
-    return LinkHeaders(found, alternates=alternates)
+    declarations, alternates = [], []
+    for link in chain.from_iterable(map(parse_links, map(_text, values))):
+        if "canonical" in link.relations and _is_about(url, link.params.get("anchor")):
+            declaration = _declare("header", link.target, url, "utf-8", [])
+            declarations.append(_qualified(declaration, link.params, "; "))
+        if "alternate" in link.relations and "hreflang" in link.params:
+            alternates.append((link.params["hreflang"], link.target))
+    return LinkHeaders(tuple(declarations[: MAX_DECLARATIONS + 1]), alternates=tuple(alternates))
 
 
 def _text(value: bytes) -> str:
@@ -97,14 +99,6 @@ def _text(value: bytes) -> str:
         return value.decode()
     except UnicodeDecodeError:
         return value.decode("latin-1")
-
-
-def _from_headers(url: str, headers: Iterable[str]) -> Iterator[Declaration]:
-    for header in headers:
-        for link in parse_links(header):
-            if "canonical" in link.relations and _is_about(url, link.params.get("anchor")):
-                declaration = _declare("header", link.target, url, "utf-8", [])
-                yield _qualified(declaration, link.params, "; ")
 
 
 def _is_about(url: str, anchor: str | None) -> bool:
@@ -122,7 +116,7 @@ def from_html(document: Document) -> Iterator[Declaration]:
             attrs = node.attributes
             flaws = [] if document.in_head(node) else ["outside-head"]
             declaration = _declare("html", attrs.get("href") or "", base, encoding, flaws)
-            yield _qualified(declaration, {name: v for name, v in attrs.items() if v}, " ")
+            yield _qualified(declaration, attrs, " ")
     for content in document.meta.get("og:url", ()):
         yield _declare("og", content, base, encoding, [])
 
@@ -139,13 +133,15 @@ def _declare(source: str, written: str, base: str, encoding: str, flaws: list[st
     target = without_anchor(url)
     if target != url:
         flaws.append("fragment")
-    is_bare = target.find("?") == len(target) - 1  # Scrapy asks for such a URL without its "?"
-    target = target[:-1] if is_bare else target
+    if target.find("?") == len(target) - 1:  # Scrapy asks for "/tea?" as "/tea"
+        target = target[:-1]
     return Declaration(source, target, tuple(flaws), "" if written == target else written)
 
 
-def _qualified(declaration: Declaration, attrs: Mapping[str, str], separator: str) -> Declaration:
-    said = "".join(f'{separator}{name}="{attrs[name]}"' for name in _QUALIFIERS if name in attrs)
+def _qualified(
+    declaration: Declaration, attrs: Mapping[str, str | None], separator: str
+) -> Declaration:
+    said = "".join(f'{separator}{name}="{attrs[name]}"' for name in _QUALIFIERS if attrs.get(name))
     if not said:
         return declaration
     flaws = ("qualified", *declaration.flaws)

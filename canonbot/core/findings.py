@@ -12,19 +12,29 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from canonbot.core import chains
+from canonbot.core.chains import Chain
 from canonbot.core.compare.addresses import growth
 from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SUBSET, SUPERSET
 from canonbot.core.compare.pagination import is_a_later_part
+from canonbot.core.declarations import Declaration
 from canonbot.core.finding_kinds import KINDS as KINDS
+from canonbot.core.pages import Page
 from canonbot.core.strategies import Case, Match
 from canonbot.core.urls import Address, site_of, url_key
 
 SEVERITIES = ("info", "warning", "error")
 REFUSALS = (401, 403, 408, 429, 503)
 """These statuses turn this visitor away, and say nothing of the page."""
-WRONG_TARGET = frozenset(
-    f"target-{fault}" for fault in ("differs", "first-page", "home", "dead", "other-language")
-) | {"loop", "chain-too-long", "og-url-wrong"}
+WRONG_TARGET = {
+    "target-differs",
+    "target-first-page",
+    "target-home",
+    "target-dead",
+    "target-other-language",
+    "loop",
+    "chain-too-long",
+    "og-url-wrong",
+}
 """With one of these findings, the declared URL is not the one to use."""
 
 
@@ -60,11 +70,13 @@ class Finding(NamedTuple):
 def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
     """The findings on one page. ``target_agrees``: the target has the page's own content."""
     page, near = case.page, case.match.near
-    findings = [*_of_declarations(case), *_of_target(case, target_agrees)]
-    wrong = [finding for finding in findings if finding.code in WRONG_TARGET]
-    if wrong and page.declaration is not None and page.declaration.source == "og":
-        rest = [f for f in findings if f not in wrong and f.code != "declaration-missing"]
-        findings = [Finding("og-url-wrong", wrong[0].detail), *rest]
+    findings = list(_of_declarations(page))
+    if page.declaration is not None and page.target != page.key:
+        findings += _of_way(page, page.declaration.url, case.chain)
+        if case.chain.steps:
+            findings += _of_target(case, page.declaration.url, target_agrees)
+    if _followed_source(page) == "og":
+        findings = _blaming_og(findings)
     if near is not None and near.relation in (NEAR, SUPERSET, SUBSET):
         findings.append(Finding("near-duplicate", near.url))
     link = repeating_link(case.match)
@@ -73,6 +85,16 @@ def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
     if page.limit:
         findings.append(Finding("limit-exceeded", page.limit))
     return findings
+
+
+def _blaming_og(findings: list[Finding]) -> list[Finding]:
+    """Search engines do not obey og:url, so a wrong one is a single warning and no error."""
+    wrong = [finding for finding in findings if finding.code in WRONG_TARGET]
+    if not wrong:
+        return findings
+    replaced = WRONG_TARGET | {"declaration-missing"}
+    rest = (finding for finding in findings if finding.code not in replaced)
+    return [Finding("og-url-wrong", wrong[0].detail), *rest]
 
 
 def repeating_link(match: Match) -> str:
@@ -86,7 +108,7 @@ def repeating_link(match: Match) -> str:
 
 
 def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
-    """The findings on a group. A member that declares nothing has the target ``""``.
+    """The findings on a group of several pages. One that declares nothing has the target ``""``.
 
     >>> findings_of_group(2, ["", ""])
     [Finding(code='group-undeclared', detail='2 pages', paste=())]
@@ -95,9 +117,7 @@ def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
     >>> findings_of_group(2, ["https://a.test/x", ""])
     []
     """
-    if pages < 2:
-        return []
-    declared = sorted({target for target in targets if target})
+    declared = sorted(set(filter(None, targets)))
     if not declared:
         return [Finding("group-undeclared", f"{pages} pages")]
     if len(declared) > 1:
@@ -105,53 +125,66 @@ def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
     return []
 
 
-def _of_declarations(case: Case) -> Iterator[Finding]:
-    page, declarations = case.page, case.page.declarations
-    if page.encoding and not page.noindex and all(d.source == "og" for d in declarations):
+def is_alias(page: Page) -> bool:
+    """Whether its rel=canonical names another URL. Search engines do not take og:url for one."""
+    return _followed_source(page) in ("html", "header") and page.target != page.key
+
+
+def _followed_source(page: Page) -> str:
+    return page.declaration.source if page.declaration else ""
+
+
+def _of_declarations(page: Page) -> Iterator[Finding]:
+    sources = Counter(declaration.source for declaration in page.declarations)
+    if page.noindex:
+        if is_alias(page):
+            assert page.declaration is not None
+            yield Finding("declaration-with-noindex", page.declaration.url)
+    elif page.encoding and sources.keys() <= {"og"}:
         yield Finding("declaration-missing")
-    followed = page.declaration
-    if page.noindex and followed and followed.source != "og" and page.target != page.key:
-        yield Finding("declaration-with-noindex", followed.url)
-    flawed = {flaw: d for d in reversed(declarations) for flaw in d.flaws}
-    for flaw, declaration in flawed.items():
-        yield Finding(f"declaration-{flaw}", f"{declaration.source}: {declaration.as_written}")
-    if len(declarations) > 1:
-        counts = Counter(declaration.source for declaration in declarations)
-        repeated = [source for source, count in counts.items() if count > 1]
-        usable = [declaration for declaration in declarations if declaration.usable]
-        if len({url_key(url) for url in {declaration.url for declaration in usable}}) > 1:
-            said = dict.fromkeys(f"{d.source}: {d.as_written}" for d in usable)
-            yield Finding("declaration-conflict", ", ".join(said))
-        elif repeated:
-            yield Finding("declaration-repeated", ", ".join(repeated))
-
-
-def _of_target(case: Case, agrees: bool) -> Iterator[Finding]:
-    page, chain = case.page, case.chain
-    if page.declaration is None or page.target == page.key:
+    first_with = {flaw: d for d in reversed(page.declarations) for flaw in d.flaws}
+    for flaw, declaration in first_with.items():
+        yield Finding(f"declaration-{flaw}", _quoted(declaration))
+    if len(page.declarations) < 2:
         return
-    url, way = page.declaration.url, " -> ".join(chain.urls)
+    usable = [declaration for declaration in page.declarations if declaration.usable]
+    if len({url_key(declaration.url) for declaration in usable}) > 1:
+        yield Finding("declaration-conflict", ", ".join(dict.fromkeys(map(_quoted, usable))))
+    elif repeated := sources - Counter(sources.keys()):
+        yield Finding("declaration-repeated", ", ".join(repeated))
+
+
+def _quoted(declaration: Declaration) -> str:
+    return f"{declaration.source}: {declaration.as_written}"
+
+
+def _of_way(page: Page, url: str, chain: Chain) -> Iterator[Finding]:
+    """On the declared ``url``, and on how its chain ends."""
+    way = " -> ".join(chain.urls)
     if site_of(page.target) != page.site:
         yield Finding("target-offsite", url)
     if page.key.startswith("https:") and url.startswith("http:"):
         yield Finding("target-http", url)
     if chain.redirected:
         yield Finding("target-redirects", way)
-    if chain.cause in map(str, REFUSALS) or (chain.end == chains.UNFETCHED and chain.cause):
-        yield Finding("target-unverified", f"{way} ({chain.cause})")
-    elif chain.end == chains.DEAD:
-        yield Finding("target-dead", f"{way} ({chain.cause})")
-    elif chain.end == chains.BARRED:
+    if chain.end == chains.BARRED:
         yield Finding("target-barred", way)
     elif chain.end == chains.LOOP:
         yield Finding("loop", way)
     elif chain.end == chains.TOO_LONG:
         yield Finding("chain-too-long", way)
-    if not chain.steps:
-        return
+    elif chain.end == chains.DEAD and chain.cause not in map(str, REFUSALS):
+        yield Finding("target-dead", f"{way} ({chain.cause})")
+    elif chain.cause:  # we were turned away, or the reply says nothing
+        yield Finding("target-unverified", f"{way} ({chain.cause})")
+
+
+def _of_target(case: Case, url: str, agrees: bool) -> Iterator[Finding]:
+    """On the page that the declared ``url`` led to."""
+    page, chain = case.page, case.chain
     target = chain.steps[0]
     if chain.end not in (chains.LOOP, chains.TOO_LONG) and target.target not in ("", target.key):
-        yield Finding("chain", way)
+        yield Finding("chain", " -> ".join(chain.urls))
     if target.noindex and not page.noindex:
         yield Finding("target-noindex", url)
     if not agrees and page.comparable and not target.limit:

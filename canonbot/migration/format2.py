@@ -12,7 +12,7 @@ from canonbot.core.digests import digest, short_digest
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.migration.format3 import Fate, OldItem, Subject, Version, subjects_of
-from canonbot.stores.records import ChangeRow
+from canonbot.stores.records import ChangeRow, Worker
 from canonbot.stores.state import State, Table, aliases_of
 
 MARKS = "migrated"
@@ -32,6 +32,14 @@ class _Delivered(Struct, array_like=True):
     canonical: str = ""
     target: Page | None = None
     """Set in a second entry, which stands for all the aliases of this canonical."""
+
+    @property
+    def canonical_url(self) -> str:
+        """The URL that ``CANONBOT_URL_FIELD`` gave its items."""
+        page = self.page
+        return (
+            page.declaration.url if page.declaration and self.canonical == page.target else page.url
+        )
 
 
 class _OldVersion(Struct, array_like=True):
@@ -74,31 +82,38 @@ async def import_deliveries(state: State, has_url_field: bool) -> None:
 async def _import_pages(state: State, scope: str, has_url_field: bool) -> None:
     """An entry does not say whose it is. Another spider's matches none of our callbacks."""
     workers, runs = await state.workers.everything(), await state.runs.everything()
+    run_of_worker = {name: worker.run for name, worker in workers.items()}
+    others_runs = {name for name, run in runs.items() if run.spider != state.run.spider}
     addresses = Table(state.store, f"addresses_{scope}", str)
     records = Table(state.store, f"records_{scope}", _OldRecord)
     async for batch in Table(state.store, "delivered", _Delivered).batches():
         for place, old in batch:
-            page = old.page
-            unclean = (w for w in old.workers if w not in workers or not workers[w].clean)
-            worker = next(unclean, old.workers[0])
-            run = old.run or (workers[worker].run if worker in workers else "")
-            if old.target or (run in runs and runs[run].spider != state.run.spider):
+            page, worker = old.page, _least_sure(old.workers, workers)
+            run = old.run or run_of_worker.get(worker, "")
+            if old.target or run in others_runs:
                 continue
             version = Version(Fate.DELIVERED, _OLD_RUN, worker, place, page, page.url)
             version.items = old.items or []
             if run == state.id:
                 version.run = run
-            if has_url_field and page.declaration and old.canonical == page.target:
-                version.address = page.declaration.url
+            if has_url_field:
+                version.address = old.canonical_url
             record = await records.get(await addresses.get(digest(page.key)) or "")
-            if record is not None and record.versions:
+            if record is not None:
                 _add_record(version, record, has_url_field)
             await state.aliases.put_many(dict.fromkeys(aliases_of(scope, page), version.address))
             if version.request or not record:  # otherwise it was a copy
                 await _append(state, scope + digest(version.address), version, "", False)
 
 
+def _least_sure(names: list[str], workers: dict[str, Worker]) -> str:
+    """The first of a page's workers that did not close cleanly; or else the first."""
+    return min(names, key=lambda name: name in workers and workers[name].clean)
+
+
 def _add_record(version: Version, record: _OldRecord, has_url_field: bool) -> None:
+    if not record.versions:
+        return
     page = version.page
     own = next((v for v in record.versions if (v.url, v.body) == (page.url, page.body)), None)
     first = own or record.versions[0]

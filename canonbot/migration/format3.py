@@ -147,10 +147,12 @@ def _what_the_user_has(
     unsure: Version | None = None
     for version in subject.versions:
         worker = workers.get(version.worker)
-        if (worker and worker.is_dry) or version.fate in (Fate.REFUSED, Fate.MERGED):
+        is_dry, is_clean = (worker.is_dry, worker.clean) if worker else (False, False)
+        if is_dry or version.fate in (Fate.REFUSED, Fate.MERGED):
             continue
-        if version.fate is Fate.PENDING or not (worker and worker.clean):
-            unsure = unsure if version.fate is Fate.HELD else version
+        if version.fate is Fate.PENDING or not is_clean:
+            if version.fate is not Fate.HELD:  # a held version was not sent
+                unsure = version
         elif sure and sure[0].run == version.run:
             sure.append(version)
         else:
@@ -204,12 +206,10 @@ def _by_url(
     for index, row in enumerate(rows):
         texts = (v for v in row.values() if isinstance(v, str) and v.startswith(f"{page}#"))
         url = row.get(url_field) or next(texts, page)
-        if not isinstance(url, str) or without_anchor(url) == page:
-            url = (
-                version.address + str(url).removeprefix(page)
-                if isinstance(url, str)
-                else version.address
-            )
+        if not isinstance(url, str):
+            url = version.address
+        elif without_anchor(url) == page:
+            url = version.address + url.removeprefix(page)
         parts.setdefault(url, []).append(index)
     if is_keyed or len(parts) < 2:
         return {next(iter(parts), version.address): (version.items, version.values)}

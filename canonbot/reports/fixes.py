@@ -7,6 +7,7 @@ from canonbot.core.findings import WRONG_TARGET
 from canonbot.reports.rows import Row
 
 _MENDED_BY_DECLARING = ("declaration-", "group-", "chain", "target-redirects", "target-http")
+_ABOUT_DECLARATIONS = (*_MENDED_BY_DECLARING, "target-")
 
 
 def add_fixes(row: Row, canonical: str) -> None:
@@ -15,11 +16,13 @@ def add_fixes(row: Row, canonical: str) -> None:
         return
     url = _right_url(row, canonical)
     sources = {declaration.source for declaration in row.declarations}
-    sources |= set() if "header" in sources else {"html"}
+    if "header" not in sources:
+        sources.add("html")
     for code in row.findings:
         if _is_mended_by_declaring(code):
             lines = [tag_of(source, url) for source in SOURCES if source in sources]
-            if code != "chain" or url != row.chain[1]:  # or the fault is the next page's
+            # If a chain's first step is right already, the next page is the one to mend.
+            if code != "chain" or url != row.chain[1]:
                 row.paste[code] = lines
         elif code in ("sitemap-lists-alias", "sitemap-lists-redirect") and row.group:
             row.paste[code] = [f"<loc>{escape(url)}</loc>"]
@@ -27,7 +30,7 @@ def add_fixes(row: Row, canonical: str) -> None:
 
 def replaced_lines(row: Row, code: str) -> list[str]:
     """The page's declarations as it wrote them, if the finding is about them."""
-    is_about_them = _is_mended_by_declaring(code) or code.startswith(("target-", "declaration-"))
+    is_about_them = code in WRONG_TARGET or code.startswith(_ABOUT_DECLARATIONS)
     return row.tags if is_about_them else []
 
 

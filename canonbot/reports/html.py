@@ -6,7 +6,7 @@ import time
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -208,6 +208,7 @@ def _finalize(value: object) -> object:
     return value if hasattr(value, "__html__") else _shown(str(value))
 
 
+@lru_cache(maxsize=256)  # the findings of one task repeat most of their texts
 def _shown(text: str) -> str:
     """Every text passes through here. One that is to be cut does so first, with its URLs whole."""
     return printable(without_secrets(text))

@@ -138,8 +138,7 @@ class Rows:
     def __init__(self, state: State) -> None:
         run = state.run
         self._state = state
-        self._pages = PageRepository(state, Reader())
-        self._auditor = SiteAuditor(state, self._pages)
+        self._auditor = SiteAuditor(state, PageRepository(state, Reader()))
         self._ignored = Ignored(run.ignore_params, run.ignore_trailing_slash)
         self.strategies = {name: kind() for name, kind in STRATEGIES.items()}
         try:
@@ -198,8 +197,8 @@ class Rows:
             row.add_findings([Finding("page-unreadable", NOTICE)])
             return
         # A page in a loop, or one that declares yet another, is no URL to link to.
-        is_end = bool(entry.vote) and url_key(entry.vote) == entry.target
-        canonical = entry.vote if is_end and row.chain_end == chains.RESOLVED else ""
+        is_verified = row.chain_end == chains.RESOLVED and url_key(entry.vote) == entry.target
+        canonical = entry.vote if is_verified else ""
         findings = await self._auditor.findings_of(page, mentions or _UNMENTIONED, canonical)
         if not WRONG_TARGET.isdisjoint(row.findings):  # the sitemap is right, and the page wrong
             findings = [finding for finding in findings if finding.code != "sitemap-lists-alias"]
@@ -217,7 +216,7 @@ class Rows:
 
         async def lookup(url: str, key: str) -> Page | str:
             missing = chains.UNFETCHED if site_of(key) == page.site else chains.OFFSITE
-            return await self._pages.find(key, page.rendered) or missing
+            return await self._auditor.stored(key, page.rendered) or missing
 
         chain = await chains.walk(page, lookup, self._state.run.max_hops)
         return Case(page, chain, match, self._ignored, scope_of(page, self._state.run.cross_site))
@@ -283,7 +282,7 @@ class Rows:
         for _ in range(chains.MAX_REDIRECTS * 2):
             if not end.location:
                 break
-            end = await self._pages.find(url_key(end.location), page.rendered) or _NO_PAGE
+            end = await self._auditor.stored(url_key(end.location), page.rendered) or _NO_PAGE
         if end.content is not None:
             row.group = (await self.groups_of(end))[0]
         return Entry(row, page.key, is_document=page.error == FAILED)

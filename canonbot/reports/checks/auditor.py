@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from cachetools import LRUCache
 from msgspec import structs
 
 from canonbot.core.chains import BARRED
@@ -24,6 +25,7 @@ class SiteAuditor:
         self._notices = Notices()
         self._noted: dict[str, bool] = {}
         self._saw_links = False
+        self._found: LRUCache[tuple[str, bool], Page | None] = LRUCache(1_000)
 
     async def prepare(self) -> None:
         """Find the notices: one content at several paths, noindex or declared by unlike pages.
@@ -35,20 +37,29 @@ class SiteAuditor:
         self._saw_links = await self._state.mentions.has_entries()
         first: list[Page] = []
         async for batch in self._state.pages.batches():
-            first = [*first, *(page for _, page in batch if page.ok)][:MIN_ADDRESSES]
             for _, page in batch:
-                if page.noindex and not page.target:
-                    self._suspect(page)
-                elif page.target not in ("", page.key):
-                    target = await self._pages.find(page.target, page.rendered)
-                    if target is not None and set(page.headings).isdisjoint(target.headings):
-                        self._suspect(target)
+                if page.ok and len(first) < MIN_ADDRESSES:
+                    first.append(page)
+                if suspect := await self._suspect(page):
+                    for name in _names_of_content(suspect):
+                        self._notices.add(name, suspect.site, split(suspect.key)[1])
         if len(first) < MIN_ADDRESSES and all(page.noindex for page in first):
             self._noted.update((page.key, True) for page in first if page.encoding)
 
-    def _suspect(self, page: Page) -> None:
-        for name in _names_of_content(page):
-            self._notices.add(name, page.site, split(page.key)[1])
+    async def _suspect(self, page: Page) -> Page | None:
+        """The page if it is noindex and declares nothing, or its target if that is unlike it."""
+        if not page.target:
+            return page if page.noindex else None
+        if page.target == page.key:
+            return None
+        target = await self.stored(page.target, page.rendered)
+        return target if target and set(page.headings).isdisjoint(target.headings) else None
+
+    async def stored(self, key: str, rendered: bool) -> Page | None:
+        """Many pages may name one target, so the last few are remembered."""
+        if (key, rendered) not in self._found:
+            self._found[key, rendered] = await self._pages.find(key, rendered)
+        return self._found[key, rendered]
 
     def is_notice(self, page: Page) -> bool:
         return page.key in self._noted or any(map(self._notices.is_notice, _names_of_content(page)))
@@ -56,9 +67,8 @@ class SiteAuditor:
     async def findings_of(self, page: Page, mentions: Mentions, canonical: str) -> list[Finding]:
         """``canonical`` is set if the page is a verified alias."""
         find = partial(self._find, page.rendered)
-        if mentions.problem or mentions.left_out:
-            said = {"sitemap-unreadable": mentions.problem, "sitemap-left-out": mentions.left_out}
-            return [Finding(code, detail) for code, detail in said.items() if detail]
+        if on_sitemap := list(checks.findings_of_sitemap(mentions)):
+            return on_sitemap
         if page.error == BARRED and mentions.sitemap:
             return [Finding("page-unreadable", f"robots.txt bars it; {mentions.sitemap} lists it")]
         if _was_not_read(page):
@@ -73,12 +83,12 @@ class SiteAuditor:
             # The finding on a sitemap or an alternate covers a dead URL that only it names.
             is_only_named = self._saw_links and not (mentions.links or page.is_redirected_to)
             findings += checks.findings_of_failure(page, mentions, is_only_named)
-        elif page.alternates or page.amp_copy or page.is_amp or page.language:
+        else:
             findings += await checks.findings_of_alternates(page, find)
         return findings
 
     async def _find(self, rendered: bool, key: str) -> Page | None:
-        page = await self._pages.find(key, rendered)
+        page = await self.stored(key, rendered)
         if page is None or _was_not_read(page) or self.is_notice(page):
             return None
         mentions = await self._state.mentions.get(key) if self._saw_links else None

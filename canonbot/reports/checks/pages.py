@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from html import escape
 
 from canonbot.core import chains
-from canonbot.core.findings import REFUSALS, Finding
+from canonbot.core.findings import REFUSALS, Finding, is_alias
 from canonbot.core.pages import Page
 from canonbot.core.urls import split, url_key
 from canonbot.stores.records import Mentions
@@ -17,14 +17,23 @@ _MAILTO_STAND_IN = "/cdn-cgi/l/email-protection"
 """Cloudflare writes this in place of ``mailto:``, and its script turns it back in the browser."""
 
 
+def findings_of_sitemap(mentions: Mentions) -> Iterator[Finding]:
+    if mentions.problem:
+        yield Finding("sitemap-unreadable", mentions.problem)
+    if mentions.left_out:
+        yield Finding("sitemap-left-out", mentions.left_out)
+
+
 async def findings_of_mentions(
     page: Page, mentions: Mentions, canonical: str, find: Find
 ) -> list[Finding]:
     findings = list(_of_listing(page, mentions.sitemap)) if mentions.sitemap else []
-    if mentions.links and page.status in (301, 308):
+    if not mentions.links:
+        return findings
+    if page.status in (301, 308):
         way, end = await _way_of(page, find)
-        canonical = way[-1] if end is None or (end.ok and not is_alias(end)) else ""
-    if mentions.links and canonical:
+        canonical = way[-1] if end is None or _is_canonical(end) else ""
+    if canonical:
         findings.append(Finding("link-to-alias", canonical, (f'<a href="{escape(canonical)}">',)))
     return findings
 
@@ -41,9 +50,9 @@ def _of_listing(page: Page, sitemap: str) -> Iterator[Finding]:
 
 
 def findings_of_failure(page: Page, mentions: Mentions, is_only_named: bool) -> Iterator[Finding]:
-    if not page.for_spider or page.status == 304 or (is_only_named and _is_dead(page)):
+    if not page.for_spider or page.status == 304 or split(page.key)[1] == _MAILTO_STAND_IN:
         return
-    if split(page.key)[1] == _MAILTO_STAND_IN:
+    if is_only_named and _is_dead(page):
         return
     if page.status not in chains.REMOVED:
         error = page.error.removeprefix(f"{chains.UNFETCHED}: ")
@@ -73,74 +82,90 @@ async def _way_of(page: Page, find: Find) -> tuple[list[str], Page | None]:
 
 
 async def _end_of(key: str, find: Find) -> Page | None:
-    page = await find(key)
+    page = await find(key) if key else None
     return page and (await _way_of(page, find))[1]
 
 
 async def findings_of_alternates(page: Page, find: Find) -> list[Finding]:
     """An alias repeats its canonical's links, so its own are not checked."""
-    if is_alias(page):
-        target = await find(page.target)
-        return await _of_target(page, target, find) if target and target.encoding else []
-    found: dict[str, dict[str, str]] = {}
+    if not is_alias(page):
+        return [*await _of_translations(page, find), *await _of_amp_copy(page, find)]
+    target = await find(page.target)
+    if target is None or not target.encoding:
+        return []
+    return [*_of_languages(page, target), *await _of_amp_original(page, target, find)]
+
+
+async def _of_translations(page: Page, find: Find) -> list[Finding]:
+    found: dict[str, dict[str, str]] = {}  # by code and link, the line to paste
     for language, key in page.alternates:
-        other = await find(key) if key != page.key else None
-        code = _of_alternate(page, other, language) if other else ""
-        if other and code:
-            line = await _right_alternate(code, page, other, language, find)
-            found.setdefault(code, {})[f"{language}: {key}"] = line
-    findings = [
+        other = await find(key)
+        if other is None or key == page.key:
+            continue
+        link = f"{language}: {key}"
+        if other.location and language == "x-default":  # it may send each visitor to their language
+            continue
+        if other.location or is_alias(other):
+            right = await _canonical_of(other, find)
+            found.setdefault("hreflang-to-alias", {})[link] = _hreflang(language, right)
+        elif _is_dead(other):
+            found.setdefault("hreflang-to-dead", {})[link] = ""
+        elif _lacks_link_back(other, page):
+            found.setdefault("hreflang-no-return", {})[link] = _hreflang(_language_of(page), page)
+    return [
         Finding(code, ", ".join([*links][:_SHOWN]), (*dict.fromkeys(filter(None, links.values())),))
         for code, links in found.items()
     ]
-    copy = await _end_of(page.amp_copy, find) if page.amp_copy else None
-    if copy is not None and copy.encoding and page.key not in (copy.key, copy.target):
+
+
+def _lacks_link_back(other: Page, page: Page) -> bool:
+    is_read = bool(other.encoding or other.alternates) and not other.has_unread_alternates
+    return is_read and all(key != page.key for _, key in other.alternates)
+
+
+async def _canonical_of(alias: Page, find: Find) -> Page | None:
+    """Where its redirects end; or the page that that declares, if their headings agree."""
+    end = await _end_of(alias.key, find)
+    if end is None or not is_alias(end):
+        return end
+    target = await find(end.target)
+    return target if target and target.headings == end.headings else None
+
+
+def _hreflang(language: str, page: Page | None) -> str:
+    """The line to paste; empty if it is not known."""
+    if language and page and _is_canonical(page):
+        return f'<link rel="alternate" hreflang="{escape(language)}" href="{escape(page.url)}">'
+    return ""
+
+
+async def _of_amp_copy(page: Page, find: Find) -> list[Finding]:
+    copy = await _end_of(page.amp_copy, find)
+    if copy is None:
+        return []
+    if copy.encoding and page.key not in (copy.key, copy.target):
         line = f'<link rel="canonical" href="{escape(page.url)}">'
-        findings.append(Finding("amp-unpaired", f"{copy.url} does not declare this page", (line,)))
-    elif copy is not None and _is_dead(copy):
-        findings.append(Finding("amp-unpaired", f"{copy.url} answers {copy.status}"))
-    return findings
+        return [Finding("amp-unpaired", f"{copy.url} does not declare this page", (line,))]
+    return [Finding("amp-unpaired", f"{copy.url} answers {copy.status}")] if _is_dead(copy) else []
 
 
-def _of_alternate(page: Page, other: Page, language: str) -> str:
-    if other.location and language == "x-default":  # it may send each visitor to their language
-        return ""
-    if other.location or is_alias(other):
-        return "hreflang-to-alias"
-    if _is_dead(other):
-        return "hreflang-to-dead"
-    is_read = (other.encoding or other.alternates) and not other.has_unread_alternates
-    returns = any(key == page.key for _, key in other.alternates)
-    return "hreflang-no-return" if is_read and not returns else ""
+async def _of_amp_original(page: Page, target: Page, find: Find) -> list[Finding]:
+    if not page.is_amp or target.is_amp or is_alias(target):
+        return []
+    if target.amp_copy:
+        named = await _end_of(target.amp_copy, find)
+        # A named URL that was not fetched may redirect here.
+        if named is None or named.key in (page.key, page.key.partition("?")[0]):
+            return []
+    line = f'<link rel="amphtml" href="{escape(page.url)}">'
+    return [Finding("amp-unpaired", f"{target.url} does not name this copy", (line,))]
 
 
-async def _right_alternate(code: str, page: Page, other: Page, language: str, find: Find) -> str:
-    """The link that is missing or should be there instead, if it is known."""
-    right = await _end_of(other.key, find)
-    if code == "hreflang-no-return":
-        right, language = page, _language_of(page)
-    elif right is not None and is_alias(right):
-        target = await find(right.target)
-        right = target if target is not None and target.headings == right.headings else None
-    if right is None or not right.ok or is_alias(right) or not language:
-        return ""
-    return f'<link rel="alternate" hreflang="{escape(language)}" href="{escape(right.url)}">'
-
-
-async def _of_target(page: Page, target: Page, find: Find) -> list[Finding]:
-    findings = []
-    own, other = (_language_of(each).partition("-")[0] for each in (page, target))
+def _of_languages(page: Page, target: Page) -> Iterator[Finding]:
+    own = _language_of(page).partition("-")[0]
+    other = _language_of(target).partition("-")[0]
     if own and other and own != other:
-        findings.append(Finding("target-other-language", f"{own} declares {other}: {target.url}"))
-    if page.is_amp and not is_alias(target) and not target.is_amp:
-        named = await _end_of(target.amp_copy, find) if target.amp_copy else None
-        is_named = named.key in (page.key, page.key.partition("?")[0]) if named else target.amp_copy
-        if not is_named:  # a named URL that was not fetched may redirect here
-            line = f'<link rel="amphtml" href="{escape(page.url)}">'
-            findings.append(
-                Finding("amp-unpaired", f"{target.url} does not name this copy", (line,))
-            )
-    return findings
+        yield Finding("target-other-language", f"{own} declares {other}: {target.url}")
 
 
 def _language_of(page: Page) -> str:
@@ -150,10 +175,8 @@ def _language_of(page: Page) -> str:
     return language.replace("_", "-")
 
 
-def is_alias(page: Page) -> bool:
-    """Search engines do not take og:url for a canonical."""
-    is_canonical = page.declaration is not None and page.declaration.source != "og"
-    return is_canonical and page.target != page.key
+def _is_canonical(page: Page) -> bool:
+    return page.ok and not is_alias(page)
 
 
 def _is_dead(page: Page) -> bool:

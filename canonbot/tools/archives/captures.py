@@ -50,30 +50,49 @@ def captures(records: Iterable[ArchiveRecord], left_out: Container[int]) -> Iter
 
 
 def _capture(record: ArchiveRecord) -> Capture | None:
-    url, http, is_revisit = record.field("Target-URI"), record.http, record.kind == "revisit"
-    code = http.get_statuscode() if http else "200"
-    if not is_web(url) or not code.isdecimal() or not (http or is_revisit):
+    url = record.field("Target-URI")
+    if not is_web(url):
         return None
     try:
-        request = Request(url)
-        body_id = _original_of(record, code) if is_revisit else _id_of(record)
-    except ValueError:
+        request, (status, headers) = Request(url), _head_of(record)
+    except ValueError:  # its URL or its status is malformed
         return None
+    if record.kind == "revisit":
+        original = _original_of(record)
+        if status == 304:  # its digest may be that of its own empty body
+            status, original = 200, original._replace(digest="")
+        return Capture(*_read(record, request, status, headers, b""), original, is_revisit=True)
+    if record.http is None:
+        return None
+    body = _body(record, headers)
+    return Capture(*_read(record, request, status, headers, body), _id_of(record), is_revisit=False)
+
+
+def _head_of(record: ArchiveRecord) -> tuple[int, Headers]:
+    """A revisit may leave out the status and the headers."""
     headers = Headers()
-    for name, value in http.headers if http else ():
+    if record.http is None:
+        return 200, headers
+    for name, value in record.http.headers:
         headers.appendlist(name, value)
-    status = 200 if is_revisit and code == "304" else int(code)
-    body = b"" if is_revisit else _body(record, headers)
+    return int(record.http.get_statuscode()), headers
+
+
+def _read(
+    record: ArchiveRecord, request: Request, status: int, headers: Headers, body: bytes | None
+) -> tuple[Reply, Page | None]:
+    """``body`` is decoded, or None if it is not whole."""
     headers.pop(b"Content-Encoding", None)  # with it, Scrapy ignores Content-Type
     fields = {"url": request.url, "status": status, "headers": headers, "body": body or b""}
     response = response_from_dict(fields)
     reply = reply_of(response, request)
     reply.fetched_at = _moment(record.field("Date"))
     reply.truncated = body is None or status == 206
-    other = None if 200 <= status < 300 else status_of(response, request, for_spider=True)
-    if other is None and (location := _refreshes_to(response)):
-        other = Page(reply.url, url_key(reply.url), 302, location=location)
-    return Capture(reply, other, body_id, is_revisit)
+    if not 200 <= status < 300:
+        return reply, status_of(response, request, for_spider=True)
+    if location := _refreshes_to(response):
+        return reply, Page(reply.url, url_key(reply.url), 302, location=location)
+    return reply, None
 
 
 def _refreshes_to(response: Response) -> str:
@@ -98,10 +117,9 @@ def _id_of(record: ArchiveRecord) -> BodyId:
     )
 
 
-def _original_of(revisit: ArchiveRecord, code: str) -> BodyId:
+def _original_of(revisit: ArchiveRecord) -> BodyId:
     return BodyId(
-        # The digest of a 304 may be that of its own empty body.
-        "" if code == "304" else revisit.field("Payload-Digest"),
+        revisit.field("Payload-Digest"),
         revisit.field("Refers-To"),
         url_key(revisit.field("Refers-To-Target-URI") or revisit.field("Target-URI")),
         _moment(revisit.field("Refers-To-Date")),

@@ -3,6 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,9 +23,11 @@ class _Head(NamedTuple):
 def replies_to_other_methods(path: Path) -> set[int]:
     """Their positions among the file's records. A request may stand anywhere, linked or not."""
     urls = {record.field("Target-URI") for record in _readable(path) if _is_other(record)}
+    if not urls:
+        return set()
     requests: defaultdict[str, list[_Head]] = defaultdict(list)
     replies: defaultdict[str, list[_Head]] = defaultdict(list)
-    for position, record in enumerate(_readable(path) if urls else ()):
+    for position, record in enumerate(_readable(path)):
         url = record.field("Target-URI")
         if url in urls and record.kind in ("request", "response", "revisit"):
             ids = {record.field("Record-ID"), record.field("Concurrent-To")} - {""}
@@ -46,16 +51,17 @@ def _pairs(requests: list[_Head], replies: list[_Head]) -> Iterator[tuple[_Head,
     by_id = {name: request for request in requests for name in request.ids}
     linked = [(by_id[name], reply) for reply in replies for name in reply.ids if name in by_id]
     yield from linked
-    paired = {head.position for pair in linked for head in pair}
-    requests, replies = ([h for h in hs if h.position not in paired] for hs in (requests, replies))
+    paired = set(map(attrgetter("position"), chain(*linked)))
+    requests = [request for request in requests if request.position not in paired]
+    replies = [reply for reply in replies if reply.position not in paired]
     if len(requests) == len(replies):
         yield from zip(requests, replies, strict=True)
     elif replies:
-        for request in (request for request in requests if request.is_other):
-            distances = (_distance(request, reply) for reply in replies)
-            yield request, min(zip(distances, replies, strict=True))[1]
+        for request in filter(attrgetter("is_other"), requests):
+            yield request, min(replies, key=partial(_distance, request))
 
 
 def _distance(request: _Head, reply: _Head) -> tuple[bool, int, bool]:
+    """The nearest reply has the request's date, is fewest records away, and follows it."""
     gap = reply.position - request.position
     return reply.date != request.date, abs(gap), gap < 0

@@ -93,7 +93,7 @@ class SiteSpider(Spider):
                 yield from self._follow([response.urljoin(href.strip())])
 
     def _follow(self, urls: list[str]) -> Iterator[Request]:
-        return (Request(url) for url in urls if self._is_on_site(url))
+        return map(Request, filter(self._is_on_site, urls))
 
     def _is_on_site(self, url: str) -> bool:
         return is_web(url) and site_of(url_key(url)) in self._sites
@@ -163,29 +163,38 @@ class SiteSpider(Spider):
                 )
             return
         listing = read_sitemap(response.body)
+        if is_guess and listing.problem == NOT_A_SITEMAP:
+            return
         entries = {resolve(response.url, e.url) or "": e.alternates for e in listing.entries}
         problem = listing.problem
         if entries.pop("", None) is not None:
             problem = problem or "an entry is not a URL"
-        if listing.is_index and not set(indexes).isdisjoint(map(url_key, entries)):
-            problem = "it includes itself"
-        if listing.is_index and len(indexes) >= _MAX_NESTING:
-            problem, entries = f"indexes are nested more than {_MAX_NESTING - 1} deep", {}
-        if problem and not (is_guess and problem == NOT_A_SITEMAP):
+        if not listing.is_index:
+            yield from self._follow_listed(response, entries)
+        elif len(indexes) >= _MAX_NESTING:
+            problem = f"indexes are nested more than {_MAX_NESTING - 1} deep"
+        else:
+            if not set(indexes).isdisjoint(map(url_key, entries)):
+                problem = "it includes itself"
+            for url in entries:
+                yield from self._ask_for_sitemap(url, indexes)
+        if problem:
             self._mentions.sitemap_failed(response.url, response.status, problem)
+
+    def _follow_listed(
+        self, sitemap: Response, entries: dict[str, list[tuple[str, str]]]
+    ) -> Iterator[Request]:
         elsewhere = []
         for url, links in entries.items():
-            if listing.is_index:
-                yield from self._ask_for_sitemap(url, indexes)
-            elif self._is_on_site(url):
-                alternates = alternates_of(links, response.url)
-                self._mentions.listed(url, response.url, alternates)
+            if self._is_on_site(url):
+                alternates = alternates_of(links, sitemap.url)
+                self._mentions.listed(url, sitemap.url, alternates)
                 yield from self._follow([url, *(key for _, key in alternates)])
             else:
                 elsewhere.append(url)
         if elsewhere:
             what = f"it lists URLs on another site ({len(elsewhere):,}), such as {elsewhere[0]}"
-            self._leave_out(response.url, response.status, what)
+            self._leave_out(sitemap.url, sitemap.status, what)
 
     def _sitemap_failed(self, failure: Failure) -> None:
         request: Request = failure.request  # type: ignore[attr-defined]
