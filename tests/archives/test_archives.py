@@ -4,15 +4,17 @@ import gzip
 import json
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
 
 from canonbot.cli import main
 from tests.archives.writing import Archive, dedupe
 from tests.conftest import need
-from tests.matching.test_auto import noisy_site, view_counter
 from testsite.scoring import score
+from testsite.site import Site
 from testsite.sites import basic
+from testsite.sites.hard_aliases import view_counter
 from testsite.sites.template import article, page
 
 
@@ -84,7 +86,19 @@ def test_paths_take_placeholders(archive, tmp_path):
     assert list(tmp_path.glob("archive/2*/pages.jsonl"))
 
 
-@pytest.mark.parametrize("make", [basic, lambda: noisy_site(view_counter)])
+def site_with_a_counter():
+    site = Site()
+    for topic in ("T0", "T1", "T2"):
+        for copy in range(3):
+            site.add(f"/{topic}?copy={copy}", partial(counted, topic), topic)
+    return site
+
+
+def counted(topic, visit):
+    return page(article(topic, view_counter(visit)))
+
+
+@pytest.mark.parametrize("make", [basic, site_with_a_counter])
 def test_what_wget_writes(web, tmp_path, make):
     wget, site = need(shutil.which("wget"), "wget"), web.serve(make())
     urls = "".join(f"{site.origin}{path}\n" for path in site.linked * 2)

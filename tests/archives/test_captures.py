@@ -9,25 +9,9 @@ import pytest
 from scrapy.http import Headers
 
 from canonbot.tools.archives import bodies
+from tests.archives.bodies import CHUNKED, CODINGS, COFFEE, CUT_SHORT, TEA, chunk, coded
 from tests.archives.writing import Archive, dedupe, groups
 from testsite.sites.template import article, page
-
-TEA, COFFEE = (page(article(topic)).encode() for topic in ("Tea", "Coffee"))
-CODINGS = {
-    "gzip": gzip.compress,
-    "deflate": zlib.compress,
-    "br": lambda body: brotli.compress(body, quality=1),
-    "zstd": bodies.zstd.compress,
-}
-CHUNKED = ("Transfer-Encoding", "chunked")
-
-
-def coded(name):
-    return [("Content-Encoding", name)]
-
-
-def chunk(data):
-    return b"%x\r\n%s\r\n" % (len(data), data)
 
 
 def test_every_spelling_of_a_body_is_read_as_html(archive):
@@ -69,22 +53,6 @@ def test_a_body_is_decoded_only_up_to_the_limit(archive, monkeypatch, coding):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**22
-
-
-START = TEA[:300]
-CUT_SHORT = {
-    "length": {"body": START, "headers": [("Content-Length", str(len(TEA)))]},
-    "marked": {"body": START, "warc": {"WARC-Truncated": "time"}},
-    "segment": {"body": START, "warc": {"WARC-Segment-Number": "1"}},
-    "range": {"body": START, "status": "206 Partial Content"},
-    "in-a-chunk": {"body": chunk(TEA)[:300], "headers": [CHUNKED]},
-    "after-a-chunk": {"body": chunk(START), "headers": [CHUNKED]},
-    "in-a-size": {"body": b"1f", "headers": [CHUNKED]},
-    "head": {"headers": [("Content-Length", str(len(TEA)))]},
-    "empty": {},
-    "unknown-coding": {"body": b"\x1f\x9d\x90\x01", "headers": coded("compress")},
-    **{name: {"body": pack(TEA)[:-20], "headers": coded(name)} for name, pack in CODINGS.items()},
-}
 
 
 @pytest.mark.parametrize("kind", CUT_SHORT)

@@ -9,7 +9,7 @@ import pytest
 from warcio import ArchiveIterator
 
 from canonbot.tools.archives.files import records
-from tests.archives.test_captures import CODINGS, COFFEE, CUT_SHORT, TEA, coded
+from tests.archives.bodies import CODINGS, COFFEE, CUT_SHORT, TEA, coded
 from tests.archives.writing import ORIGIN, Archive, dedupe, groups, wacz
 from tests.conftest import need
 from testsite.scoring import score

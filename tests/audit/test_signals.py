@@ -3,37 +3,18 @@
 import gzip
 
 import pytest
-from scrapy import Request
 
 from canonbot.core import sitemaps
-from canonbot.tools.audit.spider import SiteSpider
+from tests.audit.sites import Auditor, urlset, with_sitemap
 from testsite.site import Answer, Site, html, prose, redirect
 from testsite.sites import clean
 from testsite.sites.template import article, page
-
-
-class Auditor(SiteSpider):
-    """Also starts at ``paths`` that are whole URLs."""
-
-    def __init__(self, origin, paths):
-        super().__init__(f"{origin}/")
-        self.others = [path for path in paths if "://" in path]
-
-    async def start(self):
-        async for request in super().start():
-            yield request
-        for url in self.others:
-            yield Request(url)
 
 
 def test_a_clean_site_has_no_finding_and_all_its_alternates_are_crawled(web):
     result = web.crawl(clean(), Auditor)
     assert result.summary["findings"] == {}
     assert (result.summary["contents"], result.summary["downloads_wasted"]) == (9, 8)
-
-
-def urlset(*urls, tag="url", root="urlset"):
-    return f"<{root}>{''.join(f'<{tag}><loc>{url}</loc></{tag}>' for url in urls)}</{root}>"
 
 
 def index(*urls):
@@ -46,16 +27,6 @@ ATOM = (
     '<feed xmlns="http://www.w3.org/2005/Atom"><link href="/about"/>'
     '<entry><link rel="edit" href="/edit"/><link href="{}"/></entry></feed>'
 )
-
-
-def with_sitemap(web, body, robots="Sitemap: /map  # all our pages"):
-    site = web.serve(Site())
-    site.add("/robots.txt", Answer(robots, content_type="text/plain"), linked=False)
-    site.add("/map", body(site.origin) if callable(body) else body, linked=False)
-    site.add("/inner", lambda visit: Answer(urlset(f"{visit.origin}/orphan")), linked=False)
-    site.add("/orphan", page(article("Orphan")), linked=False)
-    site.add("/linked", page(article("Linked")))
-    return site
 
 
 @pytest.mark.parametrize(

@@ -2,27 +2,18 @@
 
 import pytest
 
-from canonbot.reports.summary import summarise
-from tests.audit.test_signals import Auditor
+from canonbot.reports.summary import summarise, summarise_for_spider
+from tests.audit.sites import RESET, Auditor, refusing_site
 from tests.forking import run_forked
 from tests.harness import Follower, options
 from testsite.site import Answer, Site, html, links, redirect
 from testsite.sites.template import article, page
-
-RESET = Answer(raw=lambda transport: transport.abortConnection())
 
 
 def crawl_command(web, site, folder):
     quick = options(AUTOTHROTTLE_ENABLED=0, RETRY_ENABLED=0)
     origin = web.serve(site).origin
     return run_forked("canonbot", "crawl", origin, "--fail-on", "error", *quick, cwd=folder)
-
-
-def refusing_site():
-    site = Site()
-    for number in range(12):
-        site.add(f"/{number}", (Answer(status=403), Answer(status=500), RESET)[number % 3])
-    return site
 
 
 def test_a_crawl_that_could_read_little_is_an_error_and_says_so_first(web, tmp_path):
@@ -98,3 +89,28 @@ def test_rules_in_the_body_of_a_404_are_not_obeyed(web):
     site = Site()
     site.add("/robots.txt", Answer("User-agent: *\nDisallow: /", 404), linked=False)
     assert web.crawl(site, Auditor, ROBOTSTXT_OBEY=True).paths == ["/"]
+
+
+@pytest.mark.parametrize(
+    ("head", "location", "is_error"),
+    [
+        ("", "/new", False),
+        ('<meta name="robots" content="noindex">', "/new", True),
+        ("", "/new?next={}", True),
+    ],
+)
+def test_start_urls_may_all_redirect_to_one_healthy_page(web, head, location, is_error):
+    site = Site(fallback=lambda visit: page(article("Tea"), head=head))
+    paths = [f"/old/{number}" for number in range(4)]
+    for path in paths:
+        site.add(path, redirect(location.format(path)))
+    result = web.crawl(site, paths=paths)
+    assert summarise_for_spider(result.summary).startswith("Error:") == is_error
+
+
+def test_links_that_all_redirect_to_one_page_are_unread_in_a_users_spider_too(web):
+    site = Site(fallback=lambda visit: page(article("Sign in")))
+    for number in range(12):
+        site.add(f"/{number}", redirect("/login", 302))
+    summary = summarise_for_spider(web.crawl(site).summary)
+    assert summary.startswith("Error: 12 URLs could not be read") and "finding" not in summary

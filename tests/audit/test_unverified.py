@@ -3,7 +3,7 @@
 import pytest
 from scrapy.exceptions import IgnoreRequest
 
-from tests.audit.test_signals import Auditor, urlset, with_sitemap
+from tests.audit.sites import Auditor, urlset, with_sitemap
 from tests.crawling.plugins import asking
 from testsite.site import Answer, Site, html
 from testsite.sites.template import article, page

@@ -188,3 +188,10 @@ def test_rows_that_the_crawl_kept_apart_all_stay(web, tmp_path, command, setting
     result = web.crawl(site, Jobs, FEEDS={str(feed): {"format": "jsonl"}}, **settings)
     assert command("resolve", result.folder, feed, "-o", new)[0] == 0
     assert [len(row["aliases"]) for row in read_lines(new)] == [2, 2, 2]
+
+
+def test_a_group_of_thousands_leaves_one_row_with_every_alias(resolve, folder):
+    aliases = sorted(f"{A}?v={number}" for number in range(3000))
+    write_lines(folder / "pages.jsonl", map(page, [A, *aliases]))
+    rows = resolve([{"url": url, "source": url} for url in aliases])
+    assert rows == [{"url": A, "source": aliases[0], "aliases": aliases}]

@@ -67,3 +67,11 @@ def site_of(answers):
     for path, answer in answers.items():
         site.add(path, answer, linked=False)
     return site
+
+
+class Indexer(Follower):
+    allowed_domains = ["127.0.0.1"]
+
+    def items(self, response):
+        text = " ".join(response.css("main ::text, body > p::text").getall())
+        yield {"url": response.url, "name": response.css("h1::text").get(), "text": text}

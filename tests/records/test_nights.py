@@ -11,20 +11,12 @@ from canonbot.reports.summary import summarise
 from canonbot.signals import record_changed
 from tests.forking import Forked, run_forked
 from tests.harness import IN_ORDER, Follower, options
-from tests.records.nightly import AT_ONCE, Lister, Nightly, listing, rows, site_of
+from tests.records.nightly import AT_ONCE, Indexer, Lister, Nightly, listing, rows, site_of
 from testsite.site import Answer, Site, html, links, prose, redirect
 from testsite.sites.template import article, page
 
 CHALLENGE = html("<h1>Checking your browser</h1><p>One moment.</p>", title="Just a moment")
 NOT_FOUND = page("<h1>Page not found</h1><p>We looked everywhere.</p>")
-
-
-class Indexer(Follower):
-    allowed_domains = ["127.0.0.1"]
-
-    def items(self, response):
-        text = " ".join(response.css("main ::text, body > p::text").getall())
-        yield {"url": response.url, "name": response.css("h1::text").get(), "text": text}
 
 
 def docs(**pages):
@@ -341,8 +333,8 @@ def test_workers_that_end_together_say_gone_once(web, start_redis, tmp_path):
     site.add("/wait", Answer(raw=lambda transport: (arrived.append(transport), release())))
     web.replace(nightly.site, site)
     (tmp_path / "spider.py").write_text(
-        "from tests.records import test_nights\n"
-        "class Worker(test_nights.Indexer):\n"
+        "from tests.records.nightly import Indexer\n"
+        "class Worker(Indexer):\n"
         "    paths = property(lambda self: [*(f'/{n}' for n in self.share), '/wait'])"
     )
     settings = options(

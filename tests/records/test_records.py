@@ -12,7 +12,7 @@ from canonbot.reports.summary import summarise
 from tests.forking import Forked
 from tests.harness import IN_ORDER, Follower, options, wait_until
 from tests.records.nightly import AT_ONCE, Lister, Nightly, listing
-from tests.stores.test_upgrade import crawl_shop, restore
+from tests.stores.released import crawl_shop, restore
 from testsite.site import Answer, Site, html, links
 from testsite.sites import shop
 from testsite.sites.template import article, page

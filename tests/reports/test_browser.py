@@ -10,15 +10,11 @@ from playwright.sync_api import sync_playwright
 
 from canonbot.reports import html as report
 from canonbot.reports.summary import summarise
-from tests.audit.test_signals import Auditor
-from tests.audit.test_unread import refusing_site
+from tests.audit.sites import Auditor, refusing_site
 from tests.conftest import need
 from tests.harness import Follower
 from tests.reports.firefox import Firefox
-from tests.reports.test_links import site_with_broken_links
-from tests.reports.test_reports import nasty_site
-from tests.reports.test_secrets import crawl_with_secrets
-from tests.reports.test_todo import faulty_shop
+from tests.reports.sites import crawl_with_secrets, faulty_shop, nasty_site, site_with_broken_links
 from testsite.site import Answer, Site, links
 from testsite.sites import audit, shop
 from testsite.sites.template import article, page

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.reports.test_reports import command
-from tests.reports.test_todo import faulty_shop
+from tests.reports.folders import command
+from tests.reports.sites import faulty_shop
 
 
 def row(path, *codes, detail="", **fields):

@@ -1,13 +1,11 @@
 """Result files on a desktop: held open by another program, and read by a spreadsheet."""
 
 import csv
-import errno
-import os
-from pathlib import Path
 
 import pytest
 
 from canonbot.cli import main
+from tests.reports.folders import refuse_moves, results_in
 from testsite.site import Site, html
 from testsite.sites import clean
 from testsite.sites.template import article
@@ -16,22 +14,6 @@ NAMES = (
     "pages.jsonl groups.jsonl findings.csv todo.csv links.csv aliases.csv stats.json rules.json "
     "report.html"
 )
-
-
-def results_in(folder):
-    files = (path for path in folder.iterdir() if path.is_file())
-    return {p.name: p.read_bytes() for p in files if not p.name.endswith((".lock", ".run"))}
-
-
-def refuse_moves(monkeypatch, is_refused):
-    replace = os.replace
-
-    def guarded(source, target):
-        if is_refused(Path(source).name, Path(target).name):
-            raise PermissionError(errno.EACCES, "Access is denied", str(source))
-        replace(source, target)
-
-    monkeypatch.setattr(os, "replace", guarded)
 
 
 def test_a_crawl_replaces_no_result_while_one_is_open(web, monkeypatch, caplog):

@@ -3,8 +3,7 @@
 import re
 
 from canonbot.core.findings import KINDS
-from tests.audit.test_signals import Auditor, urlset, with_sitemap
-from tests.reports.test_reports import audited  # noqa: F401
+from tests.audit.sites import Auditor, urlset, with_sitemap
 from testsite.site import Site
 from testsite.sites.template import article, page
 
@@ -31,18 +30,18 @@ def pasted(row):
     return set(re.findall(r'(?:href="|content="|<loc>)([^"<]*)', lines))
 
 
-def test_every_line_for_a_page_has_its_right_url(audited):  # noqa: F811
+def test_every_line_for_a_page_has_its_right_url(audited):
     assert {path: pasted(audited.pages[path]) for path in RIGHT} == {
         path: {url} for path, url in RIGHT.items()
     }
     assert pasted(audited.pages["/hreflang-to-alias"]) == {"/original"}
 
 
-def test_a_loop_is_one_cause_and_nothing_is_to_link_into_it(audited):  # noqa: F811
+def test_a_loop_is_one_cause_and_nothing_is_to_link_into_it(audited):
     assert [audited.pages[path]["findings"] for path in ("/loop", "/loop/back")] == [["loop"]] * 2
 
 
-def test_a_wrong_og_url_is_one_warning_and_no_fault_of_rel_canonical(audited):  # noqa: F811
+def test_a_wrong_og_url_is_one_warning_and_no_fault_of_rel_canonical(audited):
     assert audited.pages["/og-url-wrong"]["findings"] == ["og-url-wrong"]
 
 

@@ -6,18 +6,10 @@ from msgspec import msgpack
 
 from canonbot.core.declarations import Declaration
 from canonbot.stores.records import Mentions
-from tests.audit.test_signals import Auditor
-from testsite.site import Answer, Site, links
+from tests.audit.sites import Auditor
+from tests.reports.sites import site_with_broken_links
+from testsite.site import Site, links
 from testsite.sites.template import article, page
-
-
-def site_with_broken_links():
-    site = Site()
-    for number in range(30):
-        site.add(f"/{number}", page(article(f"Tea {number}", links(["/lost"])), f"/{number}"))
-    site.add("/far", page(article("Far", links(["/old"])), "/far"))
-    site.add("/old", Answer(status=302, headers=[("Location", "/lost")]), linked=False)
-    return site
 
 
 def broken_links(result):

@@ -4,7 +4,7 @@ import pytest
 
 from canonbot.cli import main
 from tests.records.nightly import Nightly, listing
-from tests.reports.test_files import refuse_moves, results_in
+from tests.reports.folders import refuse_moves, results_in
 from testsite.site import Answer
 from testsite.sites import clean
 

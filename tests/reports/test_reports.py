@@ -4,44 +4,24 @@ import csv
 import json
 import shutil
 import signal
-from urllib.parse import quote, urljoin
+from urllib.parse import urljoin
 
 import pytest
 
 from canonbot.cli import main
 from canonbot.core.findings import KINDS
-from tests.audit.test_signals import Auditor
 from tests.forking import Forked, run_forked
-from tests.harness import Harness, options, run, wait_until
-from testsite.site import Site, html
-from testsite.sites import audit, clean, shop
+from tests.harness import options, run, wait_until
+from tests.reports.folders import command
+from tests.reports.sites import nasty_site
+from testsite.site import Site
+from testsite.sites import clean, shop
 from testsite.sites.template import article, page
 
 WHERE = {
     "target-first-page": "/target-first-page?page=2",
     "path-repeats": "/path-repeats/partner.test/",
 }
-NASTY = '=cmd|"/c calc"!A1 </title\u200b><script>alert(1)</script> \x1b]0;owned\x07\x9b 龙井'
-
-
-@pytest.fixture(scope="module")
-def audited(tmp_path_factory):
-    web = Harness(tmp_path_factory.mktemp("audit"))
-    site = audit()
-    site.linked.remove("/near-duplicate")
-    site.linked.insert(0, "/near-duplicate")
-    paths = [f"{web.serve(site).secure_origin}/target-http"]
-    yield web.crawl(site, Auditor, paths, ROBOTSTXT_OBEY=True)
-    web.close()
-
-
-def nasty_site():
-    site = Site()
-    for path, price in (("/a", "19.99"), ("/b", "19.99"), ("/茶", "21.99")):
-        text = NASTY.replace("<", "&lt;")
-        body = article("Tea", f"<p>{text} {price}</p><p>&lt;img src=/x onerror=alert(1)&gt;</p>")
-        site.add(quote(path), html(body, "/a", NASTY, '<link rel=canonical href="=1+1:\x1b[2J">'))
-    return site
 
 
 def is_marked_partial(project):
@@ -49,11 +29,6 @@ def is_marked_partial(project):
     partial = json.loads((folder / "stats.json").read_bytes())["partial"]
     assert ("did not reach its end" in (folder / "report.html").read_text("utf-8")) == partial
     return partial
-
-
-def command(capsys, *args):
-    status = main([str(arg) for arg in args])
-    return status, *capsys.readouterr()
 
 
 @pytest.mark.parametrize("code", sorted(KINDS.keys() - {"validator-lies", "site-unreadable"}))

@@ -7,11 +7,7 @@ import pytest
 from canonbot.core.compare.diffs import focus
 from canonbot.reports.redaction import without_secrets
 from canonbot.reports.todo.patterns import UrlPattern
-from tests.harness import Follower
-from testsite.site import Answer, Site, links
-from testsite.sites.template import article, page
-
-LONG = "x" * 200
+from tests.reports.sites import LONG, crawl_with_secrets
 
 
 @pytest.mark.parametrize(
@@ -58,27 +54,6 @@ def test_a_secret_is_hidden_in_an_excerpt_and_in_a_pattern():
     excerpts = focus(f"/a?token={LONG}hunter1&b=1", f"/a?token={LONG}hunter2&b=1")
     pattern = UrlPattern.of("https://a.test/?token=a%26hunter%20hunter").text("")
     assert "hunter" not in "".join(map(without_secrets, (*excerpts, pattern)))
-
-
-class Exporter(Follower):
-    def items(self, response):
-        yield {"url": response.url, "export": response.css("img::attr(src)").get()}
-
-
-def crawl_with_secrets(web):
-    """Two nights, with secrets in addresses, declarations, links, changes and doubts."""
-    site = web.serve(Site())
-    private = site.origin.replace("//", f"//ann:hunter0{LONG * 2}@")
-    settings = {"CANONBOT_STATE": str(web.folder / "state"), "CANONBOT_ITEM_KEY": "url"}
-    for number in (1, 2):
-        site.add(f"/tea?api_key=hunter{number}", page(article("Tea"), "/tea?api_key=hunter1"))
-    site.add("/jam", page(article("Jam", links(["/lost?token=hunter3"])), f"{private}/oil"))
-    site.add("/oil?sig=hunter4", page(article("Oil")))
-    site.add("/rice", page(article("Rice", '<img src="/i?token=hunter5">')))
-    web.crawl(site, Exporter, **settings)
-    site.add("/oil?sig=hunter4", Answer(status=500), linked=False)
-    site.add("/rice", page(article("Rice", '<img src="/j?token=hunter6">')), linked=False)
-    return web.crawl(site, Exporter, RETRY_ENABLED=False, **settings)
 
 
 def test_only_the_json_files_have_the_real_urls(web):

@@ -13,28 +13,9 @@ from canonbot.reports.page_findings import findings_in
 from canonbot.reports.rows import Entry, Row
 from canonbot.reports.summary import summarise
 from canonbot.reports.todo import planner
-from testsite.site import Site, links
+from tests.reports.sites import NAMES, faulty_shop
+from testsite.site import Site
 from testsite.sites.template import article, page
-
-NAMES = ("tea", "jam", "oil", "salt", "rice", "figs")
-
-
-def faulty_shop(reviews_declare_product=True, lists_declare_first=True):
-    site = Site()
-
-    def add(path, content, target):
-        site.add(path, lambda visit: page(content, visit.origin + target))
-
-    for name in NAMES:
-        product, form = f"/catalogue/{name}/", f"/catalogue/{name}/reviews/add/"
-        add(product, article(name), product)
-        add(form, article(f"Review {name}"), product if reviews_declare_product else form)
-    add("/news", article("News"), "/news")
-    for number in (2, 3, 4):
-        path = f"/news?page={number}"
-        add(path, article(f"News {number}"), "/news" if lists_declare_first else path)
-    add("/", f"<h1>Shop</h1>{links(site.linked)}", "/")
-    return site
 
 
 def sheet(folder, name):

@@ -13,7 +13,7 @@ from canonbot.config import Config
 from canonbot.crawling.startup import open_run
 from canonbot.errors import CanonbotError, SettingError, StoreError
 from canonbot.stores import open_store
-from tests.stores.test_stores import used_file
+from tests.stores.using import used_file
 
 
 @pytest.fixture(autouse=True)

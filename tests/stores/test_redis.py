@@ -11,7 +11,7 @@ from redis import Redis
 from canonbot.errors import StoreError
 from canonbot.stores import open_store
 from tests.harness import IN_ORDER, free_port, wait_until
-from tests.stores.test_stores import with_store
+from tests.stores.using import with_store
 from testsite.site import Site
 from testsite.sites.template import article, page
 

@@ -11,11 +11,7 @@ from canonbot.errors import SettingError, StoreError
 from canonbot.stores import open_store
 from canonbot.stores.claims import Claims
 from tests.harness import free_port
-
-
-def with_store(state, test, **options):
-    with closing(open_store(state, **options)) as store:
-        return asyncio.run(test(store))
+from tests.stores.using import used_file, with_store
 
 
 def test_entries_last_and_tables_are_apart(state):
@@ -89,14 +85,6 @@ def test_a_body_larger_than_the_spool_does_not_empty_it(state):
         return [await store.unspool(ticket) for ticket in tickets]
 
     assert with_store(state, test, spool_mb=1) == [b"small", None]
-
-
-def used_file(path):
-    async def fill(store):
-        await store.put("t", {str(number): b"x" * 500 for number in range(500)})
-        await store.flush()
-
-    with_store(str(path), fill)
 
 
 def make_newer(path):

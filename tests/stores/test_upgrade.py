@@ -1,11 +1,10 @@
-"""What formats 1 to 3 stored carries on. They wrote the fixtures, by the crawls in this file.
+"""What formats 1 to 3 stored carries on. They wrote the fixtures, by the crawls here and in
+``released.py``.
 
-A state holds the names of the spiders and callbacks here, and of this module.
+A state holds the names of those spiders and their callbacks.
 """
 
 import json
-import lzma
-import sqlite3
 import tarfile
 from contextlib import closing
 from datetime import datetime
@@ -13,7 +12,6 @@ from pathlib import Path
 from uuid import uuid4
 
 import pytest
-from redis import Redis
 from scrapy import Request, Spider
 
 from canonbot.config import Config
@@ -21,34 +19,12 @@ from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.urlrules.rules import Rule
 from canonbot.stores import open_store
 from canonbot.stores.base import FORMAT
+from tests.stores.released import FIXTURES, Shopper, crawl_shop, restore
 from testsite.site import Site, links, prose
 from testsite.sites.template import article, page
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 PAUSED_RUN = "paused"
 SHOP = "http://shop.test"
-
-
-def parse_odd(response):
-    return {"url": response.url, "note": response.css("aside::text").get()}
-
-
-class Shopper(Spider):
-    """Format 1 knew neither the module of a function, nor headers, nor the key ``splash_image``."""
-
-    name = "shopper"
-
-    async def start(self):
-        for url in self.paths:
-            meta = {"proxy": self.origin}
-            if int(url.rpartition("/")[2].partition("?")[0]) % 2:
-                headers = {"X-Country": "GB"}
-                yield Request(url, parse_odd, headers=headers, meta={**meta, "splash_image": 1})
-            else:
-                yield Request(url, meta=meta)
-
-    def parse(self, response):
-        return parse_odd(response)
 
 
 class Pricer(Shopper):
@@ -61,31 +37,6 @@ class Pricer(Shopper):
             "id": uuid4(),
             "latency": response.meta["download_latency"],
         }
-
-
-def crawl_shop(web, numbers, ending="", repriced=(), noted=(), spider=Shopper, **settings):
-    """Through a proxy, so that the URLs do not depend on a port. Returns the numbers delivered."""
-    site = Site()
-    for n in numbers:
-        content = article(f"Lot {n}", f"<b>${n + (n in repriced)}</b>")
-        aside = f"<aside>{'Low stock' if n in noted else 'In stock'}</aside>"
-        site.add(f"http://shop.test/{n}{ending}", page(content, around=aside))
-    result = web.crawl(site, spider, list(site.routes), **settings)
-    return sorted(int(i["url"].rpartition("/")[2].partition("?")[0]) for i in result.items)
-
-
-def restore(name, state):
-    """Both stores hold the same tables, so one fixture serves both."""
-    data = lzma.decompress((FIXTURES / f"{name}.sqlite3.xz").read_bytes())
-    if not state.startswith("redis"):
-        Path(state).write_bytes(data)
-        return
-    Path("fixture").write_bytes(data)
-    with closing(sqlite3.connect("fixture")) as db, Redis.from_url(state) as redis:
-        for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
-            if entries := dict(db.execute(f'SELECT * FROM "{table}"')):
-                redis.hset(f"canonbot:{table}", mapping=entries)
-        redis.set("canonbot:format", name.split("-")[1])
 
 
 @pytest.fixture(autouse=True)

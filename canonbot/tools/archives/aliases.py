@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from canonbot.core.compare.pagediff import PageDiff
-from canonbot.core.compare.ties import Tie, excuses_scripts
+from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.data.datum import LINKED_DATA
 from canonbot.core.noise.changes import changes_between
@@ -28,30 +28,33 @@ async def noise_between_aliases(
     targets: dict[NoiseRule, set[str]] = defaultdict(set)
     pairs: list[tuple[BlockList, list[NoiseRule]]] = []
     for alias in aliases:
-        target = await pages.find(alias.target, rendered=False)
-        if (
-            target is None
-            or not target.has_blocks
-            or not excuses_scripts(alias, target, Tie.DECLARES)
-        ):
+        blocks = await _blocks_beside_target(alias, pages)
+        if blocks is None:
             continue
-        this, other = await pages.block_list(alias), await pages.block_list(target)
-        if this is None or other is None:
-            continue
-        changes = changes_between(other, this, known)
-        rules = [
-            c.rule for c in changes if c.new and is_token(c.new[0]) and _in_script(c.rule, this)
-        ]
+        this, other = blocks
+        tokens = (c for c in changes_between(other, this, known) if c.new and is_token(c.new[0]))
+        rules = [change.rule for change in tokens if _in_script(change.rule, this)]
         pairs.append((this, rules))
         if rules and PageDiff(this, other, [*known, *rules], Tie.DECLARES, True).same:
             for rule in rules:
-                targets[rule].add(target.key)
-    return [
-        rule
-        for rule in targets
-        if len(targets[rule]) >= _MIN_TARGETS
-        if all(rule in changed or not _in_script(rule, page) for page, changed in pairs)
-    ]
+                targets[rule].add(alias.target)
+    common = (rule for rule in targets if len(targets[rule]) >= _MIN_TARGETS)
+    return [rule for rule in common if _is_never_shared(rule, pairs)]
+
+
+async def _blocks_beside_target(
+    alias: Page, pages: PageRepository
+) -> tuple[BlockList, BlockList] | None:
+    target = await pages.find(alias.target, rendered=False)
+    if target is None or not target.has_blocks or not excuses_scripts(alias, target, Tie.DECLARES):
+        return None
+    this, other = await pages.block_list(alias), await pages.block_list(target)
+    return None if this is None or other is None else (this, other)
+
+
+def _is_never_shared(rule: NoiseRule, pairs: list[tuple[BlockList, list[NoiseRule]]]) -> bool:
+    """Whether each alias that has this token has another than its target."""
+    return all(rule in changed for page, changed in pairs if _in_script(rule, page))
 
 
 def _in_script(rule: NoiseRule, page: BlockList) -> bool:
