@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from canonbot.core.compare.pagediff import PageDiff
-from canonbot.core.compare.ties import Tie
+from canonbot.core.compare.ties import Tie, excuses_scripts
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.data.datum import LINKED_DATA
 from canonbot.core.noise.changes import changes_between
