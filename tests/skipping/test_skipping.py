@@ -126,6 +126,44 @@ def test_a_blog_with_reply_links(web):
     assert result.requests <= 0.7 * (len(site.routes) + 1)
 
 
+def add_thread(site, path, replies, text=None):
+    """A page, and its copy for each reply link. ``text`` gives a copy a content of its own."""
+    site.add(path, page(article(path), path), path)
+    for _ in range(replies):
+        copy = f"{path}?replytocom={len(site.routes)}"
+        topic = text(copy) if text else path
+        site.add(copy, page(article(topic), path), topic)
+
+
+def blog_with_posts(count):
+    site = Site(latency=0.01)
+    for number in range(count):
+        add_thread(site, f"/2024/{number}/post-{number}/", replies=4)
+    return site
+
+
+@pytest.mark.parametrize("posts", [8, 0])
+def test_a_parameter_that_is_idle_on_posts_needs_less_proof_on_their_comment_pages(web, posts):
+    site = blog_with_posts(posts)
+    for number in (2, 3, 4):
+        add_thread(site, f"/2024/1/kettles/comment-page-{number}/", replies=20)
+    result = web.crawl(site, **SKIP, **IN_ORDER)
+    assert result.contents == every_content(site)
+    fetched = [path for path in site.hits if "comment-page" in path and "?" in path]
+    assert len(fetched) <= 30 if posts else len(fetched) == 60
+
+
+@pytest.mark.parametrize("agreeing", [["/forum/1/"], ["/forum/about/", "/forum/rules/"]])
+def test_one_content_or_two_named_pages_do_not_widen_a_rule(web, agreeing):
+    site = blog_with_posts(8)
+    for path in agreeing:
+        add_thread(site, path, replies=12)
+    add_thread(site, "/forum/2/", replies=12, text=str)
+    result = web.crawl(site, **SKIP, **IN_ORDER)
+    assert result.contents == every_content(site)
+    assert not any("forum" in rule["path"] for rule in result.rules)
+
+
 @pytest.mark.parametrize(
     ("spellings", "rule"),
     [

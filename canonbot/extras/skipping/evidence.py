@@ -3,6 +3,9 @@
 A notice such as "Try again later" makes any two addresses agree. So a rule must hold on several
 contents, and no single content may be needed for it. The exception is a tool page, such as a login
 form, which has to stay the same while its path keeps serving new contents.
+
+A parameter that has proved idle at one shape of path needs only two contents at another. Each must
+agree under several values, so a notice still cannot teach the rule.
 """
 
 from collections import Counter
@@ -14,6 +17,8 @@ MIN_PAIRS = 8
 MIN_VARIETY = 4
 """Different contents, and different values for each ``*`` in a rule's scope."""
 MIN_VALUES = 3
+_VARIETY_IF_KNOWN = 2
+"""``MIN_VARIETY`` for a parameter that is idle at another shape of path."""
 
 _MAX_PAIRS = 200
 _MAX_PAIRS_OF_A_CONTENT = 24
@@ -67,6 +72,13 @@ class RuleEvidence:
             return True
         return is_new and self._suffices_without_any_one_content()
 
+    def suffices_for_a_known_parameter(self) -> bool:
+        uses = {(pair.content, pair.removed) for pair in self._pairs}
+        values = Counter(content for content, _ in uses)
+        contents = {content for content, count in values.items() if count >= MIN_VALUES}
+        pairs = [pair for pair in self._pairs if pair.content in contents]
+        return len(contents) >= _VARIETY_IF_KNOWN and self._is_varied(pairs, _VARIETY_IF_KNOWN)
+
     def _keep(self, pair: AgreeingPair) -> bool:
         if pair in self._pairs or self._per_content[pair.content] >= _MAX_PAIRS_OF_A_CONTENT:
             return False
@@ -91,13 +103,13 @@ class RuleEvidence:
             for left_out in self._per_content
         )
 
-    def _is_varied(self, pairs: Collection[AgreeingPair]) -> bool:
+    def _is_varied(self, pairs: Collection[AgreeingPair], variety: int = MIN_VARIETY) -> bool:
         if len(pairs) < MIN_PAIRS:
             return False
         keys, contents, opens, values, both_read = zip(*pairs, strict=True)
         if len(set(keys)) < MIN_PAIRS or not any(both_read):
             return False
-        if any(len(set(seen)) < MIN_VARIETY for seen in zip(*opens, strict=True)):
+        if any(len(set(seen)) < variety for seen in zip(*opens, strict=True)):
             return False
         if not self.any_value:
             return True

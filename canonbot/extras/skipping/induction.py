@@ -4,7 +4,7 @@ A rule needs enough ``evidence``, and no counter-example among the pages seen la
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from canonbot.core.urlrules.rules import ANY, Rule
 from canonbot.core.urls import Address, Param, site_of
 from canonbot.core.words import has_digit
 from canonbot.extras.skipping.evidence import AgreeingPair, RuleEvidence
+from canonbot.extras.skipping.rules import UrlRules
 
 _WINDOW = 20_000
 _MEMBERS = 6
@@ -33,6 +34,11 @@ class Proposal:
     any_value: bool
     """The rule removes that whatever its value."""
 
+    @property
+    def opens_a_name(self) -> bool:
+        """True if /about is taken for any page under /*, and false for /page-2 or /7."""
+        return self.rule.path.rstrip("/").endswith(ANY) and not has_digit(self.open["/"])
+
 
 class ItemClass(NamedTuple):
     """Within a group, pages with equal values gave the same items."""
@@ -43,10 +49,11 @@ class ItemClass(NamedTuple):
 
 
 class Induction:
-    def __init__(self, content_name: Callable[[str], str]) -> None:
-        self._content_name = content_name
+    def __init__(self, rules: UrlRules) -> None:
+        self._rules = rules
+        self._content_name = rules.notices.content_of
         """Names the content of a group. Groups with one name count once as evidence."""
-        self.window: deque[tuple[str, str, ItemClass | None]] = deque(maxlen=_WINDOW)
+        self._window: deque[tuple[str, str, ItemClass | None]] = deque(maxlen=_WINDOW)
         self._members: LRUCache[tuple[str, ItemClass | None], dict[str, bool]] = LRUCache(_WINDOW)
         """A few pages of each group and class, with whether the spider read them."""
         self._tallies: LRUCache[Rule, RuleEvidence] = LRUCache(5_000)
@@ -54,8 +61,8 @@ class Induction:
         self._seen: LRUCache[str, bool] = LRUCache(_WINDOW)
         self._served: LRUCache[tuple[str, str], int] = LRUCache(_WINDOW)
         """For each origin and path, how many new contents it has served."""
-        self.settled: set[Rule] = set()
-        """Rules that were accepted or refuted, and so need no more evidence."""
+        self._settled: set[Rule] = set()
+        """The proposals that were accepted or refuted, and so need no more evidence."""
 
     def content_of(self, group: str) -> str:
         while (joined := self._joined.get(group)) is not None:
@@ -86,7 +93,7 @@ class Induction:
         if key in members and (members[key] or not was_read):
             return []
         members.pop(key, None)
-        self.window.append((key, group, items if was_read else None))
+        self._window.append((key, group, items if was_read else None))
         self._members[group, items] = dict([*members.items()][: _MEMBERS - 1], **{key: was_read})
         tool_moment = self._tool_moment(key, group, is_tool=bool(partners))
         if items is None or not (members or partners):
@@ -106,20 +113,24 @@ class Induction:
     ) -> Iterator[RuleRecord]:
         """Yields the rule if the pair makes its evidence enough, and nothing refutes it."""
         rule = proposal.rule
-        if rule in self.settled:
+        if rule in self._settled or self._rules.knows(rule):
             return
         tally = self._tallies.setdefault(rule, RuleEvidence(proposal.any_value))
-        if not tally.add(pair, other, tool_moment):
+        if not (tally.add(pair, other, tool_moment) or self._needs_no_more(proposal, tally)):
             return
-        self.settled.add(rule)
+        self._settled.add(rule)
         del self._tallies[rule]
         if not self._has_counter_example(rule):
             yield RuleRecord(rule, ACTIVE, "learned", tally.pairs, tally.examples)
 
+    def _needs_no_more(self, proposal: Proposal, tally: RuleEvidence) -> bool:
+        """Two pages are too few to speak for all the named pages of a folder."""
+        if not self._rules.is_idle_elsewhere(proposal.rule) or proposal.opens_a_name:
+            return False
+        return tally.suffices_for_a_known_parameter()
+
     def _tool_moment(self, key: str, group: str, is_tool: bool) -> int | None:
         """For a tool page, how many contents its path has served. Any other page adds its own."""
-        if not (is_tool or "?" in key or ";" in key):
-            return None
         address = Address.of(key)
         path, content = (address.origin, address.path), self._content_name(group)
         if is_tool:
@@ -133,7 +144,7 @@ class Induction:
         """Whether it equates two recent pages with different contents, or with different items."""
         first: dict[Address, tuple[str, str]] = {}
         first_items: dict[tuple[Address, str, str], tuple[str, ItemClass]] = {}
-        for key, group, items in self.window:
+        for key, group, items in self._window:
             if rule.site in key and site_of(key) == rule.site:
                 address, content = Address.of(key), self.content_of(group)
                 form = rule.apply(address) or address

@@ -24,8 +24,7 @@ class RuleLearner:
     ) -> None:
         self._rules = rules
         self._config = config
-        self._induction = Induction(rules.notices.content_of)
-        self._induction.settled = rules.known
+        self._induction = Induction(rules)
         self._tool_pages = ToolPages(pages, noise, self._induction)
         self._firsts: LRUCache[tuple[str, str], list[Page]] = LRUCache(_GROUPS)
 

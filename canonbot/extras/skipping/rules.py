@@ -48,8 +48,6 @@ class UrlRules:
         self._state = state
         self._ignored = ignored
         self.count = count
-        self.known: set[Rule] = set()
-        """Rules that need no more evidence, whether they hold or not."""
         self._records: dict[Rule, RuleRecord] = {}
         self._active: dict[str, list[Rule]] = {}
         self._lately: deque[_Recent] = deque(maxlen=_RECENT_PAGES)
@@ -77,7 +75,6 @@ class UrlRules:
         for record in records:
             rule, was = record.rule, self._records.get(record.rule)
             self._records[rule] = record
-            self.known.add(rule)
             if record.status == ACTIVE and record.origin != "settings":
                 self._active.setdefault(rule.site, []).append(rule)
                 changed.add(rule.site)
@@ -121,6 +118,15 @@ class UrlRules:
 
     def is_active(self, rule: Rule) -> bool:
         return rule not in self._records or self._records[rule].status == ACTIVE
+
+    def knows(self, rule: Rule) -> bool:
+        """It needs no more evidence, whether it holds or not."""
+        return rule in self._records
+
+    def is_idle_elsewhere(self, rule: Rule) -> bool:
+        """Whether a rule in force removes the same parameters, beside the same others."""
+        terms = {(other.idle, other.beside) for other in self._active.get(rule.site, ())}
+        return bool(rule.idle) and (rule.idle, rule.beside) in terms
 
     def covers(self, key: str) -> bool:
         return bool(self._ignored) or site_of(key) in self._active
