@@ -167,7 +167,7 @@ def _would_get(request: Request, kept: _KeptResponse, body: bytes) -> bool:
         return True
     if not kept.referer and kept.without_body.status in REDIRECTS:
         return False
-    repeats_referer = bool(kept.referer) and b'"%s"' % kept.referer in body
+    repeats_referer = kept.referer and b'"%s"' % kept.referer in body
     return not repeats_referer and b"referer" not in b",".join(headers.getlist(b"Vary")).lower()
 
 

@@ -35,12 +35,10 @@ class Faults:
         with self.guard_step(url):
             try:
                 yield
-            except StoreError:
-                raise
-            except Exception:
-                if url not in self._failed_urls:
+            except Exception as error:
+                if not isinstance(error, StoreError) and url not in self._failed_urls:
+                    self._failed_urls[url] = True
                     self._count("errors/pages")
-                self._failed_urls[url] = True
                 raise
 
     @contextmanager

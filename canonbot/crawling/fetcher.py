@@ -232,7 +232,6 @@ class TargetFetcher:
 
     async def _download(self, request: Request) -> Response:
         self._count(f"fetches/{request.meta[OWN]}")
-        assert self._crawler.engine is not None
         self._plugins.start_no_session(request.meta)
         async with self._contexts.own_context(request):
             return await self._crawler.engine.download_async(request)

@@ -43,7 +43,7 @@ class Visit:
     origin: Origin
     source: Source
     dedupe: PageDedupe
-    history: PageHistory | None
+    history: PageHistory
     notes: PageNotes
     items_read: int = 0
     last_keyless: Event | None = None
@@ -81,11 +81,11 @@ class ItemFlow:
     _url_field: UrlField
     _actions: ItemActions
     _faults: Faults
-    history: History | None = None
+    history: History = field(default_factory=History)
 
     def begin(self, response: Response, origin: Origin, source: Source) -> Visit:
         dedupe = self._dedupe
-        history = self.history.for_page(response, source) if self.history else None
+        history = self.history.for_page(response, source)
         notes = PageNotes(dedupe, self._samples, source)
         return Visit(response, origin, source, PageDedupe(dedupe, source), history, notes)
 
@@ -112,8 +112,7 @@ class ItemFlow:
         addresses = (*visit.origin.urls, source.canonical_url)
         if all(without_anchor(str(part)) in addresses for part in (entry.key or {}).values()):
             entry.likeness = likeness_of(fields, source.page.url)
-        if visit.history is not None:
-            visit.history.place(entry, item, has_own_url)
+        visit.history.place(entry, item, has_own_url)
         return ReadItem(item, entry, Batch([entry]), has_own_url)
 
     async def regroup(self, held: list[ReadItem], visit: Visit) -> list[ReadItem]:
@@ -127,15 +126,12 @@ class ItemFlow:
             batch.entries.append(read.entry)
             regrouped.append(read._replace(batch=batch))
         with self._faults.guard(visit.response.url):
-            assert visit.history is not None
             entries = [entry for batch in batches.values() for entry in batch.entries]
             await visit.history.look_for_notice(entries, visit.has_failed)
         return regrouped
 
     def pass_unjudged(self, item: object) -> str:
         """For an item that is on no page of ours. Say why it is dropped; empty if it is kept."""
-        if self.history is None:
-            return ""
         if self._faults.has_stopped_the_crawl:
             return self._actions.drop(item, None, Dropped(UNRECORDED))
         self.history.note_unjudged(item)
@@ -186,8 +182,7 @@ class ItemFlow:
                 entry.dropped = Dropped(NOTICE)
             return
         await visit.dedupe.decide(entries)
-        if visit.history is not None:
-            await visit.history.decide(entries)
+        await visit.history.decide(entries)
 
     async def settle(self, visit: Visit) -> None:
         """All the items that were decided have left the pipelines."""
@@ -200,7 +195,7 @@ class ItemFlow:
         for entry, batch in left:
             batch.left += 1
             with self._faults.guard(visit.response.url):
-                if visit.history is not None and batch.left == len(batch.entries):
+                if batch.left == len(batch.entries):
                     await visit.history.settle(batch.entries)
             with self._faults.guard(visit.response.url):
                 await visit.dedupe.settle(entry)
@@ -211,8 +206,7 @@ class ItemFlow:
         await self.settle(visit)
         with self._faults.guard(visit.response.url):
             await visit.dedupe.finish(visit.has_failed)
-            if visit.history is not None:
-                await visit.history.finish()
+            await visit.history.finish()
             await self._url_field.remember(source)
             if source.judgement is not None:
                 await visit.notes.save()

@@ -83,8 +83,9 @@ def reply_of(response: Response, request: Request, links: LinkHeaders | None = N
 
 def _referer_of(request: Request) -> str:
     """That of canonbot's own request stands for no link."""
-    referer = None if request.meta.keys() & {OWN, FROM_EXEMPT} else request.headers.get(b"Referer")
-    return (referer or b"").decode("utf-8", "replace")
+    if request.meta.keys() & {OWN, FROM_EXEMPT}:
+        return ""
+    return (request.headers.get(b"Referer") or b"").decode("utf-8", "replace")
 
 
 def origin_of(

@@ -18,7 +18,7 @@ from canonbot.errors import CanonbotError, SettingError
 from canonbot.output import Output, last_stats, replacing, safe_name
 from canonbot.reports.changes import discard_changes
 from canonbot.stores import open_store
-from canonbot.stores.base import FORMAT
+from canonbot.stores.base import FORMAT, Store
 from canonbot.stores.housekeeping import prune_states
 from canonbot.stores.spool import discard_spool
 from canonbot.stores.state import State
@@ -56,34 +56,43 @@ def open_run(
     config: Config, spider: str, jobdir: str | None, cleanup: ExitStack
 ) -> tuple[State, Path | None]:
     """Open what a run needs. Closing ``cleanup`` lets go of it."""
-    if config.only_new and not (config.state or jobdir):
+    is_lasting = bool(config.state or jobdir)
+    if config.only_new and not is_lasting:
         raise SettingError("CANONBOT_ONLY_NEW needs CANONBOT_STATE, where earlier runs are kept.")
     if config.stores_replies and not config.state:
         name = "REVALIDATE" if config.revalidate else "TRUST_LASTMOD"
         raise SettingError(f"CANONBOT_{name} needs CANONBOT_STATE, where earlier replies are kept.")
-    job_state = _state_of_job(Path(jobdir)) if jobdir else None
-    name = config.run or (_name_in(Path(jobdir)) if jobdir else new_name())
+    name, location = config.run, config.state
+    if jobdir:
+        location = location or str(_state_of_job(Path(jobdir)))
+        name = name or _name_in(Path(jobdir))
+    name = name or new_name()
+
     wanted = f"canonbot-out/{safe_name(spider)}" if config.output is None else config.output
     folder = None
     if wanted:
         folder = cleanup.enter_context(closing(Output(Path(wanted).expanduser(), name))).folder
         discard_changes(folder)
-
-    if config.state:
-        location = config.state
-    elif job_state:
-        location = str(job_state)
+    if is_lasting:
+        store = cleanup.enter_context(closing(open_store(location, config.spool_mb)))
     else:
-        home = folder / "state" if folder else cleanup.enter_context(TemporaryDirectory())
-        location = str(Path(home, f"{safe_name(name)}.sqlite3"))
-        cleanup.callback(discard_spool, Path(location))
-    store = open_store(location, config.spool_mb)
-    cleanup.callback(store.close)
-    if folder and not (config.state or jobdir):
-        prune_states(Path(store.location), Path(last_stats(folder).get("state") or "").name)
+        store = _open_new_store(folder, name, config.spool_mb, cleanup)
     state = State(store, describe_run(name, spider, config, resumable=bool(jobdir)))
     store.spool_tag = state.id[:8]
     return state, folder
+
+
+def _open_new_store(
+    folder: Path | None, run: str, spool_mb: int | None, cleanup: ExitStack
+) -> Store:
+    """The state of one run. Its spool goes with the run, and the file too if there is no folder."""
+    home = folder / "state" if folder else cleanup.enter_context(TemporaryDirectory())
+    path = Path(home, f"{safe_name(run)}.sqlite3")
+    cleanup.callback(discard_spool, path)
+    store = cleanup.enter_context(closing(open_store(str(path), spool_mb)))
+    if folder:
+        prune_states(Path(store.location), Path(last_stats(folder).get("state") or "").name)
+    return store
 
 
 def read_rules(path: str) -> list[RuleRecord]:

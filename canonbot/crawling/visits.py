@@ -48,7 +48,7 @@ class Visits:
         if response in self._open:
             self._open[response].has_failed = True
         assert response.request is not None
-        if self._flow.history and 200 <= response.status < 300 and not is_exempt(response.request):
+        if 200 <= response.status < 300 and not is_exempt(response.request):
             self._flow.history.note_failure(response.url, "Its callback raised an exception.")
 
     async def callback_ended(self, response: Response) -> None:

@@ -66,10 +66,7 @@ class CanonicalChainMiddleware:
             async for output in self.process_start(result):
                 yield output
             return
-        visit, received = None, self._received.pop(response, None)
-        if received is not None and self.visits.callback_has_run(response):
-            with self.faults.guard(response.url):
-                visit = self.visits.open(await self._follow(response, *received))
+        visit = await self._open_visit(response)
         held: list[ReadItem] = []
         try:
             try:
@@ -93,25 +90,32 @@ class CanonicalChainMiddleware:
     async def _take(self, item: object, visit: Visit, held: list[ReadItem]) -> object:
         """Under ``History``, an item that only its URL names waits for the rest of its record."""
         read = await self.flow.read(item, visit)
-        if visit.history is None or read.entry is None or not read.entry.likeness.digest:
+        if read.entry is None or not visit.history.waits_for_its_record(read.entry):
             return self.visits.bind(visit, read)
         held.append(read._replace(item=copied(item, {})))  # a spider may fill one object again
         return None
 
     async def _release(self, held: list[ReadItem], visit: Visit | None) -> AsyncIterator[Any]:
-        if visit is not None and visit.history is not None:
+        if visit is not None:
             for read in await self.flow.regroup(held, visit):
                 yield self.visits.bind(visit, read)
 
-    async def _follow(self, response: Response, key: CallbackKey, origin: Origin) -> Visit:
+    async def _open_visit(self, response: Response) -> Visit | None:
+        """None if the page is not compared, or cannot be judged. Its items then pass."""
+        received = self._received.pop(response, None)
+        if received is None or not self.visits.callback_has_run(response):
+            return None
+        key, origin = received
         assert response.request is not None
-        steady = key.steady() if self.config.compares_whole_items else key
-        if is_compared(response.request):
-            source = await self.judge.judge(response, key, steady)
-        else:  # the reply to a POST, of which only the items with a key are compared
-            page = Page(response.url, url_key(response.url), body=digest_bytes(response.body))
-            source = Source(page, None, key, steady)
-        return self.flow.begin(response, origin, source)
+        with self.faults.guard(response.url):
+            steady = key.steady() if self.config.compares_whole_items else key
+            if is_compared(response.request):
+                source = await self.judge.judge(response, key, steady)
+            else:  # the reply to a POST, of which only the items with a key are compared
+                page = Page(response.url, url_key(response.url), body=digest_bytes(response.body))
+                source = Source(page, None, key, steady)
+            return self.visits.open(self.flow.begin(response, origin, source))
+        return None
 
 
 @dataclass(eq=False)

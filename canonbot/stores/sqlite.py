@@ -20,7 +20,6 @@ DEFAULT_SPOOL_MB = 1024
 
 _WRITES_PER_COMMIT = 20_000
 _CACHE_KB = 16_000
-_MARKS = 2**21  # bytes, each with eight marks
 _COLUMNS = "(key TEXT PRIMARY KEY, value)"
 _UPSERT = "ON CONFLICT (key) DO UPDATE SET value = excluded.value"
 _NOTHING: Mapping[str, bytes] = {}
@@ -41,9 +40,6 @@ class SqliteStore:
         self._claims: dict[str, str] = {}
         self._pending: dict[str, dict[str, bytes]] = {}
         self._uncommitted = 0
-        # Most keys that are looked up are new. In a table that this process began, a key whose
-        # mark is unset was never written, and needs no query.
-        self._written = bytearray(_MARKS)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             for needed in (path.parent, path):
@@ -52,7 +48,6 @@ class SqliteStore:
             self._db = self._connect(path)
             self.format: int = self._db.execute("PRAGMA user_version").fetchone()[0]
             self._tables = self._existing_tables()
-            self._inherited = frozenset(self._tables)
             self._spool = FileSpool(spool_of(path), self.spool_cap)
         except (OSError, sqlite3.Error) as error:
             raise self._refusal(_explain(error)) from None
@@ -156,10 +151,6 @@ class SqliteStore:
         value = self._pending.get(table, _NOTHING).get(key)
         if value is not None:
             return value
-        mark = hash(key)
-        is_marked = self._written[mark % _MARKS] & 1 << (mark >> 40 & 7)
-        if not is_marked and table not in self._inherited:
-            return None
         rows = self._query(table, f'SELECT value FROM "{table}" WHERE key = ?', (key,))
         return rows[0][0] if rows else None
 
@@ -168,8 +159,6 @@ class SqliteStore:
 
     async def put(self, table: str, entries: Mapping[str, bytes], at_once: bool = False) -> None:
         self._pending.setdefault(table, {}).update(entries)
-        for mark in map(hash, entries):
-            self._written[mark % _MARKS] |= 1 << (mark >> 40 & 7)
         self._uncommitted += len(entries)
         if self._uncommitted >= _WRITES_PER_COMMIT:
             self._commit()

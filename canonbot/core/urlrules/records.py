@@ -1,5 +1,6 @@
 """A URL rule with its standing and its evidence, as it is stored."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -22,12 +23,16 @@ class RuleRecord(Struct):
 
 def without_implied(records: Iterable[RuleRecord]) -> list[RuleRecord]:
     """Leave out each learned rule that the remaining active ones imply."""
-    sites: dict[str, list[RuleRecord]] = {}
-    for record in records:
-        sites.setdefault(record.rule.site, []).append(record)
-    for kept in sites.values():
-        for record in [r for r in kept if (r.status, r.origin) == (ACTIVE, "learned")]:
-            others = tuple(r.rule for r in kept if r.status == ACTIVE and r is not record)
+    kept = list(records)
+    active: defaultdict[str, list[Rule]] = defaultdict(list)
+    for record in kept:
+        if record.status == ACTIVE:
+            active[record.rule.site].append(record.rule)
+    for record in list(kept):
+        rules = active[record.rule.site]
+        if (record.status, record.origin) == (ACTIVE, "learned"):
+            others = tuple(rule for rule in rules if rule != record.rule)
             if is_implied(record.rule, others):
+                rules.remove(record.rule)
                 kept.remove(record)
-    return [record for kept in sites.values() for record in kept]
+    return kept

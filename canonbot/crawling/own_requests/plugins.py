@@ -158,10 +158,8 @@ def _page_only_reads(meta: Meta) -> bool:
     if not meta.get("playwright"):
         return True
     given = {key for key, value in meta.items() if str(key).startswith("playwright") and value}
-    methods = (step.method for step in _page_methods(meta))
-    return given - _PLAYWRIGHT_PUBLIC <= _PLAYWRIGHT_PRIVATE and all(
-        method in _WAITS or method in _CAPTURES for method in methods
-    )
+    methods = {step.method for step in _page_methods(meta)}
+    return given - _PLAYWRIGHT_PUBLIC <= _PLAYWRIGHT_PRIVATE and methods <= _WAITS | _CAPTURES
 
 
 def _page_methods(meta: Meta) -> list[Any]:
@@ -171,4 +169,4 @@ def _page_methods(meta: Meta) -> list[Any]:
 
 
 def _as_dict(value: object) -> dict[str, Any]:
-    return dict(value) if value and isinstance(value, Mapping) else {}
+    return dict(value) if isinstance(value, Mapping) else {}

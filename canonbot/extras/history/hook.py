@@ -18,6 +18,7 @@ from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import HEADERS
 from canonbot.crawling.extra import Extra
 from canonbot.crawling.own_requests.sent import OWN
+from canonbot.crawling.ports import History
 from canonbot.crawling.replies import is_exempt
 from canonbot.dedupe.sources import Source
 from canonbot.extras.history.addresses import OldAddresses
@@ -37,7 +38,7 @@ from canonbot.wiring import CrawlParts, parts_of
 _FETCHERS = 1_000
 
 
-class HistoryMiddleware(Extra):
+class HistoryMiddleware(Extra, History):
     """As a downloader middleware, it notes the requests that fail and the sitemaps that come."""
 
     def __init__(self, crawler: Crawler, parts: CrawlParts) -> None:

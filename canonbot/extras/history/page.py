@@ -10,6 +10,7 @@ from canonbot.core.digests import digest
 from canonbot.core.items.changes import changed_fields
 from canonbot.core.items.values import values_of
 from canonbot.core.urls import without_anchor
+from canonbot.crawling.ports import PageHistory
 from canonbot.crawling.urlfield import UrlField
 from canonbot.dedupe.comparing import page_to_store
 from canonbot.dedupe.sources import EQUAL_ITEM, Entry, Outcome, Source
@@ -33,7 +34,7 @@ from canonbot.stores.state import aliases_of
 
 
 @dataclass(eq=False)
-class RecordsOfPage:
+class RecordsOfPage(PageHistory):
     _book: Book
     _decider: Decider
     _notices: NoticeWatch
@@ -55,6 +56,10 @@ class RecordsOfPage:
         place = self._places[entry] = place_of(entry, value, has_own_url, self._response.request)
         entry.url = place.url
         self._items += 1
+
+    def waits_for_its_record(self, entry: Entry) -> bool:
+        """An item that only its URL names may share that URL with later ones."""
+        return bool(entry.likeness.digest)
 
     async def look_for_notice(self, named_by_url: Sequence[Entry], has_failed: bool) -> None:
         self._decider.has_failed = has_failed

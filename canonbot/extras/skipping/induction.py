@@ -142,20 +142,21 @@ class Induction:
 
     def _has_counter_example(self, rule: Rule) -> bool:
         """Whether it equates two recent pages with different contents, or with different items."""
-        first: dict[Address, tuple[str, str]] = {}
-        first_items: dict[tuple[Address, str, str], tuple[str, ItemClass]] = {}
+        first: dict[object, tuple[str, object]] = {}
+
+        def differs(alike: object, key: str, found: object) -> bool:
+            other, expected = first.setdefault(alike, (key, found))
+            return found != expected and other != key
+
         for key, group, items in self._window:
-            if rule.site in key and site_of(key) == rule.site:
-                address, content = Address.of(key), self.content_of(group)
-                form = rule.apply(address) or address
-                other, its_content = first.setdefault(form, (key, content))
-                if its_content != content and other != key:
-                    return True
-                if items is not None:
-                    alike = (form, group, items.callback)
-                    other, its_items = first_items.setdefault(alike, (key, items))
-                    if its_items != items and other != key:
-                        return True
+            if rule.site not in key or site_of(key) != rule.site:  # the first test is far quicker
+                continue
+            address = Address.of(key)
+            form = rule.apply(address) or address
+            if differs(form, key, self.content_of(group)):
+                return True
+            if items is not None and differs((form, group, items.callback), key, items):
+                return True
         return False
 
 
@@ -166,13 +167,15 @@ def proposals(key: str, other: str) -> Iterator[Proposal]:
     ['h/print/{x} is /doc/{x}']
     """
     a, b = Address.of(key), Address.of(other)
-    if a.origin != b.origin or a.route != b.route or ANY in key + other:
+    if (a.origin, a.route) != (b.origin, b.route) or ANY in key + other:
         return
     if max(len(a.params), len(b.params)) > _MAX_PARAMS or key.count("/") > _MAX_SEGMENTS:
         return
-    if a.path == b.path and a.params != b.params:
+    if a == b:
+        return
+    if a.path == b.path:
         yield from _idle_params(site_of(key), a, b)
-    elif a.path != b.path and a.params == b.params:
+    elif a.params == b.params:
         longer, shorter = sorted((a, b), key=lambda x: (len(x.path), x.path), reverse=True)
         yield from _aliases(site_of(key), longer, shorter)
 
@@ -205,7 +208,7 @@ def scopes(path: str) -> list[str]:
     segments = path.split("/")
     numbered = [ANY if has_digit(segment) else segment for segment in segments]
     last = max((index for index, segment in enumerate(numbered) if segment), default=0)
-    wider = [ANY if index == last > 0 else segment for index, segment in enumerate(numbered)]
+    wider = [*numbered[:last], ANY, *numbered[last + 1 :]] if last else numbered
     patterns = [path, "/".join(numbered), "/".join(wider)]
     if last > 1 and not segments[last].isdigit():  # the same ending below many pages
         patterns.insert(1, "/".join([*numbered[: last - 1], ANY, *segments[last:]]))
@@ -219,33 +222,38 @@ def _wild_segments(pattern: str, path: str) -> str:
 
 
 def _contexts(params: tuple[Param, ...]) -> list[tuple[Param, ...]]:
-    """The other parameters: all fixed, all open, one fixed, one open."""
-    everything = range(len(params))
-    choices = [(), everything, *([i] for i in everything)]
-    choices += ([j for j in everything if j != i] for i in everything)
-    contexts = (
-        tuple((name, ANY if i in chosen else value) for i, (name, value) in enumerate(params))
-        for chosen in choices
-    )
-    return list(dict.fromkeys(contexts))
+    """The other parameters: all fixed, all open, one open, one fixed.
+
+    >>> _contexts((("id", "7"),))
+    [(('id', '7'),), (('id', '*'),)]
+    """
+    opened = tuple((name, ANY) for name, _ in params)
+    positions = range(len(params))
+    one_open = [(*params[:i], opened[i], *params[i + 1 :]) for i in positions]
+    one_fixed = [(*opened[:i], params[i], *opened[i + 1 :]) for i in positions]
+    return list(dict.fromkeys([params, opened, *one_open, *one_fixed]))
 
 
 def _aliases(site: str, source: Address, target: Address) -> Iterator[Proposal]:
     old, new = source.path.split("/"), target.path.split("/")
-    shared = [segment for segment in dict.fromkeys(old) if segment and segment in new]
-    varying = [segment for segment in shared if has_digit(segment) or segment == shared[-1]]
+    # In /shop/7/kettle and /s/7/kettle, the variables are "7" and "kettle": numbers, and the last.
+    shared = [segment for segment in dict.fromkeys(filter(None, old)) if segment in new]
+    varying = list(dict.fromkeys([*filter(has_digit, shared), *shared[-1:]]))
     if any(old.count(segment) > 1 for segment in varying):
         return
     names = {segment: f"{{x{index or ''}}}" for index, segment in enumerate(varying)}
-    path, same_as = ([names.get(segment, segment) for segment in side] for side in (old, new))
     beside = tuple((name, ANY) for name, _ in source.params)
     left_open = {"/": "/".join(varying)} if varying else {}
-    yield Proposal(Rule(site, "/".join(path), (), beside, "/".join(same_as)), left_open, "", False)
+    rule = Rule(site, _path_with(names, old), (), beside, _path_with(names, new))
+    yield Proposal(rule, left_open, "", False)
 
     # A segment with digits that only one side has may be a session's id.
-    tokens = [segment for segment in old if segment not in new and has_digit(segment)]
+    tokens = [segment for segment in filter(has_digit, old) if segment not in new]
     if tokens:
-        path = [ANY if segment in tokens else names.get(segment, segment) for segment in old]
-        same_as = [names.get(s, "-" if has_digit(s) else s) for s in new]
-        rule = Rule(site, "/".join(path), (), beside, "/".join(same_as))
-        yield Proposal(rule, left_open, "/".join(tokens), True)
+        path = _path_with(names | dict.fromkeys(tokens, ANY), old)
+        same_as = _path_with(dict.fromkeys(filter(has_digit, new), "-") | names, new)
+        yield Proposal(Rule(site, path, (), beside, same_as), left_open, "/".join(tokens), True)
+
+
+def _path_with(replacements: dict[str, str], segments: list[str]) -> str:
+    return "/".join(replacements.get(segment, segment) for segment in segments)

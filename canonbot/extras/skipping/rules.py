@@ -73,21 +73,25 @@ class UrlRules:
     async def _adopt(self, records: list[RuleRecord]) -> None:
         changed = set()
         for record in records:
-            rule, was = record.rule, self._records.get(record.rule)
+            rule = record.rule
             self._records[rule] = record
-            if record.status == ACTIVE and record.origin != "settings":
+            if record.status == REVOKED:
+                self.withdrawn.append(rule)
+                if rule in self._active.get(rule.site, ()):
+                    self._active[rule.site].remove(rule)
+                    changed.add(rule.site)
+            elif record.origin != "settings":  # ``rules_for`` makes those for each address
                 self._active.setdefault(rule.site, []).append(rule)
                 changed.add(rule.site)
-            elif was is not None and rule in self._active.get(rule.site, ()):
-                self._active[rule.site].remove(rule)
-                changed.add(rule.site)
         if changed:
-            recent = [page for page in reversed(self._lately) if site_of(page.key) in changed]
-            self._recount_notices(recent)
-            await self._state.fetched.put_many(
-                {self.form_of(p.key, p.callback_key, p.rendered): p.fetched for p in recent}
-            )
-        self.withdrawn += (record.rule for record in records if record.status == REVOKED)
+            await self._file_again([page for page in self._lately if site_of(page.key) in changed])
+
+    async def _file_again(self, pages: list[_Recent]) -> None:
+        """Other rules give other normal forms. The earliest page of each form stands for it."""
+        self._recount_notices(pages)
+        await self._state.fetched.put_many(
+            {self.form_of(p.key, p.callback_key, p.rendered): p.fetched for p in reversed(pages)}
+        )
 
     def _recount_notices(self, pages: list[_Recent]) -> None:
         """Other rules keep other addresses apart."""
@@ -111,9 +115,7 @@ class UrlRules:
 
     def rules_for(self, key: str) -> tuple[Rule, ...]:
         rules = self._active.get(site_of(key), [])
-        if not self._ignored:
-            return tuple(rules)
-        own = user_rules(key, self._ignored)
+        own = user_rules(key, self._ignored) if self._ignored else []
         return (*filter(self.is_active, own), *rules)
 
     def is_active(self, rule: Rule) -> bool:
@@ -206,8 +208,7 @@ class UrlRules:
         )
 
     async def _publish(self, records: list[RuleRecord]) -> None:
-        if records:
-            try:
-                await self._state.rules.put_many({record.rule.id: record for record in records})
-            finally:
-                await self._adopt(records)
+        try:
+            await self._state.rules.put_many({record.rule.id: record for record in records})
+        finally:
+            await self._adopt(records)
