@@ -83,9 +83,9 @@ def test_a_new_run_delivers_everything_again_with_what_was_learned(recrawl):
     for number in range(24):
         answer = partial(lambda n, visit: page(article(f"T{n}", view_counter(visit))), number // 2)
         site.add(f"/a/{number // 2}{'/' * (number % 2)}", answer, str(number // 2))
-    settings = {"CANONBOT_ONLY_NEW": False, **IN_ORDER}
+    settings = {"CANONBOT_ONLY_NEW": False, "CANONBOT_SKIP_DOWNLOADS": True, **IN_ORDER}
     assert recrawl(site, **settings).stats["canonbot/fetches/again"]
-    again = recrawl(site, CANONBOT_SKIP_DOWNLOADS=True, **settings)
+    again = recrawl(site, **settings)
     assert again.contents == every_content(site)
     assert "canonbot/fetches/again" not in again.stats
     assert again.stats["canonbot/downloads/skipped"] >= 10
