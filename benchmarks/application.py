@@ -66,7 +66,6 @@ class Score(NamedTuple):
     delivered: dict[str, list[str]]
     """The paths under which each content was delivered."""
     unlisted: list[str]
-    avoidable: int | None
 
 
 def score(start: str, truth: Mapping[str, str | None], settings: Mapping[str, Any]) -> Score:
@@ -83,7 +82,7 @@ def score(start: str, truth: Mapping[str, str | None], settings: Mapping[str, An
             unlisted.append(path)
         elif (content := truth[path]) is not None:
             delivered.setdefault(content, []).append(path)
-    return Score(crawled.requests, delivered, unlisted, avoidable_in(settings["CANONBOT_OUTPUT"]))
+    return Score(crawled.requests, delivered, unlisted)
 
 
 def path_of(url: str) -> str:
@@ -91,16 +90,8 @@ def path_of(url: str) -> str:
     return unquote(f"{parts.path}?{parts.query}" if parts.query else parts.path)
 
 
-def avoidable_in(folder: str) -> int | None:
-    try:
-        stats = json.loads(Path(folder, "stats.json").read_bytes())
-    except FileNotFoundError:
-        return None
-    return None if stats["skipping"] else int(stats["counts"].get("downloads/avoidable", 0))
-
-
 def summary(scores: Mapping[str, Score], expected: set[str]) -> list[str]:
-    rows = [["", "requests", "delivered", "lost", "duplicates left", "unlisted", "avoidable"]]
+    rows = [["", "requests", "delivered", "lost", "duplicates left", "unlisted"]]
     for method, result in scores.items():
         figures = [
             result.requests,
@@ -108,9 +99,8 @@ def summary(scores: Mapping[str, Score], expected: set[str]) -> list[str]:
             len(expected - result.delivered.keys()),
             sum(len(paths) - 1 for paths in result.delivered.values()),
             len(result.unlisted),
-            result.avoidable,
         ]
-        rows.append([METHODS[method][0], *("-" if n is None else f"{n:,}" for n in figures)])
+        rows.append([METHODS[method][0], *(f"{n:,}" for n in figures)])
     return table(rows)
 
 
