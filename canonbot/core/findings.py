@@ -135,12 +135,12 @@ def _followed_source(page: Page) -> str:
 
 
 def _of_declarations(page: Page) -> Iterator[Finding]:
-    sources = Counter(declaration.source for declaration in page.declarations)
+    sources = [declaration.source for declaration in page.declarations]
     if page.noindex:
         if is_alias(page):
             assert page.declaration is not None
             yield Finding("declaration-with-noindex", page.declaration.url)
-    elif page.encoding and sources.keys() <= {"og"}:
+    elif page.encoding and set(sources) <= {"og"}:
         yield Finding("declaration-missing")
     first_with = {flaw: d for d in reversed(page.declarations) for flaw in d.flaws}
     for flaw, declaration in first_with.items():
@@ -150,7 +150,7 @@ def _of_declarations(page: Page) -> Iterator[Finding]:
     usable = [declaration for declaration in page.declarations if declaration.usable]
     if len({url_key(declaration.url) for declaration in usable}) > 1:
         yield Finding("declaration-conflict", ", ".join(dict.fromkeys(map(_quoted, usable))))
-    elif repeated := sources - Counter(sources.keys()):
+    elif repeated := Counter(sources) - Counter(set(sources)):
         yield Finding("declaration-repeated", ", ".join(repeated))
 
 

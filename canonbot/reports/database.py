@@ -27,7 +27,9 @@ FILE_ORDER = "grp, is_duplicate, url, id"
 """In ``pages.jsonl`` a group's rows are adjacent, and its representative is first."""
 
 _SCHEMA = f"""
+PRAGMA page_size = 16384;
 PRAGMA journal_mode = OFF;
+PRAGMA secure_delete = OFF;
 PRAGMA cache_size = -8000;
 
 CREATE TABLE pages (
@@ -49,7 +51,10 @@ CREATE TABLE pages (
     -- Its group under each strategy.
     by_{", by_".join(STRATEGIES)}
 );
+-- Few pages are in these. A query uses one only if it repeats the index's condition.
 CREATE INDEX page_redirect ON pages (leads_to) WHERE leads_to != '';
+CREATE INDEX page_relation ON pages (relation) WHERE relation != '';
+CREATE INDEX page_remedy ON pages (grp) WHERE remedy != '';
 
 -- Each page's line of pages.jsonl. It is apart so that a scan of the pages is short.
 CREATE TABLE lines (id INTEGER PRIMARY KEY, line);
@@ -64,7 +69,6 @@ CREATE TABLE findings (
 CREATE INDEX finding_page ON findings (page);
 """
 _BATCH = 500
-_NO_EVIDENCE = Evidence()
 
 _encode_row = json.Encoder().encode
 _decode_row = json.Decoder(Row).decode
@@ -147,8 +151,7 @@ def temporary_database() -> Iterator[Database]:
 
 def _columns_of(entry: Entry) -> tuple[object, ...]:
     """In the order of the table. sqlite3 binds an int several times as fast as a bool."""
-    row, evidence = entry.row, entry.row.evidence or _NO_EVIDENCE
-    shown = evidence.shown
+    row = entry.row
     return (
         *(row.url, entry.key, split(entry.key)[0], row.status or 0, row.reason),
         *(row.chain_end or "", row.group, int(row.duplicate)),
@@ -159,13 +162,17 @@ def _columns_of(entry: Entry) -> tuple[object, ...]:
         int(row.kept is not None),
         url_key(row.same_as or ""),
         " ".join([declaration.source for declaration in row.declarations]),
-        shown.relation if shown else "",
-        evidence.remedy,
-        int(evidence.remediable is evidence.refused),
+        *(_of_evidence(row.evidence) if row.evidence else ("", "", 0)),
         *(entry.target, entry.vote, int(entry.self_declared), int(entry.kept_on_trust)),
         *(int(entry.is_regional), int(entry.is_document), entry.address),
         *map(row.strategies.get, STRATEGIES, repeat("")),
     )
+
+
+def _of_evidence(evidence: Evidence) -> tuple[str, str, int]:
+    shown = evidence.shown
+    is_refused = evidence.remediable is evidence.refused
+    return shown.relation if shown else "", evidence.remedy, int(is_refused)
 
 
 def read_lines(path: Path, kind: type[T]) -> Iterator[T]:

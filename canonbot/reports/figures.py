@@ -9,25 +9,33 @@ from canonbot.reports.database import Database
 
 _LOST_PAGES_LISTED = 1_000
 
-# One URL for each content that is gone if a strategy keeps one page of each of its groups.
+# A strategy can lose a content only if one of its groups mixes contents, as auto tells them apart.
+_GROUPS = """
+SELECT count(*), max(is_mixed) FROM (
+    SELECT min(by_auto) != max(by_auto) AS is_mixed FROM pages WHERE is_page GROUP BY {column})
+"""
+# One URL for each content that is gone if the strategy keeps one page of each of its groups.
 # ``is_unsure``: the content was not shown to differ from its target.
-_LOST = """
+_LOST_TABLE = "CREATE TABLE lost (strategy, url, is_unsure)"
+_ADD_LOST = """
 WITH kept AS (
     SELECT by_auto, min((NOT kept_on_trust) || url) FROM pages WHERE is_page GROUP BY {column})
-SELECT min(url) AS url,
-    max(id IN (SELECT page FROM findings WHERE code = 'target-unverified')) AS is_unsure
+INSERT INTO lost
+SELECT ?, min(url), max(id IN (SELECT page FROM findings WHERE code = 'target-unverified'))
 FROM pages WHERE is_page AND by_auto NOT IN (SELECT by_auto FROM kept) GROUP BY by_auto
 """
+_LOST = "SELECT url FROM lost WHERE strategy = ? AND NOT is_unsure"
+_UNVERIFIED = "SELECT count(*) FROM lost WHERE strategy = 'canonical' AND is_unsure"
 _WASTED = "SELECT count(*) - count(DISTINCT grp) FROM pages WHERE is_page AND by_spider"
 
 
 def page_figures(db: Database, chosen: str) -> dict[str, Any]:
     """``chosen`` is the run's strategy, which may be the user's own."""
-    columns = {name: f"by_{name}" for name in STRATEGIES} | {chosen: "grp"}
+    columns = {name: f"by_{name}" for name in STRATEGIES}
+    columns.setdefault(chosen, "grp")
     pages = db.count_pages("is_page")
-    strategies = {name: _of_strategy(db, column, pages) for name, column in columns.items()}
-    on_trust = _LOST.format(column="by_canonical")
-    lost = f"SELECT url FROM ({on_trust}) WHERE NOT is_unsure ORDER BY url LIMIT ?"
+    db.execute(_LOST_TABLE)
+    strategies = {name: _of_strategy(db, name, column, pages) for name, column in columns.items()}
     return {
         "urls": db.count_pages("1"),
         "pages": pages,
@@ -37,19 +45,21 @@ def page_figures(db: Database, chosen: str) -> dict[str, Any]:
         "strategies": strategies,
         "lost_on_trust": {
             "count": strategies["canonical"]["would_lose"],
-            "pages": list(db.column(lost, _LOST_PAGES_LISTED)),
-            "unverified": db.value(f"SELECT count(*) FROM ({on_trust}) WHERE is_unsure"),
+            "pages": list(
+                db.column(f"{_LOST} ORDER BY url LIMIT ?", "canonical", _LOST_PAGES_LISTED)
+            ),
+            "unverified": db.value(_UNVERIFIED),
         },
         "declarations": _by_source(db.execute("SELECT sources, count(*) FROM pages GROUP BY 1")),
         "findings": db.finding_totals(),
     }
 
 
-def _of_strategy(db: Database, column: str, pages: int) -> dict[str, int]:
-    groups = db.value(f"SELECT count(*) FROM (SELECT 1 FROM pages WHERE is_page GROUP BY {column})")
-    lost = 0
-    if groups < pages:
-        lost = db.value(f"SELECT count(*) FROM ({_LOST.format(column=column)}) WHERE NOT is_unsure")
+def _of_strategy(db: Database, name: str, column: str, pages: int) -> dict[str, int]:
+    groups, mixes_contents = db.execute(_GROUPS.format(column=column)).fetchone()
+    if mixes_contents:
+        db.execute(_ADD_LOST.format(column=column), [name])
+    lost = db.value(f"SELECT count(*) FROM ({_LOST})", name)
     return {"groups": groups, "duplicates": pages - groups, "would_lose": lost}
 
 

@@ -154,7 +154,7 @@ def _largest_groups(db: Database) -> list[tuple[int, list[_ShownMember]]]:
 def _compared_rows(db: Database) -> list[Row]:
     rows: list[Row] = []
     for relation in (NEAR, SUPERSET, SUBSET, DIFFERENT, SAME):
-        alike = db.rows("relation = ?", relation, most=MAX_PER_RELATION)
+        alike = db.rows("relation != '' AND relation = ?", relation, most=MAX_PER_RELATION)
         rows += sorted(alike, key=lambda row: row.url)
     return rows
 

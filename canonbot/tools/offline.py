@@ -93,12 +93,14 @@ def report(args: Namespace) -> int:
 def _state_of(folder: Path, stats: dict[str, Any]) -> str:
     """The state in the folder, which may have been moved; or else the one that its stats name."""
     own = sorted((folder / "state").glob("*.sqlite3"), key=lambda path: path.stat().st_mtime)
-    location = stats.get("state") or (own and own[-1])
-    if not location:
+    if named := stats.get("state"):
+        moved = folder / "state" / Path(named).name
+        return str(moved if moved in own else named)
+    if not own:
         raise CanonbotError(
             f"{folder} holds no state and no stats.json; --state can name the state."
         )
-    return str(next((path for path in own if path.name == Path(location).name), location))
+    return str(own[-1])
 
 
 async def _find_run(store: Store, name: str | None) -> State:

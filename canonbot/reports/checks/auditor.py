@@ -24,7 +24,7 @@ class SiteAuditor:
         self._pages = pages
         self._notices = Notices()
         self._noted: dict[str, bool] = {}
-        self._saw_links = False
+        self._saw_links = self._saw_lies = False
         self._found: LRUCache[tuple[str, bool], Page | None] = LRUCache(1_000)
 
     async def prepare(self) -> None:
@@ -35,6 +35,7 @@ class SiteAuditor:
         """
         self._noted = await self._state.notices.everything()
         self._saw_links = await self._state.mentions.has_entries()
+        self._saw_lies = await self._state.lies.has_entries()
         first: list[Page] = []
         async for batch in self._state.pages.batches():
             for _, page in batch:
@@ -74,7 +75,7 @@ class SiteAuditor:
         if _was_not_read(page):
             return []
         findings = await checks.findings_of_mentions(page, mentions, canonical, find)
-        if lie := await self._state.lies.get(page.key):
+        if self._saw_lies and (lie := await self._state.lies.get(page.key)):
             findings.append(Finding("validator-lies", lie))
         page = _with_alternates(page, mentions)
         if page.location:
@@ -83,7 +84,7 @@ class SiteAuditor:
             # The finding on a sitemap or an alternate covers a dead URL that only it names.
             is_only_named = self._saw_links and not (mentions.links or page.is_redirected_to)
             findings += checks.findings_of_failure(page, mentions, is_only_named)
-        else:
+        elif page.alternates or page.amp_copy or page.is_amp or page.language:
             findings += await checks.findings_of_alternates(page, find)
         return findings
 
