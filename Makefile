@@ -22,7 +22,7 @@ lint: $(VENV)/.tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(VENV)/.product
+bench: $(VENV)/.compare
 	$(BIN)/python -m benchmarks $(ARGS)
 
 compare: $(VENV)/.compare

@@ -12,7 +12,7 @@ MEASURES = {
     measure.__name__: measure
     for measure in (
         *(speed.reading, speed.large, speed.small, speed.heading, speed.noisy),
-        *(duplicates.copies, duplicates.changing, duplicates.near),
+        *(duplicates.copies, duplicates.changing, duplicates.near, duplicates.distinct),
         *(duplicates.keyed, duplicates.unchanged, duplicates.downloads),
         *(growth.endless, growth.crowded),
         *(speed.memory, speed.waiting, speed.skipping, speed.scaling),
@@ -26,6 +26,12 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=2, help="copies are made of every nth page")
     parser.add_argument("--rounds", type=int, default=5, help="the median is shown")
     parser.add_argument("--scale", type=int, default=1_000_000, help="pages in the largest run")
+    parser.add_argument(
+        "--beside",
+        nargs="*",
+        choices=("hashing", "trafilatura"),
+        default=["hashing", "trafilatura"],
+    )
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
     args = parser.parse_args()
     for name in args.only:

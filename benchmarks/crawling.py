@@ -38,7 +38,7 @@ class Measured(NamedTuple):
 
 class TitleSpider(Spider):
     name = "titles"
-    allowed_domains = ["127.0.0.1"]  # saved pages name real hosts, in a meta refresh for one
+    allowed_domains = ["127.0.0.1", "bench.test"]  # saved pages name real hosts
     urls: Sequence[str] = ()
 
     async def start(self) -> AsyncIterator[Request]:

@@ -2,19 +2,24 @@
 
 import argparse
 import json
+import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 
 from scrapy import Spider
 from selectolax.lexbor import LexborHTMLParser
 
 from benchmarks.corpus import large_pages
-from benchmarks.crawling import CANONBOT, SKIPPING, STOCK, LinkSpider, crawl
+from benchmarks.crawling import CANONBOT, SKIPPING, STOCK, LinkSpider, Measured, crawl
 from benchmarks.figures import Line, spread
+from benchmarks.hashing import ExtractedText, HeadingsAndParagraphs
+from benchmarks.memory import FROM_MEMORY, FromMemory
 from benchmarks.processes import in_new_process, in_turns, with_process_cpu
 from benchmarks.records import ORIGIN, versions_of
 from benchmarks.serving import serving
@@ -25,7 +30,10 @@ from testsite.sites.shops import shop
 Versions = list[tuple[str, str]]
 """Each a path and its markup."""
 
+Settings = Mapping[str, Any]
+
 _CLOCK = "@@clock@@"
+_HASHING = {"hashing": HeadingsAndParagraphs, "trafilatura": ExtractedText}
 _ONLY_NEW = {**CANONBOT, "CANONBOT_ONLY_NEW": True}
 
 
@@ -50,7 +58,11 @@ def _with_clocks(versions: Versions) -> Versions:
 
 
 def _answer(markup: str, visit: Visit) -> str:
-    return markup.replace(ORIGIN, visit.origin).replace(_CLOCK, f"{time.time():.3f}")
+    return _filled(markup, visit.origin)
+
+
+def _filled(markup: str, origin: str) -> str:
+    return markup.replace(ORIGIN, origin).replace(_CLOCK, f"{time.time():.3f}")
 
 
 def _site(versions: Versions) -> Site:
@@ -60,29 +72,43 @@ def _site(versions: Versions) -> Site:
     return site.shuffle(0)
 
 
-def _cost(
+def _in_memory(
+    versions: Versions, spider: type[Spider], urls: list[str], settings: Mapping[str, Any]
+) -> Measured:
+    markup = dict(zip(urls, (markup for _, markup in versions), strict=True))
+    FromMemory.answer = lambda url: Answer(_filled(markup[url], url[: url.index("/page/")]))
+    return crawl(spider, urls, {**settings, **FROM_MEMORY})
+
+
+def _cost(run: Callable[..., Measured], args: argparse.Namespace, settings: Settings) -> str:
+    """The CPU of the whole process, and of the crawl alone. Under only-new, of a second night."""
+    others = {name: {"SPIDER_MIDDLEWARES": {_HASHING[name]: 500}} for name in args.beside}
+    ratios: dict[str, list[float]] = defaultdict(list)
+    for _ in range(args.rounds):
+        with TemporaryDirectory() as folder:
+            if "CANONBOT_ONLY_NEW" in settings:
+                settings = {**settings, "CANONBOT_STATE": f"{folder}/state"}
+                in_new_process(run, settings)
+            sides = (STOCK, settings, *others.values())
+            results = in_turns(*(partial(with_process_cpu, run, side) for side in sides))
+        (stock, stock_cpu), (ours, _) = results[:2]
+        ratios["without start-up"].append(ours.cpu / stock.cpu)
+        for name, (_, cpu) in zip(("canonbot", *others), results[1:], strict=True):
+            ratios[name].append(cpu / stock_cpu)
+    figures = [spread(ratios.pop("canonbot"))]
+    figures += (f"{median(found):.2f} {name}" for name, found in ratios.items())
+    return "; ".join([*figures, f"{len(ours.items):,} of {len(stock.items):,} items"])
+
+
+def _served_cost(
     site: Callable[[], Site],
     spider: type[Spider],
-    rounds: int,
-    settings: Mapping[str, Any] = CANONBOT,
+    args: argparse.Namespace,
+    settings: Settings = CANONBOT,
 ) -> str:
-    """The CPU of the whole process, then of the crawl alone. Under only-new, of a second night."""
-    whole, alone = [], []
     with serving(site) as origin:
         urls = [origin + path for path in site().linked]
-        for _ in range(rounds):
-            with TemporaryDirectory() as folder:
-                if "CANONBOT_ONLY_NEW" in settings:
-                    settings = {**settings, "CANONBOT_STATE": f"{folder}/state"}
-                    in_new_process(crawl, spider, urls, settings)
-                run = partial(with_process_cpu, crawl, spider, urls)
-                (stock, stock_cpu), (ours, cpu) = in_turns(
-                    partial(run, STOCK), partial(run, settings)
-                )
-            whole.append(cpu / stock_cpu)
-            alone.append(ours.cpu / stock.cpu)
-    items = f"{len(ours.items):,} of {len(stock.items):,} items"
-    return f"{spread(whole)}; {median(alone):.2f} without start-up; {items}"
+        return _cost(partial(crawl, spider, urls), args, settings)
 
 
 def _copies(args: argparse.Namespace) -> Versions:
@@ -90,18 +116,31 @@ def _copies(args: argparse.Namespace) -> Versions:
 
 
 def copies(args: argparse.Namespace) -> Iterator[Line]:
-    cost = _cost(partial(_site, _copies(args)), ArticleSpider, args.rounds)
+    cost = _served_cost(partial(_site, _copies(args)), ArticleSpider, args)
     yield "CPU of large pages at three addresses each, with equal bytes", cost
 
 
 def changing(args: argparse.Namespace) -> Iterator[Line]:
-    cost = _cost(partial(_site, _with_clocks(_copies(args))), ArticleSpider, args.rounds)
+    cost = _served_cost(partial(_site, _with_clocks(_copies(args))), ArticleSpider, args)
     yield "CPU of large pages at three addresses each, with a clock", cost
 
 
+def distinct(args: argparse.Namespace) -> Iterator[Line]:
+    yield "CPU of distinct large pages", _served_cost(_each_once(args), ArticleSpider, args)
+
+
+def _each_once(args: argparse.Namespace) -> Callable[[], Site]:
+    pages = enumerate(large_pages(args.pages))
+    return partial(_site, [version for page in pages for version in _at_addresses(*page)])
+
+
 def near(args: argparse.Namespace) -> Iterator[Line]:
-    versions = [version for page in _saved(args) for version in versions_of(*page, ["?ref=mail"])]
-    cost = _cost(partial(_site, _with_clocks(versions)), RecordSpider, args.rounds)
+    """Each page has a host of its own, so nothing that is learned on one serves another."""
+    pages = enumerate(large_pages(args.pages)[:: args.every * 2])
+    versions = _with_clocks([v for page in pages for v in versions_of(*page, ["?ref=mail"])])
+    random.Random(0).shuffle(versions)
+    urls = [f"http://{urlsplit(p).path.replace('/', '')}.bench.test{p}" for p, _ in versions]
+    cost = _cost(partial(_in_memory, versions, RecordSpider, urls), args, CANONBOT)
     yield "CPU of large pages with an alias and five near-copies each, and a clock", cost
 
 
@@ -121,14 +160,12 @@ def _one_reply() -> Site:
 
 
 def keyed(args: argparse.Namespace) -> Iterator[Line]:
-    cost = _cost(_one_reply, ApiSpider, args.rounds, {**_ONLY_NEW, "CANONBOT_ITEM_KEY": "sku"})
+    cost = _served_cost(_one_reply, ApiSpider, args, {**_ONLY_NEW, "CANONBOT_ITEM_KEY": "sku"})
     yield "CPU of a second night of 1,000 keyed records in one 5 MB reply", cost
 
 
 def unchanged(args: argparse.Namespace) -> Iterator[Line]:
-    pages = enumerate(large_pages(args.pages))
-    versions = [version for page in pages for version in _at_addresses(*page)]
-    cost = _cost(partial(_site, versions), ArticleSpider, args.rounds, _ONLY_NEW)
+    cost = _served_cost(_each_once(args), ArticleSpider, args, _ONLY_NEW)
     yield "CPU of a second night of unchanged large pages, under only-new", cost
 
 

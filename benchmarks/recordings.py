@@ -7,8 +7,8 @@ FOLDER holds NAME.jsonl.xz and NAME.truth.json for each site. The first has a ro
 A path's captures are served in turn, with the host in place of ``@@HOST@@``. The second maps each
 path to the name of its true content, or to null. The hard test site is scored too, as ``hard``.
 
-A MECHANISM is a function of canonbot and the value that it is to return, such as
-``core.compare.reasons.is_an_echo=False``. Each gets a crawl of its own, and a row if a score moves.
+A MECHANISM is a row of the table of reasons, such as ``controls``; or any function and the value that
+it is to return, such as ``core.compare.sessions.sessions_in=[]``. Each gets a crawl of its own, and a row if a score moves.
 """
 
 import argparse
@@ -26,14 +26,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from scrapy import Request
-from scrapy.core.downloader.handlers.base import BaseDownloadHandler
-from scrapy.http import Headers, HtmlResponse, Response
-from scrapy.responsetypes import responsetypes
-from scrapy.utils.asyncio import sleep
+from scrapy.http import HtmlResponse, Response
 
 import canonbot.wiring  # noqa: F401 - imported once, before the crawls fork
 from benchmarks.crawling import CANONBOT, TitleSpider, crawl
+from benchmarks.memory import FROM_MEMORY, FromMemory
+from canonbot.core.compare import reasons
 from canonbot.reports.text import printable, table
 from testsite.site import Answer, Site, Visit
 from testsite.sites import hard
@@ -90,20 +88,6 @@ def _recorded(folder: Path, name: str) -> Site:
     return site
 
 
-class FromMemory(BaseDownloadHandler):
-    site: Site
-
-    async def download_request(self, request: Request) -> Response:
-        await sleep(0)
-        answer = self.site.answer(_plain(request.url), _ORIGIN, {})
-        headers = Headers()
-        for name, value in answer.headers:
-            headers.appendlist(name, value)
-        headers.setdefault("Content-Type", answer.content_type)
-        kind = responsetypes.from_args(headers, request.url, body=answer.payload)
-        return kind(request.url, answer.status, headers, answer.payload)
-
-
 class UrlSpider(TitleSpider):
     def parse(self, response: Response, **kwargs: Any) -> Iterator[Any]:
         yield {"url": response.url}
@@ -122,6 +106,12 @@ class TextSpider(TitleSpider):
 def _switch_off(mechanism: str) -> None:
     """A function may also be known to the modules that import it."""
     path, _, value = mechanism.partition("=")
+    if not value:
+        function = getattr(reasons, path)
+        for table_name in ("FACING", "LEFT_OUT"):
+            rows = getattr(reasons, table_name)
+            setattr(reasons, table_name, [row for row in rows if row[1] is not function])
+        return
     holder_path, _, name = f"canonbot.{path}".rpartition(".")
     holder, result = pkgutil.resolve_name(holder_path), ast.literal_eval(value)
     function = getattr(holder, name)
@@ -134,10 +124,12 @@ def _switch_off(mechanism: str) -> None:
 def score(trial: Trial) -> Score:
     """Call this once in a process."""
     site = hard() if trial.name == "hard" else _recorded(trial.folder, trial.name)
-    FromMemory.site = site.shuffle(trial.seed) if trial.seed else site
+    if trial.seed:
+        site.shuffle(trial.seed)
+    FromMemory.answer = lambda url: site.answer(_plain(url), _ORIGIN, {})
     for mechanism in trial.off.split():
         _switch_off(mechanism)
-    settings = {**CANONBOT, "DOWNLOAD_HANDLERS": {"http": FromMemory}}
+    settings = {**CANONBOT, **FROM_MEMORY}
     settings["CANONBOT_OUTPUT"] = trial.output and f"{trial.output}/{trial.name}"
     urls = [_ORIGIN + path for path in site.linked]
     crawled = crawl(TextSpider if trial.takes_text else UrlSpider, urls, settings)
