@@ -7,8 +7,9 @@ FOLDER holds NAME.jsonl.xz and NAME.truth.json for each site. The first has a ro
 A path's captures are served in turn, with the host in place of ``@@HOST@@``. The second maps each
 path to the name of its true content, or to null. The hard test site is scored too, as ``hard``.
 
-A MECHANISM is a row of the table of reasons, such as ``controls``; or any function and the value that
-it is to return, such as ``core.compare.sessions.sessions_in=[]``. Each gets a crawl of its own, and a row if a score moves.
+A MECHANISM is a row of the table of reasons, such as ``controls``; or any function and the value
+that it is to return, such as ``core.compare.sessions.sessions_in=[]``.
+Each gets a crawl of its own, and a row if a score moves.
 """
 
 import argparse

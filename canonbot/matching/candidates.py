@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.pagediff import PageDiff
-from canonbot.core.compare.sides import Side
 from canonbot.core.compare.ties import Tie, excuses_scripts, may_match, tie_between
 from canonbot.core.content.blocks import BlockList
+from canonbot.core.content.elements import DATA, MEDIA, SCRIPT, TEXT
+from canonbot.core.content.scripts import CODE, JSON, NOTE
 from canonbot.core.digests import digest, short_digest
-from canonbot.core.noise.rules import NoiseRule
+from canonbot.core.noise.rules import NoiseRule, kinds_of, mask
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
 from canonbot.core.urls import Address, Ignored, site_of
@@ -42,7 +44,6 @@ class Candidate:
     tie: Tie
     idle: Collection[str] = ()
     """The parameters that are known to leave a page as it is."""
-    same_but_for_noise: bool = False
 
     @property
     def version(self) -> tuple[str, str]:
@@ -86,8 +87,6 @@ class CandidateFinder:
     async def twins(self, page: Page, hits: list[str | None]) -> list[Candidate]:
         """``hits`` are what the index holds under the page's ``masked_keys``."""
         found = await self._by_identity(page, [hit for hit in dict.fromkeys(hits) if hit])
-        if hits[0] in found:
-            found[hits[0]].same_but_for_noise = True
         return list(found.values())
 
     async def _by_identity(self, page: Page, identities: list[str]) -> dict[str, Candidate]:
@@ -105,10 +104,23 @@ class CandidateFinder:
         return Candidate(other, group, tie_between(page, other, self.ignored), idle)
 
     def masked_keys(self, page: Page, block_list: BlockList, noise: list[NoiseRule]) -> list[str]:
-        thin = page.content is not None and page.content.thin
-        return [
-            digest(self.scope(page), key) for key in Side(block_list, noise, thin).fingerprints()
-        ]
+        """Keys that aliases share despite noise: of all values, and of text and media."""
+        assert page.content is not None
+        echoes = Echoes(block_list.url, block_list)
+        own = page.key.removeprefix(echoes.address.origin)
+        kinds = (JSON, CODE, NOTE) if page.content.thin else (JSON,)
+        scripts = [script for script in block_list.scripts if script.kind in kinds]
+        is_noisy = not kinds_of(noise).isdisjoint((DATA, SCRIPT))
+        blocks = block_list.with_data_of(scripts if is_noisy else ())
+        values = [] if is_noisy else [script.text.replace(own, "") for script in scripts]
+        shown: list[str] = []
+        for block, masked in zip(blocks, mask(block_list, blocks, noise), strict=True):
+            if masked is not None:
+                may_echo = "=" in masked or block.datum is not None
+                values.append(echoes.mask(block, masked) if may_echo else masked)
+                shown += values[-1:] if block.kind in (TEXT, MEDIA) else ()
+        values.sort()  # the order of data may be noise
+        return [digest(self.scope(page), *values), digest(self.scope(page), *(shown or values))]
 
 
 def awaiting_key(key: str, page: Page) -> str:

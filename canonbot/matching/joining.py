@@ -1,17 +1,60 @@
 """Comparing a page with its candidates, and writing the outcome into its match."""
 
-from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, PageDiff
-from canonbot.core.compare.ties import Tie, agree_in_scripts_and_title
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, Difference, PageDiff
+from canonbot.core.compare.ties import Tie, agree_in_scripts_and_title, may_match
 from canonbot.core.content.blocks import BlockList
+from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.rules import NoiseRule
+from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
 from canonbot.matching.candidates import Candidate, resemble
+from canonbot.matching.known_noise import KnownNoise
 from canonbot.matching.repository import PageRepository
+
+Closest = tuple[Candidate, PageDiff]
 
 
 class Joiner:
+    """Each way joins the first candidate that is the same. The cheapest come first here."""
+
     def __init__(self, pages: PageRepository) -> None:
         self._pages = pages
+        self.known_noise = KnownNoise()
+
+    def by_fingerprint(
+        self, match: Match, candidates: Sequence[Candidate], ignored: Sequence[Difference] = ()
+    ) -> bool:
+        page = match.page
+        for candidate in candidates:
+            other = candidate.page
+            is_alike = agree_in_scripts_and_title(page, other, candidate.tie)
+            if is_alike and page.has_fingerprint_of(other):
+                match.group, match.near = candidate.group, None
+                match.merged = Comparison(other.url, SAME, ignored=tuple(ignored))
+                return True
+        return False
+
+    async def by_bytes(self, match: Match, candidates: Sequence[Candidate]) -> bool:
+        """The page need not have been read. Only the likeliest candidate is tried."""
+        page = match.page
+        if not (candidates and page.encoding and self.known_noise.has_any(page.site)):
+            return False
+        other = candidates[0].page
+        bodies = await self._pages.body_of(page), await self._pages.body_of(other)
+        if bodies[0] is None or bodies[1] is None or not may_match(page, other, candidates[0].tie):
+            return False
+        body, ignored = self.known_noise.aligned(page.site, bodies[0], bodies[1])
+        if not ignored:
+            return False
+        trial = Match(match.group, structs.replace(page, body=digest_bytes(body)))
+        self._pages.reader.complete(trial.page, body)
+        if self.by_fingerprint(trial, candidates[:1], ignored):
+            match.group, match.merged = trial.group, trial.merged
+        return match.merged is not None
 
     async def by_blocks(
         self,
@@ -19,49 +62,34 @@ class Joiner:
         block_list: BlockList,
         candidates: list[Candidate],
         noise: list[NoiseRule],
-        closest: tuple[Candidate, PageDiff] | None = None,
-    ) -> tuple[Candidate, PageDiff] | None:
-        """Join the first candidate that is the same; failing that, return the closest so far."""
+        closest: Closest | None = None,
+    ) -> Closest | None:
+        """If none is the same, return the closest so far."""
         seen = {closest[0].version} if closest else set()
-        before = closest
         for candidate in candidates:
             if candidate.version in seen:
                 continue
-            other = await self._pages.block_list(candidate.page)
-            if other is None:
-                if await self.by_fingerprint(match, [candidate]):
-                    match.near = None
-                    return None
-                if candidate.tie is Tie.DECLARES and match.refused is None:
-                    unverified = resemble(match.page, candidate.page) and candidate.page.has_blocks
-                    match.refused = Comparison(candidate.page.url, DIFFERENT, unverified=unverified)
-                continue
             seen.add(candidate.version)
-            diff = candidate.diff(match.page, block_list, other, noise)
-            if diff.same:
+            other = await self._pages.block_list(candidate.page)
+            diff = candidate.diff(match.page, block_list, other, noise) if other else None
+            if diff and diff.same:
                 match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
-                match.near = None
+                await self._learn(match.page, diff)
                 return None
             if candidate.tie is Tie.DECLARES and match.refused is None:
-                match.refused = diff.evidence(candidate.page.url)
-            if closest is None or len(diff.pairs) < len(closest[1].pairs):
+                match.refused = _refusal(match.page, candidate.page, diff)
+            if diff and (closest is None or len(diff.pairs) < len(closest[1].pairs)):
                 closest = (candidate, diff)
-        if closest is not None and closest is not before:
-            candidate, diff = closest
-            near = match.refused
-            if near is None or near.url != candidate.page.url:
-                near = diff.evidence(candidate.page.url)
-            match.near = near if near.relation != DIFFERENT else None
         return closest
 
-    async def by_fingerprint(self, match: Match, candidates: list[Candidate]) -> bool:
-        """For bodies that are not HTML, or that the spool no longer has."""
-        page = match.page
-        for candidate in candidates:
-            other = candidate.page
-            if agree_in_scripts_and_title(page, other, candidate.tie) and (
-                candidate.same_but_for_noise or page.has_fingerprint_of(other)
-            ):
-                match.group, match.merged = candidate.group, Comparison(other.url, SAME)
-                return True
-        return False
+    async def _learn(self, page: Page, diff: PageDiff) -> None:
+        self.known_noise.learn(page.site, diff, await self._pages.body_of(page) or b"")
+
+
+def _refusal(page: Page, target: Page, diff: PageDiff | None) -> Comparison:
+    """There is no diff if the target is a file, or has left the spool."""
+    if diff is not None:
+        return diff.evidence(target.url)
+    return Comparison(
+        target.url, DIFFERENT, unverified=resemble(page, target) and target.has_blocks
+    )

@@ -6,13 +6,13 @@ copies which arrive together cannot miss each other. That claim is never held ac
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec import structs
 
 from canonbot.core.chains import Chain
-from canonbot.core.compare.pagediff import Comparison, PageDiff
+from canonbot.core.compare.pagediff import DIFFERENT, Comparison, PageDiff
 from canonbot.core.compare.ties import Tie
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
@@ -25,19 +25,20 @@ from canonbot.matching.candidates import (
     awaiting_key,
     declares_another_site,
     identity_of,
-    resemble,
 )
 from canonbot.matching.deferral import Deferral, headings_are_nested
-from canonbot.matching.joining import Joiner
+from canonbot.matching.joining import Closest, Joiner
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.regrouping import Regrouper
 from canonbot.matching.repository import PageRepository, page_id
-from canonbot.matching.variants import Variants
+from canonbot.matching.variants import Addition, Variants
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
 
 _MAX_ROUNDS = 3
+
+_Step = Callable[[], Awaitable[object]]
 
 
 @dataclass
@@ -50,6 +51,10 @@ class _Search:
     """The group that the page begins, if it joins none."""
     targets: Sequence[tuple[Page, Match]]
     fetcher: Fetcher | None
+    root: str = ""
+    """The identity of its likeliest candidate."""
+    entries: list[str] = field(default_factory=list)
+    """Its new keys for the index."""
     rounds_left: int = _MAX_ROUNDS
     waits_left: int = MAX_WAITS
     slow_clock: tuple[str, Comparison, bool] | None = None
@@ -89,15 +94,39 @@ class Matcher:
         self._variants.note(page)
         if deferral is not None:
             self._pages.note_matched(page)
-            has_candidate = await self._read_its_peers(deferral, page, scope, targets)
+            peers = await self._read_its_peers(deferral, page, scope, targets)
             await self._match_those_read_late()
-            deferral.note_outcome(has_candidate or bool(targets))
-            if page.unread and deferral.has_room and not (has_candidate or targets or is_target):
-                return Match(identity_of(page, scope), page)
+            may_wait = page.unread and deferral.has_room and not is_target
+            match = await self._match_unread(page, targets, peers) if may_wait else None
+            deferral.note_outcome(match is None and bool(peers or targets))
+            if match is not None:
+                return match
         group = identity_of(page, scope)
         if page.unread:
             await self._pages.complete(page)
         return await self._match(page, group, targets, fetcher)
+
+    async def _match_unread(
+        self, page: Page, targets: Sequence[tuple[Page, Match]], peers: list[str]
+    ) -> Match | None:
+        """None if the page must be read: it has a candidate, and their bytes do not settle it."""
+        identity = identity_of(page, self._finder.scope(page))
+        match = Match(identity, page)
+        if not (targets or peers):
+            return match
+        known = [(target, found.group) for target, found in targets]
+        for other in filter(None, [await self._pages.stored(peer) for peer in peers[:1] if peer]):
+            known += ((other, found.group) for found in await self._matches_of(other))
+        candidates = [self._finder.candidate(page, *one) for one in known if one[0].comparable]
+        if not await self._joiner.by_bytes(match, candidates):
+            return None
+        await self._state.matches.put(identity, match)
+        return match
+
+    async def _matches_of(self, page: Page) -> list[Match]:
+        """Its match, if it has one yet."""
+        match = await self._state.matches.get(identity_of(page, self._finder.scope(page)))
+        return [match] if match else []
 
     async def catch_up(self) -> None:
         """Record the replies that no callback took, and match the pages that were read late."""
@@ -112,8 +141,8 @@ class Matcher:
 
     async def _read_its_peers(
         self, deferral: Deferral, page: Page, scope: str, targets: Sequence[object]
-    ) -> bool:
-        """List the page, and read the earlier ones that it may repeat. Return whether any exist."""
+    ) -> list[str]:
+        """List the page, and read the earlier ones that it may repeat. Return their entries."""
         keys = [scope + key for key in (*page.other_headings, *page.headings)]
         if declares_another_site(page, targets):
             keys.append(awaiting_key(page.target, page))
@@ -128,7 +157,7 @@ class Matcher:
         for peer in peers:
             if peer and peer != entry:
                 await self._pages.read_if_unread(peer)
-        return bool(peers)
+        return peers
 
     async def _match(
         self, page: Page, group: str, targets: Sequence[tuple[Page, Match]], fetcher: Fetcher | None
@@ -146,50 +175,76 @@ class Matcher:
                 await step()
         return match
 
-    async def _search(self, search: _Search) -> Match | Callable[[], Awaitable[object]]:
+    async def _search(self, search: _Search) -> Match | _Step:
         """Store the page's match; or return what must be waited for before the next search."""
-        page, match = search.page, Match(search.group, search.page)
-        candidates, root, entries = await self._finder.find(page, search.targets)
-        candidates[:0] = await self._idle_variants(page)
-        block_list = await self._pages.block_list(page) if candidates else None
-        if block_list is None:
-            await self._joiner.by_fingerprint(match, candidates)
-        else:
-            noise = await self._measurer.noise_of(page.site)
-            await self._regrouper.reindex(root, block_list, page, noise)
-            closest = await self._joiner.by_blocks(match, block_list, candidates, noise)
-            keys = self._finder.masked_keys(page, block_list, noise)
-            hits = await self._state.index.get_many(keys)
-            if match.merged is None and any(hits):
-                twins = await self._finder.twins(page, hits)
-                closest = await self._joiner.by_blocks(match, block_list, twins, noise, closest)
-            if closest is not None and search.slow_clock is not None:
-                match.group, match.merged, is_target = search.slow_clock
-                match.near, match.refused = None, None if is_target else match.refused
-            elif closest is not None:
-                step = await self._next_step(search, *closest)
-                if step is not None:
-                    return step
-                await self._mark_unverified(match, *closest, search.fetcher is not None)
-            entries += [key for key, hit in zip(keys, hits, strict=True) if hit is None]
-            self._regrouper.add_member(root, search.identity)
+        page, match, joiner = search.page, Match(search.group, search.page), self._joiner
+        candidates, search.root, search.entries = await self._finder.find(page, search.targets)
+        is_settled = joiner.by_fingerprint(match, candidates[:1])
+        if not is_settled and not await joiner.by_bytes(match, candidates):
+            closest = await self._compare(search, match, candidates)
+            step = closest and await self._settle_near(search, match, *closest)
+            if step:
+                return step
         await self._state.matches.put(search.identity, match)
-        await self._state.index.put_many(dict.fromkeys(entries, search.identity))
+        await self._state.index.put_many(dict.fromkeys(search.entries, search.identity))
         return match
 
-    async def _idle_variants(self, page: Page) -> list[Candidate]:
+    async def _compare(
+        self, search: _Search, match: Match, candidates: list[Candidate]
+    ) -> Closest | None:
+        """With the candidates, then those with its masked values, then its idle variants."""
+        page, joiner = search.page, self._joiner
+        variants = await self._variants.of(page) if page.comparable else []
+        block_list = await self._pages.block_list(page) if candidates or variants else None
+        if block_list is None:
+            joiner.by_fingerprint(match, candidates + await self._idle(page, variants))
+            return None
+        noise = await self._measurer.noise_of(page.site)
+        await self._regrouper.reindex(search.root, block_list, page, noise)
+        self._regrouper.add_member(search.root, search.identity)
+        closest = await joiner.by_blocks(match, block_list, candidates, noise)
+        if match.merged is None:
+            keys = self._finder.masked_keys(page, block_list, noise)
+            hits = await self._state.index.get_many(keys)
+            search.entries += [key for key, hit in zip(keys, hits, strict=True) if hit is None]
+            twins = await self._finder.twins(page, hits)
+            closest = await joiner.by_blocks(match, block_list, twins, noise, closest)
+        if match.merged is None:
+            await joiner.by_blocks(match, block_list, await self._idle(page, variants), noise)
+        return None if match.merged else closest
+
+    async def _idle(self, page: Page, variants: list[tuple[Page, Addition]]) -> list[Candidate]:
         """The pages whose addresses differ from this one's by a parameter that is idle."""
         found = []
-        for other, addition in await self._variants.of(page) if page.comparable else ():
-            match = await self._state.matches.get(identity_of(other, self._finder.scope(other)))
+        for other, addition in variants:
             noise = await self._measurer.noise_of(page.site)
-            if match and resemble(page, other) and await self._variants.is_idle(addition, noise):
-                found.append(self._finder.candidate(page, other, match.group, addition.name))
+            if await self._variants.is_idle(addition, noise):
+                for match in await self._matches_of(other):
+                    found.append(self._finder.candidate(page, other, match.group, addition.name))
         return found
+
+    async def _settle_near(
+        self, search: _Search, match: Match, candidate: Candidate, diff: PageDiff
+    ) -> _Step | None:
+        """Write down how the closest page differs, unless a measurement comes first."""
+        if search.slow_clock is not None:
+            match.group, match.merged, is_target = search.slow_clock
+            match.refused = None if is_target else match.refused
+            return None
+        step = await self._next_step(search, candidate, diff)
+        if step is not None:
+            return step
+        near = match.refused
+        if near is None or near.url != candidate.page.url:
+            near = diff.evidence(candidate.page.url)
+        elif await self._measurer.may_be_noise(match.page.site, diff, search.fetcher is not None):
+            near = match.refused = structs.replace(near, unverified=True)
+        match.near = None if near.relation == DIFFERENT else near
+        return None
 
     async def _next_step(
         self, search: _Search, candidate: Candidate, diff: PageDiff
-    ) -> Callable[[], Awaitable[object]] | None:
+    ) -> _Step | None:
         """A measurement of the pair, or a wait for one. It runs while the site's claim is free."""
         if search.fetcher is None or not search.rounds_left or not search.waits_left:
             return None
@@ -203,16 +258,6 @@ class Matcher:
             return partial(self._measure, search, plan, candidate, diff, pages)
         search.waits_left -= 1
         return plan.wait if plan else None
-
-    async def _mark_unverified(
-        self, match: Match, candidate: Candidate, diff: PageDiff, can_fetch: bool
-    ) -> None:
-        refused, site = match.refused, match.page.site
-        is_its_target = refused is not None and refused.url == candidate.page.url
-        if refused and is_its_target and await self._measurer.may_be_noise(site, diff, can_fetch):
-            is_near = match.near == refused
-            match.refused = structs.replace(refused, unverified=True)
-            match.near = match.refused if is_near else match.near
 
     async def _measure(
         self,

@@ -18,7 +18,7 @@ from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.changes import changes_between, is_same_page
 from canonbot.core.noise.evidence import Change, NoiseEvidence, ValuesSeen
-from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch, spots_in
+from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.noise.slots import advanced_by
 from canonbot.core.pages import Page, Reply
@@ -221,8 +221,6 @@ class NoiseMeasurer:
                 quiet = 0
             if outcome in (FetchOutcome.UNCHANGED, FetchOutcome.RETURNED):
                 quiet += 1
-            if outcome is FetchOutcome.UNCHANGED:
-                stable |= spots_in(one.block_list)
             if outcome is FetchOutcome.UNUSABLE:
                 unusable.add(one.page.key)
             if explained or quiet >= patience:

@@ -1,6 +1,5 @@
 """Applying noise that was learned late to the pages that were matched before it."""
 
-from collections import deque
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
@@ -24,7 +23,7 @@ class _Family:
     """Pages that resemble one first page, indexed by their content with noise masked."""
 
     rules_known: int
-    members: deque[str] = field(default_factory=lambda: deque(maxlen=_FAMILY_SIZE))
+    members: LRUCache[str, None] = field(default_factory=lambda: LRUCache(_FAMILY_SIZE))
 
 
 class Regrouper:
@@ -40,7 +39,7 @@ class Regrouper:
     def add_member(self, root: str, identity: str) -> None:
         """Call ``reindex`` for the root first."""
         if root:
-            self._families[root].members.append(identity)
+            self._families[root].members[identity] = None
 
     async def reindex(
         self, root: str, block_list: BlockList, page: Page, noise: list[NoiseRule]

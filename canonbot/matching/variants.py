@@ -18,6 +18,7 @@ from canonbot.core.noise.refetch_policy import is_clock
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.urls import Address
+from canonbot.matching.candidates import resemble
 from canonbot.matching.repository import PageRepository, page_id
 
 _MIN_CONTENTS = 2
@@ -61,15 +62,17 @@ class Variants:
                 self._evidence.setdefault(addition.kind, _Evidence()).unread.append(addition)
 
     async def of(self, page: Page) -> list[tuple[Page, Addition]]:
-        """The pages that are one parameter away."""
+        """The pages that are one parameter away, and resemble it."""
         longer = self._additions.get(page_id(page.key, page.rendered), ())
         wanted = [(one.without, one) for one in _additions_in(page)]
         wanted += ((one.added, one) for one in longer)
         found = [(await self._pages.stored(name), addition) for name, addition in wanted]
-        return [(other, addition) for other, addition in found if other and other.comparable]
+        return [(other, addition) for other, addition in found if other and resemble(page, other)]
 
     async def is_idle(self, addition: Addition, noise: list[NoiseRule]) -> bool:
         evidence = self._evidence.get(addition.kind) or _Evidence()
+        if len(evidence.unread) + len(evidence.equal) < _MIN_CONTENTS:
+            return False
         for _ in range(len(evidence.unread)):
             other = evidence.unread.popleft()
             if not evidence.is_refuted and not await self._read(other, evidence, noise):

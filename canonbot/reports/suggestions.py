@@ -166,7 +166,7 @@ class _Trial:
     async def _hides_data(self, tried: _TriedPage, values: _ItemValues) -> bool:
         """Whether an item has a value from what is hidden, or changed because that did."""
         hidden = " ".join(block.value for block in tried.hidden)
-        left = " ".join(block.value for block in tried.left.blocks if not block.is_ignored)
+        left = " ".join(block.value for block in tried.left.with_scripts if not block.is_ignored)
         if any(len(v) >= _MIN_TELLING_VALUE and v in hidden and v not in left for v in values.now):
             return True
         change = await self._state.changed.get(page_id(tried.page.url, tried.page.rendered))

@@ -38,12 +38,11 @@ def test_rearranged_values_differ_in_every_syntax(write, a, b):
 
 
 @pytest.mark.parametrize(("a", "b"), [*REARRANGED, ("null", None), ("[]", [])])
-def test_rearranged_replies_differ_in_their_evidence_and_their_fingerprints(a, b):
+def test_rearranged_replies_differ_in_their_evidence(a, b):
     this, other = reply({"stock": a}), reply({"stock": b})
     differences = PageDiff(this, other).evidence("url").differences
     assert differences
     assert all(difference.this != difference.other for difference in differences)
-    assert Side(this, (), False).fingerprints() != Side(other, (), False).fingerprints()
 
 
 small_trees = st.recursive(
@@ -85,7 +84,6 @@ def test_a_shuffled_list_is_compared_by_its_whole_records():
     first, shuffled = reply([oak | {"new": True}, elm, ash]), reply([ash, elm, oak | {"new": True}])
     noise = [change.rule for change in changes_between(first, shuffled, [])]
     assert PageDiff(first, shuffled, noise).same
-    assert Side(first, noise, False).fingerprints() == Side(shuffled, noise, False).fingerprints()
     assert not PageDiff(first, reply([ash, elm | {"new": True}, oak]), noise).same
 
 

@@ -128,16 +128,13 @@ NOISE = [
 ]
 
 
-def answer(a, b, noise, tie, shares_blocks):
+def is_same(a, b, noise, tie, reads_all):
     lists = []
     for markup, path in ((a, "/a/1"), (b, "/a/2")):
-        if not shares_blocks:
-            blocks._blocks_of_json.cache_clear()
-            blocks._blocks_of_scripts.cache_clear()
         lists.append(outline(f"<h1>Tea</h1><div>{prose(1, 9)}</div>{''.join(markup)}", path))
-        assert lists[-1].with_scripts
-    diff = PageDiff(*lists, noise, tie, excuse_scripts=tie is not Tie.NONE)
-    return diff.pairs, diff.evidence(""), diff.this.fingerprints(), diff.other.fingerprints()
+        if reads_all:
+            lists[-1].scripts_beside = lambda other, noisy, own=lists[-1]: own.scripts
+    return PageDiff(*lists, noise, tie, excuse_scripts=tie is not Tie.NONE).same
 
 
 @settings(max_examples=200, deadline=None)
@@ -148,7 +145,7 @@ def answer(a, b, noise, tie, shares_blocks):
 )
 def test_data_that_two_pages_share_need_not_be_compared(shared, mine, theirs, noise, tie):
     pair = (shared + mine, shared + theirs, noise, tie)
-    assert answer(*pair, shares_blocks=True) == answer(*pair, shares_blocks=False)
+    assert is_same(*pair, reads_all=True) == is_same(*pair, reads_all=False)
 
 
 @given(st.lists(st.sampled_from(SCRIPTS), max_size=4), st.sampled_from(NOISE))

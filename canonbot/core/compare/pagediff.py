@@ -81,16 +81,14 @@ class PageDiff:
         if self.addresses.are_parts:
             # A list that is often updated looks like noise, yet is all that tells its pages apart.
             noise = [rule for rule in noise if not rule.hides_a_list]
-        scripts = this.code != other.code
-        self.this, self.other = Side(this, noise, scripts), Side(other, noise, scripts)
+        self.this, self.other = Side(this, noise, other), Side(other, noise, this)
         self.this.declares, self.other.declares = tie is Tie.DECLARES, tie is Tie.DECLARED
         markup = MarkupDiff(self.this, self.other, self.addresses)
         self.pairs, self._excused = markup.pairs, markup.excused
         """Indexes of the blocks that differ, on this side and the other; None if one has none."""
-        if self.this.data() != self.other.data():
-            data = DataDiff(self.this, self.other, self.addresses, excuse_scripts)
-            self.pairs += data.pairs
-            self._excused += data.excused
+        data = DataDiff(self.this, self.other, self.addresses, excuse_scripts)
+        self.pairs += data.pairs
+        self._excused += data.excused
 
     @property
     def same(self) -> bool:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from canonbot.core.content.blocks import BlockList
+from canonbot.core.content.scripts import NOTE
 from canonbot.core.tokens import LONG_TOKEN, is_token
 from canonbot.core.urls import Address, Param, split
 
@@ -28,7 +29,7 @@ def sessions_in(block_list: BlockList) -> list[str]:
     is a session id only if a script's source carries it too, or a menu's link to the home page.
     """
     asked_for = Address.of(block_list.url).params
-    in_sources = params_of(block_list.script_sources)
+    in_sources = params_of(block_list.texts_of(NOTE))
     found = [
         param
         for param in _carried_by_nearly_all(block_list.menu_links)

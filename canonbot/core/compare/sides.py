@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from canonbot.core.addresses import SELF
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.positions import positions_of
 from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import LINK, MEDIA, TEXT
+from canonbot.core.content.elements import LINK, TEXT
 from canonbot.core.data.datum import Datum
-from canonbot.core.digests import digest
-from canonbot.core.noise.rules import NoiseRule, mask, shuffled_data
+from canonbot.core.noise.rules import NoiseRule, kinds_of, mask, shuffled_data
 
 Pair = tuple[int | None, int | None]
 """The indexes of two blocks that face each other. A block may face nothing."""
@@ -19,12 +17,12 @@ Unit = list[tuple[str, str, int]]
 
 
 class Side:
-    """One page, made ready for comparisons under a set of noise rules."""
+    """One page, made ready for its comparison with another under a set of noise rules."""
 
-    def __init__(self, block_list: BlockList, noise: Sequence[NoiseRule], scripts: bool) -> None:
+    def __init__(self, block_list: BlockList, noise: Sequence[NoiseRule], other: BlockList) -> None:
         self.block_list = block_list
         self.echoes = Echoes(block_list.url, block_list)
-        self.blocks = block_list.with_scripts if scripts else block_list.blocks
+        self.blocks = block_list.with_data_of(block_list.scripts_beside(other, kinds_of(noise)))
         self.masks = mask(block_list, self.blocks, noise)
         self._shuffled = shuffled_data(self.blocks, noise)
         self.declares = False
@@ -36,11 +34,6 @@ class Side:
 
     def at(self, index: int | None) -> Block | None:
         return None if index is None else self.blocks[index]
-
-    def data(self) -> tuple[list[Block], list[str | None]]:
-        """Its data, and that with the noise masked. Only blocks that two pages share are equal."""
-        indexes = [index for index, block in enumerate(self.blocks) if block.datum is not None]
-        return [self.blocks[i] for i in indexes], [self.masks[i] for i in indexes]
 
     def mask_of(self, index: int) -> str:
         return self.masks[index] or ""
@@ -71,23 +64,3 @@ class Side:
             units[datum.unit][index] = datum
         found = (positions_of(values, labels, self._shuffled) for values in units.values())
         return [sorted((labels[i], at, i) for i, at in positions.items()) for positions in found]
-
-    def fingerprints(self) -> list[str]:
-        """Fingerprints that aliases share despite noise: of all values, and of text and media."""
-        markup: list[str] = []
-        shown: list[str] = []
-        data: dict[int, str] = {}
-        for index, (block, masked) in enumerate(zip(self.blocks, self.masks, strict=True)):
-            if masked is None:
-                continue
-            value = masked if block.kind == TEXT else self.echoes.mask(block, masked)
-            if block.kind == LINK and value.startswith(SELF):  # its aliases may link to it too
-                value = self.echoes.without_session(masked)
-            if block.datum is not None:
-                data[index] = f"{block.place.step} {block.datum.is_string:d} {value}"
-                continue
-            markup.append(value)
-            if block.kind in (TEXT, MEDIA):
-                shown.append(value)
-        whole = digest(*markup, *(label + at for unit in self.units(data) for label, at, _ in unit))
-        return [whole, digest(*shown) if shown else whole]

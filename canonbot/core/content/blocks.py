@@ -1,7 +1,8 @@
 """A page's content as a list of values with places. Made only for pages that are compared."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, groupby, islice, takewhile
 from operator import attrgetter
@@ -35,6 +36,8 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z_-]*")
 _LONG_VALUE = re.compile(r"=[\w.!%+-]{16}")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
+_MAX_LABEL = 20
+_FAMILY_NAME = 12
 _UNITS_PER_SCRIPT = 2**32
 _SHARED_BLOCKS = 30_000
 _SCRIPT_ID = "(id)"
@@ -108,42 +111,42 @@ class Block(Struct, frozen=True, gc=False):
 
 
 class BlockList:
-    """The blocks of one version of a page, in document order."""
+    """The blocks of one version of a page, in document order. Its scripts are read on demand."""
 
     def __init__(self, url: str, ignored_paths: tuple[str, ...] = ()) -> None:
         self.url = url
         self.blocks: list[Block] = []
-        self.heading = self.title = self.code = ""
+        self.scripts: list[Script] = []
+        self.heading = self.title = ""
         self.boilerplate = ""
-        """The markup that was left out, if a script may repeat it."""
+        """The markup that was left out, since a script may repeat it."""
         self.menu_links: set[str] = set()
         """The boilerplate's links within the site, if the content may hold a session id."""
         self.is_amp = False
         self.needs_title = False
         """It has so little else that its title counts under any declaration."""
         self._ignored_paths = ignored_paths
-        self._scripts: tuple[Script, ...] = ()
 
     @classmethod
     def of_html(cls, body: Body) -> "BlockList":
         self = cls(body.document.url, body.ignored_paths)
-        self.heading, self.title, self.code = body.heading, body.document.title, body.code
+        self.heading, self.title = body.heading, body.document.title
         self.is_amp = body.document.is_amp
-        self._scripts = tuple(script for script in body.all_scripts if script.kind in (CODE, NOTE))
         self.blocks = _placed_values(body)
-        for number, (kind, text, name) in enumerate(body.all_scripts):
-            if kind == JSON:
-                self.blocks += _blocks_of_json(text, name, number, body.ignored_paths)
-            elif kind == MARKUP:
-                self.blocks += (Block(DATA, piece, Place(JSON, JSON)) for piece in pieces_of(text))
+        for script in body.all_scripts:
+            if script.kind == MARKUP:
+                self.blocks += (
+                    Block(DATA, one, Place(JSON, JSON)) for one in pieces_of(script.text)
+                )
+            else:
+                self.scripts.append(script)
         meta = dict(body.meta)
         self.needs_title = TITLE in meta
         if self.title and body.is_whole:
             meta[TITLE] = self.title
         self.blocks += (Block(META, value, Place(name, name)) for name, value in meta.items())
-        if any(kind in (CODE, JSON) for kind, _, _ in body.all_scripts):
-            self.boilerplate = "".join(node.html or "" for node in body.boilerplate)
-        if any(block.kind != TEXT and _LONG_VALUE.search(block.value) for block in self.blocks):
+        self.boilerplate = "".join(node.html or "" for node in body.boilerplate)
+        if _LONG_VALUE.search("\0".join(body.found.values)):
             anchors = (a for node in body.boilerplate for a in select(node, "a[href]"))
             self.menu_links = _on_site(body.document.locate(a.attrs.sget("href")) for a in anchors)
         return self
@@ -157,21 +160,44 @@ class BlockList:
     @property
     def weight(self) -> int:
         """Roughly how many blocks it takes up in memory."""
-        outside = len(self.boilerplate) // 300 + len(self.menu_links) // 4
-        return len(self.blocks) + len(self.code) // 20 + outside
+        text = len(self.boilerplate) + sum(len(script.text) for script in self.scripts)
+        return len(self.blocks) + text // 300 + len(self.menu_links) // 4
 
     @cached_property
     def own_links(self) -> set[str]:
         """The content's links within the site."""
         return _on_site(block.value for block in self.blocks if block.kind == LINK)
 
-    @property
-    def script_sources(self) -> list[str]:
-        return [script.text for script in self._scripts if script.kind == NOTE]
+    def texts_of(self, *kinds: str) -> list[str]:
+        return [script.text for script in self.scripts if script.kind in kinds]
 
-    @cached_property
+    @property
     def with_scripts(self) -> list[Block]:
-        return self.blocks + _blocks_of_scripts(self._scripts, self._ignored_paths)
+        return self.with_data_of(self.scripts)
+
+    def with_data_of(self, scripts: Sequence[Script]) -> list[Block]:
+        blocks, ignored = self.blocks.copy(), self._ignored_paths
+        for number, (kind, text, name) in enumerate(scripts):
+            blocks += _blocks_of_json(text, name, number, ignored) if kind == JSON else ()
+        code = tuple(script for script in scripts if script.kind != JSON)
+        return blocks + _blocks_of_scripts(code, ignored)
+
+    def scripts_beside(self, other: "BlockList", noisy: Collection[str]) -> list[Script]:
+        """Those that must be read to compare the two pages: not the ones that both have.
+
+        A payload may be cut into scripts that begin alike, and those are read together. Noise is
+        counted over all the scripts of a kind, so ``noisy`` names the kinds of block that have any.
+        """
+        mine, theirs = Counter(self.scripts), Counter(other.scripts)
+        differing = [*(mine - theirs), *(theirs - mine)]
+
+        def family(script: Script) -> object:
+            if script.kind == JSON:
+                return DATA if DATA in noisy else script
+            return SCRIPT if SCRIPT in noisy else script.text[:_FAMILY_NAME]
+
+        families = set(map(family, differing))
+        return [script for script in self.scripts if family(script) in families]
 
     @cached_property
     def _text_before(self) -> list[int]:
@@ -193,29 +219,23 @@ class BlockList:
         """Whether an element is the whole page, or holds its heading."""
         return place.parent is None or place.start <= self._heading_start < place.end
 
-    def stands_for_money(self, index: int, worded: bool = False) -> bool:
-        """Whether a number is an amount, by its place or, unless ``worded``, its neighbours."""
-        blocks = self.blocks if index < len(self.blocks) else self.with_scripts
-        place = blocks[index].place
-        # "60 views" may stand anywhere in a box that is named for the price that it also holds.
-        if names_a_price(place.step if worded else place.selector):
-            return True
-        if worded:
-            return False
-        around = (blocks[i] for i in (index - 1, index + 1) if 0 <= i < len(self.blocks))
-        if any(block.kind == TEXT and is_currency(block.value) for block in around):
-            return True
-        label = blocks[index - 1].value if 0 < index < len(self.blocks) else ""
-        return len(label) <= 20 and not has_digit(label) and names_a_price(label)
-
     def is_money(self, index: int, block: Block) -> bool:
         if not has_digit(block.value):
             return False
         if block.kind == TEXT:
-            return holds_money(block.value) or self.stands_for_money(index)
-        return block.kind in (DATA, META, SCRIPT) and (
-            names_a_price(block.value.partition(":")[0]) or names_a_price(block.place.step)
-        )
+            return holds_money(block.value) or stands_for_money(self.blocks, index)
+        name = f"{block.value.partition(':')[0]} {block.place.step}"
+        return block.kind in (DATA, META, SCRIPT) and names_a_price(name)
+
+
+def stands_for_money(blocks: Sequence[Block], index: int) -> bool:
+    """Whether a bare number is an amount, by its place or its neighbours."""
+    around = blocks[max(0, index - 1) : index + 2]
+    if any(block.kind == TEXT and is_currency(block.value) for block in around):
+        return True
+    label = around[0].value
+    is_a_label = len(label) <= _MAX_LABEL and not has_digit(label)
+    return names_a_price(blocks[index].place.selector) or (is_a_label and names_a_price(label))
 
 
 def _on_site(links: Iterable[str]) -> set[str]:
@@ -226,7 +246,7 @@ def _weight(blocks: list[Block]) -> int:
     return 20 + len(blocks) + sum([len(block.value) for block in blocks]) // 100
 
 
-# Near-copies have the same scripts. Their blocks are made once, and ``PageDiff`` passes over them.
+# A page is compared several times, so the blocks of its scripts are kept.
 @cached(LRUCache(_SHARED_BLOCKS, _weight))
 def _blocks_of_json(text: str, name: str, number: int, ignored: tuple[str, ...]) -> list[Block]:
     first = number * _UNITS_PER_SCRIPT

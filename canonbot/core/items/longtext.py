@@ -162,7 +162,7 @@ def excused_pairs(this: BlockList, other: BlockList, noise: Sequence[NoiseRule])
         mine, theirs = (_values_in_markup(side, kind) for side in (this, other))
         if kind != META or len(mine) == len(theirs):  # a meta element on one side is not compared
             pairs += pairs_between(mine, theirs, labelled=kind in (FIELD, DATA))
-    sides = [Side(side, noise, this.code != other.code) for side in (this, other)]
+    sides = [Side(this, noise, other), Side(other, noise, this)]
     places, other_places = map(_data_by_place, sides)
     for place, indexes in places.items():
         for i, j in zip(indexes, other_places.get(place, ()), strict=False):

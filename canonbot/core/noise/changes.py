@@ -10,7 +10,7 @@ from msgspec import structs
 from canonbot.core.compare.diffs import hunks
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import LINK, MEDIA, TEXT
+from canonbot.core.content.elements import DATA, LINK, MEDIA, SCRIPT, TEXT
 from canonbot.core.noise.cards import numbered_names
 from canonbot.core.noise.evidence import Change, Shown
 from canonbot.core.noise.lists import name_of_row, own_list
@@ -55,15 +55,14 @@ def is_same_page(old: BlockList, new: BlockList) -> bool:
     """False for a reply that lost its heading or much of its text, as a rate-limit notice does."""
     kept = new.text_size + _TEXT_SLACK >= old.text_size * _MIN_TEXT_KEPT
     if not old.text_size:  # JSON, or a shell
-        kept = len(new.blocks) >= len(old.blocks) * _MIN_TEXT_KEPT
+        kept = len(new.with_scripts) >= len(old.with_scripts) * _MIN_TEXT_KEPT
     return kept and old.heading == new.heading
 
 
 def changes_between(old: BlockList, new: BlockList, known: Iterable[NoiseRule]) -> list[Change]:
     """What changed that ``known`` does not explain and that a rule would be allowed to mask."""
     known = list(known)
-    with_scripts = old.code != new.code
-    before, after = _Fetch(old, with_scripts, known), _Fetch(new, with_scripts, known)
+    before, after = _Fetch(old, new, known), _Fetch(new, old, known)
     regions: list[tuple[str, str]] = []
     shuffles: list[Change] = []
     for spot in dict.fromkeys([*before.spots, *after.spots]):
@@ -121,11 +120,9 @@ def _changed_slots(old: Block, new: Block) -> _ChangedSlots:
 
 
 class _Fetch:
-    def __init__(self, block_list: BlockList, with_scripts: bool, known: list[NoiseRule]) -> None:
+    def __init__(self, block_list: BlockList, other: BlockList, known: list[NoiseRule]) -> None:
         self.block_list = block_list
-        self.blocks: Sequence[Block] = (
-            block_list.with_scripts if with_scripts else block_list.blocks
-        )
+        self.blocks = block_list.with_data_of(block_list.scripts_beside(other, (DATA, SCRIPT)))
         echoes = Echoes(block_list.url, block_list)
         masks = zip(self.blocks, mask(block_list, self.blocks, known), strict=True)
         # A new session id is no noise, or it would be learned once for each place that has a link.
@@ -182,7 +179,7 @@ class _Fetch:
             block, parts = self.blocks[index], self.changed_slots[index, slot]
             for part in parts:
                 noisy = narrowed(block.value, slot, part)
-                if noisy is None or not may_mask(self.block_list, block, index, noisy):
+                if noisy is None or not may_mask(self.block_list, self.blocks, index, noisy):
                     continue
                 rule = structs.replace(slot_rule(self.blocks, index, slot), part=part)
                 column = columns[index, slot]
@@ -232,7 +229,7 @@ class _Fetch:
 def _region_changes(spot: tuple[str, str], before: _Fetch, after: _Fetch) -> Iterator[Change]:
     side = after if after.changed.intersection(after.spots.get(spot, ())) else before
     changed = [index for index in side.spots.get(spot, ()) if index in side.changed]
-    changed = [i for i in changed if may_mask(side.block_list, side.blocks[i], i, None)]
+    changed = [i for i in changed if may_mask(side.block_list, side.blocks, i, None)]
     if not changed:
         return
     holders = side.holders_of(changed[0])

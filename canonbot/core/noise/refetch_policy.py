@@ -45,9 +45,7 @@ def plan_refetch(diff: PageDiff, stored: Sequence[NoiseRule] = ()) -> RefetchPla
         if i is not None and j is not None:
             slots = changed_slots(this.blocks[i].value, other.blocks[j].value)
         blocks, index = (other.blocks, j or 0) if i is None else (this.blocks, i)
-        maskable = slots and all(
-            may_mask(this.block_list, blocks[index], index, s) for s, _ in slots
-        )
+        maskable = slots and all(may_mask(this.block_list, blocks, index, s) for s, _ in slots)
         if not maskable and diff.is_money(i, j):
             continue
         for slot, _ in slots or ():

@@ -10,9 +10,9 @@ from string import punctuation
 
 from msgspec import Struct, structs
 
-from canonbot.core.content.blocks import TITLE, Block, BlockList
+from canonbot.core.content.blocks import TITLE, Block, BlockList, stands_for_money
 from canonbot.core.content.elements import META, SCRIPT, TEXT
-from canonbot.core.content.money import is_money_at
+from canonbot.core.content.money import is_money_at, names_a_price
 from canonbot.core.data.datum import is_generated
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.cards import numbered_names, prices_of_cards, prices_of_records
@@ -197,7 +197,7 @@ def mask(
     for rule in (rule for rule in rules if rule.form != ORDER):
         for index, slot in places.masked_by(rule):
             noisy = slot and narrowed(blocks[index].value, slot, rule.part)
-            if (slot and not noisy) or not may_mask(block_list, blocks[index], index, noisy):
+            if (slot and not noisy) or not may_mask(block_list, blocks, index, noisy):
                 continue
             if noisy is None:
                 whole.add(index)
@@ -229,14 +229,23 @@ def shuffled_data(blocks: Sequence[Block], rules: Iterable[NoiseRule]) -> set[in
     return {index for index, block in data if (block.kind, block.place.selector) in spots}
 
 
-def may_mask(block_list: BlockList, block: Block, index: int, slot: Slot | None) -> bool:
+def kinds_of(rules: Iterable[NoiseRule]) -> set[str]:
+    return {rule.kind for rule in rules}
+
+
+def may_mask(block_list: BlockList, blocks: Sequence[Block], index: int, slot: Slot | None) -> bool:
+    block = blocks[index]
     if block.place.in_heading:
         return False
     if slot is None or slot.form == WORDS:
-        is_title = block.kind == META and block.place.step == TITLE
+        is_title = (block.kind, block.place.step) == (META, TITLE)
         return not is_title and not block_list.is_money(index, block)
     # A token may spell "4aed", or follow "scan1." with two digits, and is still no amount.
     is_token = is_long_token(block.value[slot.start : slot.end].strip(punctuation))
     if not is_token and is_money_at(block.value, slot.start, slot.end):
         return False
-    return slot.form != NUMBER or not block_list.stands_for_money(index, slot.worded)
+    # "60 views" may stand anywhere in a box that is named for the price that it also holds.
+    is_an_amount = (
+        names_a_price(block.place.step) if slot.worded else stands_for_money(blocks, index)
+    )
+    return slot.form != NUMBER or not is_an_amount

@@ -58,6 +58,7 @@ def _is_never_shared(rule: NoiseRule, pairs: list[tuple[BlockList, list[NoiseRul
 
 
 def _in_script(rule: NoiseRule, page: BlockList) -> bool:
-    found = Places(page.with_scripts).masked_by(rule) if rule.is_narrow else []
-    data = [page.with_scripts[index].datum for index, _ in found]
+    blocks = page.with_scripts
+    found = Places(blocks).masked_by(rule) if rule.is_narrow else []
+    data = [blocks[index].datum for index, _ in found]
     return bool(data) and all(datum and datum.role != LINKED_DATA for datum in data)
