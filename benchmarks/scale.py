@@ -76,7 +76,7 @@ async def _judge_all(
         path, body = make(number)
         read = await parts.pages.read(Arrival(Reply(_ORIGIN + path, 200, body.encode(), "utf-8")))
         judgement = await parts.cases.judge(read, None)
-        origin = Origin([read.url], body.encode(), body, state.run.started_at, time.time())
+        origin = Origin([read.url], body.encode(), "utf-8", state.run.started_at, time.time())
         source = Source(read, judgement, key, key)
         dedupe, notes = (
             PageDedupe(parts.dedupe, source),

@@ -200,7 +200,7 @@ class Reader:
         page.body, page.tiny = digest_bytes(reply.body), len(reply.body) <= _TINY
         with _within_limits(page):
             _check_size(reply)
-            if not reply.encoding or _is_binary(reply):
+            if not reply.encoding or is_binary(reply.body, reply.encoding):
                 self._declare(page, reply, None)
                 self._read_data(page, reply.body)
                 return Reading(page)
@@ -320,9 +320,11 @@ def _within_limits(page: Page) -> Iterator[None]:
 
 
 def _head_of(page: Page, glance: Glance | None) -> Document | None:
-    head = glance and Document(page.key, glance.head, page.encoding)
+    if glance is None:
+        return None
+    head = Document(page.key, glance.head, page.encoding)
     # A head with no title may have been cut short, at a "</title>" inside a script.
-    return head if head and head.title and "\ufffd" not in head.title else None
+    return head if head.title and "\ufffd" not in head.title else None
 
 
 def _as_json(data: bytes) -> str | None:
@@ -347,8 +349,8 @@ def _check_size(reply: Reply) -> None:
         raise PastLimit(f"a URL longer than {limits.MAX_URL_LENGTH >> 10} KiB")
 
 
-def _is_binary(reply: Reply) -> bool:
-    return b"\0" in reply.body[:_SNIFFED] and not reply.encoding.startswith(("utf-16", "utf-32"))
+def is_binary(body: bytes, encoding: str) -> bool:
+    return b"\0" in body[:_SNIFFED] and not encoding.startswith(("utf-16", "utf-32"))
 
 
 def _markup(body: bytes, encoding: str, xhtml: bool, trusting: bool = False) -> bytes:

@@ -15,7 +15,7 @@ from canonbot.core import chains
 from canonbot.core.declarations import LinkHeaders, read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
-from canonbot.core.pages import Page, Reply
+from canonbot.core.pages import Page, Reply, is_binary
 from canonbot.core.urls import resolve, url_key
 from canonbot.crawling.meta import FROM_EXEMPT
 from canonbot.crawling.own_requests.plugins import sends_data
@@ -23,7 +23,6 @@ from canonbot.crawling.own_requests.sent import OWN
 
 REDIRECTS = (301, 302, 303, 307, 308)
 
-_SNIFFED = 1024
 _INCOMPLETE = frozenset(("dataloss", "download_stopped"))
 
 
@@ -103,11 +102,11 @@ def origin_of(
     }
     facts["depth"] = [str(meta.get("depth", 0))]
     facts["date"] = [value.decode("latin-1") for value in response.headers.getlist(b"Date")]
-    text = response.text if isinstance(response, TextResponse) else None
+    encoding = response.encoding if isinstance(response, TextResponse) else ""
     return Origin(
         [response.url, request.url, *meta.get("redirect_urls", ())],
         body,
-        None if text is None or "\0" in text[:_SNIFFED] else text,
+        "" if is_binary(body, encoding) else encoding,
         started_at,
         time.time(),
         facts,

@@ -87,11 +87,15 @@ class Visits:
             self._open[response].any_arrived = True
             await self._item_left(self._open[response])
 
-    async def _item_dropped(self, item: object, response: object) -> None:
+    async def _item_dropped(self, item: object, response: object, exception: Exception) -> None:
         if response in self._open:
             visit = self._open[response]
             if visit.passed.get(id(item)):
                 visit.passed[id(item)].pop().outcome = Outcome.REFUSED
+            else:
+                # Scrapy's frame and the exception hold each other, and with them the response.
+                # Until that is collected, it counts toward RESPONSE_MAX_ACTIVE_SIZE.
+                exception.__traceback__ = None
             await self._item_left(visit)
 
     async def _item_error(self, item: object, response: object) -> None:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from itertools import islice
 
-from cachetools import LRUCache
+from cachetools import FIFOCache, LRUCache
 from msgspec import Struct, structs
 
 from canonbot.core.content.blocks import BlockList
@@ -59,6 +59,10 @@ class PageRepository:
         self._unmatched: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         """The unread pages that may be waiting for their targets."""
         self._bytes_completed = 0
+        self._tickets: FIFOCache[str, tuple[str, int]] = FIFOCache(
+            state.store.spool_cap // 4, _size_of_ticket
+        )
+        """Of the latest bodies, with their sizes. The spool still has these."""
         self._last_read: deque[tuple[Page, Body]] = deque(maxlen=2)
         """A page and its target are often read one after the other, and then compared."""
         self._recent: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
@@ -183,8 +187,17 @@ class PageRepository:
         if page.unread and page.target not in ("", page.key):
             self._unmatched[page_id(page.key, page.rendered)] = page
         if body and page.has_blocks:
-            page.spooled = await self.spool(body)
+            page.spooled = await self._spool_once(page, body)
         await self._put(page)
+
+    async def _spool_once(self, page: Page, body: bytes) -> str:
+        """Equal bytes share a ticket. An unread page needs its own, to last until it is due."""
+        if page.body in self._tickets and not page.unread:
+            return self._tickets[page.body][0]
+        ticket = await self.spool(body)
+        with suppress(ValueError):  # it is larger than the cache
+            self._tickets[page.body] = (ticket, len(body))
+        return ticket
 
     async def _put(self, page: Page) -> None:
         await self._state.pages.put(page_id(page.url, page.rendered), page)
@@ -228,6 +241,10 @@ class PageRepository:
             block_list = self.reader.block_list(page, data)
         self._block_lists[page.key, page.body] = block_list
         return block_list
+
+
+def _size_of_ticket(entry: tuple[str, int]) -> int:
+    return max(entry[1], _SMALL_BODY)
 
 
 def _size(block_list: BlockList) -> int:

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from canonbot.core.compare.pagediff import PageDiff
-from canonbot.core.compare.sides import Side
 from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.changes import changes_between

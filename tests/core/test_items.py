@@ -40,7 +40,7 @@ def differing(first, second, printed=("", ""), requests=({}, {})):
     for url, make, extra, request in zip(urls, (first, second), printed, requests, strict=True):
         text = page(article("Tea", str(extra)))
         now = time.time()
-        known = {"text": text, "facts": {"depth": ["9"]}, "started_at": now, **request}
+        known = {"encoding": "utf-8", "facts": {"depth": ["9"]}, "started_at": now, **request}
         origin = Origin([url], text.encode(), received_at=now, **known)
         items.append(read_item(make(url), FieldChoice(), origin, IdFields(), time.time()))
     pages = differences.PageFacts(*urls[::-1], same_content=True)
@@ -152,7 +152,7 @@ def test_a_fact_of_the_request_must_hold_for_both_values(name, values, requests)
     assert differing(lambda url: {name: 12}, second, requests=requests) == [name]
 
 
-@pytest.mark.parametrize("source", [{"text": None}, {"carried": None}, {"carried": "ID"}])
+@pytest.mark.parametrize("source", [{"encoding": ""}, {"carried": None}, {"carried": "ID"}])
 @pytest.mark.parametrize("side", [0, 1])
 def test_an_id_is_generated_only_if_it_is_known_not_to_have_come_with_either_reply(source, side):
     ids, requests = [uuid.uuid4(), uuid.uuid4()], [{}, {}]

@@ -9,7 +9,6 @@ from msgspec import structs
 from canonbot.config import Config
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
-from canonbot.core.content import blocks
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.noise.rules import NoiseRule, Places
@@ -156,7 +155,7 @@ def test_an_index_of_one_rules_place_finds_all_that_it_masks(pieces, rule):
 
 @given(st.lists(st.sampled_from(["1798518", "000", "aB", "-", " ", "x"])).map("".join), st.data())
 def test_the_index_of_a_reply_finds_what_a_search_finds(text, data):
-    origin = Origin(["u"], b"", text, 0, 0)
+    origin = Origin(["u"], text.encode(), "utf-8", 0, 0)
     for number in range(20):  # from here on it uses its index
         origin.prints(f"absent {number}")
     wanted = text[data.draw(st.slices(len(text)))]

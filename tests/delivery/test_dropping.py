@@ -1,7 +1,9 @@
 """Each rule for when an item may be dropped."""
 
 import asyncio
+import gc
 import logging
+import weakref
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -309,3 +311,26 @@ def test_an_item_is_kept_if_its_drop_cannot_be_recorded(web, site, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "dropped").write_text("in the way")
     assert web.crawl(site, CANONBOT_OUTPUT=str(tmp_path / "out")).paths == COPIES
+
+
+@pytest.mark.parametrize("has_state", [False, True])
+def test_the_response_of_a_dropped_item_is_freed_at_once(web, tmp_path, has_state):
+    """Scrapy pauses a crawl for seconds if responses wait for the garbage collector."""
+    responses = weakref.WeakSet()
+
+    class Noting(Follower):
+        def items(self, response):
+            responses.add(response)
+            yield {"url": response.url, "alive": len(responses)}
+
+    site = Site()
+    for number in range(30):
+        site.add(f"/tea?from={number}", page(article("Tea"), "/tea?from=0"))
+    settings = {"CANONBOT_STATE": str(tmp_path / "state") if has_state else "", **IN_ORDER}
+    gc.disable()
+    try:
+        result = web.crawl(site, Noting, CANONBOT_IGNORE_FIELDS="alive", **settings)
+    finally:
+        gc.enable()
+    assert len(result.dropped) == 29
+    assert max(row["item"]["alive"] for row in result.dropped) < 10

@@ -25,7 +25,7 @@ def without_clocks(name: str, text: str, origin: Origin, now: float) -> str:
     A spider may have converted a date or a minute from the page, so those count only in a field
     whose name says that it is the time of the crawl.
 
-    >>> origin = Origin(["http://h/"], b"", "", started_at=1.7e9, received_at=1.7e9 + 5)
+    >>> origin = Origin(["http://h/"], b"", "utf-8", started_at=1.7e9, received_at=1.7e9 + 5)
     >>> without_clocks("at", "1700000006, not 1000000000", origin, now=1.7e9 + 7)
     '\\x00, not 1000000000'
     """
@@ -64,7 +64,7 @@ def _may_be_converted(moment: float, fraction: str, origin: Origin) -> bool:
     if fraction:
         spellings = (f"{minutes}.{fraction}", f"{epoch}{fraction}", f"{epoch}.{fraction}")
         return any(map(origin.prints, spellings))
-    return origin.text is None or origin.prints(minutes) or origin.prints(epoch)
+    return not origin.encoding or origin.prints(minutes) or origin.prints(epoch)
 
 
 @lru_cache(maxsize=2)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from w3lib.encoding import html_to_unicode
+
 from canonbot.core.addresses import hash_of
 from canonbot.core.urls import is_web, split
 
@@ -29,8 +31,8 @@ class Origin:
     urls: Sequence[str]
     """Its own URL, and those that redirected to it."""
     body: bytes
-    text: str | None
-    """None if the reply is binary, and so cannot be searched."""
+    encoding: str
+    """Empty if the reply is binary, and so cannot be searched."""
     started_at: float
     """When the run began."""
     received_at: float
@@ -45,6 +47,11 @@ class Origin:
         self._searches: dict[str, bool] = {}
         self._longer_runs: dict[int, bytes] = {}
         self._hashes: dict[int, str] = {}
+
+    @cached_property
+    def text(self) -> str:
+        """As ``response.text``. Most items need no look at it, and it is slow to decode."""
+        return html_to_unicode(f"charset={self.encoding}", self.body)[1] if self.encoding else ""
 
     def prints(self, text: str) -> bool:
         """Whether the reply or its URL holds a text, in any case."""
@@ -65,7 +72,7 @@ class Origin:
 
     @cached_property
     def _searched(self) -> bytes:
-        return f"{self.urls[0]} {self.text or ''}".encode("utf-8", "replace").lower()
+        return f"{self.urls[0]} {self.text}".encode("utf-8", "replace").lower()
 
     @cached_property
     def _runs(self) -> set[bytes]:

@@ -102,7 +102,8 @@ def _mark(
     elif text.isdigit():
         sizes = ((n, (len(t), len(t.split()), len(encoded(t)))) for n, t in _long_texts(item))
         measured = (n for n, found in sizes if text in map(str, found))
-        is_of_page = text in (str(len(origin.body)), str(len(origin.text or origin.body)))
+        could_be_its_size = len(text) >= len(str(len(origin.body) // 4))
+        is_of_page = could_be_its_size and text in map(str, (len(origin.body), len(origin.text)))
     else:
         return 0
     if is_of_page:
@@ -127,7 +128,7 @@ def _mask(
     masked = texts
     is_token = len(texts) == 1 and len(texts[0]) >= LONG_TOKEN and is_hex_id(texts[0])
     ids = [texts[0]] if is_token else [one.lower() for t in short for one in UUID.findall(t)]
-    can_search = origin.text is not None and origin.carried is not None
+    can_search = bool(origin.encoding) and origin.carried is not None
     if ids and can_search and name not in known.from_site:
         if any(_is_from_site(one, origin) for one in ids):
             read.site_ids.append(name)

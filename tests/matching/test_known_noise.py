@@ -1,0 +1,94 @@
+"""What the bytes settle, the full comparison would have settled alike."""
+
+import asyncio
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from canonbot.config import Config
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.compare.ties import Tie
+from canonbot.core.noise.changes import changes_between
+from canonbot.core.pages import Reader, Reply
+from canonbot.core.strategies import Match
+from canonbot.matching.candidates import Candidate
+from canonbot.matching.joining import Joiner
+from canonbot.matching.repository import PageRepository
+from canonbot.stores.sqlite import SqliteStore
+from canonbot.stores.state import State
+from canonbot.stores.workers import describe_run
+from tests.harness import IN_ORDER, every_content
+from tests.pages import ORIGIN, outline
+from testsite.site import Site
+from testsite.sites.hard_aliases import view_counter
+from testsite.sites.template import article, page
+
+COUNTER = '<span class="views">Read {} times</span>'
+PIECES = [
+    *(COUNTER, COUNTER, f"<h1>Tea {COUNTER}</h1>", f"<footer>{COUNTER}</footer>"),
+    *('<span class="likes">Read {} times</span>', '<span class="views">Only {} left</span>'),
+    *('<span class="views">Read {} times $5</span>', "<p>${}</p>", '<img src="/{}.jpg">'),
+    *("<script>stock = {}</script>", '<div data-stock="{}"></div>', "<aside>{} days</aside>"),
+]
+numbers = st.sampled_from([1234, 1234, 5678, 56789])
+
+
+def story(pieces, values):
+    return page(article("Tea", "".join(map(str.format, pieces, values))))
+
+
+async def settled_by_bytes(folder, bodies, lesson):
+    store = SqliteStore(folder / "state")
+    pages = PageRepository(State(store, describe_run("run", "spider", Config())), Reader())
+    replies = (Reply(f"{ORIGIN}/{n}", 200, body.encode(), "utf-8") for n, body in enumerate(bodies))
+    this, other = [await pages.add(reply) for reply in replies]
+    joiner = Joiner(pages)
+    joiner.known_noise.learn(this.site, *lesson)
+    found = await joiner.by_bytes(Match("own", this), [Candidate(other, "other", Tie.NONE)])
+    store.close()
+    return found
+
+
+def test_bytes_merge_only_what_the_full_comparison_merges(tmp_path_factory):
+    first, second = (story([COUNTER], [number]) for number in (1001, 1002))
+    noise = [change.rule for change in changes_between(outline(first), outline(second), [])]
+    lesson = (PageDiff(outline(first), outline(second), noise), first.encode())
+    verdicts = set()
+
+    @settings(max_examples=200, deadline=None)
+    @given(st.lists(st.tuples(st.sampled_from(PIECES), numbers, numbers), min_size=1, max_size=3))
+    def check(rows):
+        pieces, *values = zip(*rows, strict=True)
+        bodies = [story(pieces, side) for side in values]
+        is_settled = asyncio.run(settled_by_bytes(tmp_path_factory.mktemp("run"), bodies, lesson))
+        is_same = PageDiff(outline(bodies[0], "/0"), outline(bodies[1], "/1"), noise).same
+        assert is_same or not is_settled
+        verdicts.add((is_settled, is_same))
+
+    check()
+    assert verdicts == {(True, True), (False, True), (False, False)}
+
+
+def test_once_a_counter_is_known_a_copy_is_not_parsed(web, monkeypatch):
+    parsed, read_body = [], Reader._read_body
+
+    def noting(self, page, *rest):
+        parsed.append(page.url)
+        return read_body(self, page, *rest)
+
+    monkeypatch.setattr(Reader, "_read_body", noting)
+    site = Site()
+    for number in range(20):
+        for query in ("", "?ref=mail", "?from=home"):
+            answer = page(article(f"Story {number}", "@views@"), f"/{number}")
+            site.add(
+                f"/{number}{query}",
+                lambda visit, answer=answer: answer.replace("@views@", view_counter(visit)),
+                f"story {number}",
+            )
+    result = web.crawl(site, **IN_ORDER)
+    assert result.contents == every_content(site)
+    assert not [url for url in parsed if re.search(r"/1\d\?", url)]
+    (ignored,) = result.pages["/15?ref=mail"]["evidence"]["merged"]["ignored"]
+    assert (ignored["why"], ignored["place"]) == ("noise", "span.views")
