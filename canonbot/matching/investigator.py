@@ -67,17 +67,21 @@ class Investigator:
         tie = Tie.ADDRESS if same_url else tie_between(page, old, self._config.ignored)
         if not same_url and not (page.comparable and may_match(page, old, tie)):
             return PageEvidence(False)
-        if (same_url and page.body == old.body) or (
-            agree_in_scripts_and_title(page, old, tie) and page.has_fingerprint_of(old)
-        ):
+        is_alike = agree_in_scripts_and_title(page, old, tie) and page.has_fingerprint_of(old)
+        if is_alike or (same_url and page.body == old.body):
             return PageEvidence(page.limit != INCOMPLETE)
-        excused = excuses_scripts(page, old, tie)
-        now, then = await self._pages.block_list(page), await self._pages.block_list(old)
         if not page.has_blocks:
             bytes_differ = Difference("bytes", "the whole reply", page.body, old.body)
             return PageEvidence(False, Comparison(old.url, DIFFERENT, 1, (bytes_differ,)))
+        return await self._compare_values(page, old, tie, fetcher)
+
+    async def _compare_values(
+        self, page: Page, old: Page, tie: Tie, fetcher: Fetcher | None
+    ) -> PageEvidence:
+        now, then = await self._pages.block_list(page), await self._pages.block_list(old)
         if now is None or then is None:
             return PageEvidence(False)
+        same_url, excused = page.key == old.key, excuses_scripts(page, old, tie)
         series = FetchSeries(page, now)
         elapsed = page.fetched_at - old.fetched_at
 

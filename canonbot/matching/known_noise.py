@@ -25,13 +25,15 @@ _TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 class _Pattern(NamedTuple):
     """A start tag and the text after it, with any digits in the part that is noise."""
 
+    start: bytes
+    """All that stands before the digits."""
     regex: re.Pattern[bytes]
     place: str
 
     def find(self, body: bytes) -> re.Match[bytes] | None:
         """None unless it stands once, and outside the heading."""
-        found = self.regex.search(body)
-        if found is None or self.regex.search(body, found.end()):
+        found = self.regex.match(body, body.find(self.start))
+        if found is None or body.find(self.start, found.end()) >= 0:
             return None
         opened = max(body.rfind(tag, 0, found.end()) for tag in (b"<h1", b"<H1"))
         is_in_heading = opened >= 0 and b"</h1" not in body[opened : found.start()].lower()
@@ -81,4 +83,5 @@ def _patterns_for(block: Block, masked: str, body: bytes) -> list[_Pattern]:
     number = text[len(before) : len(text) - len(after)].translate(_TO_ZEROS)
     digits = re.escape(number).replace(b"0", rb"\d")
     parts = (re.escape(body[opening:start]), re.escape(before), digits, re.escape(after))
-    return [_Pattern(re.compile(rb"%s(%s%s%s)\s*<" % parts), block.place.selector)]
+    regex = re.compile(rb"%s(%s%s%s)\s*<" % parts)
+    return [_Pattern(body[opening:start] + before, regex, block.place.selector)]

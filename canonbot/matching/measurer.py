@@ -79,6 +79,20 @@ class Measurement:
     done: Event = field(default_factory=Event)
     owed: int = 1
     """The fetches that the budget gets back if it succeeds."""
+    has_helped: bool = False
+    """It has explained the difference, or taught a rule."""
+    has_seen_a_change: bool = False
+    quiet: int = 0
+    """How many fetches in a row have shown nothing new."""
+    unusable: set[str] = field(default_factory=set)
+    """The keys of the pages that a fetch did not bring."""
+
+    @property
+    def patience(self) -> int:
+        """How many quiet fetches end it."""
+        if self.has_seen_a_change:
+            return _QUIET_AFTER_A_CHANGE
+        return 2 if self.likely and all(spot.tries > 2 for spot in self.spots) else 1
 
 
 async def noise_of(state: State, site: str) -> list[NoiseRule]:
@@ -125,17 +139,15 @@ class NoiseMeasurer:
     async def plan(self, diff: PageDiff, pages: Sequence[Page]) -> Measurement | Event | None:
         """A measurement, which the caller must ``run``; or an event after which to ask again."""
         site = pages[0].site
-        stored = await self._state.noise.get(site) or []
-        running = [other for other in self._running if other.site == site]
-        # Where measurements tend to succeed, the budget comes back, so it is worth waiting for.
-        is_hopeful = self._failures.get(site, 0) < _FAILURES_IN_A_ROW
-        expected = self._owed(site) if is_hopeful else 0
         is_own_past = diff.this.block_list.url == diff.other.block_list.url
         credit = _CREDIT_FOR_CLOCKS if is_own_past and only_clocks_differ(diff) else 0
-        if not running and not self._budget.allows(site, True, -credit):
+        # Where measurements tend to succeed, the budget comes back, so it is worth waiting for.
+        is_hopeful = self._failures.get(site, 0) < _FAILURES_IN_A_ROW
+        if not self._running_on(site) and not self._budget.allows(site, True, -credit):
             return None
-        spots, likely = plan_refetch(diff, stored)
+        spots, likely = plan_refetch(diff, await self._state.noise.get(site) or [])
         likely &= not all(page.noindex for page in pages)
+        expected = self._owed(site) if is_hopeful else 0
         # A page that only waits uses up no turn, so ``_is_due`` is not asked for it.
         is_wanted = (
             not self._measuring(site, spots)
@@ -145,7 +157,7 @@ class NoiseMeasurer:
         under_way = self._measuring(site, spots)  # one may have begun during that wait
         if under_way or not is_wanted:
             return under_way
-        running = [other for other in self._running if other.site == site]
+        running = self._running_on(site)
         reserved = _RESERVED * len(running) if is_hopeful else 0
         if not self._budget.allows(site, likely, reserved - credit):
             return running[0].done if running else None
@@ -153,13 +165,16 @@ class NoiseMeasurer:
         self._budget.spend(site)  # at once, so that the next plan counts it
         return self._running[-1]
 
+    def _running_on(self, site: str) -> list[Measurement]:
+        return [measurement for measurement in self._running if measurement.site == site]
+
     def _measuring(self, site: str, spots: list[Spot]) -> Event | None:
         """The end of a measurement that is under way at one of these spots."""
-        alike = (m for m in self._running if m.site == site and not set(spots).isdisjoint(m.spots))
+        alike = (m for m in self._running_on(site) if not set(spots).isdisjoint(m.spots))
         return next((measurement.done for measurement in alike), None)
 
     def _owed(self, site: str) -> int:
-        return sum(other.owed for other in self._running if other.site == site)
+        return sum(other.owed for other in self._running_on(site))
 
     async def run(
         self,
@@ -173,7 +188,9 @@ class NoiseMeasurer:
         Return whether anything came of it.
         """
         try:
-            has_helped = await self._run(measurement, series, fetcher, is_explained)
+            await self._fetch_in_turn(measurement, series, fetcher, is_explained)
+            await self._settle(measurement)
+            has_helped = measurement.has_helped
             failures = 0 if has_helped else self._failures.get(measurement.site, 0) + 1
             self._failures[measurement.site] = failures
             return has_helped
@@ -181,61 +198,70 @@ class NoiseMeasurer:
             self._running.remove(measurement)
             measurement.done.set()
 
-    async def _run(
+    async def _fetch_in_turn(
         self,
         measurement: Measurement,
         series: Sequence[FetchSeries],
         fetcher: Fetcher,
         is_explained: Callable[[list[NoiseRule]], bool],
-    ) -> bool:
-        site, spots = measurement.site, measurement.spots
-        stable = {spot.name for spot in spots}
-        noise = await self.noise_of(site)
-        learned = explained = False
-        unusable: set[str] = set()
-        quiet, patience = 0, 2 if measurement.likely and all(s.tries > 2 for s in spots) else 1
+    ) -> None:
         for turn in range(_MAX_FETCHES):
-            one = _next_to_fetch([s for s in series if s.page.key not in unusable], turn)
-            if one is None:
-                break
-            # Once a page has changed, what other measurements have spent does not cut this one off.
-            others = self._owed(site) - measurement.owed if patience == _QUIET_AFTER_A_CHANGE else 0
-            if turn and not self._budget.allows(site, True, -others - measurement.credit):
-                break
-            if turn:
-                self._budget.spend(site)
-                measurement.owed += 1
+            one = _next_to_fetch(
+                [s for s in series if s.page.key not in measurement.unusable], turn
+            )
+            if one is None or (turn and not self._pay_for_another(measurement)):
+                return
             self._fetched_again[one.page.key] = self._fetched_again.get(one.page.key, 0) + 1
             had_changed, reply = bool(one.changing), await fetcher.again(one.page)
-            noise = await self.noise_of(site)
+            noise = await self.noise_of(measurement.site)
             known = len(noise)
             outcome = await self.advance(one, reply, noise) if reply else FetchOutcome.UNUSABLE
-            learned |= len(noise) > known
-            if outcome is FetchOutcome.CHANGED and not had_changed:
-                # A rule takes several fetches, and a spent budget comes back one at a time.
-                self._budget.refund(site, 1)
-                measurement.owed -= 1
-                patience = _QUIET_AFTER_A_CHANGE
-            explained = outcome is not FetchOutcome.UNUSABLE and is_explained(noise)
-            if outcome is FetchOutcome.CHANGED:
-                quiet = 0
-            if outcome in (FetchOutcome.UNCHANGED, FetchOutcome.RETURNED):
-                quiet += 1
+            measurement.has_helped |= len(noise) > known
             if outcome is FetchOutcome.UNUSABLE:
-                unusable.add(one.page.key)
-            if explained or quiet >= patience:
-                break
-        if explained or learned:
-            self._unanswered.pop((site, spots[0].name), None)
-            self._budget.refund(site, measurement.owed)
-            return True
-        if unusable and not quiet:  # a failed fetch settles nothing, so it is tried again
-            self._budget.refund(site, measurement.owed)
-            self._unanswered.setdefault((site, spots[0].name), 0)
+                measurement.unusable.add(one.page.key)
+                continue
+            self._note_outcome(measurement, outcome, had_changed)
+            if is_explained(noise):
+                measurement.has_helped = True
+                return
+            if measurement.quiet >= measurement.patience:
+                return
+
+    def _pay_for_another(self, measurement: Measurement) -> bool:
+        """Once a page has changed, what other measurements have spent does not cut this one off."""
+        site = measurement.site
+        others = self._owed(site) - measurement.owed if measurement.has_seen_a_change else 0
+        if not self._budget.allows(site, True, -others - measurement.credit):
+            return False
+        self._budget.spend(site)
+        measurement.owed += 1
+        return True
+
+    def _note_outcome(
+        self, measurement: Measurement, outcome: FetchOutcome, had_changed: bool
+    ) -> None:
+        if outcome is not FetchOutcome.CHANGED:
+            measurement.quiet += outcome is not FetchOutcome.FIRST
+            return
+        measurement.quiet, measurement.has_seen_a_change = 0, True
+        if not had_changed:  # a rule takes several fetches, and a spent budget comes back slowly
+            self._budget.refund(measurement.site, 1)
+            measurement.owed -= 1
+
+    async def _settle(self, measurement: Measurement) -> None:
+        """Only fetches that showed the spots to be steady are charged."""
+        site, key = measurement.site, (measurement.site, measurement.spots[0].name)
+        has_failed = bool(measurement.unusable) and not (
+            measurement.quiet or measurement.has_helped
+        )
+        if has_failed:  # that settles nothing, so it is tried again
+            self._unanswered.setdefault(key, 0)
         else:
-            self._unanswered.pop((site, spots[0].name), None)
-            await self.note_stable(site, stable)
-        return False
+            self._unanswered.pop(key, None)
+        if measurement.has_helped or has_failed:
+            self._budget.refund(site, measurement.owed)
+        else:
+            await self.note_stable(site, {spot.name for spot in measurement.spots})
 
     async def note_stable(self, site: str, names: set[str]) -> None:
         keys = [f"{site} {name}" for name in names]

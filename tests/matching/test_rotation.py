@@ -12,7 +12,7 @@ from canonbot.core.noise.changes import changes_between
 from canonbot.core.urls import Address
 from tests.harness import IN_ORDER, every_content
 from tests.pages import contrast, outline
-from testsite.site import Site, prose
+from testsite.site import Site, html, prose
 from testsite.sites.template import article, page
 
 
@@ -114,27 +114,19 @@ def as_json(data):
 
 
 NUMBERED = {
-    "in the link": lambda picks: "".join(
-        f'<li><a href="/m/{n + 700}">Model {n}</a> <b>${n}.00</b></li>' for n in picks
+    "in links": lambda picks: "".join(
+        f'<li><a href="/m/{n}">Model {n} of the finest lamp that we sell</a></li>' for n in picks
     ),
-    "beside the link": lambda picks: "".join(
-        f'<li><a href="/m?id={n}">See</a><p>Model {n}</p><b>${n}.00</b></li>' for n in picks
-    ),
-    "in data": lambda picks: as_json(
-        {"more": [{"name": f"Model {n}", "sku": f"m-{n}", "price": n} for n in picks]}
-    ),
+    "in data": lambda picks: as_json([{"name": f"Model {n}", "sku": n} for n in picks]),
 }
 
 
 @pytest.mark.parametrize("kind", NUMBERED)
-def test_rotating_cards_whose_names_differ_only_in_a_number(kind):
-    def fetch(visit, price=20):
-        cards = NUMBERED[kind](range(visit * 10, visit * 10 + 3))
-        return page(article("Lamp", f'<b>${price}</b><ul class="related">{cards}</ul>'))
+def test_a_live_list_whose_rows_differ_only_in_a_number_is_no_noise(kind):
+    def fetch(visit):
+        return html(f"<h1>New</h1><ul>{NUMBERED[kind](range(visit * 10, visit * 10 + 6))}</ul>")
 
-    noise = noise_between(fetch(1), fetch(2))
-    assert contrast(fetch(3), fetch(4), noise=noise).same
-    assert not contrast(fetch(3), fetch(4, price=21), noise=noise).same
+    assert not contrast(fetch(3), fetch(4), noise=noise_between(fetch(1), fetch(2))).same
 
 
 def test_a_signed_link_and_a_counter_do_not_make_a_card_rotate():

@@ -205,20 +205,6 @@ def test_a_session_id_in_every_link(web, spelling):
     assert result.requests == len(site.linked) + 1
 
 
-def test_the_prices_of_rotating_cards_in_a_script_are_noise_and_the_page_s_own_is_not(web):
-    def product(number, price, visit):
-        picks = [visit.chance().randrange(10_000) + step for step in range(3)]
-        more = [{"name": prose(pick, 1)[:20], "price": pick} for pick in picks]
-        data = json.dumps({"item": {"name": "Lamp", "price": price}, "more": more})
-        return page(article(f"Lamp {number}"), f"/p/{number}", f"<script>start({data})</script>")
-
-    site = Site()
-    for number in range(4):
-        for query, price in (("", 10), ("?from=feed", 10), ("?size=xl", 12)):
-            site.add(f"/p/{number}{query}", partial(product, number, price), f"{number} {price}")
-    assert crawl(web, site).contents == every_content(site)
-
-
 def api(envelope):
     def record(number, visit):
         data = {"name": f"Tea {number % 3}", "text": prose(number % 3), "stock": number}

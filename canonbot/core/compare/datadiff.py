@@ -15,7 +15,7 @@ from canonbot.core.compare.reasons import ECHO, PRINT, ROUTE
 from canonbot.core.compare.sides import Pair, Side, Unit
 from canonbot.core.content.elements import SCRIPT
 from canonbot.core.content.money import names_a_price
-from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum, Keys, below
+from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Container, Datum, Keys, below
 
 _MAX_EXAMINED = 3_000
 _MAX_SEARCHED = 100
@@ -63,6 +63,14 @@ class _Data:
         """Whether an object is the page's record. ``prices.GBP`` and ``prices.USD`` are not."""
         names = {self.side.block_list.heading, *self.side.echoes.segments} - {""}
         return any(d.text in names and d.keys[: len(path)] == path for d in self.values.values())
+
+    def names_in(self, records: set[tuple[int, Container | None]]) -> Iterator[int]:
+        """The bare names that are left in some records, such as those of a route's parts."""
+        for index in self.left:
+            datum = self.values[index]
+            is_a_name = datum.role == MINOR and datum.text.isidentifier()
+            if is_a_name and (datum.unit, datum.container) in records:
+                yield index
 
     def units_by_paths(self, left_out: set[Label]) -> dict[tuple[str, ...], list[Unit]]:
         """The paired values of each script or row, by the paths that it has and then by value."""
@@ -185,11 +193,8 @@ class DataDiff:
                 yield index
             elif is_free and opposite.side.echoes.is_address(data.side.blocks[index], datum.text):
                 yield index
-        for index in data.left:
-            datum = data.values[index]
-            is_name = datum.role == MINOR and datum.text.isidentifier()
-            if is_name and self._is_lenient and (datum.unit, datum.container) in records:
-                yield index
+        if self._is_lenient:
+            yield from data.names_in(records)
 
     def _blanks(self, data: _Data, opposite: _Data) -> Iterator[int]:
         """What an echo stands in place of: ``null``, or an empty query."""

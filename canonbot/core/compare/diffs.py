@@ -24,10 +24,8 @@ def hunks(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Hunk]:
 def _hunks(
     left: Sequence[Hashable], right: Sequence[Hashable], a: range, b: range, passes: int
 ) -> Iterator[Hunk]:
-    while a and b and left[a[0]] == right[b[0]]:
-        a, b = a[1:], b[1:]
-    while a and b and left[a[-1]] == right[b[-1]]:
-        a, b = a[:-1], b[:-1]
+    start, end = common_ends(left[a.start : a.stop], right[b.start : b.stop])
+    a, b = a[start : len(a) - end], b[start : len(b) - end]
     anchors = _anchors(left, right, a, b) if a and b and passes else []
     if anchors:
         i, j = a.start, b.start
@@ -64,14 +62,14 @@ def _anchors(
     return run[::-1]
 
 
-def common_start(a: Sequence[str], b: Sequence[str]) -> int:
+def common_start(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
     """How many characters or words two sequences begin with alike."""
     return next(
         (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
     )
 
 
-def common_ends(a: Sequence[str], b: Sequence[str]) -> tuple[int, int]:
+def common_ends(a: Sequence[Hashable], b: Sequence[Hashable]) -> tuple[int, int]:
     """How many they begin with alike, and how many of the rest they end with alike."""
     start = common_start(a, b)
     return start, common_start(a[start:][::-1], b[start:][::-1])

@@ -18,8 +18,8 @@ def position_beside(page: Address, other: Address) -> str:
     """
     for name, value in sorted(set(page.params) - set(other.params)):
         if _PAGE_PARAM.search(name) and (has_digit(value) or len(value) >= _SHORTEST_CURSOR):
-            is_a_short_link = name == "p" and page.path != other.path
-            return "" if is_a_short_link or (other.params and page.path != other.path) else value
+            may_be_a_short_link = name == "p" or other.params
+            return "" if may_be_a_short_link and page.path != other.path else value
     numbered = _PAGE_IN_PATH.search(page.path)
     if page.path == other.path or numbered is None:
         return ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.elements import DATA, LINK, TEXT
 from canonbot.core.data.datum import is_generated
 
@@ -23,12 +23,18 @@ def selector_for(pages: Sequence[BlockList], differing: Sequence[Block]) -> str:
     others = {
         b.place for page in pages for b in page.blocks if (b.kind, b.place.selector) not in spots
     }
-    too_wide: set[str] = set()
-    while others:
-        too_wide.update(place.selector for place in others)
-        others = {place.parent for place in others if place.parent}
+    too_wide = _selectors_round(others)
     found = {_narrowest(kind, selector, too_wide) for kind, selector in spots}
     return ", ".join(sorted(found)) if "" not in found and len(found) <= _MAX_SELECTORS else ""
+
+
+def _selectors_round(places: set[Place]) -> set[str]:
+    """Of these elements, and of all that hold them."""
+    selectors: set[str] = set()
+    while places:
+        selectors.update(place.selector for place in places)
+        places = {place.parent for place in places if place.parent}
+    return selectors
 
 
 def _narrowest(kind: str, selector: str, too_wide: set[str]) -> str:

@@ -37,7 +37,7 @@ _LONG_VALUE = re.compile(r"=[\w.!%+-]{16}")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
 _MAX_LABEL = 20
-_FAMILY_NAME = 12
+_MAX_CALL = 40
 _UNITS_PER_SCRIPT = 2**32
 _SHARED_BLOCKS = 30_000
 _SCRIPT_ID = "(id)"
@@ -185,7 +185,7 @@ class BlockList:
     def scripts_beside(self, other: "BlockList", noisy: Collection[str]) -> list[Script]:
         """Those that must be read to compare the two pages: not the ones that both have.
 
-        A payload may be cut into scripts that begin alike, and those are read together. Noise is
+        A payload may be cut into scripts that make one call, and those are read together. Noise is
         counted over all the scripts of a kind, so ``noisy`` names the kinds of block that have any.
         """
         mine, theirs = Counter(self.scripts), Counter(other.scripts)
@@ -194,7 +194,7 @@ class BlockList:
         def family(script: Script) -> object:
             if script.kind == JSON:
                 return DATA if DATA in noisy else script
-            return SCRIPT if SCRIPT in noisy else script.text[:_FAMILY_NAME]
+            return SCRIPT if SCRIPT in noisy else script.text[:_MAX_CALL].partition("(")[0]
 
         families = set(map(family, differing))
         return [script for script in self.scripts if family(script) in families]

@@ -1,5 +1,7 @@
 """What a page holds: one list of values, of which its fingerprint and its blocks are made."""
 
+from itertools import filterfalse
+
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.boilerplate import remove_boilerplate
@@ -12,6 +14,7 @@ from canonbot.core.selectors import find_attributes, find_elements, find_nodes
 
 LITTLE_TEXT = 40
 
+_SOURCES = ("href", "src", "content")
 _REAL_TEXT = 400
 REAL_TEXT_UNDER_A_HEADING = 120
 
@@ -24,25 +27,18 @@ class Body:
         self.document = document
         self.ignored_paths = selectors.ignore_json
         tree = document.tree
-        move_streamed_content(document)
-        for title in document.titles():
-            if not document.in_head(title):
-                title.decompose(recursive=False)
-        selectors.note_matches(tree)
-        if selectors.ignore:
-            document.remove(selectors.ignore)
+        _prepare(document, selectors)
         self.is_whole = not selectors.content
         chosen = [] if self.is_whole else outermost(find_elements(tree, selectors.content))
         self._attributes: dict[str, list[str]] = {}
         for node, name in find_attributes(tree, selectors.content):
             self._attributes.setdefault(name, []).append(node.attrs.sget(name))
         self.all_scripts = self._take_scripts(chosen)
-        self.scripts = [text for kind, text, _ in self.all_scripts if kind in (CODE, NOTE)]
-        self.data = [text for kind, text, _ in self.all_scripts if kind in (JSON, MARKUP)]
+        self.scripts, self.data = self._texts_of(CODE, NOTE), self._texts_of(JSON, MARKUP)
         self.boilerplate: list[LexborNode] = []
         if self.is_whole:
             self.boilerplate = remove_boilerplate(document)
-            chosen = [node for node in (tree.body or tree.root,) if node is not None]
+            chosen = list(filter(None, [tree.body or tree.root]))
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
         self.found = Values(self.roots, document, False, for_blocks)
         pairs = zip(self.found.kinds, self.found.values, strict=True)
@@ -54,6 +50,9 @@ class Body:
         if self.thin:
             self.found = Values(self.roots, document, is_thin=True, keeps_nodes=for_blocks)
         self.all_scripts += (Script(CODE, text) for text in self.found.props)
+
+    def _texts_of(self, *kinds: str) -> list[str]:
+        return [script.text for script in self.all_scripts if script.kind in kinds]
 
     def _take_scripts(self, chosen: list[LexborNode]) -> list[Script]:
         tags = self.document.tags
@@ -88,6 +87,16 @@ class Body:
         return any("\ufffd" in text for text in texts)
 
 
+def _prepare(document: Document, selectors: Selectors) -> None:
+    """Leave the tree as a browser would show it, less what the user ignores."""
+    move_streamed_content(document)
+    for title in filterfalse(document.in_head, document.titles()):
+        title.decompose(recursive=False)
+    selectors.note_matches(document.tree)
+    if selectors.ignore:
+        document.remove(selectors.ignore)
+
+
 SelectedTexts = list[tuple[str, bool]]
 """The texts of a page in order, each with whether the user's selectors leave it out."""
 
@@ -115,7 +124,7 @@ def selected_texts(document: Document, selectors: Selectors) -> SelectedTexts:
             left_out = key in ignored or bool(selectors.content and key not in chosen)
             texts.append((" ".join((node.text_content or "").split()), left_out))
         elif key in ignored and node.is_element_node:
-            texts += ((url, True) for url in map(node.attrs.get, ("href", "src", "content")) if url)
+            texts += ((url, True) for url in filter(None, map(node.attrs.get, _SOURCES)))
     return texts + [(node.attrs.sget(name), True) for node, name in attributes if node.attrs[name]]
 
 

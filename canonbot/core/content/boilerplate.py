@@ -7,7 +7,7 @@ where the content is, less is taken for boilerplate.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, filterfalse, islice
 
 from selectolax.lexbor import LexborNode
 
@@ -50,32 +50,42 @@ def remove_boilerplate(document: Document) -> list[LexborNode]:
     mains = [*document.tags("main"), *found["main"]]
     refuse_stacked([node for part in _READ_WHOLE for node in (*document.tags(part), *found[part])])
 
-    boilerplate = [node for node in found["trail"] if _is_trail(node)]
+    boilerplate = [
+        *filter(_is_trail, found["trail"]),
+        *_frame(document, found, bool(mains)),
+        *_comment_forms(document),
+    ]
     for link in found["home"]:
         boilerplate += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
-    roles = {node.mem_id for role in _HOLDS_CONTENT for node in found[role]}
-    parts = body.iter() if body else ()
-    streamed = {node.mem_id for node in parts if is_streamed(node)}
-    for part in _BOILERPLATE_TAGS:
-        holders = roles if part == "nav" else roles | streamed
-        tagged = [node for node in document.tags(part) if _is_outside_content(part, node, holders)]
-        boilerplate += tagged if mains else _boilerplate_without_main(part, tagged, document)
-        boilerplate += [node for node in found[part] if _is_outside_content(part, node, holders)]
-    around = (_ancestor(node, "form") for node in document.tags("textarea"))
-    forms = list({form.mem_id: form for form in around if form is not None}.values())
-    refuse_stacked(forms)
-    for form in forms:
-        boilerplate += _comment_form(form)
     if not boilerplate:
         return []
     headings = document.tags("h1")
-    if len(headings) > 1:
-        headings = [node for node in headings if not _is_logo(node)] or headings
-    protected = _with_ancestors([*mains, *headings])
+    protected = _with_ancestors([*mains, *(list(filterfalse(_is_logo, headings)) or headings)])
     removed = {node.mem_id: node for node in boilerplate if node.mem_id not in protected}
     for node in removed.values():
         node.decompose(recursive=False)
     return list(removed.values())
+
+
+def _frame(
+    document: Document, by_role: dict[str, list[LexborNode]], has_main: bool
+) -> Iterator[LexborNode]:
+    """The navigation, header, footer and sidebar that stand outside the content."""
+    body = document.tree.body
+    roles = {node.mem_id for role in _HOLDS_CONTENT for node in by_role[role]}
+    streamed = {node.mem_id for node in filter(is_streamed, body.iter() if body else ())}
+    for part in _BOILERPLATE_TAGS:
+        holders = roles if part == "nav" else roles | streamed
+        tagged = [node for node in document.tags(part) if _is_outside_content(part, node, holders)]
+        yield from tagged if has_main else _boilerplate_without_main(part, tagged, document)
+        yield from (node for node in by_role[part] if _is_outside_content(part, node, holders))
+
+
+def _comment_forms(document: Document) -> Iterator[LexborNode]:
+    around = filter(None, (_ancestor(node, "form") for node in document.tags("textarea")))
+    forms = list({form.mem_id: form for form in around}.values())
+    refuse_stacked(forms)
+    return chain.from_iterable(map(_comment_form, forms))
 
 
 def _boilerplate_without_main(

@@ -83,11 +83,15 @@ def glance_at(html: bytes) -> Glance | None:
     title = _TITLE_END.search(html)
     if title is None or not any(map(letters_of, headings)):
         return None
+    return Glance(_head(html, tags, title.end()), headings, linked)
+
+
+def _head(html: bytes, tags: list[re.Match[bytes]], end_of_title: int) -> bytes:
     others = (found.start() for found in reversed(tags) if not found.lastindex)
-    spans = ((at, _end_of_tag(html, at)) for at in others if at >= title.end())
+    spans = ((at, _end_of_tag(html, at)) for at in others if at >= end_of_title)
     ends = (end for start, end in spans if _BELONGS_IN_HEAD.search(html[start:end].lower()))
-    end = next(ends, title.end())
-    return Glance(html[:end] if end < _LONG_HEAD else without_code(html, end), headings, linked)
+    end = next(ends, end_of_title)
+    return html[:end] if end < _LONG_HEAD else without_code(html, end)
 
 
 def without_code(html: bytes, end: int) -> bytes:

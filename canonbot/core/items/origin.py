@@ -53,6 +53,10 @@ class Origin:
         """As ``response.text``. Most items need no look at it, and it is slow to decode."""
         return html_to_unicode(f"charset={self.encoding}", self.body)[1] if self.encoding else ""
 
+    @property
+    def can_be_searched(self) -> bool:
+        return bool(self.encoding) and self.carried is not None
+
     def prints(self, text: str) -> bool:
         """Whether the reply or its URL holds a text, in any case."""
         if text not in self._searches:

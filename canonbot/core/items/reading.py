@@ -80,8 +80,8 @@ def _mark(
     name: str, texts: list[str], item: _Values, origin: Origin, addresses: Sequence[str]
 ) -> int:
     """The mark for a field that is wholly the address, the request or the page; else 0."""
-    text = texts[0]
-    if len(texts) == 1 and text in origin.urls:
+    text = texts[0] if len(texts) == 1 else ""
+    if text in origin.urls:
         return ADDRESS if text in addresses else 0
     if origin.has_fact(name, texts):
         return FACT
@@ -89,27 +89,33 @@ def _mark(
         return NO_FACT
     if origin.is_request(name, texts):
         return REQUEST
-    if len(texts) > 1 or not text:
-        return 0
-    if len(text) * 4 >= len(origin.body) and (text == origin.text or encoded(text) == origin.body):
+    if len(text) * 4 > len(origin.body) and (text == origin.text or encoded(text) == origin.body):
         return PAGE
     if len(text) in HASHES and HEX.fullmatch(text):
-        size = len(text)
-        if any(hash_of(url.encode(), size) == text for url in addresses):
-            return ADDRESS
-        measured = (n for n, long in _long_texts(item) if hash_of(encoded(long), size) == text)
-        is_of_page = text == origin.hash_of_body(size)
-    elif text.isdigit():
-        sizes = ((n, (len(t), len(t.split()), len(encoded(t)))) for n, t in _long_texts(item))
-        measured = (n for n, found in sizes if text in map(str, found))
-        could_be_its_size = len(text) >= len(str(len(origin.body) // 4))
-        is_of_page = could_be_its_size and text in map(str, (len(origin.body), len(origin.text)))
-    else:
-        return 0
-    if is_of_page:
+        return _mark_of_hash(text, item, origin, addresses)
+    return _mark_of_size(text, item, origin) if text.isdigit() else 0
+
+
+def _mark_of_hash(text: str, item: _Values, origin: Origin, addresses: Sequence[str]) -> int:
+    size = len(text)
+    if any(hash_of(url.encode(), size) == text for url in addresses):
+        return ADDRESS
+    if text == origin.hash_of_body(size):
         return PAGE
-    # The size or hash of another field adds nothing to that field, which is compared too.
-    return next((text_digest(["\0measures ", other]) for other in measured), 0)
+    return _measures(n for n, long in _long_texts(item) if hash_of(encoded(long), size) == text)
+
+
+def _mark_of_size(text: str, item: _Values, origin: Origin) -> int:
+    could_be_the_pages = len(text) >= len(str(len(origin.body) // 4))
+    if could_be_the_pages and text in map(str, (len(origin.body), len(origin.text))):
+        return PAGE
+    sizes = ((n, (len(t), len(t.split()), len(encoded(t)))) for n, t in _long_texts(item))
+    return _measures(name for name, found in sizes if text in map(str, found))
+
+
+def _measures(names: Iterator[str]) -> int:
+    """The size or hash of another field adds nothing to that field, which is compared too."""
+    return next((text_digest(["\0measures ", name]) for name in names), 0)
 
 
 def _long_texts(item: _Values) -> Iterator[tuple[str, str]]:
@@ -122,14 +128,13 @@ def _mask(
     read: ItemFields, name: str, texts: list[str], origin: Origin, known: IdFields, now: float
 ) -> int:
     """The digest with clocks and generated ids masked; 0 if there are none. Notes the ids."""
-    short = [text for text in texts if 4 < len(text) <= _MAX_MASKED_LENGTH]
+    short = list(filter(_is_short, texts))
     if not short:
         return 0
     masked = texts
     is_token = len(texts) == 1 and len(texts[0]) >= LONG_TOKEN and is_hex_id(texts[0])
-    ids = [texts[0]] if is_token else [one.lower() for t in short for one in UUID.findall(t)]
-    can_search = bool(origin.encoding) and origin.carried is not None
-    if ids and can_search and name not in known.from_site:
+    ids = texts if is_token else UUID.findall(" ".join(short).lower())
+    if ids and origin.can_be_searched and name not in known.from_site:
         if any(_is_from_site(one, origin) for one in ids):
             read.site_ids.append(name)
             return 0
@@ -139,13 +144,16 @@ def _mask(
         elif is_token:
             return TOKEN
     masked = [
-        without_clocks(name, text, origin, now) if 4 < len(text) <= _MAX_MASKED_LENGTH else text
-        for text in masked
+        without_clocks(name, text, origin, now) if _is_short(text) else text for text in masked
     ]
     if masked == texts:
         return 0
     read.masked[name] = masked
     return exact_digest(read.values[name], masked)
+
+
+def _is_short(text: str) -> bool:
+    return 4 < len(text) <= _MAX_MASKED_LENGTH
 
 
 def _is_from_site(token: str, origin: Origin) -> bool:

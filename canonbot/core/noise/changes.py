@@ -11,7 +11,6 @@ from canonbot.core.compare.diffs import hunks
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import DATA, LINK, MEDIA, SCRIPT, TEXT
-from canonbot.core.noise.cards import numbered_names
 from canonbot.core.noise.evidence import Change, Shown
 from canonbot.core.noise.lists import name_of_row, own_list
 from canonbot.core.noise.parts import Part, Pieces, changed_parts, narrowed, only_a_token_changed
@@ -25,6 +24,7 @@ from canonbot.core.noise.rules import (
     mask,
     may_mask,
     neighbours,
+    renumbered,
     shuffled_data,
     slot_rule,
 )
@@ -138,6 +138,9 @@ class _Fetch:
         """For each changed slot: the value and the slot in the fetch before."""
         self._steady_before: list[int] = []
 
+    def indexes_of(self, rule: NoiseRule) -> list[int]:
+        return [index for index, _ in self.places.occurrences(rule)]
+
     def values(self, indexes: Iterable[int]) -> list[str]:
         return [self.blocks[index].value for index in indexes]
 
@@ -154,7 +157,7 @@ class _Fetch:
             assert slot is not None
             slots.setdefault(index, set()).add(slot)
         whole = {index for spot in regions for index in self.spots.get(spot, ())} & self.changed
-        own = own_list(self.block_list, self.blocks, whole | numbered_names(self.blocks, slots))
+        own = own_list(self.block_list, self.blocks, whole | renumbered(self.blocks, slots))
         self.changed -= own
         self.changed_slots = {at: p for at, p in self.changed_slots.items() if at[0] not in own}
 
@@ -169,35 +172,32 @@ class _Fetch:
         return sorted(values) if indexes and indexes[0] in self._shuffled else values
 
     def slot_changes(self) -> Iterator[Change]:
-        all_changed: dict[NoiseRule, bool] = {}
         changed = [(index, slot) for index, slot in islice(self.changed_slots, _MAX_RULES) if slot]
         columns = {(index, slot): column_rule(self.blocks, index, slot) for index, slot in changed}
         rows: dict[NoiseRule | None, list[str]] = defaultdict(list)
         for (index, _), column in columns.items():
             rows[column].append(name_of_row(self.blocks, index) if column else "")
-        for index, slot in changed:
-            block, parts = self.blocks[index], self.changed_slots[index, slot]
-            for part in parts:
-                noisy = narrowed(block.value, slot, part)
+        for (index, slot), column in columns.items():
+            for part in self.changed_slots[index, slot]:
+                noisy = narrowed(self.blocks[index].value, slot, part)
                 if noisy is None or not may_mask(self.block_list, self.blocks, index, noisy):
                     continue
-                rule = structs.replace(slot_rule(self.blocks, index, slot), part=part)
-                column = columns[index, slot]
                 if column and len(rows[column]) > 1 and not part:
-                    change = self._change(
-                        structs.replace(column, most=sys.maxsize), index, slot, noisy
-                    )
+                    for_all = structs.replace(column, most=sys.maxsize)
+                    change = self._change(for_all, index, slot, noisy)
                     yield structs.replace(change, rows=tuple(rows[column]))
-                found = self.places.occurrences(rule)
-                if rule not in all_changed:
-                    all_changed[rule] = all(part in self.changed_slots.get(o, ()) for o in found)
-                if all_changed[rule]:
-                    rule = structs.replace(rule, most=_allowance(len(found)))
-                elif (index, slot) not in found:  # its words stand twice in the value
-                    continue
-                else:
-                    rule = structs.replace(rule, position=(found.index((index, slot)), len(found)))
-                yield self._change(rule, index, slot, noisy)
+                if rule := self._counted_rule(index, slot, part):
+                    yield self._change(rule, index, slot, noisy)
+
+    def _counted_rule(self, index: int, slot: Slot, part: Part | None) -> NoiseRule | None:
+        """For all the slots like this one if all changed; else for its position among them."""
+        rule = structs.replace(slot_rule(self.blocks, index, slot), part=part)
+        found = self.places.occurrences(rule)
+        if all(part in self.changed_slots.get(occurrence, ()) for occurrence in found):
+            return structs.replace(rule, most=_allowance(len(found)))
+        if (index, slot) not in found:  # its words stand twice in the value
+            return None
+        return structs.replace(rule, position=(found.index((index, slot)), len(found)))
 
     def _change(self, rule: NoiseRule, index: int, slot: Slot, noisy: Slot) -> Change:
         old_value, old_slot = self.earlier[index, slot]
@@ -245,29 +245,32 @@ def _region_changes(spot: tuple[str, str], before: _Fetch, after: _Fetch) -> Ite
 
 def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> Iterator[Change]:
     """The rule for all its occurrences if they rotate; else one for each position that changed."""
-    a = [index for index, _ in before.places.occurrences(rule)]
-    b = [index for index, _ in after.places.occurrences(rule)]
-    if b and _one_text_moved(before.values(a), after.values(b), after.blocks[b[0]]):
-        places = [None, *((position, len(b)) for position in range(len(b))[:_MAX_POSITIONS])]
-        for place in places:
-            refuted = structs.replace(rule, position=place)
-            yield Change(refuted, (), (), _VARIETY, context, refutes=True)
+    a, b = before.indexes_of(rule), after.indexes_of(rule)
+    first = after.blocks[b[0]] if b else None
+    is_linked = first is not None and first.place.in_link
+    if first and _one_text_moved(before.values(a), after.values(b), first):
+        yield from _refutations(rule, len(b), context)
         return
     positions = [position for position, index in enumerate(b) if index in after.changed]
     all_changed = before.changed.issuperset(a) and after.changed.issuperset(b)
     # In a list of links drawn from a few, one may keep its place by chance.
-    is_list = rule.within and len(b) > 2 and after.blocks[b[0]].place.in_link
+    is_list = rule.within and len(b) > 2 and is_linked
     if all_changed or (is_list and len(positions) * 2 > len(b)):
         most = max(len(a), len(b))
         rule_for_all = structs.replace(rule, most=_allowance(most) if rule.within else most)
-        is_one_link = len(a) == len(b) == 1 and after.blocks[b[0]].place.in_link
-        variety = _VARIETY_OF_A_LINK if is_one_link else _VARIETY
+        variety = _VARIETY_OF_A_LINK if (len(a), len(b), is_linked) == (1, 1, True) else _VARIETY
         yield Change(rule_for_all, before.shown(a), after.shown(b), variety, context)
     if len(a) == len(b) > 1:
         for position in positions[:_MAX_POSITIONS]:
             one = structs.replace(rule, position=(position, len(b)))
             old, new = before.shown([a[position]]), after.shown([b[position]])
             yield Change(one, old, new, _VARIETY, context)
+
+
+def _refutations(rule: NoiseRule, count: int, context: str) -> Iterator[Change]:
+    for position in (None, *((number, count) for number in range(count)[:_MAX_POSITIONS])):
+        refuted = structs.replace(rule, position=position)
+        yield Change(refuted, (), (), _VARIETY, context, refutes=True)
 
 
 def _one_text_moved(old: list[str], new: list[str], block: Block) -> bool:

@@ -8,8 +8,11 @@ from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.body import LITTLE_TEXT
 from canonbot.core.content.elements import LINK, TEXT
 from canonbot.core.noise.cards import MAX_CARD_DEPTH, MAX_CARD_TEXT
+from canonbot.core.noise.slots import Slot
 
 _MAX_ROW = 100
+_MAX_DIGITS = 9
+_ID_ENDINGS = ("id", "sku", "slug", "handle", "url", "href", "link", "path")
 
 
 def row_of(blocks: Sequence[Block], index: int) -> Place | None:
@@ -51,6 +54,13 @@ def _heads_over(blocks: Sequence[Block], row: Place) -> list[str]:
 
 def _tag(place: Place) -> str:
     return place.step.partition(".")[0].partition("#")[0]
+
+
+def names_another_record(block: Block, slot: Slot) -> bool:
+    """Whether a changing number makes its row another one, as in ``/model/7`` or ``sku: 7``."""
+    is_an_id = block.kind == LINK or block.place.step.lower().endswith(_ID_ENDINGS)
+    number = block.value[slot.start : slot.end]
+    return is_an_id and number.isdecimal() and len(number) <= _MAX_DIGITS
 
 
 def own_list(block_list: BlockList, blocks: Sequence[Block], replaced: Collection[int]) -> set[int]:

@@ -4,7 +4,7 @@ The guess only decides where second fetches are spent. It never merges anything.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from canonbot.core.compare.pagediff import PageDiff
@@ -35,35 +35,32 @@ class RefetchPlan(NamedTuple):
 
 def plan_refetch(diff: PageDiff, stored: Sequence[NoiseRule] = ()) -> RefetchPlan:
     """``stored`` are the site's rules, of this run and earlier ones."""
-    this, other = diff.this, diff.other
-    if this.block_list.heading != other.block_list.heading or diff.text_share() > _MAX_TEXT_SHARE:
+    has_heading = diff.this.block_list.heading == diff.other.block_list.heading
+    if not has_heading or diff.text_share() > _MAX_TEXT_SHARE:
         return RefetchPlan([], likely=False)
-    spots: dict[str, Spot] = {}
-    wholes: list[str] = []
-    for i, j in islice(diff.pairs, _MAX_DIFFERENCES):
-        slots = None
-        if i is not None and j is not None:
-            slots = changed_slots(this.blocks[i].value, other.blocks[j].value)
-        blocks, index = (other.blocks, j or 0) if i is None else (this.blocks, i)
-        maskable = slots and all(may_mask(this.block_list, blocks, index, s) for s, _ in slots)
-        if not maskable and diff.is_money(i, j):
-            continue
-        for slot, _ in slots or ():
-            name = slot_rule(blocks, index, slot).id
-            spots[name] = Spot(name, True, 2 if slot.form == TIME else 1)
-        if not slots:
-            wholes.append(_name(blocks, index))
-    # An advert drawn from a few may come up twice by chance, so it gets more tries than a word.
-    differing = [
-        block for pair in islice(diff.blocks(), _MAX_DIFFERENCES) for block in pair if block
-    ]
+    differing = list(filter(None, chain.from_iterable(islice(diff.blocks(), _MAX_DIFFERENCES))))
     kinds = {block.kind for block in differing}
-    noisy_before = {rule.place for rule in stored if not rule.is_narrow}
-    was_noisy = any(noisy_before & {b.place.selector, b.place.step} for b in differing)
-    rotating = was_noisy or len(kinds & {TEXT, LINK, MEDIA}) > 1
-    likely = bool(spots) or rotating or SCRIPT in kinds
-    spots |= {name: Spot(name, False, 3 if rotating else 1) for name in wholes}
-    return RefetchPlan(list(spots.values()), likely)
+    places = {name for block in differing for name in (block.place.selector, block.place.step)}
+    was_noisy = any(rule.place in places and not rule.is_narrow for rule in stored)
+    # An advert drawn from a few may come up twice by chance, so it gets more tries than a word.
+    is_rotating = was_noisy or len(kinds & {TEXT, LINK, MEDIA}) > 1
+    tries = 3 if is_rotating else 1
+    found = (_spots_at(diff, i, j, tries) for i, j in diff.pairs[:_MAX_DIFFERENCES])
+    spots = sorted(dict.fromkeys(chain.from_iterable(found)), key=lambda spot: not spot.in_slot)
+    return RefetchPlan(spots, is_rotating or SCRIPT in kinds or any(s.in_slot for s in spots))
+
+
+def _spots_at(diff: PageDiff, i: int | None, j: int | None, tries: int) -> list[Spot]:
+    """A value's slots if only those differ, and else the whole value. A price has none."""
+    side, index = (diff.other, j) if i is None else (diff.this, i)
+    assert index is not None
+    a, b = diff.this.at(i), diff.other.at(j)
+    slots = list(dict(changed_slots(a.value, b.value) or ())) if a and b else []
+    is_maskable = slots and all(may_mask(side.block_list, side.blocks, index, s) for s in slots)
+    if not is_maskable and diff.is_money(i, j):
+        return []
+    spots = [Spot(slot_rule(side.blocks, index, s).id, True, 1 + (s.form == TIME)) for s in slots]
+    return spots or [Spot(_name(side.blocks, index), False, tries)]
 
 
 def spots_in(block_list: BlockList) -> set[str]:

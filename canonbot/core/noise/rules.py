@@ -4,7 +4,7 @@ A rule is as narrow as what was seen. The page's heading, its own amounts of mon
 its own list are never masked.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import filterfalse, islice
 from string import punctuation
 
@@ -15,8 +15,8 @@ from canonbot.core.content.elements import META, SCRIPT, TEXT
 from canonbot.core.content.money import is_money_at, names_a_price
 from canonbot.core.data.datum import is_generated
 from canonbot.core.digests import short_digest
-from canonbot.core.noise.cards import numbered_names, prices_of_cards, prices_of_records
-from canonbot.core.noise.lists import column_of, own_list
+from canonbot.core.noise.cards import prices_of_cards
+from canonbot.core.noise.lists import column_of, names_another_record, own_list
 from canonbot.core.noise.parts import Part, narrowed
 from canonbot.core.noise.slots import NUMBER, TIME, WORDS, Slot, blank, slots_of, words_between
 from canonbot.core.tokens import is_long_token
@@ -152,24 +152,23 @@ class Places:
     def _find(self, rule: NoiseRule) -> list[Occurrence]:
         blocks = self.blocks
         indexes = self._at.get((rule.kind, rule.place), [])
-        if rule.form == WORDS:
-            spans = ((i, words_between(blocks[i].value, rule.before, rule.after)) for i in indexes)
-            return [(index, slot) for index, slot in spans if slot]
         if rule.form not in (ANYTHING, ORDER):
-            rule_of = column_rule if rule.within else slot_rule
-            return [
-                (index, slot)
-                for index in indexes
-                if rule.before in blocks[index].value and rule.after in blocks[index].value
-                for slot in slots_of(blocks[index].value)
-                if rule_of(blocks, index, slot) == rule
-            ]
+            return [(index, slot) for index in indexes for slot in self._slots_at(index, rule)]
         indexes = [i for i in indexes if blocks[i].place.selector == rule.place]
         if rule.within:
             indexes = [i for i in indexes if _is_within(blocks[i], rule.within)]
         elif rule.form == ANYTHING and indexes and neighbours(blocks, indexes) != rule.beside:
             return []
         return [(index, None) for index in indexes]
+
+    def _slots_at(self, index: int, rule: NoiseRule) -> list[Slot]:
+        value = self.blocks[index].value
+        if rule.form == WORDS:
+            return list(filter(None, [words_between(value, rule.before, rule.after)]))
+        if rule.before not in value or rule.after not in value:
+            return []
+        rule_of = column_rule if rule.within else slot_rule
+        return [slot for slot in slots_of(value) if rule_of(self.blocks, index, slot) == rule]
 
     def masked_by(self, rule: NoiseRule) -> list[Occurrence]:
         found = self.occurrences(rule)
@@ -184,42 +183,60 @@ def _is_within(block: Block, step: str) -> bool:
 
 
 def mask(
-    block_list: BlockList, blocks: Sequence[Block], rules: Iterable[NoiseRule]
+    block_list: BlockList, blocks: Sequence[Block], rules: Sequence[NoiseRule]
 ) -> list[str | None]:
     """Each block's value with its noise blanked out; None for a block that is all noise."""
     values = [None if block.is_ignored else block.value for block in blocks]
-    rules = list(rules)
     if not rules:
         return values
     places = Places(blocks, {rule.place for rule in rules})
-    slots: dict[int, set[Slot]] = {}
     whole: set[int] = set()
-    for rule in (rule for rule in rules if rule.form != ORDER):
-        for index, slot in places.masked_by(rule):
-            noisy = slot and narrowed(blocks[index].value, slot, rule.part)
-            if (slot and not noisy) or not may_mask(block_list, blocks, index, noisy):
-                continue
-            if noisy is None:
-                whole.add(index)
-            else:
-                slots.setdefault(index, set()).add(noisy)
-    rotating = whole | numbered_names(blocks, slots)
-    own = own_list(block_list, blocks, rotating)
-    whole, rotating = whole - own, rotating - own
+    slots: dict[int, list[Slot]] = {}
+    for index, slot in _noise_in(block_list, places, rules):
+        if slot is None:
+            whole.add(index)
+        else:
+            slots.setdefault(index, []).append(slot)
+    own = own_list(block_list, blocks, whole | renumbered(blocks, slots))
     for index in slots.keys() - own:
-        values[index] = values[index] and blank(blocks[index].value, list(slots[index]))
-    # Rules that would hide most of the text were learned on another template, so they are skipped.
-    hidden = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
-    if hidden <= block_list.text_size * _MAX_MASKED_SHARE:
-        prices = (*prices_of_cards(block_list, rotating), *prices_of_records(blocks, rotating))
-        for index in (*whole, *prices):
-            values[index] = None
-    for rule in (rule for rule in rules if rule.form == ORDER):
-        found_at = (index for index, _ in places.occurrences(rule))
-        shuffled = [i for i in found_at if values[i] is not None and blocks[i].datum is None]
-        for index, value in zip(shuffled, sorted(values[i] or "" for i in shuffled), strict=True):
-            values[index] = value
+        values[index] = values[index] and blank(blocks[index].value, slots[index])
+    for index in _hidden(block_list, blocks, whole - own):
+        values[index] = None
+    _sort_shuffled(values, places, rules)
     return values
+
+
+def _noise_in(
+    block_list: BlockList, places: Places, rules: Sequence[NoiseRule]
+) -> Iterator[Occurrence]:
+    blocks = places.blocks
+    for rule in rules:
+        for index, slot in () if rule.form == ORDER else places.masked_by(rule):
+            noisy = slot and narrowed(blocks[index].value, slot, rule.part)
+            lacks_the_part = slot is not None and noisy is None
+            if not lacks_the_part and may_mask(block_list, blocks, index, noisy):
+                yield index, noisy
+
+
+def renumbered(blocks: Sequence[Block], slots: Mapping[int, Iterable[Slot]]) -> set[int]:
+    """The blocks in which a changing slot names another record."""
+    return {i for i in slots if any(names_another_record(blocks[i], slot) for slot in slots[i])}
+
+
+def _hidden(block_list: BlockList, blocks: Sequence[Block], whole: set[int]) -> list[int]:
+    """Rules that would hide most of the text were learned on another template, and are skipped."""
+    size = sum(len(blocks[index].value) for index in whole if blocks[index].kind == TEXT)
+    if size > block_list.text_size * _MAX_MASKED_SHARE:
+        return []
+    return [*whole, *prices_of_cards(block_list, whole)]
+
+
+def _sort_shuffled(values: list[str | None], places: Places, rules: Sequence[NoiseRule]) -> None:
+    for rule in (rule for rule in rules if rule.form == ORDER):
+        found = (index for index, _ in places.occurrences(rule))
+        shuffled = [i for i in found if values[i] is not None and places.blocks[i].datum is None]
+        for index, value in zip(shuffled, sorted(str(values[i]) for i in shuffled), strict=True):
+            values[index] = value
 
 
 def shuffled_data(blocks: Sequence[Block], rules: Iterable[NoiseRule]) -> set[int]:
