@@ -23,6 +23,8 @@ class Match(Struct, omit_defaults=True):
     """With its target, if that differs."""
     near: Comparison | None = None
     """With the closest other page."""
+    unlike: Comparison | None = None
+    """With that page, if it has this one's heading and yet is not close."""
 
 
 class Case(Struct, frozen=True):

@@ -239,7 +239,10 @@ class Matcher:
             near = diff.evidence(candidate.page.url)
         elif await self._measurer.may_be_noise(match.page.site, diff, search.fetcher is not None):
             near = match.refused = structs.replace(near, unverified=True)
-        match.near = None if near.relation == DIFFERENT else near
+        if near.relation != DIFFERENT:
+            match.near = near
+        elif diff.this.block_list.heading == diff.other.block_list.heading:
+            match.unlike = near
         return None
 
     async def _next_step(

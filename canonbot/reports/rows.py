@@ -39,6 +39,8 @@ class Evidence(Struct, omit_defaults=True):
     near: Comparison | None = None
     changed: Comparison | None = None
     """With the version of this URL that an earlier run delivered."""
+    unlike: Comparison | None = None
+    is_short: bool = False
 
     @property
     def shown(self) -> Comparison | None:
@@ -306,5 +308,5 @@ def _judge(strategy: Strategy, case: Case) -> Verdict:
 def _evidence(page: Page, match: Match, changed: Comparison | None) -> Evidence | None:
     first = match.page.url if match.page.url != page.url else ""
     refused = match.refused if match.page.target == page.target else None
-    evidence = Evidence(first, match.merged, refused, match.near, changed)
+    evidence = Evidence(first, match.merged, refused, match.near, changed, match.unlike, page.tiny)
     return None if evidence == Evidence() else evidence

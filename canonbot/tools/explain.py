@@ -23,6 +23,12 @@ from canonbot.reports.text import plural, printable
 
 _WHY_KEPT = {"key": "its key or fields are others", "carried-data": "its carried data differs"}
 _HOST = re.compile(r"[^/?#]*[.:]")
+_KEPT_BESIDE = """
+? = coalesce(
+    json_extract(CAST(line AS TEXT), '$.evidence.near.url'),
+    json_extract(CAST(line AS TEXT), '$.evidence.unlike.url')
+) AND grp != ?"""
+_LIKELY_COPIES_SHOWN = 2
 _MEMBERS_SHOWN = 12
 _CHANGES_SHOWN = 20
 _VALUE_SHOWN = 200
@@ -144,6 +150,7 @@ def _describe(db: Database, row: Row) -> Iterator[str]:
     if row.chain:
         yield f"  Chain: {' -> '.join(row.chain)} ({row.chain_end})"
     yield from _evidence(row)
+    yield from _kept_beside(db, row)
     for code, detail in row.finding_details.items():
         severity, cause, _ = KINDS.get(code, ("", "", ""))
         yield f"  Finding {code} ({severity}): {cause} {detail}"
@@ -190,9 +197,21 @@ def _evidence(row: Row) -> Iterator[str]:
     is_unverified = evidence.refused is not None and evidence.refused.unverified
     refusal = "Could not be verified against" if is_unverified else "Differs from"
     yield from _comparison(f"{refusal} its target", evidence.refused)
-    if evidence.near != evidence.refused:
-        yield from _comparison("Close to", evidence.near)
+    for heading, other in (("Close to", evidence.near), ("Differs from", evidence.unlike)):
+        if other != evidence.refused:
+            yield from _comparison(heading, other)
+    if evidence.is_short:
+        yield "  So short a reply merges only at its own address, or under a declaration."
     yield from _comparison("Changed since the last delivery of", evidence.changed)
+
+
+def _kept_beside(db: Database, row: Row) -> Iterator[str]:
+    """The first of two likely copies was compared with nothing, so the other has the evidence."""
+    for other in db.rows(_KEPT_BESIDE, row.url, row.group, most=_LIKELY_COPIES_SHOWN):
+        assert other.evidence is not None
+        yield f"  {other.url} was kept beside it:"
+        found = other.evidence.near or other.evidence.unlike
+        yield from (f"  {line}" for line in _comparison("It differs from", found))
 
 
 def _comparison(heading: str, comparison: Comparison | None) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """What ``canonbot explain`` says of a page's group and its changes."""
 
+from canonbot.tools.explain import explain
 from tests.feeds.conftest import OTHER, A, B, write_lines
 from tests.harness import IN_ORDER, Follower
-from testsite.site import Site, prose
-from testsite.sites.template import page
+from testsite.site import Answer, Site, prose
+from testsite.sites.template import article, page
 
 
 def change(kind, url, key=None, **fields):
@@ -66,3 +67,18 @@ def test_damaged_changes_are_named(folder, command):
     (folder / "changes.jsonl").write_text('{"change": "new", "ur')
     status, _, err = command("explain", folder, A)
     assert status == 2 and "changes.jsonl, line 1, is damaged" in err
+
+
+def test_a_page_that_is_kept_beside_a_likely_copy_shows_the_difference(web):
+    site = Site()
+    for folder in ("oak", "elm"):
+        site.add(f"/{folder}/album", page(article("Album", '<img src="photo.jpg">')))
+        story = "".join(f"<p>{prose((folder, n))}</p>" for n in range(3))
+        site.add(f"/{folder}/story", page(article("Story", story)))
+        site.add(f"/{folder}/stock", Answer('{"left": 4}', content_type="application/json"))
+    result = web.crawl(site)
+    assert len(result.items) == 6
+    for folder in ("oak", "elm"):
+        assert "/oak/photo.jpg" in explain(result.folder, f"/{folder}/album")
+        assert "differs, text at" in explain(result.folder, f"/{folder}/story")
+        assert "So short a reply" in explain(result.folder, f"/{folder}/stock")
