@@ -180,8 +180,8 @@ async def _add(state: State, name: str, like: Record, version: Version, url_fiel
         terms = outcome.terms if outcome.group else ""
     for url, (items, values) in _by_url(version, url_field, is_keyed=bool(like.key)).items():
         record_id = name if like.key else digest(url)
-        record = await state.records.get(record_id) or structs.replace(like, url=url)
-        record.page, record.terms = without_anchor(version.address), terms
+        record = await state.records.get(record_id) or structs.replace(like)
+        record.url, record.page, record.terms = url, without_anchor(version.address), terms
         known = [KnownItem(item.digests(), item.likeness, item.rejected) for item in items]
         version_id = digest(version.place, _data_of(version))
         new = records.Version(version_id, version.place, version.run, version.page, known, values)
