@@ -24,7 +24,7 @@ from canonbot.matching.repository import PageRepository, page_id
 _MIN_CONTENTS = 2
 _MAX_PARAMS = 6
 _MAX_UNREAD = 50
-_MAX_REMEMBERED = 20_000
+_MAX_REMEMBERED = 5_000
 
 
 class Addition(NamedTuple):
