@@ -8,11 +8,11 @@ import pytest
 from scrapy.settings import Settings
 
 from canonbot import Addon
-from canonbot.config import Config
 from canonbot.errors import SettingError
 from canonbot.middlewares import CanonicalChainMiddleware
 from canonbot.pipelines import DedupePipeline
 from canonbot.reports.summary import summarise
+from tests.configs import config
 from tests.forking import run_forked
 from tests.harness import every_content, options, run
 from testsite.site import Site
@@ -28,10 +28,6 @@ TABLE = {
     "bytes": [310, 0, 60, 0],
     "auto": [70, 0, 0, 0],
 }
-
-
-def config(**settings):
-    return Config.from_settings(Settings(settings))
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from scrapy import Request
 
 from canonbot.errors import SettingError
+from tests.configs import config
 from tests.harness import IN_ORDER, Follower, options, run
-from tests.test_settings import config
 from testsite.site import Site, html, prose
 
 

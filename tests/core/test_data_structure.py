@@ -10,7 +10,7 @@ from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.changes import changes_between
-from tests.core.test_script_data import WRITERS, with_json
+from tests.core.scripts import WRITERS, with_json
 from tests.pages import ORIGIN, contrast
 
 

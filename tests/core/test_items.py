@@ -13,6 +13,7 @@ from canonbot.core.items import differences
 from canonbot.core.items.fields import FieldChoice
 from canonbot.core.items.origin import Origin
 from canonbot.core.items.reading import IdFields, read_item
+from tests.core.fields import NAMES, NOW, PRINTED
 from tests.pages import ORIGIN
 from testsite.sites.template import article, page
 
@@ -107,23 +108,6 @@ def test_what_only_resembles_an_excuse(first, second):
 def test_the_time_now_in_each_spelling(spell):
     earlier, now = datetime.now() - timedelta(seconds=5), datetime.now()
     assert differing(lambda url: {"a": spell(earlier)}, lambda url: {"a": spell(now)}) == []
-
-
-TELLING_NAMES = """
-depth depth_km ref referer max_retries redirects duration_days latency scraped_at seen
-download_url size length id uuid token date server content_type price_from url
-"""
-NAMES = st.sampled_from(TELLING_NAMES.split()) | st.text("abc_", min_size=1, max_size=4)
-NOW = datetime.now()
-PRINTED = (
-    st.sampled_from([None, "", 0, 1, 2, 0.6, 600, "XK-200", NOW, NOW.date(), NOW.strftime("%H:%M")])
-    | st.sampled_from([int(NOW.timestamp()), NOW.replace(microsecond=0), NOW.strftime("%d/%m/%Y")])
-    | st.integers(0, 1000)
-    | st.uuids(version=4)
-    | st.uuids(version=4).map(lambda value: f"/f/{value}.pdf")
-    | st.binary(min_size=12, max_size=20).map(bytes.hex)
-    | st.text("ab1 :", max_size=6)
-)
 
 
 @settings(max_examples=1000)

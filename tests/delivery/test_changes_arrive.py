@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from canonbot.reports.summary import summarise
-from tests.core.test_items import NAMES, PRINTED
-from tests.delivery.test_items import ASIDE, css, reading, variants
+from tests.core.fields import NAMES, PRINTED
+from tests.delivery.extracting import ASIDE, css, reading, variants
 from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import Lister, Nightly, listing
 from testsite.site import Answer, Site, redirect

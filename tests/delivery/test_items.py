@@ -22,6 +22,7 @@ from scrapy.exceptions import DropItem
 from canonbot.cli import main
 from canonbot.core.strategies import Auto
 from canonbot.reports.summary import summarise
+from tests.delivery.extracting import ASIDE, css, reading, variants
 from tests.harness import IN_ORDER, Follower, every_content
 from testsite.site import Answer, Site, html, prose
 from testsite.sites import hard
@@ -29,32 +30,6 @@ from testsite.sites.hard_aliases import view_counter
 from testsite.sites.template import article, page
 
 COPIES = ["/p", "/p?from=mail", "/other/way"]
-ASIDE = "aside::text"
-
-
-def reading(extract):
-    """A spider whose item holds the page's URL and what ``extract`` returns."""
-
-    def items(self, response):
-        yield {"url": response.url, "value": extract(response)}
-
-    return type("Reading", (Follower,), {"items": items})
-
-
-def css(selector):
-    return reading(lambda response: response.css(selector).get())
-
-
-def variants(markup, values, paths=None):
-    """Pages of one content, each with a value in a place that the comparison leaves out."""
-    site = Site()
-    for index, value in enumerate(values):
-        content = page(article("Tea"), "/p", around="@around@", head="@head@")
-        place = "@head@" if markup.startswith(("<meta", "<script")) else "@around@"
-        content = content.replace(place, markup % value).replace("@head@", "")
-        path = paths[index] if paths else f"/p?v={index}" if index else "/p"
-        site.add(path, content.replace("@around@", ""))
-    return site
 
 
 def copies(extra=lambda visit: ""):
