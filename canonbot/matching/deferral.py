@@ -43,8 +43,8 @@ class Deferral:
         await self._table.put_many(free)
         return [declarer, *holders]
 
-    def note_outcome(self, had_candidate: bool) -> None:
-        outcome = 1.0 if had_candidate else 0.0
+    def note_outcome(self, must_be_read: bool) -> None:
+        outcome = 1.0 if must_be_read else 0.0
         self._shared_lately += (outcome - self._shared_lately) / _RECENT_PAGES
 
     def spooled(self, size: int) -> None:

@@ -19,6 +19,7 @@ from canonbot.core.words import letters_of
 _SITES = 10_000
 _MAX_PATTERNS = 8
 _MAX_CONTEXT = 300
+_LONGEST_HEADING = 2**14
 _TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -35,9 +36,8 @@ class _Pattern(NamedTuple):
         found = self.regex.match(body, body.find(self.start))
         if found is None or body.find(self.start, found.end()) >= 0:
             return None
-        opened = max(body.rfind(tag, 0, found.end()) for tag in (b"<h1", b"<H1"))
-        is_in_heading = opened >= 0 and b"</h1" not in body[opened : found.start()].lower()
-        return None if is_in_heading else found
+        before = body[max(0, found.start() - _LONGEST_HEADING) : found.start(1)].lower()
+        return None if before.rfind(b"<h1") > before.rfind(b"</h1") else found
 
 
 class KnownNoise:
