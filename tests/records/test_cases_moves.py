@@ -105,3 +105,16 @@ def test_moves_go_ahead_under_the_brake(web):
     night = guide.crawl(manual(unlisted | {"/old": redirect("/new"), "/new": TEXT}, ["/new"]))
     assert night.changes == [("gone", "/old"), ("new", "/new")]
     assert night.held == 12 and night.table.keys() == {"/", "/new", *unlisted}
+
+
+@pytest.mark.parametrize("linked", [["/offer", "/tea"], ["/tea", "/offer"]], ids="+".join)
+@pytest.mark.parametrize("gone_after", [1, 2])
+def test_a_page_that_begins_to_declare_its_copy_moves_there_at_once(web, linked, gone_after):
+    guide = SearchGuide(web, CANONBOT_GONE_AFTER=gone_after)
+    first = guide.crawl(manual({"/offer": TEXT}))
+    declaring = page(article("delivery"), "/tea")
+    site = manual(dict.fromkeys(linked, declaring))
+    night = guide.crawl(site)
+    assert night.table == {"/": first.table["/"], "/tea": first.table["/offer"]}
+    assert (night.row("new")["was_at"], night.row("gone")["now_at"]) == ("/offer", "/tea")
+    assert guide.crawl(site).is_quiet

@@ -119,6 +119,8 @@ class OldAddresses:
         is_held = any(item.likeness == likeness and not item.is_withheld for item in items)
         if not is_held or record.unsure_by or record.misses:
             return ""
+        if self._answers.get(record.page) is Answer.OTHER:  # it is about to move, perhaps to here
+            return ""
         return url if await self._is_as_it_was(record) else ""
 
     async def _is_as_it_was(self, record: Record) -> bool:
