@@ -107,3 +107,20 @@ def test_a_page_names_only_what_exists(page):
 
 def test_the_readme_leads_to_each_page():
     assert {target for target, _ in links(PAGES[0])} >= {page.resolve() for page in PAGES[1:]}
+
+
+def test_the_ways_through_the_code_name_what_exists():
+    text, package = manual("development"), ROOT / "canonbot"
+    paths = [path.as_posix() for path in package.rglob("*.py")]
+    for name in re.findall(r"[\w/]+\.py\b", text):
+        assert any(path.endswith(f"/{name}") for path in paths), name
+    members = {}
+    for path in package.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ClassDef):
+                names = (getattr(getattr(n, "target", n), "id", None) for n in node.body)
+                methods = (getattr(n, "name", None) for n in node.body)
+                members.setdefault(node.name, set()).update(names, methods)
+    assert set(re.findall(r"`([A-Z][a-z]\w+)`", text)) <= members.keys()
+    for owner, member in re.findall(r"\b([A-Z][a-z]\w+)\.(\w+)", text):
+        assert member in members[owner], f"{owner}.{member}"
