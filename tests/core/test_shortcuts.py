@@ -1,6 +1,7 @@
 """Each shortcut gives the answer of the full reading or comparison."""
 
 import asyncio
+from itertools import combinations
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -160,3 +161,10 @@ def test_the_index_of_a_reply_finds_what_a_search_finds(text, data):
         origin.prints(f"absent {number}")
     wanted = text[data.draw(st.slices(len(text)))]
     assert origin.prints(wanted) == (wanted.lower() in f"u {text}".lower())
+
+
+def test_the_index_of_a_reply_finds_a_text_wherever_it_starts_and_ends():
+    text = "id=0123456789abcdef9e107d9d372bb682 6f1c2a90-77b3-4d5e-8a10-3c59dc048e88 at 07.123456"
+    origin = Origin(["u"], text.encode(), "utf-8", 0, 0)
+    for start, end in combinations(range(len(text) + 1), 2):
+        assert origin.prints(text[start:end])

@@ -62,8 +62,11 @@ def _may_be_converted(moment: float, fraction: str, origin: Origin) -> bool:
     """Whether the reply gives the moment in another form, in whatever time zone."""
     minutes, epoch = f"{datetime.fromtimestamp(moment, UTC):%M:%S}", f"{moment:.0f}"
     if fraction:
-        spellings = (f"{minutes}.{fraction}", f"{epoch}{fraction}", f"{epoch}.{fraction}")
-        return any(map(origin.prints, spellings))
+        # The whole seconds come first, since one search for them serves many items.
+        return any(
+            origin.prints(seconds) and origin.prints(seconds + point + fraction)
+            for seconds, point in ((minutes, "."), (epoch, ""), (epoch, "."))
+        )
     return not origin.encoding or origin.prints(minutes) or origin.prints(epoch)
 
 

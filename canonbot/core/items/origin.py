@@ -13,7 +13,8 @@ from canonbot.core.urls import is_web, split
 # A value shorter than this may equal a fact of the request by chance.
 _MIN_TELLING = 8
 _SEARCHES_BEFORE_INDEXING = 16
-_RUN = re.compile(rb"[0-9a-f]{5,}")
+_PIECE_SIZE = 6
+_PIECE = re.compile(rb"[0-9a-f]{%d}" % _PIECE_SIZE)
 _LATENCY_NAMES = ("latenc", "elapsed", "duration", "took", "time")
 _REFERER_NAMES = re.compile("referr?er|from_url|came_from|^ref$|^via$")
 
@@ -45,7 +46,7 @@ class Origin:
 
     def __post_init__(self) -> None:
         self._searches: dict[str, bool] = {}
-        self._longer_runs: dict[int, bytes] = {}
+        self._numbers: dict[str, bool] = {}
         self._hashes: dict[int, str] = {}
 
     @cached_property
@@ -63,24 +64,26 @@ class Origin:
             wanted = text.encode("utf-8", "replace").lower()
             # With thousands of items in one reply, a search for each would take minutes.
             is_many = len(self._searches) > _SEARCHES_BEFORE_INDEXING
-            is_absent = is_many and not all(map(self._has_run, _RUN.findall(wanted)))
+            is_absent = is_many and not self._has_the_pieces_of(wanted)
             self._searches[text] = not is_absent and wanted in self._searched
         return self._searches[text]
 
-    def _has_run(self, run: bytes) -> bool:
-        """Whether the reply holds some hexadecimal digits, alone or among more."""
-        size = len(run)
-        if size not in self._longer_runs:
-            self._longer_runs[size] = b" ".join(one for one in self._runs if len(one) > size)
-        return run in self._runs or run in self._longer_runs[size]
+    def _has_the_pieces_of(self, wanted: bytes) -> bool:
+        """False only if the reply does not hold the text.
+
+        The text may begin inside one of the reply's pieces, so it is cut from each such start.
+        """
+        cuts = (_PIECE.findall(wanted, start) for start in range(_PIECE_SIZE))
+        return any(map(self._pieces.issuperset, cuts))
 
     @cached_property
     def _searched(self) -> bytes:
         return f"{self.urls[0]} {self.text}".encode("utf-8", "replace").lower()
 
     @cached_property
-    def _runs(self) -> set[bytes]:
-        return set(_RUN.findall(self._searched))
+    def _pieces(self) -> set[bytes]:
+        """Each run of hexadecimal digits in the reply, cut into pieces of one size."""
+        return set(_PIECE.findall(self._searched))
 
     def hash_of_body(self, length: int) -> str:
         if length not in self._hashes:
@@ -139,5 +142,7 @@ class Origin:
                 yield from (str(round(latency, digits)), f"{latency:.{digits}f}")
 
     def _prints_number(self, text: str) -> bool:
-        number = rb"(?<![\w.])%s(?!\d)" % re.escape(text.encode())
-        return re.search(number, self._searched) is not None
+        if text not in self._numbers:  # every item of the reply may hold the same latency
+            number = rb"(?<![\w.])%s(?!\d)" % re.escape(text.encode())
+            self._numbers[text] = re.search(number, self._searched) is not None
+        return self._numbers[text]
