@@ -14,7 +14,7 @@ MEASURES = {
         *(speed.reading, speed.large, speed.small, speed.heading, speed.noisy),
         *(duplicates.copies, duplicates.changing, duplicates.near, duplicates.distinct),
         *(duplicates.keyed, duplicates.unchanged, duplicates.downloads),
-        *(growth.endless, growth.crowded),
+        *(growth.endless, growth.hosts, growth.crowded),
         *(speed.memory, speed.waiting, speed.skipping, speed.scaling),
     )
 }

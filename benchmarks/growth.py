@@ -1,10 +1,11 @@
-"""How a keyed crawl's cost grows: with the pages of the crawl, and with the items of one page."""
+"""How a crawl's cost grows: with its pages, with its hosts, and with the items of one page."""
 
 import argparse
 from collections.abc import Iterator
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.http import Response
@@ -13,6 +14,7 @@ from benchmarks.corpus import small_page
 from benchmarks.crawling import CANONBOT, STOCK, Measured, TitleSpider, crawl
 from benchmarks.duplicates import catalogue
 from benchmarks.figures import Line
+from benchmarks.memory import FROM_MEMORY, FromMemory
 from benchmarks.processes import in_new_process, in_turns, peak_mb
 from benchmarks.serving import serving
 from benchmarks.spiders import ApiSpider, stamps
@@ -59,6 +61,25 @@ def endless(args: argparse.Namespace) -> Iterator[Line]:
         early, late = in_new_process(_peaks, origin, pages)
     label = f"Memory of a keyed crawl after {pages // 10:,} pages, and after {pages:,}"
     yield label, f"{early:.0f} MB, {late:.0f} MB"
+
+
+def _page_at(url: str) -> Answer:
+    return Answer(small_page(int(url.rpartition("/")[2]), urlsplit(url).path))
+
+
+def _three_pages_each(count: int, settings: dict[str, Any]) -> Measured:
+    urls = [f"http://host{number // 3}.bench.test/page/{number}" for number in range(count * 3)]
+    FromMemory.answer = _page_at
+    return crawl(TitleSpider, urls, {**settings, **FROM_MEMORY}, keeps_items=False)
+
+
+def hosts(args: argparse.Namespace) -> Iterator[Line]:
+    for count in (200, 2_000):
+        run = partial(_three_pages_each, count)
+        stock, ours = in_turns(partial(run, STOCK), partial(run, CANONBOT))
+        cpu, memory = (ours.cpu - stock.cpu) / count, ours.peak_mb - stock.peak_mb
+        label = f"Added by {count:,} hosts with three 2 KB pages each"
+        yield label, f"{cpu * 1000:.2f} ms a host, {memory:.0f} MB"
 
 
 def _one_page(items: int) -> Site:
