@@ -153,7 +153,7 @@ class Deleter:
         """A table that is keyed by the key alone has lost their row too."""
         others = self._totals.keys() - {site_of(url_key(gone.page))} if gone.key else ()
         names = [name_of_key(json.loads(gone.key), site, cross_site=False) for site in others]
-        if "" in await self._state.seen.get_many(names):
+        if set(await self._state.seen.get_many(names)) - {None, GONE}:
             self._book.overwritten.add(gone.key)
             await self._state.warnings.put(
                 "shared keys",

@@ -7,13 +7,14 @@ site that this run has yet to read are asked whether they show the same.
 from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from canonbot.core.pages import Page
 from canonbot.core.urls import site_of, url_key
 from canonbot.dedupe.sources import Source
 from canonbot.extras.history.book import Book
 from canonbot.matching.investigator import Investigator
-from canonbot.matching.notices import Notices
+from canonbot.matching.notices import MIN_ADDRESSES, Notices
 from canonbot.stores.records import Standing
 
 PAGES_ASKED = 30
@@ -74,13 +75,16 @@ class NoticeWatch:
         self._notices.name_content(page, group)
         record = await self._book.get(before.record_id)
         if record is not None and record.standing is Standing.PRESENT:
-            self._notices.add(group, site_of(url_key(url)), before.record_id)
+            self._notices.add(group, "", before.record_id)
         return True
 
     async def _pages_to_ask(self, page: Page) -> list[str]:
         """A wall may go up in the middle of a run, so those that it has read tell nothing."""
         if page.site not in self._asked and self._book.config.gone_after:
-            urls = (await self._sample()).get(page.site, [])
+            samples = await self._sample()
+            urls = samples.get(page.site, [])
+            if len(urls) < MIN_ADDRESSES:  # too few to tell, and one wall may cover several sites
+                urls = list(islice(chain(urls, *samples.values()), _PAGES_TO_CHOOSE_FROM))
             visited = await self._state.visited.get_many(list(map(url_key, urls)))
             unread = [url for url, found in zip(urls, visited, strict=True) if found is None]
             self._asked.setdefault(page.site, unread[:PAGES_ASKED])
