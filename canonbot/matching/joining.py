@@ -41,7 +41,7 @@ class Joiner:
     async def by_bytes(self, match: Match, candidates: Sequence[Candidate]) -> bool:
         """The page need not have been read. Only the likeliest candidate is tried."""
         page = match.page
-        if not (candidates and page.encoding and self.known_noise.has_any(page.site)):
+        if not (candidates and page.encoding and self.known_noise.may_help(page.site)):
             return False
         other = candidates[0].page
         bodies = await self._pages.body_of(page), await self._pages.body_of(other)
@@ -52,9 +52,10 @@ class Joiner:
             return False
         trial = Match(match.group, structs.replace(page, body=digest_bytes(body)))
         self._pages.reader.complete(trial.page, body)
-        if self.by_fingerprint(trial, candidates[:1], ignored):
-            match.group, match.merged = trial.group, trial.merged
-        return match.merged is not None
+        is_settled = self.by_fingerprint(trial, candidates[:1], ignored)
+        match.group, match.merged = trial.group, trial.merged
+        self.known_noise.note_outcome(page.site, is_settled)
+        return is_settled
 
     async def by_blocks(
         self,

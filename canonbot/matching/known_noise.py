@@ -18,6 +18,8 @@ from canonbot.core.words import letters_of
 
 _SITES = 10_000
 _MAX_PATTERNS = 8
+_FREE_TRIES = 40
+_TRIES_PER_SUCCESS = 3
 _MAX_CONTEXT = 300
 _LONGEST_HEADING = 2**14
 _TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -43,9 +45,15 @@ class _Pattern(NamedTuple):
 class KnownNoise:
     def __init__(self) -> None:
         self._patterns: LRUCache[str, set[_Pattern]] = LRUCache(_SITES)
+        self._tries_left: LRUCache[str, int] = LRUCache(_SITES)
 
-    def has_any(self, site: str) -> bool:
-        return bool(self._patterns.get(site))
+    def may_help(self, site: str) -> bool:
+        """Not where the bytes seldom settle a pair, as when an advert changes too."""
+        return bool(self._patterns.get(site)) and self._tries_left.get(site, _FREE_TRIES) > 0
+
+    def note_outcome(self, site: str, is_settled: bool) -> None:
+        earned = _TRIES_PER_SUCCESS if is_settled else -1
+        self._tries_left[site] = self._tries_left.get(site, _FREE_TRIES) + earned
 
     def learn(self, site: str, diff: PageDiff, body: bytes) -> None:
         """``body`` is that of the diff's first page."""

@@ -98,7 +98,7 @@ class Matcher:
             await self._match_those_read_late()
             may_wait = page.unread and deferral.has_room and not is_target
             match = await self._match_unread(page, targets, peers) if may_wait else None
-            bytes_may_do = self._joiner.known_noise.has_any(page.site)
+            bytes_may_do = self._joiner.known_noise.may_help(page.site)
             deferral.note_outcome(must_be_read=bool(peers or targets) and not bytes_may_do)
             if match is not None:
                 return match
