@@ -146,11 +146,12 @@ if (history.state) {
   for (const box of boxes) box.checked = history.state.checked.includes(box.value);
   update();
 }
+// This comes first: if the page shrinks under it, Firefox later goes back to the old position.
+search.addEventListener("input", scrollToResults);
 for (const control of [search, ...boxes]) {
   control.addEventListener("input", update);
   control.addEventListener("input", remember);
 }
-search.addEventListener("input", scrollToResults);
 addEventListener("hashchange", remember);
 
 // Firefox does not scroll to an element that is only partly under the bar.

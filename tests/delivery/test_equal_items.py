@@ -137,7 +137,8 @@ def test_the_dropped_item_arrives_when_the_other_changes_or_goes(web, state):
     def night(**pages):
         return [(item["path"], item["topic"]) for item in nightly.crawl(quoting(**pages))]
 
-    assert night(a="tea", b="tea", c="tea") == [("/a", "tea")]
+    assert night(a="tea") == [("/a", "tea")]  # of pages that come together, any may be first
+    assert night(a="tea", b="tea", c="tea") == []
     assert night(c="tea", b="tea", a="tea") == nightly.changes == nightly.doubts == []
     assert night(b="tea", c="tea", a=Answer(status=503)) == []
     changed, (first, topic) = sorted(night(b="tea", c="tea", a="oak"))

@@ -267,7 +267,9 @@ def test_search_brings_its_results_into_view(tab, view):
     view(audited)
     tab.evaluate(OPEN_ALL)
     tab.evaluate("scrollTo(0, document.body.scrollHeight)")
+    time.sleep(0.5)  # a browser takes a position over, and may restore it, some frames later
     tab.fill("#search", "target")
+    time.sleep(0.3)
     top = tab.evaluate("document.querySelector('#urls li').getBoundingClientRect().top")
     assert tab.evaluate("document.querySelector('nav').getBoundingClientRect().bottom") <= top < 300
 
