@@ -16,7 +16,7 @@ from w3lib.url import canonicalize_url
 
 from canonbot.core.tokens import HEX
 from canonbot.core.urls import Address, split
-from canonbot.core.words import WORD, is_prose
+from canonbot.core.words import WORD, is_long_text
 
 SELF = "\0self"
 HASHES = {32: "md5", 40: "sha1", 64: "sha256"}
@@ -146,7 +146,7 @@ def readdressed(text: str, url: str, other_url: str) -> str:
     >>> [readdressed(text, "http://h/p/1", "http://h/tea") for text in ("/p/1#top", "/map?of=/p/1")]
     ['/tea#top', '/map?of=/p/1']
     """
-    if is_prose(text):
+    if is_long_text(text):
         return readdressed_within(text, url, other_url)
     address, mark, anchor = text.partition("#")
     if HEX.match(address):  # it may be cut short

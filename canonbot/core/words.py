@@ -44,7 +44,7 @@ def is_named(name: str, patterns: tuple[str, ...]) -> bool:
     )
 
 
-def is_prose(text: str) -> bool:
+def is_long_text(text: str) -> bool:
     """Whether a value is a long text. A list of links is none, however it was joined."""
     words = (word for word in text[:_PROSE_READ].split() if "/" not in word or "</" in word)
     return len(text) >= _MIN_PROSE and sum(map(len, words)) >= _MIN_PROSE

@@ -33,7 +33,7 @@ class Joiner:
             other = candidate.page
             is_alike = agree_in_scripts_and_title(page, other, candidate.tie)
             if is_alike and page.has_fingerprint_of(other):
-                match.group, match.near = candidate.group, None
+                match.group = candidate.group
                 match.merged = Comparison(other.url, SAME, ignored=tuple(ignored))
                 return True
         return False
@@ -75,7 +75,8 @@ class Joiner:
             diff = candidate.diff(match.page, block_list, other, noise) if other else None
             if diff and diff.same:
                 match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
-                await self._learn(match.page, diff)
+                if noise:
+                    await self._learn(match.page, diff)
                 return None
             if candidate.tie is Tie.DECLARES and match.refused is None:
                 match.refused = _refusal(match.page, candidate.page, diff)

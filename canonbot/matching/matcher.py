@@ -116,18 +116,19 @@ class Matcher:
         if not (targets or peers):
             return match
         known = [(target, found.group) for target, found in targets]
-        for other in filter(None, [await self._pages.stored(peer) for peer in peers[:1] if peer]):
-            known += ((other, found.group) for found in await self._matches_of(other))
+        peer = await self._pages.stored(peers[0]) if any(peers[:1]) else None
+        if peer and (group := await self._group_of(peer)):
+            known.append((peer, group))
         candidates = [self._finder.candidate(page, *one) for one in known if one[0].comparable]
         if not await self._joiner.by_bytes(match, candidates):
             return None
         await self._state.matches.put(identity, match)
         return match
 
-    async def _matches_of(self, page: Page) -> list[Match]:
-        """Its match, if it has one yet."""
+    async def _group_of(self, page: Page) -> str:
+        """Empty if it has no match yet."""
         match = await self._state.matches.get(identity_of(page, self._finder.scope(page)))
-        return [match] if match else []
+        return match.group if match else ""
 
     async def catch_up(self) -> None:
         """Record the replies that no callback took, and match the pages that were read late."""
@@ -219,9 +220,9 @@ class Matcher:
         found = []
         for other, addition in variants:
             noise = await self._measurer.noise_of(page.site)
-            if await self._variants.is_idle(addition, noise):
-                for match in await self._matches_of(other):
-                    found.append(self._finder.candidate(page, other, match.group, addition.name))
+            is_idle = await self._variants.is_idle(addition, noise)
+            if is_idle and (group := await self._group_of(other)):
+                found.append(self._finder.candidate(page, other, group, addition.name))
         return found
 
     async def _settle_near(

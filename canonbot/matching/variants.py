@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from canonbot.core.addresses import decoded
-from canonbot.core.compare.pagediff import Facing, PageDiff
+from canonbot.core.compare.pagediff import Facing, PageDiff, any_is_telling
 from canonbot.core.content.elements import LINK
 from canonbot.core.noise.refetch_policy import is_clock
 from canonbot.core.noise.rules import NoiseRule
@@ -93,7 +93,7 @@ class Variants:
                 return True
             diff = PageDiff(this, other, noise, idle=(addition.name,))
             left = [pair for pair in diff.blocks() if not is_clock(*pair)]
-            evidence.is_refuted |= diff.is_telling(pair for pair in left if not _is_a_link(pair))
+            evidence.is_refuted |= any_is_telling(pair for pair in left if not _is_a_link(pair))
             is_equal = not left
         if is_equal and without.comparable and len(evidence.equal) <= _MIN_CONTENTS:
             evidence.equal.setdefault(without.body, addition.added)

@@ -133,19 +133,11 @@ class PageDiff:
         ignored = (*_described(self.blocks(), NOISE), *self._masked(), *self._with_reasons())
         return Comparison(url, SAME, ignored=ignored[:_MAX_SHOWN])
 
-    def is_telling(self, pairs: Iterable[Facing]) -> bool:
-        """Whether one of these differences is one that a visitor would see.
-
-        Where only a link to a page, a hidden field or a name in a script differs, both pages are
-        kept, but they were not shown to have different contents.
-        """
-        return any(map(_is_telling, filter(None, chain.from_iterable(pairs))))
-
     def evidence(self, url: str) -> Comparison:
         relation, count = self.relation(), len(self.pairs)
         ranked = sorted(self.blocks(), key=_has_text, reverse=True)  # a person looks for text first
         shown = ranked[:_MAX_SHOWN]
-        is_unverified = bool(count) and not self.is_telling(ranked)
+        is_unverified = bool(count) and not any_is_telling(ranked)
         if relation == DIFFERENT:
             return Comparison(url, relation, count, _described(shown), unverified=is_unverified)
         shown += islice((pair for pair in ranked[_MAX_SHOWN:] if _one(pair).datum), _MAX_DATA_SHOWN)
@@ -204,6 +196,15 @@ def _values(pair: Facing) -> list[str]:
 
 def _has_text(pair: Facing) -> bool:
     return any(block and block.kind == TEXT for block in pair)
+
+
+def any_is_telling(pairs: Iterable[Facing]) -> bool:
+    """Whether one of these differences is one that a visitor would see.
+
+    Where only a link to a page, a hidden field or a name in a script differs, both pages are kept,
+    but they were not shown to have different contents.
+    """
+    return any(map(_is_telling, filter(None, chain.from_iterable(pairs))))
 
 
 def _is_telling(block: Block) -> bool:

@@ -22,7 +22,7 @@ from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, TEXT,
 from canonbot.core.items.fields import text_digest
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.noise.slots import changed_slots
-from canonbot.core.words import is_prose
+from canonbot.core.words import is_long_text
 
 MIN_LONG_TEXT = 40
 """A shorter value is what the spider aimed at, whatever the page does there."""
@@ -65,7 +65,7 @@ class CloseReading:
         whole = "\n".join(texts)
         if len(whole) < MIN_LONG_TEXT:
             return False
-        if any(map(is_prose, texts)):
+        if any(map(is_long_text, texts)):
             for readdress in (False, True):
                 before = _squeezed(self._readdressed(whole) if readdress else whole)
                 every = self._replacements[readdress]
