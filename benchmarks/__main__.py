@@ -11,7 +11,7 @@ from benchmarks import duplicates, growth, speed
 MEASURES = {
     measure.__name__: measure
     for measure in (
-        *(speed.reading, speed.large, speed.small, speed.heading, speed.noisy),
+        *(speed.reading, speed.large, speed.small, speed.redis, speed.heading, speed.noisy),
         *(duplicates.copies, duplicates.changing, duplicates.near, duplicates.distinct),
         *(duplicates.keyed, duplicates.unchanged, duplicates.downloads),
         *(growth.endless, growth.hosts, growth.crowded),

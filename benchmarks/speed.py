@@ -2,10 +2,12 @@
 
 import argparse
 import gc
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
+from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +20,7 @@ from benchmarks.corpus import large_pages, small_page
 from benchmarks.crawling import CANONBOT, SKIPPING, STOCK, LinkSpider, Measured, TitleSpider, crawl
 from benchmarks.figures import Line, spread
 from benchmarks.processes import in_new_process, in_turns
-from benchmarks.serving import serving
+from benchmarks.serving import redis_server, serving
 from canonbot.core.pages import Reader
 from canonbot.crawling.replies import reply_of
 from testsite.site import Answer, Site, Visit, prose
@@ -99,6 +101,21 @@ def small(args: argparse.Namespace) -> Iterator[Line]:
     runs = _in_turns(partial(_site_of, pages), len(pages), args.rounds, CANONBOT, _ONLY_NEW)
     yield "CPU of a crawl of 2 KB pages", _cpu(runs)
     yield "The same under only-new", _cpu(runs, 2)
+
+
+def redis(args: argparse.Namespace) -> Iterator[Line]:
+    if not shutil.which("redis-server"):
+        yield "CPU with a state in Redis", "needs redis-server"
+        return
+    small = [small_page(n, f"/page/{n}") for n in range(_SMALL_PAGES)]
+    for name, pages in (("2 KB", small), ("large", large_pages(args.pages))):
+        runs = []
+        for _ in range(args.rounds):
+            with TemporaryDirectory() as folder, redis_server(Path(folder)) as url:
+                modes = ({**CANONBOT, "CANONBOT_STATE": at} for at in (f"{folder}/state", url))
+                runs += _in_turns(partial(_site_of, pages), len(pages), 1, *modes)
+        yield f"CPU of a crawl of {name} pages, with a state in SQLite", _cpu(runs)
+        yield "The same in Redis", _cpu(runs, 2)
 
 
 def heading(args: argparse.Namespace) -> Iterator[Line]:

@@ -8,8 +8,7 @@ from typing import Any, TextIO
 from itemadapter import ItemAdapter
 
 from canonbot.crawling.undocumented import FeedEncoder
-from canonbot.stores.housekeeping import newest_first
-from canonbot.stores.private import for_owner
+from canonbot.stores.files import for_owner, newest_first
 
 _ANY_WORKER = "[0-9a-f]" * 12
 _UNCHANGED = ".unchanged.jsonl"

@@ -16,7 +16,6 @@ from canonbot.crawling.faults import Faults
 from canonbot.crawling.startup import upgrade
 from canonbot.errors import StoreError, has_mostly_failed
 from canonbot.matching.matcher import Matcher
-from canonbot.stores.housekeeping import compact_spool
 from canonbot.stores.records import Worker
 from canonbot.stores.workers import WorkerRegistry
 
@@ -151,7 +150,9 @@ class RunLifecycle:
                 for extra in self.extras:
                     await extra.commit()
             await self.workers.leave(self._close_reason, clean=not failure)
-            if not self._state.run.is_paused(self.workers.me):
+            if await self._state.store.has_other_bodies():
+                from canonbot.stores.housekeeping import compact_spool
+
                 await compact_spool(self._state, self.workers)
         self.faults.log_conclusion(self.workers.me.counts)
         self._mark_failure()

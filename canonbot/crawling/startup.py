@@ -19,8 +19,7 @@ from canonbot.output import Output, last_stats, replacing, safe_name
 from canonbot.reports.changes import discard_changes
 from canonbot.stores import open_store
 from canonbot.stores.base import FORMAT, Store
-from canonbot.stores.housekeeping import prune_states
-from canonbot.stores.spool import discard_spool
+from canonbot.stores.files import discard_spool, prune_states
 from canonbot.stores.state import State
 from canonbot.stores.workers import describe_run, new_name
 

@@ -5,6 +5,7 @@ ran, so a state of format 3 may still hold some.
 """
 
 import json
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -60,14 +61,20 @@ class _OldRecord(Struct, array_like=True):
     varies: bool = False
     is_gone: bool = False
 
+    @property
+    def fate(self) -> Fate:
+        return Fate.GONE if self.is_gone else Fate.DELIVERED
 
-async def import_deliveries(state: State, has_url_field: bool) -> None:
+
+async def import_deliveries(
+    state: State, workers: Mapping[str, Worker], has_url_field: bool
+) -> None:
     store = state.store
     if await store.get(MARKS, state.scope):
         return
     plain_scope = short_digest(state.run.spider)
     if not await store.get(MARKS, plain_scope):
-        await _import_pages(state, plain_scope, has_url_field)
+        await _import_pages(state, plain_scope, workers, has_url_field)
     records = Table(store, f"records_{state.scope}", _OldRecord)
     await _import_records(state, records, _OLD_RUN, has_url_field)
     sightings = Table(store, f"sightings_{state.id}", _OldRecord)  # those of a paused job
@@ -79,82 +86,70 @@ async def import_deliveries(state: State, has_url_field: bool) -> None:
     await store.flush()
 
 
-async def _import_pages(state: State, scope: str, has_url_field: bool) -> None:
+async def _import_pages(
+    state: State, scope: str, workers: Mapping[str, Worker], has_url_field: bool
+) -> None:
     """An entry does not say whose it is. Another spider's matches none of our callbacks."""
-    workers, runs = await state.workers.everything(), await state.runs.everything()
-    run_of_worker = {name: worker.run for name, worker in workers.items()}
-    others_runs = {name for name, run in runs.items() if run.spider != state.run.spider}
+    runs = await state.runs.everything()
     addresses = Table(state.store, f"addresses_{scope}", str)
     records = Table(state.store, f"records_{scope}", _OldRecord)
-    async for batch in Table(state.store, "delivered", _Delivered).batches():
-        for place, old in batch:
-            page, worker = old.page, _least_sure(old.workers, workers)
-            run = old.run or run_of_worker.get(worker, "")
-            if old.target or run in others_runs:
-                continue
-            version = Version(Fate.DELIVERED, _OLD_RUN, worker, place, page, page.url)
-            version.items = old.items or []
-            if run == state.id:
-                version.run = run
-            if has_url_field:
-                version.address = old.canonical_url
-            record = await records.get(await addresses.get(digest(page.key)) or "")
-            if record is not None:
-                _add_record(version, record, has_url_field)
-            await state.aliases.put_many(dict.fromkeys(aliases_of(scope, page), version.address))
-            if version.request or not record:  # otherwise it was a copy
-                await _append(state, scope + digest(version.address), version, "", False)
-
-
-def _least_sure(names: list[str], workers: dict[str, Worker]) -> str:
-    """The first of a page's workers that did not close cleanly; or else the first."""
-    return min(names, key=lambda name: name in workers and workers[name].clean)
+    async for place, old in Table(state.store, "delivered", _Delivered).items():
+        # The first of its workers that did not close cleanly; or else the first.
+        page, worker = old.page, min(old.workers, key=lambda name: workers[name].clean)
+        run = old.run or workers[worker].run
+        if old.target or runs.get(run, state.run).spider != state.run.spider:
+            continue
+        version = Version(Fate.DELIVERED, _OLD_RUN, worker, place, page, page.url, old.items or [])
+        if run == state.id:
+            version.run = run
+        if has_url_field:
+            version.address = old.canonical_url
+        record = await records.get(await addresses.get(digest(page.key)) or "")
+        if record is not None and record.versions:
+            _add_record(version, record, has_url_field)
+        await state.aliases.put_many(dict.fromkeys(aliases_of(scope, page), version.address))
+        if version.request or not record:  # otherwise it was a copy
+            await _append(state, scope + digest(version.address), version, "")
 
 
 def _add_record(version: Version, record: _OldRecord, has_url_field: bool) -> None:
-    if not record.versions:
-        return
-    page = version.page
-    own = next((v for v in record.versions if (v.url, v.body) == (page.url, page.body)), None)
-    first = own or record.versions[0]
-    version.address = first.url if _bears(first) and not has_url_field else record.url
-    if own is not None:
-        version.request, version.values = own.request, own.values
-        version.items = version.items or own.items
-    if record.is_gone:
-        version.fate = Fate.GONE
-
-
-def _bears(version: _OldVersion) -> bool:
-    return json.dumps(version.url)[:-1] in version.values or not version.values
+    """Take the address from the record, and the values too if this very page gave them."""
+    giver = record.versions[0]
+    for own in record.versions:
+        if (own.url, own.body) == (version.page.url, version.page.body):
+            giver, version.request, version.values = own, own.request, own.values
+            version.items = version.items or own.items
+            break
+    bears_its_url = json.dumps(giver.url)[:-1] in giver.values or not giver.values
+    version.address = giver.url if bears_its_url and not has_url_field else record.url
+    version.fate = record.fate
 
 
 async def _import_records(
     state: State, table: Table[_OldRecord], run: str, has_url_field: bool
 ) -> None:
     plain_scope = short_digest(state.run.spider)
-    async for batch in table.batches():
-        for key, record in batch:
-            for number, (kind, url, fields) in enumerate(record.changes):
-                change = ChangeRow(kind, record.key, url, fields, state.run.name, "")
-                await state.changes.put(f"{key} {number}", change)
-            for old in record.versions if record.key else ():
-                address = await state.aliases.get(plain_scope + digest(url_key(old.url)))
-                known = await subjects_of(state).get(plain_scope + digest(address or ""))
-                pages = (v.page for v in (known.versions if known else ()))
-                page = Page(old.url, url_key(old.url), body=old.body)
-                page = next((p for p in pages if (p.url, p.body) == (old.url, old.body)), page)
-                fate = Fate.GONE if record.is_gone else Fate.DELIVERED
-                version = Version(fate, run, old.worker, old.place, page, old.url, old.items)
-                version.values, version.request = old.values, old.request
-                if has_url_field and address:
-                    version.address = address
-                await _append(state, state.scope + key, version, record.key, record.varies)
+    delivered = Table(state.store, "delivered", _Delivered)
+    async for key, record in table.items():
+        for number, (kind, url, fields) in enumerate(record.changes):
+            change = ChangeRow(kind, record.key, url, fields, state.run.name, "")
+            await state.changes.put(f"{key} {number}", change)
+        if not record.key:  # it came with its page
+            continue
+        for old in record.versions:
+            page = Page(old.url, url_key(old.url), body=old.body)
+            known = await delivered.get(old.place)
+            if known and (known.page.url, known.page.body) == (old.url, old.body):
+                page = known.page
+            version = Version(record.fate, run, old.worker, old.place, page, old.url, old.items)
+            version.values, version.request = old.values, old.request
+            if has_url_field:
+                version.address = await state.aliases.get(plain_scope + digest(page.key)) or old.url
+            await _append(state, state.scope + key, version, record.key)
 
 
-async def _append(state: State, row: str, version: Version, key: str, varies: bool) -> None:
-    subject = await subjects_of(state).get(row) or Subject(key, varies=varies)
-    if version not in subject.versions:
-        subject.versions.append(version)
-        subject.versions.sort(key=lambda one: one.run == state.id)
-        await subjects_of(state).put(row, subject)
+async def _append(state: State, row: str, version: Version, key: str) -> None:
+    subject = await subjects_of(state).get(row) or Subject(key)
+    subject.versions.append(version)
+    subject.versions.sort(key=lambda one: one.run == state.id)
+    await subjects_of(state).put(row, subject)

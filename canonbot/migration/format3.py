@@ -1,9 +1,10 @@
 """From format 3's subjects, each with the versions of its last runs, to records."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Mapping
 from enum import Enum
+from functools import cache, partial
 from typing import Any
 
 from msgspec import Struct, structs
@@ -45,10 +46,6 @@ class Fate(Enum):
     GONE = 5
 
 
-def _without_header_mark(field: FieldDigests) -> FieldDigests:
-    return FieldDigests(field.exact, field.text, REQUEST) if field.masked == _HEADER else field
-
-
 class OldItem(Struct, array_like=True):
     kind: str
     fields: dict[str, FieldDigests]
@@ -58,11 +55,12 @@ class OldItem(Struct, array_like=True):
     likeness: str = ""
 
     def digests(self) -> ItemDigests:
-        if self.has_marks:
-            fields = {name: _without_header_mark(one) for name, one in self.fields.items()}
-            return ItemDigests(self.kind, fields)
-        fields = {n: FieldDigests(f.exact, f.masked, UNKNOWN) for n, f in self.fields.items()}
-        return ItemDigests(self.kind, fields)
+        return ItemDigests(self.kind, {name: self._field(one) for name, one in self.fields.items()})
+
+    def _field(self, old: FieldDigests) -> FieldDigests:
+        if not self.has_marks:
+            return FieldDigests(old.exact, old.masked, UNKNOWN)
+        return FieldDigests(old.exact, old.text, REQUEST) if old.masked == _HEADER else old
 
 
 class Version(Struct, array_like=True):
@@ -80,7 +78,6 @@ class Version(Struct, array_like=True):
 class Subject(Struct, array_like=True):
     key: str = ""
     versions: list[Version] = []
-    varies: bool = False
 
 
 class _Outcome(Struct, array_like=True):
@@ -109,64 +106,56 @@ def subjects_of(state: State) -> Table[Subject]:
     return Table(state.store, "subjects", Subject)
 
 
-async def convert(own: State, states: list[State], url_field: str) -> None:
-    by_scope = {state.scope: state for state in states}
-    # A run that is paused, or that has further workers, goes on with what it has delivered.
-    open_runs = {s.id: (s, Rows(s)) for s in states if s.run.resumable or s.store.shared}
-    workers = await own.workers.everything()
-    for state in by_scope.values():
-        async for outcomes in _outcomes_of(state).batches():
-            pages = {
-                o.url: VisitedPage(o.headings, records=o.items) for _, o in outcomes if o.group
-            }
-            await state.past_pages.put_many(pages)
-    async for batch in subjects_of(own).batches():
-        for name, subject in batch:
-            if name[:_SCOPE] not in by_scope:  # under an earlier key, whose runs are forgotten
-                by_scope[name[:_SCOPE]] = State(own.store, own.run, name[:_SCOPE])
-            # A subject with many pages had a further row for each, named after a space.
-            name_of_key = name[_SCOPE:].partition(" ")[0]
-            versions, standing, unsure_by = _what_the_user_has(subject, workers)
-            for version in versions:
-                record = Record(subject.key, "", "", version.page.rendered, "", standing)
-                record.unsure_by = unsure_by
-                await _add(by_scope[name[:_SCOPE]], name_of_key, record, version, url_field)
-                if version.run in open_runs and standing is Standing.PRESENT and version.items:
-                    await _note_delivered(*open_runs[version.run], name_of_key, subject, version)
-
-
 def _outcomes_of(state: State) -> Table[_Outcome]:
     return Table(state.store, f"past_outcomes_{state.scope}", _Outcome)
 
 
+async def convert_pages(state: State) -> None:
+    async for _, outcome in _outcomes_of(state).items():
+        if outcome.group:
+            page = VisitedPage(outcome.headings, records=outcome.items)
+            await state.past_pages.put(outcome.url, page)
+
+
+async def convert_subjects(own: State, workers: Mapping[str, Worker], url_field: str) -> None:
+    # A run that is paused, or that has further workers, goes on with what it has delivered.
+    states = await own.of_each_run()
+    open_runs = {s.id: (s, Rows(s)) for s in states if s.run.resumable or s.store.shared}
+    state_of_scope = cache(partial(State, own.store, own.run))
+    async for row, subject in subjects_of(own).items():
+        # A subject with many pages had a further row for each, named after a space.
+        scope, name = row[:_SCOPE], row[_SCOPE:].partition(" ")[0]
+        versions, standing, unsure_by = _what_the_user_has(subject, workers)
+        for version in versions:
+            record = Record(subject.key, "", "", version.page.rendered, "", standing)
+            record.unsure_by = unsure_by
+            await _add(state_of_scope(scope), name, record, version, url_field)
+            if version.run in open_runs and standing is Standing.PRESENT:
+                await _note_delivered(*open_runs[version.run], name, subject, version)
+
+
 def _what_the_user_has(
-    subject: Subject, workers: dict[str, Worker]
+    subject: Subject, workers: Mapping[str, Worker]
 ) -> tuple[list[Version], Standing, str]:
     """The versions of the last clean run, their standing, and a worker that sent more since."""
-    sure: list[Version] = []
-    unsure: Version | None = None
+    versions: list[Version] = []
+    standing, unsure_by = Standing.ABSENT, ""
     for version in subject.versions:
-        worker = workers.get(version.worker)
-        is_dry, is_clean = (worker.is_dry, worker.clean) if worker else (False, False)
-        if is_dry or version.fate in (Fate.REFUSED, Fate.MERGED):
+        worker = workers[version.worker]
+        if worker.is_dry or version.fate in (Fate.REFUSED, Fate.MERGED):
             continue
-        if version.fate is Fate.PENDING or not is_clean:
+        if version.fate is Fate.PENDING or not worker.clean:
             if version.fate is not Fate.HELD:  # a held version was not sent
-                unsure = version
-        elif sure and sure[0].run == version.run:
-            sure.append(version)
+                versions, unsure_by = versions or [version], version.worker
+        elif version.fate is Fate.GONE:
+            versions, standing, unsure_by = [version], Standing.GONE, ""
+        elif standing is Standing.PRESENT and versions[0].run == version.run:
+            versions.append(version)
         else:
-            sure, unsure = [version], None
-    unsure_by = unsure.worker if unsure else ""
-    if not sure:
-        return [unsure] if unsure else [], Standing.ABSENT, unsure_by
-    if sure[-1].fate is Fate.GONE:
-        return sure[-1:], Standing.GONE, unsure_by
+            versions, standing, unsure_by = [version], Standing.PRESENT, ""
     # Each copy of a page had a version, where one is enough.
-    distinct = {
-        _data_of(version): version for version in reversed(sure) if version.fate is not Fate.GONE
-    }
-    return list(distinct.values()), Standing.PRESENT, unsure_by
+    distinct = {_data_of(version): version for version in reversed(versions)}
+    return list(distinct.values()), standing, unsure_by
 
 
 def _data_of(version: Version) -> str:
@@ -182,49 +171,53 @@ async def _add(state: State, name: str, like: Record, version: Version, url_fiel
         record_id = name if like.key else digest(url)
         record = await state.records.get(record_id) or structs.replace(like)
         record.url, record.page, record.terms = url, without_anchor(version.address), terms
-        known = [KnownItem(item.digests(), item.likeness, item.rejected) for item in items]
-        version_id = digest(version.place, _data_of(version))
-        new = records.Version(version_id, version.place, version.run, version.page, known, values)
-        if like.standing is Standing.PRESENT and version_id not in (v.id for v in record.versions):
-            record.versions = [*record.versions, new]
+        if like.standing is Standing.PRESENT:
+            known = [KnownItem(item.digests(), item.likeness, item.rejected) for item in items]
+            own = digest(version.place, _data_of(version))
+            new = records.Version(own, version.place, version.run, version.page, known, values)
+            record.versions = list({one.id: one for one in (*record.versions, new)}.values())
+            if page := await state.past_pages.get(version.page.key):
+                page.record_id = record_id
+                await state.past_pages.put(version.page.key, page)
         await state.records.put(record_id, record)
-        await state.aliases.put_many(
-            {i.likeness: url for i in known if i.likeness and not i.is_withheld}
-        )
-        page = await state.past_pages.get(version.page.key)
-        if page is not None and record.versions:
-            await state.past_pages.put(version.page.key, structs.replace(page, record_id=record_id))
+        aliases = {item.likeness: url for item in items if not item.rejected}
+        aliases.pop("", None)
+        await state.aliases.put_many(aliases)
 
 
 def _by_url(
     version: Version, url_field: str, is_keyed: bool
 ) -> dict[str, tuple[list[OldItem], str]]:
     """All the keyless items of a page were one subject. Each URL among them is now a record."""
-    values = json.loads(version.values or "{}")
-    rows = list(_rows_of(values, version.items))
-    page, parts = version.page.url, dict[str, list[int]]()
-    for index, row in enumerate(rows):
-        texts = (v for v in row.values() if isinstance(v, str) and v.startswith(f"{page}#"))
-        url = row.get(url_field) or next(texts, page)
-        if not isinstance(url, str):
-            url = version.address
-        elif without_anchor(url) == page:
-            url = version.address + url.removeprefix(page)
-        parts.setdefault(url, []).append(index)
-    if is_keyed or len(parts) < 2:
-        return {next(iter(parts), version.address): (version.items, version.values)}
-    return {
-        url: ([version.items[i] for i in indexes], json.dumps(_joined([rows[i] for i in indexes])))
-        for url, indexes in parts.items()
-    }
+    items: dict[str, list[OldItem]] = defaultdict(list)
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for item, row in zip(version.items, _rows_of(version), strict=True):
+        url = _url_in(row, version, url_field)
+        items[url].append(item)
+        rows[url].append(row)
+    if is_keyed or len(items) < 2:
+        return {next(iter(items), version.address): (version.items, version.values)}
+    return {url: (items[url], json.dumps(_joined(rows[url]))) for url in items}
 
 
-def _rows_of(values: dict[str, Any], items: list[OldItem]) -> Iterator[dict[str, Any]]:
+def _url_in(row: dict[str, Any], version: Version, url_field: str) -> str:
+    page = version.page.url
+    anchored = (value for value in row.values() if str(value).startswith(f"{page}#"))
+    url = row.get(url_field) or next(anchored, page)
+    if not isinstance(url, str):
+        return version.address
+    return version.address + url.removeprefix(page) if without_anchor(url) == page else url
+
+
+def _rows_of(version: Version) -> list[dict[str, Any]]:
     """A field's values were joined in one list. If it cannot be split, each item gets it whole."""
-    holders = Counter(name for item in items for name in item.fields)
-    split = {n: iter(v) for n, v in values.items() if isinstance(v, list) and len(v) == holders[n]}
-    for item in items:
-        yield {n: next(split[n]) if n in split else values.get(n) for n in item.fields}
+    rows = [dict.fromkeys(item.fields) for item in version.items]
+    for name, joined in json.loads(version.values or "{}").items():
+        holders = [row for row in rows if name in row]
+        can_be_split = isinstance(joined, list) and len(joined) == len(holders)
+        for number, row in enumerate(holders):
+            row[name] = joined[number] if can_be_split else joined
+    return rows
 
 
 def _joined(rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -245,7 +238,7 @@ async def _note_delivered(
     items = [
         SentItem(i.digests(), version.address, is_earlier) for i in version.items if not i.rejected
     ]
-    row = await state.delivered.get(name) or []
-    if items and len(row) < PAGES_IN_A_ROW:
-        delivered = Delivered(version.page, version.place, version.worker, group, items)
-        await state.delivered.put(name, [*row, delivered])
+    if items:
+        row = await state.delivered.get(name) or []
+        row.append(Delivered(version.page, version.place, version.worker, group, items))
+        await state.delivered.put(name, row[:PAGES_IN_A_ROW])

@@ -1,13 +1,19 @@
 """The interface of a store. Every method raises StoreError when the store cannot do it."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Protocol
+
+from canonbot.errors import StoreError
+from canonbot.stores.claims import Claims
 
 FORMAT = 4
 """Covers the tables, the records, URL keys and fingerprints: a change to any needs a migration."""
 
 LEASE = 15.0
 """Seconds that a claim lasts if its owner does not renew it."""
+
+RUNS_KEPT = 3
+"""Pages and groups are kept for this many ended runs of a spider. What was learned stays."""
 
 BATCH = 500
 
@@ -33,7 +39,7 @@ class Store(Protocol):
     async def get_many(self, table: str, keys: Sequence[str]) -> list[bytes | None]: ...
 
     async def put(self, table: str, entries: Mapping[str, bytes], at_once: bool = False) -> None:
-        """With ``at_once``, the entries survive the end of this process without a ``flush``."""
+        """One entry or more. With ``at_once``, they outlast this process without a ``flush``."""
         ...
 
     async def delete(self, table: str, key: str) -> bool:
@@ -46,11 +52,9 @@ class Store(Protocol):
 
     async def clear(self, table: str) -> None: ...
 
-    async def claim(self, name: str, owner: str) -> bool:
-        """Atomically take a name that no other owner holds, or renew it."""
+    def claims(self, run: str, owner: str) -> Claims:
+        """One worker's. They are respected by the other workers of that run."""
         ...
-
-    async def release(self, name: str, owner: str) -> None: ...
 
     async def spool(self, data: bytes) -> str:
         """Keep a body for a while, and return a ticket for it."""
@@ -69,13 +73,16 @@ class Store(Protocol):
         ...
 
     def try_again(self) -> None:
-        """Let the next call reach a server that is being left alone after a failure."""
+        """After a failure, a server is left alone until this is called."""
         ...
 
     def close(self) -> None: ...
 
 
-def format_problem(version: int) -> str:
+def check_format(version: int, refusal: Callable[[str], StoreError]) -> None:
     if version > FORMAT:
-        return f"has format {version}, and this canonbot reads format {FORMAT}: upgrade canonbot"
-    return "" if version >= 1 else "is not canonbot's"
+        raise refusal(
+            f"has format {version}, and this canonbot reads format {FORMAT}: upgrade canonbot"
+        )
+    if version < 1:
+        raise refusal("is not canonbot's")

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from canonbot.errors import StoreError
-from canonbot.stores.base import BATCH, FORMAT, format_problem
-from canonbot.stores.spool import FileSpool, spool_of
+from canonbot.stores.base import BATCH, FORMAT, check_format
+from canonbot.stores.claims import Claims
+from canonbot.stores.files import FileSpool, spool_of
 
 APPLICATION_ID = 0x434E4254  # "CNBT"
 DEFAULT_SPOOL_MB = 1024
@@ -37,7 +38,6 @@ class SqliteStore:
         self.location = str(path)
         self.spool_cap = (DEFAULT_SPOOL_MB if spool_mb is None else spool_mb) << 20
         self.spool_tag = ""
-        self._claims: dict[str, str] = {}
         self._pending: dict[str, dict[str, bytes]] = {}
         self._uncommitted = 0
         try:
@@ -47,17 +47,17 @@ class SqliteStore:
                     raise self._refusal(f"cannot be written, as {needed} is read-only")
             self._db = self._connect(path)
             self.format: int = self._db.execute("PRAGMA user_version").fetchone()[0]
-            self._tables = self._existing_tables()
+            tables = self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+            self._tables = {name for (name,) in tables}
             self._spool = FileSpool(spool_of(path), self.spool_cap)
         except (OSError, sqlite3.Error) as error:
             raise self._refusal(_explain(error)) from None
 
     def _connect(self, path: Path) -> sqlite3.Connection:
-        is_new = not path.exists() or not path.stat().st_size
-        if is_new:
-            path.touch(0o600)  # SQLite gives its log the same permissions
-        else:
+        if path.exists() and path.stat().st_size:
             self._check_header(path)
+        else:
+            path.touch(0o600)  # SQLite gives its log the same permissions
         # The reactor may run in another thread than the one that built the crawler.
         db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
@@ -66,10 +66,10 @@ class SqliteStore:
             if not db.execute("PRAGMA application_id").fetchone()[0]:
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {FORMAT}")
-            problem = format_problem(db.execute("PRAGMA user_version").fetchone()[0])
-            check = "ok" if problem else db.execute("PRAGMA quick_check(1)").fetchone()[0]
-            if problem or check != "ok":
-                raise self._refusal(problem or f"is damaged ({check.splitlines()[-1]})")
+            check_format(db.execute("PRAGMA user_version").fetchone()[0], self._refusal)
+            check = db.execute("PRAGMA quick_check(1)").fetchone()[0]
+            if check != "ok":
+                raise self._refusal(f"is damaged ({check.splitlines()[-1]})")
             db.execute("COMMIT")
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
@@ -88,10 +88,9 @@ class SqliteStore:
         with closing(sqlite3.connect(f"{uri}?immutable=1", uri=True)) as db:
             # After a crash in a checkpoint the header may count pages that only the log has yet.
             db.execute("PRAGMA writable_schema = ON")
-            ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
-            problem = format_problem(db.execute("PRAGMA user_version").fetchone()[0] if ours else 0)
-        if problem:
-            raise self._refusal(problem)
+            if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+                raise self._refusal("is not canonbot's")
+            check_format(db.execute("PRAGMA user_version").fetchone()[0], self._refusal)
 
     def _refusal(self, problem: str) -> StoreError:
         return StoreError(
@@ -99,17 +98,14 @@ class SqliteStore:
             "CANONBOT_STATE can name another."
         )
 
-    def _existing_tables(self) -> set[str]:
-        rows = self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-        return {name for (name,) in rows}
-
-    def _query(self, table: str, sql: str, args: Sequence[object]) -> list[Any]:
-        if table not in self._tables:
-            return []
+    def _run(self, sql: str, args: Sequence[object] = ()) -> list[Any]:
         try:
             return self._db.execute(sql, args).fetchall()
         except sqlite3.Error as error:
             raise self._failure(error) from error
+
+    def _query(self, table: str, sql: str, args: Sequence[object]) -> list[Any]:
+        return self._run(sql, args) if table in self._tables else []
 
     def _commit(self) -> None:
         pending, self._pending, self._uncommitted = self._pending, {}, 0
@@ -117,31 +113,21 @@ class SqliteStore:
 
     def _write(self, pending: Mapping[str, Mapping[str, bytes]]) -> None:
         """One statement for each table costs far less than one for each entry."""
-        db = self._db
         try:
-            db.execute("BEGIN")
-            for table, entries in pending.items():
-                if table not in self._tables:
+            with self._db as db:  # commits, or rolls back
+                db.execute("BEGIN")
+                for table, rows in pending.items():
                     db.execute(f'CREATE TABLE IF NOT EXISTS "{table}" {_COLUMNS}')
-                    self._tables.add(table)
-                db.executemany(f'INSERT INTO "{table}" VALUES (?, ?) {_UPSERT}', entries.items())
-            db.commit()
+                    db.executemany(f'INSERT INTO "{table}" VALUES (?, ?) {_UPSERT}', rows.items())
         except sqlite3.Error as error:
             raise self._failure(error) from error
+        self._tables.update(pending)
 
     def _failure(self, error: Exception) -> StoreError:
-        try:
-            self._db.rollback()
-            self._tables = self._existing_tables()
-        except sqlite3.Error:
-            self._tables = set()
         return StoreError(f"The state file {self.location} cannot be used: {error}")
 
     async def set_format(self, version: int) -> None:
-        try:
-            self._db.execute(f"PRAGMA user_version = {version}")
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
+        self._run(f"PRAGMA user_version = {version}")
         self.format = version
 
     async def get(self, table: str, key: str) -> bytes | None:
@@ -163,7 +149,7 @@ class SqliteStore:
         if self._uncommitted >= _WRITES_PER_COMMIT:
             self._commit()
         elif at_once:
-            self._write({table: entries})
+            self._write({table: self._pending.pop(table)})
 
     async def delete(self, table: str, key: str) -> bool:
         found = await self.get(table, key) is not None
@@ -181,16 +167,12 @@ class SqliteStore:
 
     async def clear(self, table: str) -> None:
         self._pending.pop(table, None)
-        self._query(table, f'DROP TABLE "{table}"', ())
+        self._run(f'DROP TABLE IF EXISTS "{table}"')
         self._tables.discard(table)
 
-    async def claim(self, name: str, owner: str) -> bool:
-        # The lock on the file keeps other processes out, so claims need not be written to it.
-        return self._claims.setdefault(name, owner) == owner
-
-    async def release(self, name: str, owner: str) -> None:
-        if self._claims.get(name) == owner:
-            del self._claims[name]
+    def claims(self, run: str, owner: str) -> Claims:
+        """The lock on the file keeps other workers out."""
+        return Claims()
 
     async def spool(self, data: bytes) -> str:
         try:
@@ -205,7 +187,8 @@ class SqliteStore:
         return bool(self._spool.files_without(self.spool_tag))
 
     async def discard_other_bodies(self) -> None:
-        self._spool.discard(self._spool.files_without(self.spool_tag))
+        for name in self._spool.files_without(self.spool_tag):
+            self._spool.discard(name)
 
     async def flush(self) -> None:
         self._commit()

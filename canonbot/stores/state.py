@@ -1,6 +1,7 @@
 """The typed tables that make up the state."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from msgspec import DecodeError, msgpack
@@ -41,7 +42,12 @@ class Table(Generic[T]):
     def __init__(self, store: Store, name: str, kind: type[T]) -> None:
         self._store = store
         self._name = name
-        self._decoder = msgpack.Decoder(kind)
+        self._kind = kind
+
+    @cached_property
+    def _decoder(self) -> "msgpack.Decoder[T]":
+        """A crawl reads few of the tables."""
+        return msgpack.Decoder(self._kind)
 
     def _decode(self, data: bytes) -> T:
         try:
@@ -72,13 +78,16 @@ class Table(Generic[T]):
         async for batch in self._store.scan(self._name):
             yield [(key, self._decode(data)) for key, data in batch]
 
+    async def items(self) -> AsyncIterator[tuple[str, T]]:
+        async for batch in self._store.scan(self._name):
+            for key, data in batch:
+                yield key, self._decode(data)
+
     async def has_entries(self) -> bool:
-        async for _ in self._store.scan(self._name):
-            return True
-        return False
+        return await anext(self._store.scan(self._name), None) is not None
 
     async def everything(self) -> dict[str, T]:
-        return {key: value async for batch in self.batches() for key, value in batch}
+        return {key: value async for key, value in self.items()}
 
     async def clear(self) -> None:
         await self._store.clear(self._name)
@@ -95,6 +104,7 @@ class State:
         self.store = store
         self.run = run
         self.id = short_digest(run.name, run.spider, run.signature)
+        self._own_names: list[str] = []
 
         self.runs = runs_in(store)
         self.workers = Table(store, "workers", Worker)
@@ -166,13 +176,21 @@ class State:
         self.skips = self._own("skips", Skip)
 
     def _own(self, name: str, kind: type[T]) -> Table[T]:
+        self._own_names.append(f"{name}_{self.id}")
         return Table(self.store, f"{name}_{self.id}", kind)
 
     async def forget_run(self) -> None:
-        for table in vars(self).values():
-            if isinstance(table, Table) and table._name.endswith(self.id):
-                await table.clear()
+        for name in self._own_names:
+            await self.store.clear(name)
         await self.runs.delete(self.id)
+
+    async def of_each_run(self) -> list["State"]:
+        """Of every spider, the oldest first."""
+        runs = sorted((await self.runs.everything()).values(), key=lambda run: run.started_at)
+        return [State(self.store, run) for run in runs]
+
+    async def latest_of_each_scope(self) -> list["State"]:
+        return list({state.scope: state for state in await self.of_each_run()}.values())
 
 
 def aliases_of(scope: str, page: Page) -> list[str]:

@@ -2,16 +2,15 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from canonbot.config import Config
-from canonbot.stores.base import LEASE
-from canonbot.stores.claims import Claims
+from canonbot.stores.base import LEASE, RUNS_KEPT
 from canonbot.stores.records import Run, Worker
 from canonbot.stores.state import State
 
-RUNS_KEPT = 3
-"""Pages and groups are kept for this many ended runs of a spider. What was learned stays."""
+NOBODY = Worker("", "", 0.0)
+"""Stands for a worker of which the state has no record: neither running nor clean."""
 
 
 def new_name() -> str:
@@ -47,7 +46,7 @@ class WorkerRegistry:
         self.state = state
         self._on_count = on_count
         self.me = Worker(secrets.token_hex(6), state.id, time.time(), is_dry=is_dry)
-        self.claims = Claims(state.store, state.id, self.me.id)
+        self.claims = state.store.claims(state.id, self.me.id)
         self._known: dict[str, Worker] = {}
 
     def count(self, name: str, amount: int = 1) -> None:
@@ -66,13 +65,10 @@ class WorkerRegistry:
     async def join(self) -> list[Worker]:
         """Enter the run, and return the workers that it has had before."""
         state = self.state
-        run = await state.runs.get(state.id)
-        if run is not None:
-            state.run.started_at = run.started_at
-        self._known = await state.workers.everything()
+        state.run.started_at = (await state.runs.get(state.id) or state.run).started_at
         await self.save()
         await self._forget_old_runs()
-        return [worker for worker in self._known.values() if worker.run == state.id]
+        return await self._others_of_this_run()
 
     async def save(self) -> None:
         self.me.seen_at = time.time()
@@ -88,52 +84,47 @@ class WorkerRegistry:
         """Whether those of a worker of this run count. A crash may undo a buffered feed."""
         if worker_id == self.me.id:
             return True
-        worker = self._known.get(worker_id)
-        if worker is None or not (worker.ended or self.is_running(worker)):
-            worker = await self.state.workers.get(worker_id)
-            if worker is None:
-                return False
-            self._known[worker_id] = worker
+        worker = self._known.get(worker_id, NOBODY)
+        if not (worker.ended or self.is_running(worker)):
+            worker = self._known[worker_id] = await self.state.workers.get(worker_id) or NOBODY
         return worker.clean or self.is_running(worker)
 
     async def follows_a_clean_run(self) -> bool:
         """Whether a worker of another run of this spider has stopped cleanly."""
-        state = self.state
-        runs = await state.runs.everything()
-        others = {key for key, run in runs.items() if run.spider == state.run.spider} - {state.id}
-        workers = (await state.workers.everything()).values()
-        return any(w.clean and not w.is_dry and w.run in others for w in workers)
+        runs = await self._other_runs_of_the_spider()
+        return any(w.clean and not w.is_dry and w.run in runs for w in await self._others())
 
     async def is_last_of_a_whole_run(self) -> bool:
         """Whether this worker has no request left, nor has any other, and none has failed."""
-        workers = (await self.state.workers.everything()).values()
-        others = (w for w in workers if w.run == self.me.run and w.id != self.me.id)
+        others = await self._others_of_this_run()
         return self.me.drained and all(
             w.clean or (w.drained and self.is_running(w)) for w in others
         )
 
-    async def other_runs_are_open(self) -> bool:
-        """Whether another worker is running, or another run is paused."""
-        workers = await self.state.workers.everything()
-        workers.pop(self.me.id, None)
-        if any(map(self.is_running, workers.values())):
-            return True
-        return any(run.is_paused(last) for run, last in await self._other_runs(workers.values()))
+    async def open_runs(self) -> set[str]:
+        """Those in which another worker is running, and the other runs that are paused."""
+        workers = sorted(await self._others(), key=lambda worker: worker.seen_at)
+        running = {worker.run for worker in workers if self.is_running(worker)}
+        last = {worker.run: worker for worker in workers}
+        runs = await self.state.runs.everything()
+        paused = {key for key in runs.keys() & last.keys() if runs[key].is_paused(last[key])}
+        return running | (paused - {self.state.id})
 
     async def _forget_old_runs(self) -> None:
-        running = {worker.run for worker in self._known.values() if self.is_running(worker)}
-        ended = [
-            run
-            for run, last in await self._other_runs(self._known.values())
-            if run.spider == self.state.run.spider
-            if last.run not in running and not run.is_paused(last)
-        ]
-        for run in sorted(ended, key=lambda run: run.started_at, reverse=True)[RUNS_KEPT:]:
-            await State(self.state.store, run).forget_run()
+        runs = await self._other_runs_of_the_spider()
+        ended = sorted(runs.keys() - await self.open_runs(), key=lambda key: runs[key].started_at)
+        for key in ended[:-RUNS_KEPT]:
+            await State(self.state.store, runs[key]).forget_run()
 
-    async def _other_runs(self, workers: Iterable[Worker]) -> list[tuple[Run, Worker]]:
-        """Each with the latest of its workers."""
-        last = {worker.run: worker for worker in sorted(workers, key=lambda w: w.seen_at)}
-        last.pop(self.state.id, None)
+    async def _others(self) -> list[Worker]:
+        workers = await self.state.workers.everything()
+        workers.pop(self.me.id, None)
+        return list(workers.values())
+
+    async def _others_of_this_run(self) -> list[Worker]:
+        return [worker for worker in await self._others() if worker.run == self.me.run]
+
+    async def _other_runs_of_the_spider(self) -> dict[str, Run]:
         runs = await self.state.runs.everything()
-        return [(runs[key], last[key]) for key in runs.keys() & last.keys()]
+        runs.pop(self.state.id, None)
+        return {key: run for key, run in runs.items() if run.spider == self.state.run.spider}

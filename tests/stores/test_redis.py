@@ -3,6 +3,8 @@
 import asyncio
 import random
 import signal
+import time
+import zlib
 from contextlib import closing, contextmanager
 
 import pytest
@@ -10,8 +12,8 @@ from redis import Redis
 
 from canonbot.errors import StoreError
 from canonbot.stores import open_store
-from tests.harness import IN_ORDER, free_port, wait_until
-from tests.stores.using import with_store
+from tests.harness import IN_ORDER, free_port
+from tests.stores.using import take_turns, with_store
 from testsite.site import Site
 from testsite.sites.template import article, page
 
@@ -20,7 +22,137 @@ SPOOL_KEYS = ["canonbot:spool", "canonbot:spool:order", "canonbot:spool:size"]
 
 
 async def spool_bodies(store, count=30):
-    return [await store.spool(random.Random(n).randbytes(100_000)) for n in range(count)]
+    tickets = [await store.spool(random.Random(n).randbytes(100_000)) for n in range(count)]
+    await store.flush()
+    return tickets
+
+
+def test_workers_take_turns(start_redis):
+    url = start_redis().url
+
+    async def test(store):
+        with closing(open_store(url)) as other:
+            await take_turns([store.claims("run", "a"), other.claims("run", "b")] * 10)
+
+    with_store(url, test)
+
+
+def test_a_claim_has_one_owner_who_alone_can_renew_or_release_it(start_redis, monkeypatch):
+    monkeypatch.setattr("canonbot.stores.redis.PATIENCE", 0.01)
+    url = start_redis().url
+    client, key = Redis.from_url(url), "canonbot:claim:run:x"
+
+    async def test(store):
+        owner, stranger = store.claims("run", "owner"), store.claims("run", "stranger")
+        await owner.take("x")
+        client.pexpire(key, 5000)
+        async with stranger.holding("x"):  # it goes on once its patience has run out
+            await stranger.renew()
+        assert client.get(key) == b"owner" and client.pttl(key) <= 5000
+        await owner.renew()
+        await store.flush()
+        assert client.pttl(key) > 5000
+        await owner.release("x")
+        assert client.get(key) is None
+
+    with_store(url, test)
+
+
+def test_a_busy_worker_leaves_turns_for_another(start_redis):
+    url, turns = start_redis().url, []
+
+    async def keep_busy(claims):
+        while "b" not in turns and len(turns) < 3000:
+            async with claims.holding("x"):
+                turns.append("a")
+
+    async def test(store):
+        claims = store.claims("run", "a")
+        busy = asyncio.gather(*(keep_busy(claims) for _ in range(8)))
+        with closing(open_store(url)) as other:
+            async with other.claims("run", "b").holding("x"):
+                turns.append("b")
+        await busy
+
+    with_store(url, test)
+    assert len(turns) < 3000
+
+
+def test_what_was_written_under_a_claim_is_there_for_its_next_holder(start_redis):
+    url = start_redis().url
+
+    async def count(store, claims):
+        async with claims.holding("x"):
+            await store.put("t", {"n": (await store.get("t", "n") or b"") + b"+"})
+
+    async def test(store):
+        with closing(open_store(url)) as other:
+            workers = [(store, store.claims("run", "a")), (other, other.claims("run", "b"))]
+            await asyncio.gather(*(count(*worker) for worker in workers * 30))
+        assert await store.get("t", "n") == b"+" * 60
+
+    with_store(url, test)
+
+
+def test_the_calls_of_many_tasks_share_a_round_trip(start_redis):
+    url = start_redis().url
+    client = Redis.from_url(url)
+
+    async def write_and_read(store, key):
+        await store.put("t", {key: key.encode()})
+        assert await store.get("t", key) == key.encode()
+
+    async def test(store):
+        before = client.info()["total_reads_processed"]
+        await asyncio.gather(*(write_and_read(store, str(n)) for n in range(100)))
+        assert client.info()["total_reads_processed"] - before < 10
+
+    with_store(url, test)
+
+
+def test_a_write_that_a_full_server_refused_fails_every_later_call(start_redis):
+    url = start_redis().url
+    client = Redis.from_url(url)
+
+    async def test(store):
+        client.config_set("maxmemory", 1)
+        await store.put("t", {"key": b"value"})
+        with pytest.raises(StoreError, match="maxmemory"):
+            await store.get("t", "other")
+        client.config_set("maxmemory", 0)
+        for call in (store.get("t", "key"), store.put("t", {"key": b"value"}), store.flush()):
+            with pytest.raises(StoreError, match="maxmemory"):
+                await call
+        store.try_again()
+        await store.put("t", {"other": b"later"})
+        assert await store.get_many("t", ["key", "other"]) == [None, b"later"]
+
+    with_store(url, test)
+
+
+def test_a_server_that_restarts_between_two_calls_is_used_again(start_redis):
+    server = start_redis()
+
+    async def test(store):
+        await store.put("t", {"key": b"value"})
+        server.stop()
+        server.start()
+        await store.flush()
+        assert await store.get("t", "key") == b"value"
+
+    with_store(server.url, test)
+    assert Redis.from_url(server.url).exists("canonbot:format")
+
+
+def test_a_body_that_an_earlier_version_spooled_is_read(start_redis):
+    url = start_redis().url
+    bodies = {"old": zlib.compress(b"body", 1), "damaged": b"??"}
+    Redis.from_url(url).hset("canonbot:spool", mapping=bodies)
+
+    async def test(store):
+        return [await store.unspool(ticket) for ticket in (*bodies, "absent")]
+
+    assert with_store(url, test) == [b"body", None, None]
 
 
 def test_a_crawl_leaves_room_for_scrapy_redis(web, start_redis):
@@ -59,7 +191,7 @@ def test_the_spool_shrinks_as_others_fill_the_server(start_redis):
 def test_only_the_spool_expires(start_redis):
     url = start_redis().url
     with_store(url, spool_bodies)
-    with_store(url, lambda store: store.put("table", {"key": b"value"}))
+    with_store(url, lambda store: store.put("table", {"key": b"value"}, at_once=True))
     client = Redis.from_url(url)
     assert sorted(key.decode() for key in client.scan_iter() if client.ttl(key) > 0) == SPOOL_KEYS
 
@@ -117,26 +249,36 @@ def hung(server):
         server._process.send_signal(signal.SIGCONT)
 
 
-def test_a_hung_server_is_left_to_one_probe_until_it_answers(start_redis, monkeypatch):
-    monkeypatch.setattr("canonbot.stores.redis._TIMEOUT", 0.3)
-    server, asked = start_redis(), []
+def test_a_hung_server_holds_up_one_batch_and_never_the_reactor(start_redis, monkeypatch):
+    monkeypatch.setattr("canonbot.stores.redis._TIMEOUT", 0.5)
+    server = start_redis()
 
-    def answers():
-        try:
-            return asyncio.run(store.get("table", "key")) is None
-        except StoreError:
-            return False
-
-    with closing(open_store(server.url)) as store:
+    async def test(store):
         with hung(server):
-            assert not answers()
-            hget = store._redis.hget
-            monkeypatch.setattr(store._redis, "hget", lambda *a: asked.append(a) or hget(*a))
-            for _ in range(6):
-                asyncio.run(asyncio.sleep(0.2))
-                assert not answers()
-            assert not asked
-        wait_until(answers)
+            first = asyncio.create_task(store.get("table", "key"))
+            await asyncio.sleep(0.01)
+            assert not first.done()
+            errors = await asyncio.gather(first, store.flush(), return_exceptions=True)
+            assert [type(error) for error in errors] == [StoreError, StoreError]
+            with pytest.raises(StoreError):
+                store.get("table", "key").send(None)  # without a wait
+        store.try_again()
+        assert await store.get("table", "key") is None
+
+    with_store(server.url, test)
+
+
+def test_a_busy_reactor_is_not_taken_for_a_hung_server(start_redis, monkeypatch):
+    monkeypatch.setattr("canonbot.stores.redis._TIMEOUT", 0.5)
+
+    async def test(store):
+        asked = asyncio.create_task(store.get("table", "key"))
+        for _ in range(2):
+            await asyncio.sleep(0)
+        time.sleep(0.6)
+        assert await asked is None
+
+    with_store(start_redis().url, test)
 
 
 def test_a_hang_stops_the_crawl_and_the_rest_comes_with_the_next(web, start_redis, monkeypatch):

@@ -1,6 +1,5 @@
 """One suite for every store, and what each does with a state that is not its to use."""
 
-import asyncio
 import random
 import sqlite3
 from contextlib import closing
@@ -9,9 +8,8 @@ import pytest
 
 from canonbot.errors import SettingError, StoreError
 from canonbot.stores import open_store
-from canonbot.stores.claims import Claims
 from tests.harness import free_port
-from tests.stores.using import used_file, with_store
+from tests.stores.using import take_turns, used_file, with_store
 
 
 def test_entries_last_and_tables_are_apart(state):
@@ -37,32 +35,9 @@ def test_entries_last_and_tables_are_apart(state):
     with_store(state, read)
 
 
-def test_a_claim_has_one_owner(state):
+def test_tasks_take_turns(state):
     async def test(store):
-        won = await asyncio.gather(*(store.claim("x", f"w{number}") for number in range(20)))
-        assert sum(won) == 1
-        owner = f"w{won.index(True)}"
-        await store.release("x", "stranger")
-        assert [await store.claim("x", name) for name in ("stranger", owner)] == [False, True]
-        await store.release("x", owner)
-        assert await store.claim("x", "stranger")
-
-    with_store(state, test)
-
-
-def test_tasks_and_workers_take_turns(state):
-    inside = []
-
-    async def visit(claims):
-        assert await claims.take("x")
-        inside.append(1)
-        await asyncio.sleep(0.002)
-        assert inside.pop() and not inside
-        await claims.release("x")
-
-    async def test(store):
-        workers = [Claims(store, "run", owner) for owner in "ab"]
-        await asyncio.gather(*(visit(claims) for claims in workers * 10))
+        await take_turns([store.claims("run", "a")] * 20)
 
     with_store(state, test)
 

@@ -17,3 +17,16 @@ def used_file(path):
         await store.flush()
 
     with_store(str(path), fill)
+
+
+async def take_turns(claims_of_tasks):
+    inside = []
+
+    async def visit(claims):
+        assert await claims.take("x")
+        inside.append(1)
+        await asyncio.sleep(0.002)
+        assert inside.pop() and not inside
+        await claims.release("x")
+
+    await asyncio.gather(*map(visit, claims_of_tasks))
