@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from benchmarks.processes import peak_mb
 from canonbot.config import Config
-from canonbot.core.items.likeness import likeness_of
 from canonbot.core.items.origin import Origin
+from canonbot.core.items.reading import likeness_of
 from canonbot.core.pages import Reply
 from canonbot.crawling.startup import open_run
 from canonbot.dedupe.copies import PageDedupe
@@ -80,7 +80,7 @@ async def _judge_all(
         source = Source(read, judgement, key, key)
         dedupe, notes = (
             PageDedupe(parts.dedupe, source),
-            PageNotes(parts.dedupe, parts.samples, source),
+            PageNotes(parts.dedupe, source),
         )
         fields = parts.reader.read({"url": read.url, "title": read.title}, origin)
         entry = Entry(source, fields, 0, likeness=likeness_of(fields, read.url))

@@ -14,11 +14,10 @@ from scrapy.utils.asyncio import is_asyncio_available
 from canonbot.components import check_components
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldChoice
-from canonbot.crawling.actions import ItemActions
+from canonbot.crawling.actions import DroppedFiles, ItemActions
 from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import SharedDownloads
-from canonbot.crawling.dropped import DroppedFiles
 from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.extra import Extra
 from canonbot.crawling.faults import Faults
@@ -32,8 +31,8 @@ from canonbot.crawling.urlfield import UrlField
 from canonbot.crawling.visits import Visits
 from canonbot.dedupe.comparing import Comparer
 from canonbot.dedupe.copies import Dedupe
-from canonbot.dedupe.reader import ItemReader
 from canonbot.dedupe.samples import FieldSamples
+from canonbot.dedupe.sources import ItemReader
 from canonbot.errors import SettingError
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
@@ -89,7 +88,7 @@ class RunParts:
         self.samples = FieldSamples(count)
         self.investigator = Investigator(state, config, self.pages, self.measurer, self.cases)
         comparer = Comparer(choice, self.investigator, config.only_new)
-        self.dedupe = Dedupe(state, self.workers, self.claims, comparer, config)
+        self.dedupe = Dedupe(state, self.workers, comparer, self.samples, config)
 
 
 class CrawlParts(RunParts):
@@ -125,9 +124,7 @@ class CrawlParts(RunParts):
             dropped = DroppedFiles(self.folder / "dropped", *names, config.dropped_runs)
         self.actions = ItemActions(config, dropped, count, faults)
         self.url_field = UrlField(config.url_field, state.canonicals, self.actions, count)
-        self.flow = ItemFlow(
-            self.dedupe, self.reader, self.samples, self.url_field, self.actions, faults
-        )
+        self.flow = ItemFlow(self.dedupe, self.reader, self.url_field, self.actions, faults)
         self.visits = Visits(crawler.signals, self.flow, self.extras, faults)
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(

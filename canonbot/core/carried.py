@@ -3,37 +3,14 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, time, timedelta
-from decimal import Decimal
-from enum import Enum
 from fnmatch import fnmatchcase
 from functools import partial
-from pathlib import PurePath
-from types import FunctionType, MethodType, NoneType
-from uuid import UUID
-
-from itemadapter import ItemAdapter
+from types import FunctionType, MethodType
 
 from canonbot.core.digests import digest
+from canonbot.core.items.fields import members_of, scalar_kind
 
 UNREADABLE = "\0"
-
-_PLAIN = (
-    str,
-    bytes,
-    int,
-    float,
-    Decimal,
-    date,
-    time,
-    timedelta,
-    UUID,
-    PurePath,
-    Enum,
-    type,
-    NoneType,
-)
-_MAX_DEPTH = 20
 
 
 def key_id(callback: str, carried: Mapping[str, str]) -> str:
@@ -58,33 +35,29 @@ class Speller:
             if not any(fnmatchcase(str(key), pattern) for pattern in self.ignored_keys)
         }
 
-    def spell(self, value: object, path: tuple[int, ...] = ()) -> str:
-        if isinstance(value, _PLAIN):
+    def spell(self, value: object, around: tuple[int, ...] = ()) -> str:
+        """A value is taken apart as an item is. A callback is known by what it holds."""
+        if scalar_kind(value) or isinstance(value, type):
             return repr(value)
         if value is self.spider:
             return "spider"
-        if len(path) > _MAX_DEPTH or id(value) in path:
-            return UNREADABLE + secrets.token_hex()
-        spell = partial(self.spell, path=(*path, id(value)))
+        spell = partial(self.spell, around=(*around, id(value)))
         if isinstance(value, MethodType):
             if is_method_of(self.spider, value):
                 return value.__name__
             return f"{spell(value.__self__)}.{spell(value.__func__)}"
-        if isinstance(value, FunctionType):
+        if isinstance(value, FunctionType) and id(value) not in around:  # it may call itself
             return _name_of(value) + spell((_captured_by(value), value.__defaults__))
         if isinstance(value, partial):
             return spell((value.func, value.args, value.keywords))
+        members = members_of(value, around)
+        if members is None:
+            return UNREADABLE + secrets.token_hex()
         if isinstance(value, list | tuple):
             return f"[{','.join(map(spell, value))}]"
         if isinstance(value, set | frozenset):
             return f"{{{','.join(sorted(map(spell, value)))}}}"
-        if isinstance(value, Mapping):
-            entries = value.items()
-        elif ItemAdapter.is_item(value):
-            entries = ItemAdapter(value).items()
-        else:
-            return UNREADABLE + secrets.token_hex()
-        return f"{type(value).__name__}({','.join(sorted(map(spell, entries)))})"
+        return f"{type(value).__name__}({','.join(sorted(map(spell, members.items())))})"
 
 
 def _name_of(function: FunctionType) -> str:
@@ -99,6 +72,6 @@ def _captured_by(function: FunctionType) -> list[object]:
 
 
 def is_method_of(spider: object, value: object) -> bool:
-    if not isinstance(value, MethodType) or value.__self__ is not spider:
+    if getattr(value, "__self__", None) is not spider:
         return False
-    return bool(getattr(spider, value.__name__, None) == value)
+    return bool(getattr(spider, getattr(value, "__name__", ""), None) == value)

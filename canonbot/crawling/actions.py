@@ -1,16 +1,18 @@
 """Carrying out a decision on an item: counting it, saving a dropped one, and noting the verdict."""
 
 import logging
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
 
 from itemadapter import ItemAdapter
 
 from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
-from canonbot.core.items.fields import flatten
 from canonbot.core.words import is_named
-from canonbot.crawling.dropped import DroppedFiles
 from canonbot.crawling.faults import Faults
+from canonbot.crawling.undocumented import FeedEncoder
 from canonbot.dedupe.sources import (
     DUPLICATE,
     EARLIER_RUN,
@@ -23,17 +25,75 @@ from canonbot.dedupe.sources import (
 )
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
+from canonbot.stores.housekeeping import newest_first
+from canonbot.stores.private import for_owner
 from canonbot.stores.records import UNCHANGED
 
 logger = logging.getLogger("canonbot.pipelines")
 
 _MESSAGES = {
-    DUPLICATE: "What {url} gave was delivered from {other}",
-    EARLIER_RUN: "What {url} gave was delivered from {other} in an earlier run",
-    EQUAL_ITEM: "An item equal to that of {url} was delivered from {other}",
+    DUPLICATE: "What {url} gave was delivered from {delivered_by}",
+    EARLIER_RUN: "What {url} gave was delivered from {delivered_by} in an earlier run",
+    EQUAL_ITEM: "An item equal to that of {url} was delivered from {delivered_by}",
     NOTICE: "{url} shows a notice in place of its content",
     UNRECORDED: "The state cannot be written, so the item is left for the next run",
 }
+_ANY_WORKER = "[0-9a-f]" * 12
+_UNCHANGED = ".unchanged.jsonl"
+
+
+class DroppedFiles:
+    """The folder ``dropped/``. Its items are as the spider made them, so it is its owner's alone.
+
+    Each worker has a file, and another for the items that an earlier run delivered.
+    """
+
+    def __init__(self, folder: Path, run: str, worker: str, runs_kept: int | None) -> None:
+        self._folder = folder
+        self._run = run
+        self._worker = worker
+        self._runs_kept = runs_kept
+        self._files: dict[str, TextIO] = {}
+        self._encoder = FeedEncoder(ensure_ascii=False)
+
+    def save(self, item: Any, row: dict[str, Any]) -> None:
+        line = self._encoder.encode(row | {"item": _with_text_keys(item)})
+        ending = _UNCHANGED if row["earlier_run"] else ".jsonl"
+        if ending not in self._files:
+            self._folder.mkdir(0o700, exist_ok=True)
+            path = self._folder / f"{self._run}-{self._worker}{ending}"
+            self._files[ending] = open(  # noqa: SIM115
+                path, "a", encoding="utf-8", errors="backslashreplace", opener=for_owner
+            )
+        self._files[ending].write(f"{line}\n")
+        self._files[ending].flush()
+
+    def close(self) -> None:
+        for file in self._files.values():
+            with suppress(OSError):  # what could not be written was not dropped
+                file.close()
+        with suppress(OSError):  # a file that stays costs only space
+            _keep_only([self._run], self._folder.glob(f"*-{_ANY_WORKER}{_UNCHANGED}"))
+            paths = newest_first(self._folder.glob(f"*-{_ANY_WORKER}.jsonl"))
+            runs = list(dict.fromkeys(map(_run_of, paths)))
+            _keep_only(runs[: self._runs_kept], paths)
+
+
+def _run_of(path: Path) -> str:
+    return path.name.rpartition("-")[0]
+
+
+def _keep_only(runs: list[str], paths: Iterable[Path]) -> None:
+    for path in paths:
+        if _run_of(path) not in runs:
+            path.unlink()
+
+
+def _with_text_keys(value: Any) -> Any:
+    """JSON takes no date or tuple for a key."""
+    if ItemAdapter.is_item(value):
+        return {str(key): _with_text_keys(inner) for key, inner in ItemAdapter(value).items()}
+    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
 
 
 def _verdict_on(source: Source) -> dict[str, Any]:
@@ -48,88 +108,92 @@ class ItemActions:
     def __init__(
         self, config: Config, files: DroppedFiles | None, count: Count, faults: Faults
     ) -> None:
-        self._is_dry_run = not config.drop
-        self._verdict_field = config.item_field
-        self._has_state = bool(config.state)
-        self._absent_fields = [name for name in config.compare_fields if name != ALL_FIELDS]
+        self._config = config
         self._files = files
         self._count = count
         self._faults = faults
-        self._has_kept = self._has_dropped = False
-        self._warned: set[str] = set()
+        self._absent_fields = set(config.compare_fields) - {ALL_FIELDS}
+        self._has_items = False
+        self._said: set[str] = set()
         self._first_carried: dict[str, str] | None = None
 
-    def drop(self, item: Any, entry: Entry | None, dropped: Dropped) -> str:
-        """Save the item, and say why it goes. Empty if it must be kept all the same."""
-        if self._is_dry_run:
+    def carry_out(self, item: Any, entry: Entry) -> str:
+        """Say why the item is dropped. Empty if it is kept, as in a dry run."""
+        self._has_items = True
+        for wanted in list(self._absent_fields):
+            if any(is_named(name, (wanted,)) for name in entry.fields.values):
+                self._absent_fields.remove(wanted)
+        if entry.dropped is not None and (message := self._drop(item, entry, entry.dropped)):
+            return message
+        more: dict[str, object] = {"duplicate": entry.dropped is not None}
+        if self._config.state:
+            more["change"] = entry.change or UNCHANGED
+        self.keep(item, entry.source, more)
+        return ""
+
+    def _drop(self, item: Any, entry: Entry, dropped: Dropped) -> str:
+        verdict, why = _verdict_on(entry.source), dropped.reason
+        row = {"url": entry.source.page.url, "group": verdict["group"], "reason": why}
+        if why == DUPLICATE and dropped.is_earlier:
+            why = row["reason"] = EARLIER_RUN
+        elif why == DUPLICATE:
+            row["reason"] = "record" if entry.key else verdict["verdict"]
+        row |= {"delivered_by": dropped.delivered_by or None, "earlier_run": dropped.is_earlier}
+        return self._save(item, why, row)
+
+    def hold_back(self, item: Any) -> str:
+        """For an item that is on no page of ours, once the state has failed."""
+        row = {"url": "", "group": None, "reason": UNRECORDED}
+        return self._save(item, UNRECORDED, row | {"delivered_by": None, "earlier_run": False})
+
+    def _save(self, item: Any, why: str, row: dict[str, Any]) -> str:
+        if not self._config.drop:
             self._count("items/would_drop")
             return ""
-        url, verdict = (entry.source.page.url, _verdict_on(entry.source)) if entry else ("", {})
-        why = EARLIER_RUN if dropped.is_earlier and dropped.reason == DUPLICATE else dropped.reason
-        row = {"url": url, "group": verdict.get("group"), "reason": why}
-        if why == DUPLICATE:
-            row["reason"] = "record" if entry and entry.key else verdict["verdict"]
-        row |= {"delivered_by": dropped.delivered_by or None, "earlier_run": dropped.is_earlier}
-        with self._faults.guard(url):
+        with self._faults.guard(row["url"]):
             if self._files is not None:
                 self._files.save(item, row)
-            self._note_fields(item)
             self._count("items/dropped")
             self._count(f"items/dropped/{why}")
-            message = printable(_MESSAGES[why].format(url=url, other=dropped.delivered_by))
-            if not self._has_dropped:
-                logger.info("Dropped an item: %s. LOG_LEVEL=DEBUG logs every drop.", message)
-            self._has_dropped = True
+            message = printable(_MESSAGES[why].format_map(row))
+            self._say_once(
+                logging.INFO, "Dropped an item: %s. LOG_LEVEL=DEBUG logs every drop.", message
+            )
             return message
         # It could not be saved. With a state, letting it pass would make a row that none recorded.
-        return "It could not be saved under dropped/" if self._has_state else ""
+        return "It could not be saved under dropped/" if self._config.state else ""
 
-    def keep(self, item: Any, source: Source, entry: Entry | None) -> str:
-        """Returns no reason to drop it."""
-        self._has_kept = True
+    def keep(self, item: Any, source: Source, more: dict[str, object]) -> None:
+        """``more`` is added to the verdict on its page."""
         self._count("items/kept")
         if self._first_carried is None:
             self._first_carried = source.key.carried
         elif self._first_carried != source.key.carried:
             self._count("items/other_carried_data")
-        self._note_fields(item)
-        if self._verdict_field:
-            is_duplicate = entry is not None and entry.dropped is not None
-            verdict = _verdict_on(source) | {"duplicate": is_duplicate}
-            if entry is not None and self._has_state:
-                verdict["change"] = entry.change or UNCHANGED
-            self.set(item, "CANONBOT_ITEM_FIELD", self._verdict_field, verdict)
-        return ""
+        if name := self._config.item_field:
+            self.set(item, "CANONBOT_ITEM_FIELD", name, _verdict_on(source) | more)
 
     def set(self, item: Any, setting: str, name: str, value: object) -> None:
         try:
             ItemAdapter(item)[name] = value
         except (KeyError, AttributeError, TypeError, ValueError):
-            if setting not in self._warned:
-                logger.warning(
-                    "%s: %s has no writable field %r, so its items stay as they are. "
-                    "Add the field to the class.",
-                    setting,
-                    type(item).__name__,
-                    name,
-                )
-            self._warned.add(setting)
+            text = (
+                f"{setting}: %s has no writable field %r, so its items stay as they are. "
+                "Add the field to the class."
+            )
+            self._say_once(logging.WARNING, text, type(item).__name__, name)
 
-    def _note_fields(self, item: Any) -> None:
-        if self._absent_fields:
-            names = flatten(item)
-            self._absent_fields = [
-                wanted
-                for wanted in self._absent_fields
-                if not any(is_named(name, (wanted,)) for name in names)
-            ]
+    def _say_once(self, level: int, text: str, *values: object) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            logger.log(level, text, *values)
 
     def close(self) -> None:
         if self._files is not None:
             self._files.close()
-        if self._absent_fields and (self._has_kept or self._has_dropped):
+        if self._absent_fields and self._has_items:
             logger.warning(
                 "CANONBOT_COMPARE_FIELDS: no item had %s as it left the spider, so that kept "
                 "nothing apart. Check the spelling.",
-                " or ".join(map(repr, self._absent_fields)),
+                " or ".join(map(repr, sorted(self._absent_fields))),
             )

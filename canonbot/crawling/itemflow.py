@@ -3,26 +3,65 @@
 item -> Dedupe: has a copy delivered it? -> History: has it changed? -> the user's pipelines
 """
 
-from asyncio import Event
+from asyncio import Lock
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from scrapy.http import Response
 
-from canonbot.core.items.likeness import likeness_of
+from canonbot.core.items.fields import key_of
 from canonbot.core.items.origin import Origin
-from canonbot.core.items.values import key_of
+from canonbot.core.items.reading import likeness_of
 from canonbot.core.urls import without_anchor
 from canonbot.crawling.actions import ItemActions
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.ports import History, PageHistory
-from canonbot.crawling.urlfield import UrlField
+from canonbot.crawling.urlfield import ItemUrl, UrlField
 from canonbot.dedupe.copies import Dedupe, PageDedupe
 from canonbot.dedupe.notes import PageNotes
-from canonbot.dedupe.reader import ItemReader
-from canonbot.dedupe.samples import FieldSamples
-from canonbot.dedupe.sources import NOTICE, UNRECORDED, Dropped, Entry, Outcome, Source
+from canonbot.dedupe.sources import (
+    NOTICE,
+    UNRECORDED,
+    Dropped,
+    Entry,
+    ItemReader,
+    Outcome,
+    Source,
+)
 from canonbot.stores.records import CHANGED
+
+
+class PageHistory:
+    """What ``History`` does for one page, in this order. With no state, nothing."""
+
+    async def place(self, entry: Entry, item: object, url: ItemUrl) -> None:
+        """Set the entry's ``url``."""
+
+    def waits_for_its_record(self, entry: Entry) -> bool:
+        """True if the item is decided only when the callback has ended, with its record."""
+        return False
+
+    async def look_for_notice(self, waiting: int, has_failed: bool) -> None:
+        """The callback has ended, and so many items are yet to be decided."""
+
+    async def decide(self, entries: Sequence[Entry]) -> None:
+        """On the items of one record, after ``Dedupe``."""
+
+    async def settle(self, entries: Sequence[Entry]) -> None:
+        """They have left the pipelines."""
+
+    async def finish(self) -> None:
+        """All the page's items have."""
+
+
+class History:
+    def for_page(self, response: Response, source: Source) -> PageHistory:
+        return PageHistory()
+
+    def note_unjudged(self, item: object) -> None:
+        """An item passes unseen, and may overwrite a record."""
+
+    def note_failure(self, url: str, how: str) -> None:
+        """A page's callback has raised."""
 
 
 @dataclass(eq=False)
@@ -30,9 +69,21 @@ class Batch:
     """Items that are decided together: one alone, or under ``History`` all those of one record."""
 
     entries: list[Entry]
-    decided: Event | None = None
+    turn: Lock
+    """The batches of a page that have no key share it, and so are decided in order."""
+    is_decided: bool = False
     left: int = 0
     """How many have left the pipelines."""
+
+
+@dataclass(eq=False)
+class ReadItem:
+    item: object
+    """Held so that its id cannot be reused."""
+    batch: Batch
+    entry: Entry | None = None
+    """None if the item could not be read, or comes from a POST and has no key."""
+    has_own_url: bool = False
 
 
 @dataclass(eq=False)
@@ -46,13 +97,13 @@ class Visit:
     history: PageHistory
     notes: PageNotes
     items_read: int = 0
-    last_keyless: Event | None = None
-    """The decision on the latest batch that has no key. These are made in order."""
+    keyless_turn: Lock = field(default_factory=Lock)
+    unreceived: set[ReadItem] = field(default_factory=set)
+    """On their way to canonbot's pipeline."""
     unsettled: list[tuple[Entry, Batch]] = field(default_factory=list)
     """Decided, and not yet known to have left the pipelines."""
     passed: dict[int, list[Entry]] = field(default_factory=dict)
     """The items that canonbot let through and that no pipeline has dropped, by ``id``."""
-    item_ids: list[int] = field(default_factory=list)
     in_pipelines: int = 0
     undecided: int = 0
     """Of those, the ones that canonbot's own pipeline has yet to let through or drop."""
@@ -64,92 +115,83 @@ class Visit:
     callback_ended: bool = False
 
 
-class ReadItem(NamedTuple):
-    item: object
-    """Held so that its id cannot be reused."""
-    entry: Entry | None = None
-    """None if the item could not be read, or comes from a POST and has no key."""
-    batch: Batch | None = None
-    has_own_url: bool = False
-
-
 @dataclass(eq=False)
 class ItemFlow:
     _dedupe: Dedupe
     _reader: ItemReader
-    _samples: FieldSamples
     _url_field: UrlField
     _actions: ItemActions
     _faults: Faults
     history: History = field(default_factory=History)
 
     def begin(self, response: Response, origin: Origin, source: Source) -> Visit:
-        dedupe = self._dedupe
+        dedupe, notes = PageDedupe(self._dedupe, source), PageNotes(self._dedupe, source)
         history = self.history.for_page(response, source)
-        notes = PageNotes(dedupe, self._samples, source)
-        return Visit(response, origin, source, PageDedupe(dedupe, source), history, notes)
+        return Visit(response, origin, source, dedupe, history, notes)
 
     async def read(self, item: object, visit: Visit) -> ReadItem:
         """Call this as the item is yielded, since the spider or a pipeline may change it later."""
+        read = ReadItem(item, Batch([], visit.keyless_turn))
         with self._faults.guard(visit.response.url):
-            return await self._read(item, visit)
+            await self._read(read, visit)
+            return read
         visit.has_failed = True
-        return ReadItem(item)
+        return read
 
-    async def _read(self, item: object, visit: Visit) -> ReadItem:
-        source, names = visit.source, self._dedupe.config.item_key
-        fields = self._reader.read(item, visit.origin)
-        has_own_url, is_rewritten = await self._url_field.set(item, visit.response, source)
-        if is_rewritten:  # only the address of an item's own page is excused
-            fields = self._reader.read(item, visit.origin, is_reread=True)
-        entry = Entry(source, fields, visit.items_read)
+    async def _read(self, read: ReadItem, visit: Visit) -> None:
+        item, source, names = read.item, visit.source, self._dedupe.config.item_key
+        entry = Entry(source, self._reader.read(item, visit.origin), visit.items_read)
         visit.items_read += 1
+        url = await self._url_field.set(item, visit.response, source)
+        if url.is_earlier:  # only the address of an item's own page is excused
+            entry.fields = self._reader.reread(item, visit.origin)
         if names:
             entry.key = key_of(item, names)
             self._dedupe.workers.count("records/keyed" if entry.key else "records/without_key")
-        if entry.key is None and source.judgement is None:
-            return ReadItem(item)
+        if entry.key is not None:
+            read.batch.turn = Lock()
+        elif source.judgement is None:
+            return
         addresses = (*visit.origin.urls, source.canonical_url)
         if all(without_anchor(str(part)) in addresses for part in (entry.key or {}).values()):
-            entry.likeness = likeness_of(fields, source.page.url)
-        visit.history.place(entry, item, has_own_url)
-        return ReadItem(item, entry, Batch([entry]), has_own_url)
+            entry.likeness = likeness_of(entry.fields, source.page.url)
+        await visit.history.place(entry, item, url)
+        read.entry, read.batch.entries, read.has_own_url = entry, [entry], url.is_own
 
     async def regroup(self, held: list[ReadItem], visit: Visit) -> list[ReadItem]:
         """Under ``History``, the items with no key that share a URL are one batch."""
         batches: dict[object, Batch] = {}
-        regrouped = []
         for read in held:
-            assert read.entry is not None
-            batch = batches.setdefault(read.entry if read.entry.key else read.entry.url, Batch([]))
-            read.entry.position = len(batch.entries)
-            batch.entries.append(read.entry)
-            regrouped.append(read._replace(batch=batch))
+            entry = read.batch.entries.pop()
+            read.batch = batches.setdefault(entry if entry.key else entry.url, read.batch)
+            entry.position = len(read.batch.entries)
+            read.batch.entries.append(entry)
         with self._faults.guard(visit.response.url):
-            entries = [entry for batch in batches.values() for entry in batch.entries]
-            await visit.history.look_for_notice(entries, visit.has_failed)
-        return regrouped
+            await visit.history.look_for_notice(len(held), visit.has_failed)
+        return held
 
     def pass_unjudged(self, item: object) -> str:
         """For an item that is on no page of ours. Say why it is dropped; empty if it is kept."""
         if self._faults.has_stopped_the_crawl:
-            return self._actions.drop(item, None, Dropped(UNRECORDED))
+            return self._actions.hold_back(item)
         self.history.note_unjudged(item)
         return ""
 
     async def decide(self, read: ReadItem, visit: Visit) -> str:
         """Say why the item is dropped. Empty if it is kept."""
-        item, entry, batch, has_own_url = read
-        if entry is None or batch is None:
+        item, entry, batch = read.item, read.entry, read.batch
+        if entry is None:
             visit.undecided -= 1
-            return self.pass_unjudged(item) or self._actions.keep(item, visit.source, None)
-        if batch.decided is None:
-            await self._decide_in_turn(batch, visit)
-        else:
-            await batch.decided.wait()
+            if not (message := self.pass_unjudged(item)):
+                self._actions.keep(item, visit.source, {"duplicate": False})
+            return message
+        async with batch.turn:
+            if not batch.is_decided:
+                batch.is_decided = True
+                await self._decide(batch.entries, visit)
         if self._faults.has_stopped_the_crawl:
             entry.dropped = entry.dropped or Dropped(UNRECORDED)
-        if has_own_url and entry.is_readdressed:
+        if read.has_own_url and entry.is_readdressed:
             self._url_field.write(item, entry.url)
         visit.undecided -= 1
         visit.unsettled.append((entry, batch))
@@ -158,44 +200,30 @@ class ItemFlow:
         if entry.dropped is None:
             visit.has_passed = True
             visit.passed.setdefault(id(item), []).append(entry)
-        elif message := self._actions.drop(item, entry, entry.dropped):
-            return message
-        return self._actions.keep(item, visit.source, entry)
-
-    async def _decide_in_turn(self, batch: Batch, visit: Visit) -> None:
-        batch.decided, before = Event(), None
-        if batch.entries[0].key is None:
-            before, visit.last_keyless = visit.last_keyless, batch.decided
-        try:
-            if before is not None:
-                await before.wait()
-            with self._faults.guard(visit.response.url):
-                await self._decide(batch.entries, visit)
-                return
-            visit.has_failed = True
-        finally:
-            batch.decided.set()
+        return self._actions.carry_out(item, entry)
 
     async def _decide(self, entries: list[Entry], visit: Visit) -> None:
         if visit.source.is_notice:
             for entry in entries:
                 entry.dropped = Dropped(NOTICE)
             return
-        await visit.dedupe.decide(entries)
-        await visit.history.decide(entries)
+        with self._faults.guard(visit.response.url):
+            await visit.dedupe.decide(entries)
+            await visit.history.decide(entries)
+            return
+        visit.has_failed = True
 
     async def settle(self, visit: Visit) -> None:
         """All the items that were decided have left the pipelines."""
         left, visit.unsettled = visit.unsettled, []
         visit.passed.clear()
-        for entry, _ in left:  # a pipeline may replace an item, so its arrival is not always seen
-            entry.outcome = entry.outcome or (
-                Outcome.ARRIVED if visit.any_arrived else Outcome.REFUSED
-            )
+        # A pipeline may replace an item, so its arrival is not always seen.
+        likely = Outcome.ARRIVED if visit.any_arrived else Outcome.REFUSED
         for entry, batch in left:
+            entry.outcome = entry.outcome or likely
             batch.left += 1
-            with self._faults.guard(visit.response.url):
-                if batch.left == len(batch.entries):
+            if batch.left == len(batch.entries):
+                with self._faults.guard(visit.response.url):
                     await visit.history.settle(batch.entries)
             with self._faults.guard(visit.response.url):
                 await visit.dedupe.settle(entry)

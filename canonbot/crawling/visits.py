@@ -55,8 +55,8 @@ class Visits:
         if response in self._open:
             self._open[response].callback_ended = True
             await self._close_if_over(self._open[response])
-            return
-        await self._release(response)
+        else:
+            await self._release(response)
 
     def repeats_its_path(self, response: Response) -> bool:
         """Call this from a callback that is a generator: by then its page has been judged."""
@@ -71,16 +71,24 @@ class Visits:
         item = read.item
         visit.in_pipelines += 1
         visit.undecided += 1
-        visit.item_ids.append(id(item))
+        visit.unreceived.add(read)
         visit.passed.pop(id(item), None)  # an item that has left may have had this id
         self._bound.setdefault(id(item), deque()).append((read, visit))
         return item
 
     def receive(self, item: object) -> tuple[ReadItem, Visit] | None:
-        queue = self._bound.get(id(item))
-        if queue is not None and len(queue) == 1:
-            del self._bound[id(item)]
-        return queue.popleft() if queue else None
+        if id(item) not in self._bound:
+            return None
+        read, visit = self._bound[id(item)][0]
+        self._unbind(read, visit)
+        return read, visit
+
+    def _unbind(self, read: ReadItem, visit: Visit) -> None:
+        visit.unreceived.remove(read)
+        queue = self._bound[id(read.item)]
+        queue.remove((read, visit))
+        if not queue:
+            del self._bound[id(read.item)]
 
     async def _item_scraped(self, response: object) -> None:
         if response in self._open:
@@ -116,10 +124,8 @@ class Visits:
         if visit.in_pipelines or not visit.callback_ended or visit.response not in self._open:
             return
         del self._open[visit.response]
-        for item_id in visit.item_ids if self._bound else ():  # any that missed our pipeline
-            left = [bound for bound in self._bound.pop(item_id, ()) if bound[1] is not visit]
-            if left:
-                self._bound[item_id] = deque(left)
+        for read in list(visit.unreceived):  # an earlier pipeline dropped or replaced them
+            self._unbind(read, visit)
         await self._flow.finish(visit)
         for extra in self._extras:
             with self._faults.guard(visit.response.url):

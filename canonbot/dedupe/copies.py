@@ -13,9 +13,9 @@ from typing import Any
 from canonbot.config import Config
 from canonbot.core.digests import digest, short_digest
 from canonbot.dedupe.comparing import Comparer, OtherItems, page_to_store
-from canonbot.dedupe.sources import DUPLICATE, EQUAL_ITEM, Dropped, Entry, Source
+from canonbot.dedupe.samples import FieldSamples
+from canonbot.dedupe.sources import DUPLICATE, EQUAL_ITEM, Closest, Dropped, Entry, Source
 from canonbot.matching.candidates import scope_of
-from canonbot.stores.claims import Claims
 from canonbot.stores.records import Delivered, SentItem
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
@@ -32,8 +32,8 @@ def name_of_key(key: dict[str, Any], site: str, cross_site: bool) -> str:
 class Dedupe:
     state: State
     workers: WorkerRegistry
-    claims: Claims
     comparer: Comparer
+    samples: FieldSamples
     config: Config
 
     def name_of_likeness(self, entry: Entry) -> str:
@@ -58,6 +58,7 @@ class _Turn:
     def __init__(self, dedupe: Dedupe, name: str, first: Entry) -> None:
         self._dedupe = dedupe
         self._name = name
+        self._source = first.source
         # Once a name's row is full, each further page has a row that only its copies look for.
         marks = (str(field.masked) for field in first.fields.digests.fields.values())
         self._overflow = digest(name, "" if first.key else first.source.key.id, *marks)
@@ -67,37 +68,39 @@ class _Turn:
         """Those that have passed."""
         self._holds_claim = False
 
-    async def begin(self, source: Source) -> None:
+    async def begin(self) -> None:
         """Wait until no other page's items are in the pipelines, and read what has arrived."""
-        dedupe = self._dedupe
-        self._holds_claim = await dedupe.claims.take(self._name)
+        dedupe, source = self._dedupe, self._source
+        self._holds_claim = await dedupe.workers.claims.take(self._name)
         row, more = await dedupe.state.delivered.get_many([self._name, self._overflow])
-        self._row = [one for one in row or () if await dedupe.counts(one)]
-        self.copies = []
-        for one in (*self._row, *[one for one in more or () if await dedupe.counts(one)]):
-            pair = source.beside(one.page, bool(one.group) and one.group == source.group)
-            self.copies.append((one, OtherItems(pair, [item.digests for item in one.items])))
+        self._row, self.copies = row or [], []
+        for one in self._row + (more or []):
+            if await dedupe.counts(one):
+                pair = source.beside(one.page, bool(one.group) and one.group == source.group)
+                self.copies.append((one, OtherItems(pair, [item.digests for item in one.items])))
 
     async def end(self, has_failed: bool = False) -> None:
+        items = [
+            SentItem(entry.fields.digests, entry.url, is_earlier=entry.dropped is not None)
+            for entry in self.entries
+            if entry.is_delivered
+        ]
         try:
-            arrived = [entry for entry in self.entries if entry.is_delivered]
-            if arrived and not has_failed:
-                is_full = len(self._row) >= PAGES_IN_A_ROW
-                name, row = (self._overflow, []) if is_full else (self._name, self._row)
-                await self._dedupe.state.delivered.put(name, [*row, self._delivered(arrived)])
+            if items and not has_failed:
+                await self._note_delivered(items)
         finally:
             if self._holds_claim:
                 self._holds_claim = False
-                await self._dedupe.claims.release(self._name)
+                await self._dedupe.workers.claims.release(self._name)
 
-    def _delivered(self, entries: list[Entry]) -> Delivered:
-        source, worker = entries[0].source, self._dedupe.workers.me.id
-        items = [
-            SentItem(e.fields.digests, e.dropped.address if e.dropped else e.url, bool(e.dropped))
-            for e in entries
-        ]
-        page = page_to_store(entries)
-        return Delivered(page, source.place, worker, source.group, items, source.key.carried)
+    async def _note_delivered(self, items: list[SentItem]) -> None:
+        source, worker = self._source, self._dedupe.workers.me.id
+        page = page_to_store(self.entries[0])
+        delivered = Delivered(page, source.place, worker, source.group, items, source.key.carried)
+        if len(self._row) < PAGES_IN_A_ROW:
+            await self._dedupe.state.delivered.put(self._name, [*self._row, delivered])
+        else:
+            await self._dedupe.state.delivered.put(self._overflow, [delivered])
 
 
 class PageDedupe:
@@ -106,30 +109,26 @@ class PageDedupe:
     def __init__(self, dedupe: Dedupe, source: Source) -> None:
         self._dedupe = dedupe
         self._source = source
-        self._of_the_group: _Turn | None = None
-        self._of_entries: dict[Entry, _Turn] = {}
+        self._turns: dict[Entry | None, _Turn] = {}
+        """An item's own, under its key or its likeness. Under None is that of the page's group."""
 
     async def decide(self, entries: Sequence[Entry]) -> None:
         """Items that have no key must come one call after another."""
         for entry in entries:
             await self._look_for_copy(entry)
-        dedupe, passing = self._dedupe, [entry for entry in entries if entry.dropped is None]
-        firsts: set[str] = set()
+        earlier: set[str] = set()
         # In one order, or two pages could each wait for a claim that the other holds.
-        for entry in sorted(passing, key=lambda entry: entry.likeness):
-            name = dedupe.name_of_likeness(entry)
-            if name in firsts and dedupe.config.drop_equal_items:
-                entry.dropped = Dropped(EQUAL_ITEM, self._source.page.url, entry.url)
-            elif name:
-                firsts.add(name)
-                await self._look_for_equal(entry, name)
+        for entry in sorted(entries, key=lambda entry: entry.likeness):
+            if entry.dropped is None and (name := self._dedupe.name_of_likeness(entry)):
+                await self._look_for_equal(entry, name, is_repeated=name in earlier)
+                earlier.add(name)
 
     async def _look_for_copy(self, entry: Entry) -> None:
         turn = self._turn_for(entry)
         if await self._is_a_copy(entry, turn):
             return
         if not turn.entries:  # a copy may be in the pipelines
-            await turn.begin(self._source)
+            await turn.begin()
             if await self._is_a_copy(entry, turn):
                 await turn.end()
                 return
@@ -139,35 +138,37 @@ class PageDedupe:
         dedupe, source = self._dedupe, self._source
         if entry.key is not None:
             name = name_of_key(entry.key, source.page.site, dedupe.config.cross_site)
-            self._of_entries[entry] = _Turn(dedupe, name, entry)
-            return self._of_entries[entry]
-        if self._of_the_group is None:
+            return self._turns.setdefault(entry, _Turn(dedupe, name, entry))
+        if None not in self._turns:
             assert source.judgement is not None
-            self._of_the_group = _Turn(dedupe, short_digest(source.judgement.verdict.group), entry)
-        return self._of_the_group
+            self._turns[None] = _Turn(dedupe, short_digest(source.judgement.verdict.group), entry)
+        return self._turns[None]
 
     async def _is_a_copy(self, entry: Entry, turn: _Turn) -> bool:
-        source, dedupe = self._source, self._dedupe
+        source, dedupe, unequal = self._source, self._dedupe, []
         is_by_page = entry.key is None and not dedupe.config.compares_items
         for delivered, items in turn.copies:
             if entry.key is None and delivered.place != source.place_at(delivered.page):
-                entry.other_copy = entry.other_copy or (delivered.page.url, delivered.carried)
+                entry.other_copy = (delivered.page.url, delivered.carried)
                 continue
             found = await dedupe.comparer.closest(entry, items)
-            assert found is not None
             if is_by_page or not found.differing:
                 entry.dropped = _dropped_for(DUPLICATE, delivered, found.position)
                 return True
-            if entry.copy is None or len(found.differing) < len(entry.copy.differing):
-                entry.copy = found
+            unequal.append(found)
+        entry.copy = min(unequal, key=Closest.distance, default=None)
         return False
 
-    async def _look_for_equal(self, entry: Entry, name: str) -> None:
+    async def _look_for_equal(self, entry: Entry, name: str, is_repeated: bool) -> None:
+        """``is_repeated``: its equal is in the same record, so neither can wait for the other."""
         if not self._dedupe.config.drop_equal_items:
             await self._count_equal(name)
             return
-        turn = self._of_entries[entry] = _Turn(self._dedupe, name, entry)
-        await turn.begin(self._source)
+        if is_repeated:
+            entry.dropped = Dropped(EQUAL_ITEM, self._source.page.url, entry.url)
+            return
+        turn = self._turns[entry] = _Turn(self._dedupe, name, entry)
+        await turn.begin()
         if turn.copies:
             entry.dropped = _dropped_for(EQUAL_ITEM, turn.copies[0][0], 0)
             await turn.end()
@@ -187,13 +188,13 @@ class PageDedupe:
 
     async def settle(self, entry: Entry) -> None:
         """The item has left the pipelines."""
-        if entry in self._of_entries:
-            await self._of_entries.pop(entry).end()
+        if entry in self._turns:
+            await self._turns.pop(entry).end()
 
     async def finish(self, has_failed: bool) -> None:
         """``has_failed``: the callback or a pipeline raised, so the page stands for no copy."""
         async with AsyncExitStack() as ending:  # each claim is released, whatever fails
-            for turn in filter(None, (self._of_the_group, *self._of_entries.values())):
+            for turn in self._turns.values():
                 ending.push_async_callback(turn.end, has_failed)
 
 

@@ -7,8 +7,7 @@ from canonbot.core.digests import digest
 from canonbot.core.pages import Page
 from canonbot.dedupe.comparing import OtherItems
 from canonbot.dedupe.copies import Dedupe
-from canonbot.dedupe.samples import FieldSamples
-from canonbot.dedupe.sources import EQUAL_ITEM, Closest, Entry, PagePair, Source
+from canonbot.dedupe.sources import EQUAL_ITEM, Entry, PagePair, Source
 from canonbot.matching.repository import page_id
 from canonbot.stores.records import Drop, Kept, PageDigests
 
@@ -19,15 +18,15 @@ _MAX_FIELDS_SHOWN = 8
 
 
 class PageNotes:
-    def __init__(self, dedupe: Dedupe, samples: FieldSamples, source: Source) -> None:
+    def __init__(self, dedupe: Dedupe, source: Source) -> None:
         self._dedupe = dedupe
-        self._samples = samples
         self._source = source
         self.callback = source.full_key.id
         self._entries: list[Entry] = []
         self._drop: Drop | None = None
         self._kept: Kept | None = None
         self._counted: set[str] = set()
+        """A field or a piece of carried data counts once for a page."""
 
     @property
     def has_items(self) -> bool:
@@ -39,7 +38,7 @@ class PageNotes:
         dropped = entry.dropped
         if dropped is None:
             self._note_why_kept(entry)
-            self._samples.remember(entry.fields)
+            self._dedupe.samples.remember(entry.fields)
         elif dropped.delivered_by:
             self._drop = self._drop or Drop(0, dropped.delivered_by, dropped.is_earlier)
             self._drop.items += 1
@@ -47,19 +46,22 @@ class PageNotes:
 
     def _note_why_kept(self, entry: Entry) -> None:
         """Only an item of a duplicate page needs a reason."""
+        samples, copy = self._dedupe.samples, entry.copy
         if entry.key is not None:
             self._note_key(entry)
-        elif entry.copy is not None:
-            self._note_fields(entry, entry.copy)
+        elif copy is not None:
+            kept = self._keep("fields", copy.page.url)
+            kept.fields = list(dict.fromkeys(kept.fields + copy.differing))[:_MAX_FIELDS_SHOWN]
+            samples.count_item(entry.fields, copy)
+            for name in self._not_yet_counted(set(copy.differing)):
+                samples.count_field(name, entry.fields, copy)
         elif entry.other_copy is not None:
             self._note_carried(*entry.other_copy)
 
     def _note_key(self, entry: Entry) -> None:
         source, workers = self._source, self._dedupe.workers
-        match = source.judgement and source.judgement.case.match
-        first = match and (match.merged or match.page)
-        if first and first.url != source.page.url:
-            self._keep("key", first.url)
+        if source.first_copy_url != source.page.url:
+            self._keep("key", source.first_copy_url)
         if entry.copy is not None:
             logger.log(
                 logging.DEBUG if "records/conflicts" in workers.me.counts else logging.INFO,
@@ -72,22 +74,17 @@ class PageNotes:
             )
             workers.count("records/conflicts")
 
-    def _note_fields(self, entry: Entry, copy: Closest) -> None:
-        kept = self._keep("fields", copy.page.url)
-        self._samples.count_item(entry.fields, copy)
-        for name in copy.differing:
-            if name not in self._counted:
-                self._counted.add(name)
-                kept.fields = [*kept.fields, name][:_MAX_FIELDS_SHOWN]
-                self._samples.count_kept(name, entry.fields, copy.digests)
-
     def _note_carried(self, url: str, carried: dict[str, str]) -> None:
-        names = {name for name, _ in carried.items() ^ self._source.key.carried.items()}
-        for name in names - self._counted:
-            self._counted.add(name)
-            self._dedupe.workers.count(f"kept_for/{name}")
+        names = set(dict(carried.items() ^ self._source.key.carried.items()))
+        for name in self._not_yet_counted(names):
+            self._dedupe.samples.count(f"kept_for/{name}")
         if names:  # otherwise only the callback differs
             self._keep("carried-data", url)
+
+    def _not_yet_counted(self, names: set[str]) -> list[str]:
+        new = sorted(names - self._counted)
+        self._counted |= names
+        return new
 
     def _keep(self, why: str, compared_with: str) -> Kept:
         self._kept = self._kept or Kept(0, [], compared_with, why=why)
@@ -104,7 +101,7 @@ class PageNotes:
     async def save_digests(self) -> None:
         """For ``has_the_items_of``, which only URL rules ask."""
         state, page = self._dedupe.state, self._source.page
-        if self._dedupe.config.compares_items and 0 < len(self._entries) <= _MAX_ITEMS_HELD:
+        if 0 < len(self._entries) <= _MAX_ITEMS_HELD:
             items = [entry.fields.digests for entry in self._entries]
             await state.page_digests.put(self._id_of(page), PageDigests(page.brief(), items))
 
@@ -116,13 +113,10 @@ class PageNotes:
         if not self._dedupe.config.compares_items:
             return True
         old = await self._dedupe.state.page_digests.get(self._id_of(other))
-        if old is None or len(self._entries) > _MAX_ITEMS_HELD:
+        if old is None:
             return None
-        if len(old.items) != len(self._entries):
-            return False
         items = OtherItems(PagePair(old.page, same_content), old.items)
         for entry in self._entries:
-            found = await self._dedupe.comparer.closest(entry, items)
-            if found is None or found.differing:
+            if (await self._dedupe.comparer.closest(entry, items)).differing:
                 return False
-        return True
+        return len(old.items) == len(self._entries)

@@ -2,17 +2,16 @@
 
 from canonbot.core.compare.diffs import focus
 from canonbot.core.data.datum import is_prose
-from canonbot.core.items.fields import ItemDigests, ItemFields, Value
-from canonbot.core.items.longtext import MIN_LONG_TEXT
+from canonbot.core.items.fields import MIN_LONG_TEXT, Field, ItemFields
 from canonbot.dedupe.sources import Closest
 from canonbot.matching.ports import Count
 
 KEPT_FOR_FIELD = "kept_for_field/"
 KEPT_ONLY_FOR = "kept_only_for/"
-"""Followed by all the fields in which an item differs, if each has a value on both sides."""
+"""Followed by all the fields in which an item differs, if they can be offered for ignoring."""
 CHANGED_FIELD = "changed_field/"
 
-_MAX_FIELDS = 50
+_MAX_STATS = 250
 _MAX_VALUES = 5_000
 _MAX_LENGTH = 1_000
 
@@ -20,51 +19,46 @@ _MAX_LENGTH = 1_000
 class FieldSamples:
     def __init__(self, count: Count) -> None:
         self._count = count
-        self._recent: dict[int, str] = {}
-        self._last_kept: dict[str, str] = {}
         self._counted: set[str] = set()
+        self._recent: dict[int, str] = {}
+        """The values of kept items, by their digests."""
+        self._last_kept: dict[str, str] = {}
         self.pairs: dict[str, tuple[str, str]] = {}
+
+    def count(self, stat: str) -> bool:
+        """False if there are too many: the names come from items, which may have any number."""
+        has_room = stat in self._counted or len(self._counted) < _MAX_STATS
+        if has_room:
+            self._counted.add(stat)
+            self._count(stat)
+        return has_room
 
     def remember(self, item: ItemFields) -> None:
         if len(self._recent) > _MAX_VALUES:
             self._recent.clear()
-        for name, values in item.values.items():
-            self._recent[item.digests.fields[name].exact] = _shown(values)
+        for name, field in item.values.items():
+            self._recent[item.digests.fields[name].exact] = _shown(field)
 
     def count_item(self, item: ItemFields, other: Closest) -> None:
-        """Count an item of a duplicate page, unless it differs in a long text.
+        """Unless it differs in a long text or an empty field. To ignore those hides far more."""
+        for name in other.differing:
+            if not (item.digests.has_value(name) and other.digests.has_value(name)):
+                return
+            text = _shown(item.values[name])
+            if len(text) >= MIN_LONG_TEXT and is_prose(text):
+                return
+        self.count(KEPT_ONLY_FOR + ",".join(sorted(other.differing)))
 
-        To ignore that would hide far more.
-        """
-        names = sorted(other.differing)
-        is_filled = all(
-            side.has_value(name) for side in (item.digests, other.digests) for name in names
-        )
-        texts = (_shown(item.values.get(name, [])) for name in names)
-        is_long = any(len(text) >= MIN_LONG_TEXT and is_prose(text) for text in texts)
-        if is_filled and not is_long:
-            self._count_some(KEPT_ONLY_FOR + ",".join(names))
-
-    def count_changed(self, name: str) -> None:
-        """A field that has changed since the last run is not offered for ignoring."""
-        self._count_some(CHANGED_FIELD + name)
-
-    def _count_some(self, stat: str) -> None:
-        """The names come from the items, which may have any number of them."""
-        if stat in self._counted or len(self._counted) < _MAX_FIELDS * 4:
-            self._counted.add(stat)
-            self._count(stat)
-
-    def count_kept(self, name: str, item: ItemFields, closest: ItemDigests) -> None:
-        if name not in self._last_kept and len(self._last_kept) >= _MAX_FIELDS:
+    def count_field(self, name: str, item: ItemFields, other: Closest) -> None:
+        """If the other's value is forgotten, the last that kept a duplicate is shown."""
+        if not self.count(KEPT_FOR_FIELD + name):
             return
-        self._count(KEPT_FOR_FIELD + name)
-        this, theirs = _shown(item.values.get(name, [])), closest.fields.get(name)
-        other = self._recent.get(theirs.exact, self._last_kept.get(name, this)) if theirs else ""
+        this, theirs = _shown(item.values.get(name, Field())), other.digests.fields.get(name)
+        that = self._recent.get(theirs.exact, self._last_kept.get(name, this)) if theirs else ""
         self._last_kept[name] = this
-        if this != other:
-            self.pairs.setdefault(name, focus(this, other))
+        if this != that:
+            self.pairs.setdefault(name, focus(this, that))
 
 
-def _shown(values: list[Value]) -> str:
-    return ", ".join([value.text for value in values[:20]])[:_MAX_LENGTH]
+def _shown(field: Field) -> str:
+    return ", ".join(field.texts[:20])[:_MAX_LENGTH]

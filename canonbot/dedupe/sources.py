@@ -1,18 +1,23 @@
 """An item on its way, and the page that it comes from."""
 
-from asyncio import Event
+import time
+from asyncio import Lock
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache
+
 from canonbot.core.carried import key_id
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import digest
-from canonbot.core.items.fields import ItemDigests, ItemFields
-from canonbot.core.items.likeness import Likeness
+from canonbot.core.items.fields import FieldChoice, ItemDigests, ItemFields
 from canonbot.core.items.longtext import CloseReading
+from canonbot.core.items.origin import Origin
+from canonbot.core.items.reading import IdFields, Likeness, read_item
 from canonbot.core.pages import Page
+from canonbot.core.tokens import RANDOM_UUID
 from canonbot.matching.cases import Judgement
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import page_id
@@ -22,6 +27,9 @@ EQUAL_ITEM = "equal-item"
 EARLIER_RUN = "earlier-run"
 NOTICE = "notice"
 UNRECORDED = "unrecorded"
+
+_IDS_REMEMBERED = 20_000
+_MAX_ID_FIELDS = 1_000
 
 
 @dataclass(frozen=True)
@@ -55,9 +63,8 @@ class PagePair:
     other: Page
     same_content: bool | None = None
     change: Comparison | None = None
-    compared: Event | None = None
     reading: CloseReading | None = None
-    was_read: bool = False
+    comparing: Lock = field(default_factory=Lock)
 
 
 @dataclass(eq=False)
@@ -77,9 +84,20 @@ class Source:
         """By content, which may be narrower than its group by the strategy."""
         return self.judgement.case.match.group if self.judgement else ""
 
+    @property
+    def first_copy_url(self) -> str:
+        """That of the page which it was found to equal; or else its own."""
+        if self.judgement is None:
+            return self.page.url
+        return (self.judgement.case.match.merged or self.judgement.case.match.page).url
+
     @cached_property
+    def verified_url(self) -> str:
+        return self.judgement.verified_url if self.judgement else ""
+
+    @property
     def canonical_url(self) -> str:
-        return (self.judgement and self.judgement.verified_url) or self.page.url
+        return self.verified_url or self.page.url
 
     @cached_property
     def place(self) -> str:
@@ -100,6 +118,9 @@ class Closest(NamedTuple):
     position: int
     digests: ItemDigests
     differing: list[str]
+
+    def distance(self) -> int:
+        return len(self.differing)
 
 
 class Dropped(NamedTuple):
@@ -142,9 +163,9 @@ class Entry:
     outcome: Outcome | None = None
 
     @property
-    def is_bare(self) -> bool:
-        """It holds nothing but its address."""
-        return bool(self.likeness.digest) and not self.likeness.size
+    def address(self) -> str:
+        """As ``url``; but for an item that is dropped, that of the one which stands for it."""
+        return self.dropped.address if self.dropped else self.url
 
     @property
     def is_delivered(self) -> bool:
@@ -152,3 +173,30 @@ class Entry:
         if self.dropped is None:
             return self.outcome is Outcome.ARRIVED
         return self.dropped.reason == EARLIER_RUN
+
+
+class ItemReader:
+    """Reads the items of a run, and learns from them which fields hold the site's own ids."""
+
+    def __init__(self, choice: FieldChoice) -> None:
+        self._choice = choice
+        self.id_fields = IdFields()
+        self._seen: LRUCache[tuple[str, str], bool] = LRUCache(_IDS_REMEMBERED)
+
+    def read(self, item: object, origin: Origin) -> ItemFields:
+        known, fields = self.id_fields, self.reread(item, origin)
+        if len(known.from_site) + len(known.hashes) > _MAX_ID_FIELDS:
+            return fields
+        known.from_site.update(fields.site_ids)
+        for name, ids in fields.made_ids.items():
+            for one in set(ids):
+                if (name, one) in self._seen:
+                    known.from_site.add(name)
+                if not RANDOM_UUID.fullmatch(one):
+                    known.hashes.add(name)
+                self._seen[name, one] = True
+        return fields if known.from_site.isdisjoint(fields.made_ids) else self.reread(item, origin)
+
+    def reread(self, item: object, origin: Origin) -> ItemFields:
+        """Without noting its ids, which would then seem to have come twice."""
+        return read_item(item, self._choice, origin, self.id_fields, time.time())

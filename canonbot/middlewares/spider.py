@@ -92,7 +92,8 @@ class CanonicalChainMiddleware:
         read = await self.flow.read(item, visit)
         if read.entry is None or not visit.history.waits_for_its_record(read.entry):
             return self.visits.bind(visit, read)
-        held.append(read._replace(item=copied(item, {})))  # a spider may fill one object again
+        read.item = copied(item, {})  # a spider may fill one object again
+        held.append(read)
         return None
 
     async def _release(self, held: list[ReadItem], visit: Visit | None) -> AsyncIterator[Any]:

@@ -159,6 +159,8 @@ class VisitedPage(Struct, array_like=True):
     aliases: list[str] = []
     """The keys in ``State.aliases`` that are to lead to ``address``."""
     site: str = ""
+    begun_at: str = ""
+    """If it hands just one item on to a request: the URL of the page that began that."""
 
     def brief(self) -> "VisitedPage":
         """All that a later run needs."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness import IN_ORDER
 from tests.records.guides import (
     PriceGuide,
     Prices,
@@ -17,7 +18,7 @@ from tests.records.guides import (
     teas,
     topics,
 )
-from testsite.site import html, redirect
+from testsite.site import Site, html, redirect
 from testsite.sites.template import page
 
 CHALLENGE = html("<h1>Checking your browser</h1><p>This takes a few seconds.</p>")
@@ -118,6 +119,15 @@ def test_a_wall_in_front_of_every_page_changes_nothing(web, hidden, wall):
     guide.site.fallback = lambda visit: CONSENT
     assert_held(guide.crawl(site | walled), first.table)
     assert guide.crawl(site).is_quiet
+
+
+def test_a_wall_overwrites_nothing_on_a_host_with_too_few_records_to_tell(web):
+    guide, small, site = SearchGuide(web, **IN_ORDER), web.serve(Site()), manual(topics(*"abcd"))
+    start = [f"{small.origin}/news", "/"]
+    guide.serve(topics("news"), small)
+    first = guide.crawl(site, start)
+    guide.serve({"/news": CHALLENGE}, small)
+    assert_held(guide.crawl(dict.fromkeys(site, CHALLENGE), start[:1]), first.table)
 
 
 def test_the_brakes_warning_comes_first_and_says_what_to_do(web):

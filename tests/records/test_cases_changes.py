@@ -26,7 +26,7 @@ from tests.records.guides import (
     topics,
     without,
 )
-from testsite.site import Answer, prose
+from testsite.site import Answer, Site, prose
 from testsite.sites.template import article, page
 
 
@@ -105,6 +105,15 @@ def test_a_copy_arrives_once_its_original_is_edited(web):
     assert night.changes == [("changed", "/latest/a"), ("new", "/v1/a")]
     assert night.table["/v1/a"] == first.table["/latest/a"]
     assert "Now faster" in night.table["/latest/a"]
+
+
+def test_a_copy_that_came_first_arrives_on_the_night_that_its_canonical_is_edited(web):
+    guide, old = SearchGuide(web, **IN_ORDER), page(article("install"), "/latest/a")
+    first = guide.crawl(manual({"/v1/a": old, "/latest/a": old}))
+    assert first.delivered == ["/", "/latest/a"]
+    night = guide.crawl(manual({"/v1/a": old, "/latest/a": page(article("install", "Now faster"))}))
+    assert night.changes == [("changed", "/latest/a"), ("new", "/v1/a")]
+    assert night.table["/v1/a"] == first.table["/latest/a"]
 
 
 def test_three_products_with_no_key_may_fall_to_one_price(web):
@@ -237,6 +246,24 @@ def test_a_lastmod_in_another_time_zone_is_compared_as_a_time(web):
     assert len(night.hits) < 12 and not night.warnings
 
 
+def test_a_key_that_one_shop_deletes_comes_again_from_anothers_stored_page(web):
+    guide = PriceGuide(web, FromSitemaps, CANONBOT_TRUST_LASTMOD=True, **IN_ORDER)
+    other = web.serve(Site())
+
+    def site(origin, prices):
+        return products(prices) | {"/map.xml": sitemap(origin, dict.fromkeys(prices, "2020-01-01"))}
+
+    def crawl(others_prices):
+        guide.serve(site(other.origin, others_prices), other)
+        return guide.crawl(site(guide.origin, teas(12)), ["/map.xml", f"{other.origin}/map.xml"])
+
+    crawl(teas(9))
+    night = crawl(without(teas(9), *teas(3, first=4)))
+    assert night.gone == list(teas(3, first=4)) and night.warnings
+    assert not night.hits.keys() >= products(teas(3, first=4)).keys()
+    assert crawl(without(teas(9), *teas(3, first=4))).table == teas(12)
+
+
 class TwoSteps(Prices):
     """Begins an item on the product's page, and adds the stock from another."""
 
@@ -258,8 +285,9 @@ def stocks(skus, text="In stock"):
 
 
 @pytest.mark.parametrize("key", ["sku", ""], ids=["key", "no key"])
-def test_an_item_from_two_pages_changes_with_either_and_belongs_to_the_first(web, key):
-    guide = PriceGuide(web, TwoStepsWithUrl, CANONBOT_ITEM_KEY=key)
+@pytest.mark.parametrize("spider", [TwoStepsWithUrl, TwoSteps], ids=["url", "no url"])
+def test_an_item_from_two_pages_changes_with_either_and_belongs_to_the_first(web, spider, key):
+    guide = PriceGuide(web, spider, CANONBOT_ITEM_KEY=key)
     assert guide.crawl(shop(teas(4)) | stocks(teas(4))).table == teas(4)
     prices = teas(4) | {"T00": "7"}
     night = guide.crawl(shop(prices) | stocks(prices) | stocks(["T01"], "Sold out"))
@@ -270,21 +298,27 @@ def test_an_item_from_two_pages_changes_with_either_and_belongs_to_the_first(web
     ]
 
 
-def test_an_item_from_two_pages_goes_with_the_first(web):
-    guide = PriceGuide(web, TwoStepsWithUrl)
+@pytest.mark.parametrize("spider", [TwoStepsWithUrl, TwoSteps], ids=["url", "no url"])
+def test_an_item_from_two_pages_goes_with_the_first(web, spider):
+    guide = PriceGuide(web, spider)
     guide.crawl(shop(teas(4)) | stocks(teas(4)))
     night = guide.crawl(shop(teas(3)) | stocks(teas(4)))
     assert (night.changes, night.table) == ([("gone", "T03")], teas(3))
 
 
-def test_one_that_holds_no_url_belongs_to_the_last_and_takes_two_nights_to_go(web):
-    guide = PriceGuide(web, TwoSteps)
-    guide.crawl(shop(teas(4)) | stocks(teas(4)))
-    nights = [guide.crawl(shop(teas(3)) | stocks(teas(4))) for _ in range(2)]
-    assert ([night.changes for night in nights], nights[1].table) == (
-        [[], [("gone", "T03")]],
-        teas(3),
-    )
+def test_items_that_a_list_begins_belong_to_their_own_pages(web):
+    class FromTheList(Prices):
+        def parse(self, response):
+            for link in response.css("a.product"):
+                yield response.follow(link, self.complete, cb_kwargs={"item": {}})
+
+        def complete(self, response, item):
+            item.update(*self.parse_product(response))
+            yield item
+
+    guide = PriceGuide(web, FromTheList)
+    guide.crawl(shop(teas(4)))
+    assert guide.crawl(shop(teas(3))).row("gone")["url"] == "/tea/T03"
 
 
 @pytest.mark.parametrize("spider", [TwoStepsWithUrl, TwoSteps], ids=["url", "no url"])

@@ -1,14 +1,27 @@
-"""The ``fields`` of a row of ``changes.jsonl``."""
+"""The values that are stored of a record, and the ``fields`` of a row of ``changes.jsonl``."""
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import chain, repeat
 from typing import Any
 
 from canonbot.core.compare.diffs import common_start
+from canonbot.core.items.fields import Field, ItemFields
 
 _MAX_TEXT = 1_000
 _MAX_VALUES = 200
 _CONTEXT = 100
+
+
+def values_of(items: Iterable[ItemFields], replaced: Mapping[str, str]) -> str:
+    """Each field's value as JSON; a list where there are several."""
+    fields: dict[str, Field] = defaultdict(Field)
+    for item in items:
+        for name, field in item.values.items():
+            fields[name] += field
+    stored = {name: field.as_json() for name, field in fields.items()}
+    return json.dumps({**stored, **replaced})
 
 
 def changed_fields(old: str, new: str, names: Iterable[str] | None = None) -> str:
@@ -18,39 +31,29 @@ def changed_fields(old: str, new: str, names: Iterable[str] | None = None) -> st
     '{"price": {"old": 5, "new": 6}}'
     """
     before, after = json.loads(old or "{}"), json.loads(new or "{}")
-    known = {**after, **before}
-    wanted = known if names is None else filter(known.__contains__, names)
-    return json.dumps({name: _shown(before.get(name), after.get(name)) for name in wanted})
+    known, shown = {**after, **before}, {}
+    for name in known if names is None else filter(known.__contains__, names):
+        a, b = before.get(name), after.get(name)
+        shown[name] = {"old": _cut(a, b), "new": _cut(b, a)}
+    return json.dumps(shown)
 
 
-def _shown(old: Any, new: Any) -> dict[str, Any]:
-    """A long text or list is shown from just before its first difference.
+def _cut(value: Any, other: Any) -> Any:
+    """A long text or list is shown from just before its first difference from the other.
 
-    >>> _shown("x" * 5000 + " It is red.", "x" * 5000 + " It is blue.")["new"][-14:]
+    >>> _cut("x" * 5000 + " It is blue.", "x" * 5000 + " It is red.")[-14:]
     'xx It is blue.'
     """
-    if type(old) is type(new) is list and max(len(old), len(new)) > _MAX_VALUES:
-        first = max(0, common_start(old, new) - 1)
-        old, new = old[first:], new[first:]
-    if type(old) is type(new) is list:
-        pairs = [_shown(a, b) for a, b in zip(old[:_MAX_VALUES], new, strict=False)]
-        old, new = (
-            [pair[side] for pair in pairs] + _cut(values[len(pairs) : _MAX_VALUES], 0)
-            for side, values in (("old", old), ("new", new))
-        )
-        return {"old": old, "new": new}
-    start = 0
-    if type(old) is type(new) is str and max(len(old), len(new)) > _MAX_TEXT:
-        start = max(0, common_start(old, new) - _CONTEXT)
-    return {"old": _cut(old, start), "new": _cut(new, start)}
-
-
-def _cut(value: Any, start: int) -> Any:
-    if isinstance(value, list):
-        return [_cut(entry, 0) for entry in value[:_MAX_VALUES]]
-    if not isinstance(value, str):
+    if not isinstance(value, str | list):
         return value
-    shown = value[start : start + _MAX_TEXT]
-    if len(value) > start + _MAX_TEXT:
+    if type(other) is not type(value):
+        other = value[:0]
+    most, context = (_MAX_TEXT, _CONTEXT) if isinstance(value, str) else (_MAX_VALUES, 1)
+    is_long = max(len(value), len(other)) > most
+    start = max(0, common_start(value, other) - context) if is_long else 0
+    shown = value[start : start + most]
+    if isinstance(shown, list):
+        return list(map(_cut, shown, chain(other[start:], repeat(None))))
+    if len(value) > start + most:
         shown += "…"
     return f"…{shown}" if start else shown

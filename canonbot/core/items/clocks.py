@@ -39,8 +39,7 @@ def without_clocks(name: str, text: str, origin: Origin, now: float) -> str:
     if masked == text and not is_named:
         return text
     for day in _days_of(int(origin.started_at // 60), int(now // 60)):
-        if day in masked:
-            masked = masked.replace(day, "\0")
+        masked = masked.replace(day, "\0")
     return text if masked == text or origin.prints(text) else masked
 
 
@@ -73,7 +72,8 @@ def _may_be_converted(moment: float, fraction: str, origin: Origin) -> bool:
 @lru_cache(maxsize=2)
 def _days_of(first_minute: int, last_minute: int) -> list[str]:
     """The days on which the run began and on which it is now, as they are often written."""
-    minutes = (first_minute, last_minute - 1, last_minute)
-    moments = [datetime.fromtimestamp(minute * 60, UTC) for minute in minutes]
-    days = {day for moment in moments for day in (moment.date(), moment.astimezone().date())}
+    days = set()
+    for minute in (first_minute, last_minute - 1, last_minute):
+        moment = datetime.fromtimestamp(minute * 60, UTC)
+        days |= {moment.date(), moment.astimezone().date()}
     return [day.strftime(form) for day in sorted(days) for form in _DATE_FORMATS]

@@ -32,37 +32,35 @@ class PageFacts(NamedTuple):
 def differing(
     item: ItemFields, other: ItemDigests, pages: PageFacts, choice: FieldChoice
 ) -> list[str]:
-    mine, theirs = item.digests.fields, other.fields
-    names = [
-        name
-        for name in {**mine, **theirs}
-        if name not in mine or name not in theirs or mine[name].exact != theirs[name].exact
-        if choice.includes(name)
-        if not (choice.excuses(name) and _is_excused(name, item, other, pages))
-    ]
-    return [CLASS, *names] if choice.is_whole and item.digests.kind != other.kind else names
+    names = []
+    if choice.is_whole and item.digests.kind != other.kind:
+        names.append(CLASS)
+    for name, mine in item.digests.fields.items():
+        theirs = other.fields.get(name)
+        is_equal = theirs is not None and (
+            mine.exact == theirs.exact
+            or (choice.excuses(name) and _is_excused(name, item, theirs, pages))
+        )
+        if not is_equal:
+            names.append(name)
+    # The other item may have been stored before the user ignored a field.
+    return [*names, *sorted(filter(choice.includes, other.fields.keys() - item.values.keys()))]
 
 
-def _is_excused(name: str, item: ItemFields, other: ItemDigests, pages: PageFacts) -> bool:
-    mine, theirs = item.digests.fields.get(name), other.fields.get(name)
-    if mine is None or theirs is None:
+def _is_excused(name: str, item: ItemFields, theirs: FieldDigests, pages: PageFacts) -> bool:
+    field, mark = item.values[name], item.digests.fields[name].masked
+    if any(value.is_opaque for value in field):
         return False
-    marks = {mine.masked, theirs.masked}
-    if NO_FACT in marks:
-        return FACT in marks
-    values = item.values[name]
-    if mine.masked == theirs.masked or _is_alike_on_this_side(name, item, theirs):
-        if mine.masked == TOKEN:
-            return pages.same_bytes and not is_hash_of_a_part(values[0].text, pages.url)
-        return pages.same_content or mine.masked != PAGE
-    if any(value.is_opaque for value in values):
-        return False
-    texts = [value.text for value in values]
-    if pages.url != pages.other_url:
-        moved = [readdressed(t, pages.url, pages.other_url) for t in item.masked.get(name, texts)]
-        if exact_digest(values, moved) in (theirs.exact, theirs.masked):
-            return True
-    return pages.reading is not None and pages.reading.explains(texts, theirs.text)
+    if NO_FACT in (mark, theirs.masked):
+        return FACT in (mark, theirs.masked)
+    if mark == theirs.masked or _is_alike_on_this_side(name, item, theirs):
+        if mark == TOKEN:
+            return pages.same_bytes and not is_hash_of_a_part(field.single, pages.url)
+        return pages.same_content or mark != PAGE
+    moved = [readdressed(t, pages.url, pages.other_url) for t in item.masked.get(name, field.texts)]
+    if exact_digest(field, moved) in (theirs.exact, theirs.masked):
+        return True
+    return pages.reading is not None and pages.reading.explains(field.texts, theirs.text)
 
 
 def _is_alike_on_this_side(name: str, item: ItemFields, theirs: FieldDigests) -> bool:

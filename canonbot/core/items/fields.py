@@ -1,14 +1,17 @@
 """Taking an item apart into fields, and the digests that are stored of them."""
 
+import json
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from itemadapter import ItemAdapter
@@ -17,12 +20,19 @@ from xxhash import xxh3_64_intdigest
 
 from canonbot.core.words import is_named, storable
 
+MIN_LONG_TEXT = 40
+"""A shorter value is what the spider aimed at, whatever the page does there."""
+
+_COLLECTIONS = (list, tuple, set, frozenset)
 _MAX_DEPTH = 30
+_MAX_STORED_TEXT = 200_000
+_MAX_STORED_VALUES = 5_000
 _SCALARS = (
-    *(str, bytes, int, float, complex, Decimal, Fraction, date, time, timedelta, UUID),
+    *(bytes, int, float, complex, Decimal, Fraction, date, time, timedelta, UUID),
     *(PurePath, Enum, IPv4Address, IPv6Address, type(None)),
 )
 _SPACES = b" \t\n\r\f\v"
+_NO_TEXT = xxh3_64_intdigest(b"")
 
 
 class Value(NamedTuple):
@@ -38,6 +48,31 @@ class Value(NamedTuple):
     def is_opaque(self) -> bool:
         return self.kind.startswith("opaque ")
 
+    def as_json(self) -> Any:
+        if self.kind == "NoneType":
+            return None
+        if self.kind in ("int", "float", "bool"):
+            with suppress(ValueError):  # as for nan, which JSON lacks
+                return json.loads(self.text.lower())
+        return self.text[:_MAX_STORED_TEXT]
+
+
+class Field(list[Value]):
+    """The scalars that stand under one name."""
+
+    @property
+    def texts(self) -> list[str]:
+        return [value.text for value in self]
+
+    @property
+    def single(self) -> str:
+        """Its text; empty if it has several."""
+        return self[0].text if len(self) == 1 else ""
+
+    def as_json(self) -> Any:
+        found = list(map(Value.as_json, self[:_MAX_STORED_VALUES]))
+        return found[0] if len(found) == 1 else found
+
 
 class FieldDigests(NamedTuple):
     exact: int
@@ -52,13 +87,13 @@ class ItemDigests(Struct, array_like=True):
     fields: dict[str, FieldDigests]
 
     def has_value(self, name: str) -> bool:
-        return name in self.fields and self.fields[name].text != text_digest([])
+        return name in self.fields and self.fields[name].text != _NO_TEXT
 
 
 class ItemFields(Struct):
     """An item as it left the spider. Pipelines that change the item later do not change this."""
 
-    values: dict[str, list[Value]]
+    values: dict[str, Field]
     digests: ItemDigests
     masked: dict[str, list[str]] = {}
     """The texts of the fields that hold a clock or a generated id, with marks for those."""
@@ -77,64 +112,89 @@ class FieldChoice(NamedTuple):
     """These are always compared, and get no excuse."""
 
     def includes(self, name: str) -> bool:
-        if not self.excuses(name):
-            return True
-        return self.is_whole and not (self.ignored and is_named(name, self.ignored))
+        return is_named(name, self.exact) or (self.is_whole and not is_named(name, self.ignored))
 
     def excuses(self, name: str) -> bool:
-        return not (self.exact and is_named(name, self.exact))
+        return not is_named(name, self.exact)
 
 
-def flatten(item: object) -> dict[str, list[Value]]:
+def key_of(item: object, names: Sequence[str]) -> dict[str, Any] | None:
+    """None if the item lacks a part of the key.
+
+    >>> key_of({"shop": {"id": 7}, "sku": "A1"}, ["shop.id", "sku"]), key_of({"sku": ""}, ["sku"])
+    ({'shop.id': 7, 'sku': 'A1'}, None)
+    """
+    fields, key = flatten(item), {}
+    for name in names:
+        field = fields.get(name, Field())
+        if not "".join(field.texts).strip():
+            return None
+        key[name] = field.as_json()
+    return key
+
+
+def flatten(item: object) -> dict[str, Field]:
     """The scalars of each field. Nested keys are joined by dots, and lists add nothing to a name.
 
     >>> fields = flatten({"name": "Tea", "offers": [{"price": 5}, {"price": 7}]})
-    >>> {name: [value.text for value in values] for name, values in fields.items()}
+    >>> {name: field.texts for name, field in fields.items()}
     {'name': ['Tea'], 'offers.price': ['5', '7']}
     """
-    fields: dict[str, list[Value]] = {}
+    fields: dict[str, Field] = {}
     _add(fields, "", "", item, ())
     return fields
 
 
 def _add(
-    fields: dict[str, list[Value]], name: str, position: str, value: object, around: tuple[int, ...]
+    fields: dict[str, Field], name: str, position: str, value: object, around: tuple[int, ...]
 ) -> None:
-    if type(value) is not dict and (isinstance(value, _SCALARS) or _is_pydantic_url(value)):
-        kind = "str" if isinstance(value, str) else type(value).__name__
-        fields.setdefault(name, []).append(Value(position, kind, text_of(value)))
+    if kind := scalar_kind(value):
+        fields.setdefault(name, Field()).append(Value(position, kind, text_of(value)))
         return
-    is_endless = len(around) > _MAX_DEPTH or id(value) in around
-    entries = None if is_endless else _entries(value)
-    if entries is None:
-        fields.setdefault(name, []).append(Value(position, f"opaque {secrets.token_hex()}", ""))
+    members = members_of(value, around)
+    if members is None or not all(map(scalar_kind, members)):
+        fields.setdefault(name, Field()).append(
+            Value(position, f"opaque {secrets.token_hex()}", "")
+        )
         return
-    if not entries:
-        fields.setdefault(name, []).append(Value(position, type(value).__name__, ""))
-    around = (*around, id(value))
-    for key, step, inner in entries:
-        inner_name = f"{name}.{key}" if name and key else name or key
-        _add(fields, inner_name, f"{position}/{step}", inner, around)
+    if not members:
+        fields.setdefault(name, Field()).append(Value(position, type(value).__name__, ""))
+    around, is_listed = (*around, id(value)), isinstance(value, _COLLECTIONS)
+    for key, inner in members.items():
+        own_name = "" if is_listed else storable(text_of(key))
+        _add(fields, ".".join(filter(None, (name, own_name))), f"{position}/{key!r}", inner, around)
 
 
-def _entries(value: object) -> list[tuple[str, str, object]] | None:
-    """The name, the step in the position and the value of each entry; None for an unknown type."""
+def scalar_kind(value: object) -> str:
+    """The name of its type, if such values are known by their text. Otherwise empty."""
+    kind: type = type(value)
+    return _scalar_kind(kind)
+
+
+@lru_cache(maxsize=256)
+def _scalar_kind(kind: type) -> str:
+    if issubclass(kind, str):
+        return "str"
+    is_url = kind.__module__.startswith("pydantic") and kind.__name__.endswith("Url")
+    return kind.__name__ if is_url or issubclass(kind, _SCALARS) else ""
+
+
+def members_of(value: object, around: tuple[int, ...]) -> Mapping[Any, object] | None:
+    """Its members, by their keys or indexes. None if the value cannot be read.
+
+    ``around`` has the ids of the values that hold it. One that holds itself cannot be read.
+    """
+    if len(around) > _MAX_DEPTH or id(value) in around:
+        return None
     if isinstance(value, (set, frozenset)):
         value = sorted(value, key=repr)
     if isinstance(value, (list, tuple)):
-        return [("", str(index), inner) for index, inner in enumerate(value)]
-    if not isinstance(value, (dict, Mapping)):
-        if not ItemAdapter.is_item(value):
-            return None
-        value = {**ItemAdapter(value), **(getattr(value, "model_extra", None) or {})}
-    if not all(isinstance(key, _SCALARS) for key in value):
-        return None
-    return [(storable(text_of(key)), repr(key), inner) for key, inner in value.items()]
-
-
-def _is_pydantic_url(value: object) -> bool:
-    kind = type(value)
-    return kind.__module__.startswith("pydantic") and kind.__name__.endswith("Url")
+        return dict(enumerate(value))
+    if isinstance(value, (dict, Mapping)):
+        return value
+    if ItemAdapter.is_item(value):
+        return {**ItemAdapter(value), **(getattr(value, "model_extra", None) or {})}
+    return None
 
 
 def text_of(value: object) -> str:

@@ -1,11 +1,12 @@
 """Long texts, in which two copies of a page differ as the pages themselves do.
 
 A delivered item is known only by its digests, which were taken before any noise was measured. So
-the later text is rewritten as the other page would have given it, and then the digests must agree.
+each value that differs between the pages is replaced in the later text, as the other page has it.
+Then the digests must agree, and at most a third of the text may have been replaced.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,32 +17,27 @@ from parsel import Selector
 from canonbot.core.addresses import readdressed_within
 from canonbot.core.compare.diffs import common_ends, hunks
 from canonbot.core.compare.sides import Side
-from canonbot.core.content.blocks import TITLE, BlockList
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import SelectedTexts
-from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, META, TEXT, is_a_file
-from canonbot.core.items.fields import text_digest
+from canonbot.core.content.elements import DATA, FIELD, LINK, MEDIA, TEXT
+from canonbot.core.items.fields import MIN_LONG_TEXT, text_digest
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.noise.slots import changed_slots
 from canonbot.core.words import is_long_text
-
-MIN_LONG_TEXT = 40
-"""A shorter value is what the spider aimed at, whatever the page does there."""
 
 _SPACES = dict.fromkeys(map(ord, " \t\n\r\f\v"))
 _MAX_PAIRS = 500
 _MAX_LENGTH = 5_000
 # A text shorter than this, such as a count, may stand elsewhere on the page by chance.
 _MIN_TELLING = 12
-_CONTEXT = 8  # values
+_CONTEXT = 40
 _SMALL_PART = 1 / 3
-_UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "select", "textarea")
+_UNSEEN = ("script, style", "noscript", "template", "svg, iframe, select, textarea")
+_LABEL = re.compile(r"^.*?(?:=|: )")
+_NO_MATCH = "(?!)"
 
-
-class Pair(NamedTuple):
-    """What stands at one place on this page and on the other. Either may be empty."""
-
-    this: str
-    other: str
+Pair = tuple[str, str]
+"""What stands at one place on this page and on the other. Either may be empty."""
 
 
 class PageText(NamedTuple):
@@ -66,48 +62,46 @@ class CloseReading:
         if len(whole) < MIN_LONG_TEXT:
             return False
         if any(map(is_long_text, texts)):
-            for readdress in (False, True):
-                before = _squeezed(self._readdressed(whole) if readdress else whole)
-                every = self._replacements[readdress]
-                # What only the other page has may lie beyond the part that the field holds.
-                for table in (every, {a: b for a, b in every.items() if not b.startswith(a)}):
-                    after = text_digest([_replace_all(before, table)])
-                    if after == other_digest and self._is_a_small_part(before, table):
-                        return True
+            for text in {whole, readdressed_within(whole, self.this.url, self.other.url)}:
+                if any(self._gives(_squeezed(text), t, other_digest) for t in self._tables):
+                    return True
         mine, theirs = self._whole_texts
         return text_digest(texts) in mine and other_digest in theirs
 
-    def _readdressed(self, text: str) -> str:
-        return readdressed_within(text, self.this.url, self.other.url)
-
-    @cached_property
-    def _selected(self) -> tuple[SelectedTexts, SelectedTexts]:
-        return self.this.selected(), self.other.selected()
-
-    @cached_property
-    def _replacements(self) -> tuple[dict[str, str], dict[str, str]]:
-        """For a text as it is, and for one in which the address was replaced first."""
-        pairs = excused_pairs(self.this.blocks, self.other.blocks, self.noise)
-        pairs += left_out_pairs(*self._selected)
-        times = Counter(pair.this for pair in pairs)
-        plain: dict[str, str] = {}
-        moved: dict[str, str] = {}
-        for this, other in pairs:
-            if len(this) >= _MIN_TELLING or (this and self._surplus(this) <= times[this]):
-                plain.setdefault(_squeezed(this), _squeezed(other))
-                moved.setdefault(_squeezed(self._readdressed(this)), _squeezed(other))
-        return plain, moved
-
-    def _surplus(self, text: str) -> int:
-        """How many more times this page holds a text than the other does."""
-        pattern = re.compile(_as_a_whole_number(text))
-        return len(pattern.findall(self.this.markup)) - len(pattern.findall(self.other.markup))
-
-    def _is_a_small_part(self, text: str, table: dict[str, str]) -> bool:
-        changed = sum(_changed_size(a, b) for a, b in table.items() if a in text)
-        left_out = {_squeezed(piece) for piece, is_left_out in self._selected[0] if is_left_out}
+    def _gives(self, text: str, table: dict[str, str], other_digest: int) -> bool:
+        """Replace all the keys at once, the longest first."""
+        present = sorted(filter(text.__contains__, table), key=len, reverse=True)
+        pattern = "|".join([*map(_as_a_whole_number, present), _NO_MATCH])
+        if text_digest([re.sub(pattern, lambda found: table[found[0]], text)]) != other_digest:
+            return False
+        changed = sum(_changed_size(key, table[key]) for key in re.findall(pattern, text))
+        # What the user's selectors leave out counts whole: the spider may have aimed at it.
+        left_out = {_squeezed(piece) for piece, is_left_out in self._selected if is_left_out}
         ignored = sum(len(piece) for piece in left_out if piece in text)
         return max(changed, ignored) <= len(text) * _SMALL_PART
+
+    @cached_property
+    def _selected(self) -> SelectedTexts:
+        return self.this.selected()
+
+    @cached_property
+    def _tables(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The second adds nothing, since what only the other page has may lie outside the field."""
+        pairs = _pairs_in_blocks(self.this.blocks, self.other.blocks, self.noise)
+        pairs += _pairs_left_out(self._selected, self.other.selected())
+        times = Counter(this for this, _ in pairs)
+        every: dict[str, str] = {}
+        for this, other in pairs[:_MAX_PAIRS]:
+            if 0 < len(_squeezed(this)) <= _MAX_LENGTH and self._is_telling(this, times[this]):
+                every.setdefault(_squeezed(this), _squeezed(other))
+        return every, {this: other for this, other in every.items() if not other.startswith(this)}
+
+    def _is_telling(self, text: str, times: int) -> bool:
+        """A short text must differ nowhere else, as an equal number in a sidebar might."""
+        if len(text) >= _MIN_TELLING:
+            return True
+        find = re.compile(_as_a_whole_number(text)).findall
+        return len(find(self.this.markup)) - len(find(self.other.markup)) <= times
 
     @cached_property
     def _whole_texts(self) -> tuple[set[int], set[int]]:
@@ -118,29 +112,7 @@ def _changed_size(this: str, other: str) -> int:
     """All of a link counts; of a sentence, what lies between its steady ends."""
     if "/" in this:
         return len(this)
-    start, end = common_ends(this, other)
-    return max(len(this), len(other)) - start - end
-
-
-def _whole_texts_of(page: PageText) -> set[int]:
-    """The digests of the ways in which spiders take a page whole. Most of them use parsel."""
-    digests = {text_digest(block.value for block in page.blocks.blocks if block.kind == TEXT)}
-    document = Selector(page.markup, type="html")
-    roots = [document, *document.css("body")[:1], *document.css("main")[:1]]
-    digests.update(text_digest([root.get()]) for root in roots)
-    for tags in ((), _UNSEEN[:2], _UNSEEN[2:3], _UNSEEN[3:4], _UNSEEN[4:]):
-        if tags:
-            document.css(",".join(tags)).drop()
-        texts = [root.xpath("string()").get("") for root in roots]
-        digests.update(text_digest(parts) for text in texts for parts in ([text], text.split()))
-    return digests
-
-
-def _replace_all(text: str, table: dict[str, str]) -> str:
-    """Replace all the keys at once, the longest first."""
-    present = sorted((key for key in table if key and key in text), key=len, reverse=True)
-    pattern = "|".join(map(_as_a_whole_number, present))
-    return re.sub(pattern, lambda found: table[found[0]], text) if present else text
+    return max(len(this), len(other)) - sum(common_ends(this, other))
 
 
 def _as_a_whole_number(text: str) -> str:
@@ -151,87 +123,93 @@ def _squeezed(text: str) -> str:
     return text.translate(_SPACES)
 
 
-def excused_pairs(this: BlockList, other: BlockList, noise: Sequence[NoiseRule]) -> list[Pair]:
-    """What differs between two pages of one content as noise, as an echo or by the user's word.
+def _whole_texts_of(page: PageText) -> set[int]:
+    """The digests of the ways in which spiders take a page whole. Most of them use parsel."""
+    document = Selector(page.markup, type="html")
+    roots = document.xpath("/html | /html/body | (//main)[1]")
+    texts = roots.xpath("string()").getall()
+    markup = roots.getall()
+    for tags in _UNSEEN:
+        document.css(tags).drop()
+        texts += roots.xpath("string()").getall()
+    seen = "".join(block.value for block in page.blocks.blocks if block.kind == TEXT)
+    # Splitting a text also removes its no-break spaces.
+    return {text_digest(way) for text in (seen, *markup, *texts) for way in ([text], text.split())}
 
-    The pages are one content, so whatever differs in their markup was excused. In their data, and
-    in a file that is named from two folders, more is excused than an item may rely on.
+
+def _pairs_in_blocks(this: BlockList, other: BlockList, noise: Sequence[NoiseRule]) -> list[Pair]:
+    """The pages are one content, so whatever differs in their markup was excused.
+
+    In their data, more is excused than an item may rely on. Only noise and echoes count there.
     """
-    pairs: list[Pair] = []
-    for kind in (TEXT, LINK, MEDIA, FIELD, DATA, META):
-        mine, theirs = (_values_in_markup(side, kind) for side in (this, other))
-        if kind != META or len(mine) == len(theirs):  # a meta element on one side is not compared
-            pairs += pairs_between(mine, theirs, labelled=kind in (FIELD, DATA))
-    sides = [Side(this, noise, other), Side(other, noise, this)]
-    places, other_places = map(_data_by_place, sides)
-    for place, indexes in places.items():
-        for i, j in zip(indexes, other_places.get(place, ()), strict=False):
-            a, b = sides[0].blocks[i], sides[1].blocks[j]
-            if a.value != b.value and sides[0].unechoed(i) == sides[1].unechoed(j):
-                pairs += _with_parts(a.value, b.value, labelled=bool(a.datum and a.datum.keys))
-    return pairs[:_MAX_PAIRS]
+    mine, my_data = _values_of(Side(this, noise, other))
+    theirs, their_data = _values_of(Side(other, noise, this))
+    pairs = []
+    for kind in (TEXT, LINK, MEDIA, FIELD, DATA):
+        for a, b in hunks(mine[kind], theirs[kind]):
+            pairs += _pairs_of_run(mine[kind], theirs[kind], a, b)
+    for masked, value in my_data.items():
+        if their_data.get(masked, value) != value:
+            pairs += _with_parts(value, their_data[masked])
+    return pairs
 
 
-def _values_in_markup(block_list: BlockList, kind: str) -> list[str]:
-    return [
-        block.written if block.written and is_a_file(block.written) else block.value
-        for block in block_list.blocks
-        if block.kind == kind and block.datum is None
-        if kind != META or block.place.step != TITLE or block_list.needs_title
-    ]
+def _values_of(side: Side) -> tuple[dict[str, list[str]], dict[object, str]]:
+    """Those in the markup, by kind; and those in data, by their place and their masked form.
 
-
-def _data_by_place(side: Side) -> dict[str, list[int]]:
-    places: dict[str, list[int]] = {}
+    A relative link is taken as it is written, so one that the spider has resolved is data.
+    """
+    markup: dict[str, list[str]] = defaultdict(list)
+    data: dict[object, str] = {}
     for index, block in enumerate(side.blocks):
-        if block.datum is not None:
-            places.setdefault(block.place.step, []).append(index)
-    return places
+        if block.datum is None:
+            markup[block.kind].append(block.written or block.value)
+        else:
+            data[block.place.step, side.unechoed(index)] = block.value
+    return markup, data
 
 
-def left_out_pairs(mine: SelectedTexts, theirs: SelectedTexts) -> list[Pair]:
+def _pairs_left_out(mine: SelectedTexts, theirs: SelectedTexts) -> list[Pair]:
     """What differs in the parts of two pages that the user's selectors leave out."""
-    kept = [Counter(text for text, left_out in side if not left_out) for side in (mine, theirs)]
-    # Texts that both pages keep only say where the others stand.
+    shared = set(mine) & set(theirs)  # these say where the others stand
     this, other = (
-        [text for text, left_out in side if left_out or kept[0][text] == kept[1][text] == 1]
+        [text for text, is_left_out in side if is_left_out or (text, False) in shared]
         for side in (mine, theirs)
     )
-    steady = {text for text, times in kept[0].items() if times == kept[1][text] == 1}
-    pairs = pairs_between(this, other)
-    return [p for p in pairs if p.this not in steady or p.other.startswith(f"{p.this} ")]
+    pairs = []
+    for a, b in hunks(this, other):
+        run = (*this[a.start : a.stop], *other[b.start : b.stop])
+        if not any((text, False) in shared for text in run):
+            pairs += _pairs_of_run(this, other, a, b)
+    return pairs
 
 
-def pairs_between(mine: Sequence[str], theirs: Sequence[str], labelled: bool = False) -> list[Pair]:
-    """The values that differ between two lists: singly, in runs, and by their changed parts.
+def _pairs_of_run(mine: Sequence[str], theirs: Sequence[str], a: range, b: range) -> list[Pair]:
+    """For a run of values that differ: each pair of them, and its changed parts.
 
-    >>> pairs_between(["Tea", "Read 5 times"], ["Tea", "Read 6 times"])
-    [Pair(this='Read 5 times', other='Read 6 times'), Pair(this='5', other='6')]
+    A bare count, or a run of another length, is also found whole, and by what stands before it.
+
+    >>> _pairs_of_run(["Views", "5"], ["Views", "6"], range(1, 2), range(1, 2))
+    [('5', '6'), ('Views 5', 'Views 6')]
     """
-    pairs: list[Pair] = []
-    done = 0
-    for a, b in hunks(mine, theirs):
-        gone, come = mine[a.start : a.stop], theirs[b.start : b.stop]
-        for this, other in zip(gone, come, strict=False):
-            pairs += _with_parts(this, other, labelled)
-        if len(gone) == len(come) and len("".join(gone)) < _MIN_TELLING:
-            # A bare count is found again by what stands before it.
-            before = " ".join(mine[max(done, a.start - _CONTEXT) : a.start])
-            pairs.append(Pair(" ".join([before, *gone]), " ".join([before, *come])))
-        done = a.stop
-        if len(gone) != len(come):
-            pairs.append(Pair(" ".join(gone), " ".join(come)))
-            pairs += (Pair(this, "") for this in gone[len(come) :] if len(gone) > 1)
-            pairs += (Pair("", other) for other in come[len(gone) :] if len(come) > 1)
-        if not gone and a.start:  # what only the other page has is put in after its neighbour
-            pairs.append(Pair(mine[a.start - 1], " ".join([mine[a.start - 1], *come])))
-    return [pair for pair in pairs[:_MAX_PAIRS] if len(pair.this) <= _MAX_LENGTH]
+    gone, come = mine[a.start : a.stop], theirs[b.start : b.stop]
+    pairs = []
+    for this, other in zip(gone, come, strict=False):
+        pairs += _with_parts(this, other)
+    this, other = " ".join(gone), " ".join(come)
+    if len(gone) != len(come) or len(this) < _MIN_TELLING:
+        before = "".join(mine[a.start - 1 : a.start])[-_CONTEXT:]
+        pairs += [(this, other), (f"{before} {this}".strip(), f"{before} {other}")]
+    return list(dict.fromkeys(pairs))
 
 
-def _with_parts(this: str, other: str, labelled: bool) -> list[Pair]:
-    """``labelled`` values read ``name=value`` or ``name: value``."""
-    if labelled:
-        this, other = (re.split(r"=|: ", value, maxsplit=1)[-1] for value in (this, other))
+def _with_parts(this: str, other: str) -> list[Pair]:
+    """A value in a form or in data begins with its name, which an item may not hold.
+
+    >>> _with_parts("views=Read 5 times", "views=Read 6 times")[1:]
+    [('Read 5 times', 'Read 6 times'), ('5', '6')]
+    """
     slots = changed_slots(this, other) or ()
-    parts = (Pair(this[a.start : a.end], other[b.start : b.end]) for a, b in slots)
-    return list(dict.fromkeys([Pair(this, other), *parts]))
+    parts = ((this[a.start : a.end], other[b.start : b.end]) for a, b in slots)
+    unnamed = (_LABEL.sub("", this), _LABEL.sub("", other))
+    return list(dict.fromkeys([(this, other), unnamed, *parts]))

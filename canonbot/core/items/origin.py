@@ -1,13 +1,14 @@
 """The response that an item came from, and the values that only repeat its request."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from w3lib.encoding import html_to_unicode
 
 from canonbot.core.addresses import hash_of
+from canonbot.core.items.fields import Field
 from canonbot.core.urls import is_web, split
 
 # A value shorter than this may equal a fact of the request by chance.
@@ -48,15 +49,13 @@ class Origin:
         self._searches: dict[str, bool] = {}
         self._numbers: dict[str, bool] = {}
         self._hashes: dict[int, str] = {}
+        self._values = {name: {*values, ",".join(values)} for name, values in self.facts.items()}
+        self._all_values = set[str]().union(*self._values.values())
 
     @cached_property
     def text(self) -> str:
         """As ``response.text``. Most items need no look at it, and it is slow to decode."""
         return html_to_unicode(f"charset={self.encoding}", self.body)[1] if self.encoding else ""
-
-    @property
-    def can_be_searched(self) -> bool:
-        return bool(self.encoding) and self.carried is not None
 
     def prints(self, text: str) -> bool:
         """Whether the reply or its URL holds a text, in any case."""
@@ -90,25 +89,22 @@ class Origin:
             self._hashes[length] = hash_of(self.body, length)
         return self._hashes[length]
 
-    def is_header(self, name: str, texts: Sequence[str]) -> bool:
-        """Whether a field is named as a header is, and holds it."""
-        values = self.facts.get(name.rpartition(".")[2].lower().replace("_", "-"))
-        return values is not None and all(t in values or t == ",".join(values) for t in texts)
+    def has_size(self, digits: str) -> bool:
+        """In bytes or in characters. A character has at most four bytes."""
+        is_long_enough = len(digits) >= len(str(len(self.body) // 4))
+        return is_long_enough and digits in (str(len(self.body)), str(len(self.text)))
 
-    def is_request(self, name: str, texts: Sequence[str]) -> bool:
-        """Whether a field holds the request's latency, its fingerprint or a header.
+    def is_request(self, name: str, field: Field) -> bool:
+        """Whether a field holds a header of the request, its latency or its fingerprint.
 
         A short value, or one that the page prints, needs a name that says so as well.
         """
-        name, first = name.rpartition(".")[2].lower(), texts[0]
-        if first in self._values and all(map(self._values.__contains__, texts)):
-            if self.is_header(name.removeprefix("header_"), texts):
+        name, texts, text = name.rpartition(".")[2].lower(), field.texts, field.single
+        if self._all_values.issuperset(texts):
+            of_that_name = self._values.get(name.removeprefix("header_").replace("_", "-"), set())
+            if of_that_name.issuperset(texts) or all(map(self._is_telling, texts)):
                 return True
-            if all(map(self._is_telling, texts)):
-                return True
-        if len(texts) > 1 or not first[:1].isalnum():
-            return False
-        return self._is_latency(name, first) or (len(first) == 40 and first == self.fingerprint())
+        return self._is_latency(name, text) or (len(text) == 40 and text == self.fingerprint())
 
     def has_fact(self, name: str, texts: Sequence[str]) -> bool:
         """Whether a field is named for the depth or the referer, and holds that."""
@@ -118,28 +114,21 @@ class Origin:
         """Whether it says, by nothing, that there was no referer."""
         return texts == [""] and _fact_named_by(name) == "referer" and "referer" not in self.facts
 
-    @cached_property
-    def _values(self) -> set[str]:
-        return {text for values in self.facts.values() for text in (*values, ",".join(values))}
-
     def _is_telling(self, text: str) -> bool:
         as_link = f'"{text.removeprefix(split(text)[0])}"' if is_web(text) else text
         return len(text) >= _MIN_TELLING and not self.prints(text) and not self.prints(as_link)
 
     def _is_latency(self, name: str, text: str) -> bool:
-        if not self.latency or not text[0].isdigit():
+        if not self.latency or not text[:1].isdigit():
             return False
         if text == str(self.latency):
             return True
-        is_named = any(map(name.__contains__, _LATENCY_NAMES))
-        return is_named and text in self._rounded_latencies() and not self._prints_number(text)
-
-    def _rounded_latencies(self) -> Iterator[str]:
-        milliseconds = self.latency * 1000
-        yield from map(str, (milliseconds, int(milliseconds), round(milliseconds)))
-        for latency in (self.latency, milliseconds):
-            for digits in range(1, 7):
-                yield from (str(round(latency, digits)), f"{latency:.{digits}f}")
+        if not any(map(name.__contains__, _LATENCY_NAMES)):
+            return False
+        digits, milliseconds = len(text.partition(".")[2]), self.latency * 1000
+        rounded = (f"{self.latency:.{max(digits, 1)}f}", f"{milliseconds:.{digits}f}")
+        cut = (str(milliseconds), str(int(milliseconds)))
+        return text in (*rounded, *cut) and not self._prints_number(text)
 
     def _prints_number(self, text: str) -> bool:
         if text not in self._numbers:  # every item of the reply may hold the same latency

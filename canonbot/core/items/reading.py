@@ -4,17 +4,20 @@ Each field gets a ``masked`` digest, in which such values are replaced by marks.
 agree only if the reason held for both items, each against its own request.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from canonbot.core.addresses import HASHES, hash_of
+from canonbot.core.addresses import HASHES, hash_of, spellings_of
+from canonbot.core.digests import digest
 from canonbot.core.items.clocks import without_clocks
 from canonbot.core.items.fields import (
+    MIN_LONG_TEXT,
+    Field,
     FieldChoice,
     FieldDigests,
     ItemDigests,
     ItemFields,
-    Value,
     encoded,
     exact_digest,
     flatten,
@@ -40,8 +43,6 @@ UNKNOWN = 8
 _MAX_MASKED_LENGTH = 300
 _MIN_MEASURED_LENGTH = 200
 
-_Values = Mapping[str, Sequence[Value]]
-
 
 @dataclass
 class IdFields:
@@ -56,86 +57,70 @@ class IdFields:
 def read_item(
     item: object, choice: FieldChoice, origin: Origin, known: IdFields, now: float
 ) -> ItemFields:
-    values = {name: found for name, found in flatten(item).items() if choice.includes(name)}
-    read = ItemFields(values, ItemDigests(type(item).__name__, {}))
-    addresses = _addresses_in(values, origin)
-    for name, found in values.items():
-        texts = [value.text for value in found]
+    fields = {name: found for name, found in flatten(item).items() if choice.includes(name)}
+    read = ItemFields(fields, ItemDigests(type(item).__name__, {}))
+    # Beside the address after a redirect, the one before it is data.
+    has_own_url = any(found[0].text == origin.urls[0] for found in fields.values())
+    addresses = origin.urls[:1] if has_own_url else origin.urls
+    for name, found in fields.items():
+        texts = found.texts
         exact = masked = exact_digest(found, texts)
-        if choice.excuses(name) and not any(value.is_opaque for value in found):
-            masked = _mark(name, texts, values, origin, addresses)
-            masked = masked or _mask(read, name, texts, origin, known, now) or exact
+        if choice.excuses(name):
+            masked = _mark(name, fields, origin, addresses)
+            masked = masked or _mask(read, name, origin, known, now) or exact
         read.digests.fields[name] = FieldDigests(exact, text_digest(texts), masked)
     return read
 
 
-def _addresses_in(item: _Values, origin: Origin) -> Sequence[str]:
-    """Beside the address after a redirect, the one before it is data."""
-    own = origin.urls[0]
-    has_own = any(values[0].text == own for values in item.values())
-    return [own] if has_own else origin.urls
-
-
-def _mark(
-    name: str, texts: list[str], item: _Values, origin: Origin, addresses: Sequence[str]
-) -> int:
+def _mark(name: str, item: Mapping[str, Field], origin: Origin, addresses: Sequence[str]) -> int:
     """The mark for a field that is wholly the address, the request or the page; else 0."""
-    text = texts[0] if len(texts) == 1 else ""
-    if text in origin.urls:
-        return ADDRESS if text in addresses else 0
+    text, texts = item[name].single, item[name].texts
+    if text in addresses:
+        return ADDRESS
     if origin.has_fact(name, texts):
         return FACT
     if origin.lacks_fact(name, texts):
         return NO_FACT
-    if origin.is_request(name, texts):
+    if origin.is_request(name, item[name]):
         return REQUEST
     if len(text) * 4 > len(origin.body) and (text == origin.text or encoded(text) == origin.body):
         return PAGE
-    if len(text) in HASHES and HEX.fullmatch(text):
-        return _mark_of_hash(text, item, origin, addresses)
-    return _mark_of_size(text, item, origin) if text.isdigit() else 0
+    return _mark_of_hash_or_size(text, item, origin, addresses)
 
 
-def _mark_of_hash(text: str, item: _Values, origin: Origin, addresses: Sequence[str]) -> int:
-    size = len(text)
-    if any(hash_of(url.encode(), size) == text for url in addresses):
-        return ADDRESS
-    if text == origin.hash_of_body(size):
-        return PAGE
-    return _measures(n for n, long in _long_texts(item) if hash_of(encoded(long), size) == text)
-
-
-def _mark_of_size(text: str, item: _Values, origin: Origin) -> int:
-    could_be_the_pages = len(text) >= len(str(len(origin.body) // 4))
-    if could_be_the_pages and text in map(str, (len(origin.body), len(origin.text))):
-        return PAGE
-    sizes = ((n, (len(t), len(t.split()), len(encoded(t)))) for n, t in _long_texts(item))
-    return _measures(name for name, found in sizes if text in map(str, found))
-
-
-def _measures(names: Iterator[str]) -> int:
-    """The size or hash of another field adds nothing to that field, which is compared too."""
-    return next((text_digest(["\0measures ", name]) for name in names), 0)
-
-
-def _long_texts(item: _Values) -> Iterator[tuple[str, str]]:
-    for name, values in item.items():
-        if len(values) == 1 and len(values[0].text) >= _MIN_MEASURED_LENGTH:
-            yield name, values[0].text
-
-
-def _mask(
-    read: ItemFields, name: str, texts: list[str], origin: Origin, known: IdFields, now: float
+def _mark_of_hash_or_size(
+    text: str, item: Mapping[str, Field], origin: Origin, addresses: Sequence[str]
 ) -> int:
-    """The digest with clocks and generated ids masked; 0 if there are none. Notes the ids."""
-    short = list(filter(_is_short, texts))
-    if not short:
+    if len(text) in HASHES and HEX.fullmatch(text):
+        if any(hash_of(url.encode(), len(text)) == text for url in addresses):
+            return ADDRESS
+        if text == origin.hash_of_body(len(text)):
+            return PAGE
+    elif not text.isdigit():
         return 0
-    masked = texts
-    is_token = len(texts) == 1 and len(texts[0]) >= LONG_TOKEN and is_hex_id(texts[0])
-    ids = texts if is_token else UUID.findall(" ".join(short).lower())
-    if ids and origin.can_be_searched and name not in known.from_site:
-        if any(_is_from_site(one, origin) for one in ids):
+    elif origin.has_size(text):
+        return PAGE
+    # The size or hash of another field adds nothing to that field, which is compared too.
+    for name, other in item.items():
+        if len(other.single) >= _MIN_MEASURED_LENGTH and _measures(text, other.single):
+            return text_digest(["\0measures ", name])
+    return 0
+
+
+def _measures(text: str, long: str) -> bool:
+    if len(text) in HASHES:
+        return text == hash_of(encoded(long), len(text))
+    return text in map(str, (len(long), len(long.split()), len(encoded(long))))
+
+
+def _mask(read: ItemFields, name: str, origin: Origin, known: IdFields, now: float) -> int:
+    """The digest with clocks and generated ids masked; 0 if there are none. Notes the ids."""
+    found = read.values[name]
+    masked = texts = found.texts
+    is_token = LONG_TOKEN <= len(found.single) <= _MAX_MASKED_LENGTH and is_hex_id(found.single)
+    ids = texts if is_token else UUID.findall(" ".join(filter(_is_short, texts)).lower())
+    if ids and origin.encoding and origin.carried is not None and name not in known.from_site:
+        if any(_is_from_site(one, origin, origin.carried) for one in ids):
             read.site_ids.append(name)
             return 0
         read.made_ids[name] = ids
@@ -143,24 +128,57 @@ def _mask(
             masked = [UUID.sub("\0", text) for text in texts]
         elif is_token:
             return TOKEN
-    masked = [
-        without_clocks(name, text, origin, now) if _is_short(text) else text for text in masked
-    ]
+    masked = [without_clocks(name, t, origin, now) if _is_short(t) else t for t in masked]
     if masked == texts:
         return 0
     read.masked[name] = masked
-    return exact_digest(read.values[name], masked)
+    return exact_digest(found, masked)
 
 
 def _is_short(text: str) -> bool:
     return 4 < len(text) <= _MAX_MASKED_LENGTH
 
 
-def _is_from_site(token: str, origin: Origin) -> bool:
+def _is_from_site(token: str, origin: Origin, carried: str) -> bool:
     bare = token.replace("-", "")
     dashed = "-".join((bare[:8], bare[8:12], bare[12:16], bare[16:20], bare[20:]))
-    return any(origin.prints(text) or text in (origin.carried or "") for text in (bare, dashed))
+    return any(origin.prints(text) or text in carried for text in (bare, dashed))
 
 
 def _is_random(token: str, holds_hashes: bool) -> bool:
     return RANDOM_UUID.fullmatch(token) is not None and ("-" in token or not holds_hashes)
+
+
+class Likeness(NamedTuple):
+    """One digest for all the items that are equal but for their address and their request."""
+
+    digest: str = ""
+    size: int = -1
+    """The characters that the item holds beside its address and its request, if that is known."""
+
+    @property
+    def is_bare(self) -> bool:
+        """The item holds nothing but its address."""
+        return self.size == 0
+
+    @property
+    def is_telling(self) -> bool:
+        """Two different records may well have one price, but not a whole sentence."""
+        return self.size >= MIN_LONG_TEXT
+
+
+def likeness_of(item: ItemFields, url: str) -> Likeness:
+    """``url`` is that of its page."""
+    parts, size = [], 0
+    for name, digests in item.digests.fields.items():
+        text = item.values[name].single
+        is_path = len(text) <= len(url) and "/" in text and text in spellings_of(url)
+        if is_path or digests.masked in (ADDRESS, REQUEST, FACT, NO_FACT):
+            continue
+        if text.startswith(f"{url}#"):
+            parts.append(f"{name} {text.removeprefix(url)}")
+            continue
+        parts.append(f"{name} {digests.masked if name in item.masked else digests.exact}")
+        texts = item.masked.get(name, item.values[name].texts)
+        size += sum(len(text.strip().strip("\0")) for text in texts)
+    return Likeness(digest(item.digests.kind, *sorted(parts)), size)

@@ -9,7 +9,7 @@ from an item's likeness to its URL, and from a version's likeness to its record.
 
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Container
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
@@ -20,9 +20,21 @@ from canonbot.core.digests import digest, short_digest
 from canonbot.core.pages import Page
 from canonbot.dedupe.copies import name_of_key
 from canonbot.dedupe.sources import Entry
-from canonbot.stores.records import CHANGED, GONE, ChangeRow, Given, Record, Standing
+from canonbot.stores.records import (
+    CHANGED,
+    GONE,
+    ChangeRow,
+    Given,
+    Record,
+    Standing,
+    Version,
+    VisitedPage,
+)
 from canonbot.stores.state import State
 from canonbot.stores.workers import WorkerRegistry
+
+_NO_RECORD = Record("", "", "")
+UNSEEN_PAGE = VisitedPage(("no page has this heading",))
 
 
 @dataclass(eq=False)
@@ -54,39 +66,48 @@ class Book:
             return digest(url)
         return name_of_key(entry.key, entry.source.page.site, self.config.cross_site)
 
-    async def get(self, record_id: str) -> Record | None:
+    async def get(self, record_id: str, default: Record = _NO_RECORD) -> Record:
         record = self._recent.get(record_id) or await self.state.records.get(record_id)
-        if record is not None:
-            self._recent[record_id] = record
+        if record is None:
+            return default
+        self._recent[record_id] = record
         return record
 
+    async def page_before(self, key: str) -> VisitedPage:
+        """As the last run that read it found it."""
+        return await self.state.past_pages.get(key) or UNSEEN_PAGE
+
     def is_unsure(self, record: Record) -> bool:
-        """Whether the user may have other items than the stored ones, but for this worker's."""
-        return record.unsure_by not in ("", self.workers.me.id)
+        """Whether the user may have other items than the stored ones, but for this worker's.
+
+        If one run gave only some of a key's versions, the row may be left with another.
+        """
+        runs = {version.run for version in record.versions} - {self.state.id}
+        return len(runs) > 1 or record.unsure_by not in ("", self.workers.me.id)
 
     async def mark_unsure(self, record_id: str, record: Record) -> None:
         """This is on disk before the change is sent."""
         if not record.unsure_by:
-            marked = structs.replace(record, unsure_by=self.workers.me.id)
-            await self.state.records.put(record_id, marked, at_once=True)
-            self._recent[record_id] = marked
+            await self.put(record_id, structs.replace(record, unsure_by=self.workers.me.id), True)
 
-    async def doubt_unless_sent(self, record_id: str) -> None:
-        record = await self.get(record_id)
-        if record is not None and self.config.drop:
-            await self.mark_unsure(record_id, record)
+    async def put(self, record_id: str, record: Record, at_once: bool = False) -> None:
+        await self.state.records.put(record_id, record, at_once)
+        self._recent[record_id] = record
+
+    def forget_recent(self) -> None:
+        """Another worker may have written them."""
+        self._recent.clear()
 
     async def add(
         self, record_id: str, record: Record, matches: list[str] | None = None, stand_in: str = ""
     ) -> None:
-        name = " ".join([record_id, *(version.id for version in record.versions)])
+        name = " ".join([record_id, *_by_id(record)])
         given = Given(record_id, self.workers.me.id, record, matches, stand_in)
         await self.state.given.put(name, given)
 
     def key_in_rows(self, record: Record) -> str:
         """Where the user has set a key, every row has its fields."""
-        names = self.config.item_key
-        return record.key or (json.dumps(dict.fromkeys(names)) if names else "")
+        return record.key or json.dumps(dict.fromkeys(self.config.item_key) or None)
 
     def row(self, change: str, record: Record, fields: str) -> ChangeRow:
         at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
@@ -104,69 +125,87 @@ class Book:
     async def list_change(self, record_id: str, row: ChangeRow) -> None:
         """A record has one row; or one for each way in which its pages have changed it."""
         name = record_id + digest(row.fields) if row.change == CHANGED else record_id
-        earlier = await self.state.changes.get(name)
-        if earlier is not None and earlier.change != GONE:
-            return
-        if earlier is not None:  # a later worker of this run has found it after all
-            self.workers.take_back(f"changes/{GONE}")
+        if earlier := await self.state.changes.get(name):
+            if earlier.change != GONE:
+                return
+            self.workers.take_back(f"changes/{GONE}")  # a later worker has found it after all
         await self.state.changes.put(name, row)
         self.workers.count(f"changes/{row.change}")
         if self.config.drop:
             await self._announce(row)
 
-    async def commit(self, notes: dict[str, str]) -> None:
+    async def commit(self, id_fields: str) -> None:
         state = self.state
         outdated = await state.outdated.everything()
         async for batch in state.given.batches():
-            own = (given for _, given in batch if given.worker == self.workers.me.id)
-            await self._commit_records([one for one in own if one.stand_in not in outdated])
+            await self._commit_records(dict(batch).values(), outdated)
         async for pages in state.visited.batches():
-            read = {key: page for key, page in pages if page.site not in self.unread_sites}
-            aliases = {name: page.address for page in read.values() for name in page.aliases}
-            await state.aliases.put_many(aliases)
-            await state.past_pages.put_many({key: page.brief() for key, page in read.items()})
+            await self._commit_pages(pages)
         if self.overwritten:
             await self._doubt_the_overwritten()
-        notes["first run"] = await self.note("first run") or state.id
-        await state.aliases.put_many({state.scope + name: text for name, text in notes.items()})
+        await state.aliases.put(f"{state.scope}id fields", id_fields)
+        if not self.has_past:
+            await state.aliases.put(f"{state.scope}first run", state.id)
 
-    async def _commit_records(self, given: list[Given]) -> None:
-        ids = [one.record_id for one in given]
+    async def _commit_records(self, batch: Collection[Given], outdated: Container[str]) -> None:
+        stored = await self.state.records.get_many([given.record_id for given in batch])
         records: dict[str, Record] = {}
         aliases: dict[str, str] = {}
-        for one, stored in zip(given, await self.state.records.get_many(ids), strict=True):
-            record = one.record
+        for given, before in zip(batch, stored, strict=True):
+            if given.worker != self.workers.me.id or given.stand_in in outdated:
+                continue
+            record_id, record = given.record_id, given.record
             if record.standing is Standing.PRESENT:
-                aliases |= _aliases_to(one)
-                _keep_other_versions(one, records.get(one.record_id, stored), self.state.id)
-            records[one.record_id] = record
+                aliases |= dict.fromkeys(likenesses_of_items(record), record.url)
+                aliases |= dict.fromkeys(likenesses_of(record), record_id)
+                self._keep_other_versions(given, records.get(record_id, before) or _NO_RECORD)
+            records[record_id] = record
         await self.state.records.put_many(records)
         await self.state.aliases.put_many(aliases)
+
+    def _keep_other_versions(self, given: Given, stored: Record) -> None:
+        """A change replaces all that earlier runs stored. Anything else replaces its equals."""
+        record, others = given.record, _by_id(stored)
+        replaced = given.matches
+        if replaced is None:
+            replaced = [version.id for version in stored.versions if version.run != self.state.id]
+        else:
+            record.unsure_by = stored.unsure_by
+        for version_id in replaced:
+            others.pop(version_id, None)
+        record.versions = list((others | _by_id(record)).values())
+
+    async def _commit_pages(self, batch: list[tuple[str, VisitedPage]]) -> None:
+        pages: dict[str, VisitedPage] = {}
+        aliases: dict[str, str] = {}
+        for key, page in batch:
+            if page.site not in self.unread_sites:
+                pages[key] = page.brief()
+                aliases |= dict.fromkeys(page.aliases, page.address)
+        await self.state.aliases.put_many(aliases)
+        await self.state.past_pages.put_many(pages)
 
     async def _doubt_the_overwritten(self) -> None:
         async for batch in self.state.records.batches():
             for record_id, record in batch:
-                is_present = record.standing is Standing.PRESENT
-                if is_present and (record.key or record.url) in self.overwritten:
+                if record.standing is Standing.PRESENT and row_name(record) in self.overwritten:
                     await self.mark_unsure(record_id, record)
 
 
-def _aliases_to(given: Given) -> dict[str, str]:
-    record, (version,) = given.record, given.record.versions
-    aliases = {item.likeness: record.url for item in version.items if not item.is_withheld}
-    aliases[version.likeness] = given.record_id
-    aliases.pop("", None)
-    return aliases
+def row_name(record: Record) -> str:
+    """What the user's table is keyed by."""
+    return record.key or record.url
 
 
-def _keep_other_versions(given: Given, stored: Record | None, run: str) -> None:
-    """A change replaces all that earlier runs stored. An unchanged version replaces its equals."""
-    if stored is None or stored.standing is not Standing.PRESENT:
-        return
-    record, (version,) = given.record, given.record.versions
-    if given.matches is not None:
-        record.unsure_by = stored.unsure_by
-    for other in stored.versions:
-        is_replaced = other.run != run and (given.matches is None or other.id in given.matches)
-        if not is_replaced and other.id != version.id:
-            record.versions.append(other)
+def likenesses_of(record: Record) -> set[str]:
+    return {version.likeness for version in record.versions} - {""}
+
+
+def likenesses_of_items(record: Record) -> set[str]:
+    """Of those that the user has under this record."""
+    versions = record.versions
+    return {i.likeness for one in versions for i in one.items if not i.is_withheld} - {""}
+
+
+def _by_id(record: Record) -> dict[str, Version]:
+    return {version.id: version for version in record.versions}

@@ -22,6 +22,7 @@ from canonbot.stores.records import GONE, Doubt, Record, Standing
 _MANY = 10
 _ASKED_AT_ONCE = 8
 _MOVES = (Absence.KEY_MOVED, Absence.MOVED)
+_UNASKED = Miss(Absence.FAILED, "Its page was not asked.")
 _ARGUMENTS = "If an argument chooses what is crawled, give each value its own CANONBOT_STATE."
 
 
@@ -41,62 +42,49 @@ class Deleter:
         self._pages: set[str] = set()
 
     async def settle(self) -> None:
+        self._book.forget_recent()
         await self._state.doubts.clear()
         await self._state.warnings.clear()
+        unseen = {None, *await self._state.outdated.everything()}
         async for batch in self._state.records.batches():
-            marks = await self._state.seen.get_many([record_id for record_id, _ in batch])
+            marks = await self._state.seen.get_many(list(dict(batch)))
             for (record_id, record), mark in zip(batch, marks, strict=True):
-                await self._sort(record_id, record, mark)
+                self._sort(record_id, record, is_seen=mark not in unseen)
         if not self._missed:
             return
         links = Links(self._state, self._pages)
         await links.find()
         inquiry = Inquiry(self._book, self._investigator, links, self._fetchers)
-
         for site, ids in self._missed.items():
             await self._settle_site(site, await self._ask_about(ids, inquiry))
 
+    def _sort(self, record_id: str, record: Record, is_seen: bool) -> None:
+        site, is_present = site_of(url_key(record.page)), record.standing is Standing.PRESENT
+        for version in record.versions:
+            if not version.items:  # it is not known to have given any
+                return
+            is_seen |= version.run == self._state.id
+        is_missed = not is_seen and (is_present or bool(record.unsure_by))
+        self._totals[site] += is_present or is_missed
+        if is_missed:
+            self._missed[site].append(record_id)
+            self._pages.add(url_key(record.page))
+
     async def _ask_about(self, ids: list[str], inquiry: Inquiry) -> dict[str, Miss]:
         """A few at a time. If any raises, so does this, once all have ended."""
-        misses: dict[str, Miss] = {}
+        misses = dict.fromkeys(ids, _UNASKED)
         waiting = iter(ids)
 
         async def ask_in_turn() -> None:
             for record_id in waiting:
-                misses[record_id] = await inquiry.miss_of(record_id, await self._record(record_id))
+                misses[record_id] = await inquiry.miss_of(
+                    record_id, await self._book.get(record_id)
+                )
 
         tasks = [asyncio.create_task(ask_in_turn()) for _ in range(_ASKED_AT_ONCE)]
         await asyncio.wait(tasks)
         await asyncio.gather(*tasks)
-        return {record_id: misses[record_id] for record_id in ids}
-
-    async def _record(self, record_id: str) -> Record:
-        record = await self._state.records.get(record_id)
-        assert record is not None
-        return record
-
-    async def _sort(self, record_id: str, record: Record, mark: str | None) -> None:
-        """``mark`` is None unless this run has seen the record."""
-        is_present = record.standing is Standing.PRESENT
-        if not (is_present or record.unsure_by) or any(not v.items for v in record.versions):
-            return
-        site = site_of(url_key(record.page))
-        if mark is None:
-            is_seen = is_present and any(v.run == self._state.id for v in record.versions)
-        else:
-            is_seen = not (mark and await self._state.outdated.get(mark))
-        self._totals[site] += is_present or not is_seen
-        if not is_seen:
-            self._missed[site].append(record_id)
-            self._pages.add(url_key(record.page))
-        elif len(record.versions) > 1 and self._book.config.drop:
-            await self._check_versions(record_id, record)
-
-    async def _check_versions(self, record_id: str, record: Record) -> None:
-        """If one of a key's values is no longer given, the user's row may be left with that."""
-        names = [f"{record_id} {v.id}" for v in record.versions if v.run != self._state.id]
-        if None in await self._state.seen.get_many(names):
-            await self._book.mark_unsure(record_id, record)
+        return misses
 
     async def _settle_site(self, site: str, misses: dict[str, Miss]) -> None:
         config, was_read = self._book.config, bool(await self._state.read_sites.get(site))
@@ -109,55 +97,54 @@ class Deleter:
         for record_id, miss in misses.items():
             if not self._is_running():  # the pipelines are about to close
                 return
-            record = await self._record(record_id)
-            if not (was_read or miss.now_at or miss.kind in _MOVES):
+            if not (was_read or miss.now_at):
                 miss = Miss(Absence.FAILED, "No page of its site could be read.")
-            await self._count(record_id, record, miss.kind)
-            if _is_gone(miss.kind, record.misses >= config.gone_after, is_braked):
+            record = await self._book.get(record_id)
+            counted = await self._counted(record_id, record, miss.kind)
+            if _is_gone(miss.kind, counted.misses >= config.gone_after, is_braked):
                 await self._delete(record_id, record, miss)
                 continue
             doubt = Doubt(self._book.key_in_rows(record), record.url, miss.why)
             await self._state.doubts.put(record_id, doubt)
             held += miss.kind is not Absence.UNFOLLOWED
-            lasting += record.doubts >= config.gone_after
-        await self._warn(
-            site, was_read, held if is_braked or not was_read else 0, lasting, is_braked
-        )
+            lasting += counted.doubts >= config.gone_after
+        await self._warn(site, was_read, held, lasting, is_braked)
 
-    async def _count(self, record_id: str, record: Record, kind: Absence) -> None:
+    async def _counted(self, record_id: str, record: Record, kind: Absence) -> Record:
         """Once for a run, however many workers settle it. A dry run stores nothing."""
         if record.counted_in == self._state.id or kind is Absence.UNFOLLOWED:
-            return
-        record.counted_in = self._state.id
-        record.doubts = record.doubts + 1 if kind is Absence.FAILED else 0
-        record.misses += kind is not Absence.FAILED
+            return record
+        counted = structs.replace(record, counted_in=self._state.id)
+        if kind is Absence.FAILED:
+            counted.doubts += 1
+        else:
+            counted.doubts, counted.misses = 0, record.misses + 1
         if self._book.config.drop:
-            await self._state.records.put(record_id, record)
+            await self._book.put(record_id, counted)
+        return counted
 
     async def _delete(self, record_id: str, record: Record, miss: Miss) -> None:
-        book = self._book
-        if book.config.drop:
-            await book.mark_unsure(record_id, record)
+        book, left = self._book, Record(record.key, record.url, record.page)
+        await book.mark_unsure(record_id, record)
         await self._state.seen.put(record_id, GONE)  # so that no other worker settles it
-        standing = Standing.ABSENT if miss.kind is Absence.KEY_MOVED else Standing.GONE
-        await book.add(record_id, Record(record.key, record.url, record.page, standing=standing))
-        if standing is Standing.GONE:
-            values = record.versions[0].values if record.versions else ""
-            row = book.row(GONE, record, changed_fields(values, ""))
-            await book.list_change(
-                record_id, structs.replace(row, why=miss.why, now_at=miss.now_at)
-            )
-            await self._send_again_from_other_sites(record)
+        if miss.kind is Absence.KEY_MOVED:  # its row stays, for the other site's record
+            await book.add(record_id, left)
+            return
+        await book.add(record_id, structs.replace(left, standing=Standing.GONE))
+        values = record.versions[-1].values if record.versions else ""
+        row = book.row(GONE, record, changed_fields(values, ""))
+        await book.list_change(record_id, structs.replace(row, why=miss.why, now_at=miss.now_at))
+        if record.key:
+            await self._send_again_from_other_sites(record.key)
 
-    async def _send_again_from_other_sites(self, gone: Record) -> None:
+    async def _send_again_from_other_sites(self, key: str) -> None:
         """A table that is keyed by the key alone has lost their row too."""
-        others = self._totals.keys() - {site_of(url_key(gone.page))} if gone.key else ()
-        names = [name_of_key(json.loads(gone.key), site, cross_site=False) for site in others]
+        names = [name_of_key(json.loads(key), site, cross_site=False) for site in self._totals]
         if set(await self._state.seen.get_many(names)) - {None, GONE}:
-            self._book.overwritten.add(gone.key)
+            self._book.overwritten.add(key)
             await self._state.warnings.put(
                 "shared keys",
-                f"A key that has gone from one site, such as {gone.key}, is still given by "
+                f"A key that has gone from one site, such as {key}, is still given by "
                 "another. That record is sent again in the next run, in case its row was deleted.",
             )
 

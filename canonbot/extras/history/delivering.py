@@ -1,15 +1,22 @@
-"""Whether a record has changed, for the items of one page. Record first, then deliver."""
+"""Whether a record has changed, for the items of one page. Record first, then deliver.
+
+The items are compared with those that it had. The page counts only where they cannot tell.
+"""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from canonbot.core.urls import without_anchor
+from canonbot.core.compare.pagediff import Comparison
+from canonbot.core.digests import digest
+from canonbot.core.items.reading import Likeness
+from canonbot.core.pages import Page
+from canonbot.crawling.urlfield import anchor_of
+from canonbot.dedupe.comparing import NO_ITEM, OtherItems
 from canonbot.dedupe.copies import Dedupe
 from canonbot.dedupe.sources import EARLIER_RUN, EQUAL_ITEM, Dropped, Entry
-from canonbot.extras.history.addresses import Answer, OldAddresses, Whereabouts
+from canonbot.extras.history.addresses import Addresses, Answer, Place
 from canonbot.extras.history.book import Book
-from canonbot.extras.history.pasts import Delivery, compare_with_past
 from canonbot.stores.records import (
     BACK,
     CHANGED,
@@ -18,7 +25,75 @@ from canonbot.stores.records import (
     KnownItem,
     Record,
     Standing,
+    Version,
 )
+
+_UNKNOWN_ITEM = KnownItem(NO_ITEM)
+_NO_VERSION = Version("", "", "", Page("", ""), [])
+_CHANGES = {Standing.ABSENT: NEW, Standing.PRESENT: CHANGED, Standing.GONE: BACK}
+
+
+@dataclass
+class Past:
+    """How some items stand to one version."""
+
+    version: Version
+    positions: dict[Entry, int] = field(default_factory=dict)
+    """Of the version's item that each equals, if any."""
+    differing: list[str] = field(default_factory=list)
+    is_equal: bool = False
+    page_change: Comparison | None = None
+
+    def item_for(self, entry: Entry) -> KnownItem:
+        position = self.positions.get(entry)
+        return _UNKNOWN_ITEM if position is None else self.version.items[position]
+
+
+@dataclass
+class Delivery:
+    """The items that one request gave for a record, and what is known of that."""
+
+    entries: Sequence[Entry]
+    record_id: str
+    record: Record
+    """As it is stored; or else a new one."""
+    url: str
+    page: str
+    past: Past
+    """The version that is most like the items."""
+    matches: list[str]
+    """The ids of all the versions that they equal."""
+    waits: bool = False
+    """Its old address has not answered, so nothing is sent or stored in this run."""
+    was_at: str = ""
+    replaces: list[str] = field(default_factory=list)
+    """The ids of records at copies of its page. If this run misses one, it has moved here."""
+    sent: list[Entry] = field(default_factory=list)
+
+    @property
+    def is_present(self) -> bool:
+        return self.record.standing is Standing.PRESENT
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.is_present and bool(self.matches)
+
+    @property
+    def change(self) -> str:
+        return UNCHANGED if self.is_unchanged else _CHANGES[self.record.standing]
+
+
+def likeness_of_all(entries: Sequence[Entry]) -> Likeness:
+    """Items that hold only their address are known by their page."""
+    digests, sizes = zip(*sorted(entry.likeness for entry in entries), strict=True)
+    content, size = entries[0].source.page.content, max(sizes)
+    return Likeness(digest(*digests, content.digest if content and size == 0 else ""), size)
+
+
+def url_fields(entry: Entry, place: Place) -> list[str]:
+    """The fields that hold the item's address."""
+    urls = (place.url, entry.source.page.url + anchor_of(place.url))
+    return [name for name, values in entry.fields.values.items() if values[0].text in urls]
 
 
 @dataclass(eq=False)
@@ -27,88 +102,116 @@ class Decider:
 
     _book: Book
     _dedupe: Dedupe
-    _old: OldAddresses
+    addresses: Addresses
     terms: str
     """How the page was asked for. See ``Record.terms``."""
     has_failed: bool = False
     """The callback has raised, so a record's items may be only some of them."""
 
-    async def decide(self, entries: Sequence[Entry], place: Whereabouts) -> Delivery:
-        book = self._book
+    async def decide(self, entries: Sequence[Entry], place: Place) -> Delivery:
         delivery = await self._compared(entries, place.url, place.page)
-        if book.has_past and place.is_own and entries[0].key:
-            await self._check_address(delivery, place)
-        elif book.has_past and place.is_own and not delivery.is_present:
-            delivery = await self._under_old_address(delivery, place)
-        is_due = False
-        for entry, known in zip(entries, delivery.known, strict=True):
+        if self._book.has_past and place.is_own:
+            if entries[0].key:
+                await self._check_address(delivery, place)
+            elif not delivery.is_present:
+                delivery = await self._under_old_address(delivery, place)
+        is_had, is_due, passing = self._is_had(delivery), False, []
+        for entry in entries:
             entry.is_readdressed, entry.url = delivery.url != entry.url, delivery.url
-            if entry.dropped is None and not self._is_had(known, delivery):
+            known = delivery.past.item_for(entry)
+            is_lacking = not is_had or known.is_withheld
+            if entry.dropped is None and is_lacking:
                 entry.dropped = await self._for_equal_item(entry, known)
                 is_due |= entry.dropped is None
-        passing = [entry for entry in entries if entry.dropped is None]
-        for entry in passing:
-            entry.change = _change_of(delivery)
-            if book.config.only_new and not is_due:
-                entry.dropped = Dropped(EARLIER_RUN, delivery.url, delivery.url, is_earlier=True)
+            if entry.dropped is None:
+                entry.change = delivery.change
+                passing.append(entry)
         if is_due:  # a record's items come again together
             delivery.sent = passing
-            await book.mark_unsure(delivery.record_id, delivery.record)
+            await self._book.mark_unsure(delivery.record_id, delivery.record)
+        elif self._book.config.only_new:
+            for entry in passing:
+                entry.dropped = Dropped(EARLIER_RUN, delivery.url, delivery.url, is_earlier=True)
         return delivery
+
+    def _is_had(self, delivery: Delivery) -> bool:
+        return delivery.is_unchanged and not self._book.is_unsure(delivery.record)
 
     async def record_of(self, entry: Entry, url: str, page: str) -> tuple[str, Record]:
         """Its id, and the record as it is stored; or else a new one."""
         record_id, key = self._book.id_of(entry, url), json.dumps(entry.key) if entry.key else ""
-        stored = await self._book.get(record_id)
-        return record_id, stored or Record(key, url, page, entry.source.page.rendered, self.terms)
+        new = Record(key, url, page, entry.source.page.rendered, self.terms)
+        return record_id, await self._book.get(record_id, new)
 
     async def _compared(self, entries: Sequence[Entry], url: str, page: str) -> Delivery:
-        delivery = Delivery(entries, *await self.record_of(entries[0], url, page), url, page)
-        await compare_with_past(delivery, self._dedupe.comparer, self.has_failed)
-        return delivery
+        """A request is compared with its own last version if it has one, and otherwise with all."""
+        record_id, record = await self.record_of(entries[0], url, page)
+        own = [version for version in record.versions if version.place == entries[0].source.place]
+        pasts, matches = [], []
+        for version in own or record.versions:
+            pasts.append(await self._past(entries, version))
+            if pasts[-1].is_equal:
+                matches.append(version.id)
+        best = min(
+            pasts, key=lambda p: (not p.is_equal, len(p.differing)), default=Past(_NO_VERSION)
+        )
+        return Delivery(entries, record_id, record, url, page, best, matches)
 
-    def _is_had(self, known: KnownItem | None, delivery: Delivery) -> bool:
-        """Whether the user is known to have this item, under this record."""
-        if known is None or known.is_withheld or self._book.is_unsure(delivery.record):
-            return False
-        return delivery.is_unchanged
+    async def _past(self, entries: Sequence[Entry], version: Version) -> Past:
+        source, past, comparer = entries[0].source, Past(version), self._dedupe.comparer
+        pair = source.beside(version.page)
+        others = OtherItems(pair, [item.digests for item in version.items])
+        for entry in entries:
+            found = await comparer.closest(entry, others)
+            past.differing += found.differing
+            if not found.differing:
+                past.positions[entry] = found.position
+        is_whole = self.has_failed or len(entries) == len(version.items)
+        past.is_equal = is_whole and len(set(past.positions.values())) == len(entries)
+        if past.is_equal and likeness_of_all(entries).is_bare:
+            past.is_equal = await comparer.have_one_content(source, pair)
+            past.page_change = pair.change
+        return past
 
-    async def _for_equal_item(self, entry: Entry, known: KnownItem | None) -> Dropped | None:
+    async def _for_equal_item(self, entry: Entry, known: KnownItem) -> Dropped | None:
         """Under ``CANONBOT_DROP_EQUAL_ITEMS``, an earlier run may have delivered its equal."""
         likeness = self.likeness_of(entry, known)
         if not (likeness and self._book.config.only_new):
             return None
-        holder = await self._old.holder_of(entry, likeness)
+        holder = await self.addresses.holder_of(entry, likeness)
         return Dropped(EQUAL_ITEM, holder, holder, is_earlier=True) if holder else None
 
-    def likeness_of(self, entry: Entry, known: KnownItem | None) -> str:
+    def likeness_of(self, entry: Entry, known: KnownItem) -> str:
         """While only noise changes in an item, it keeps the likeness that it first had."""
         if not self._book.config.drop_equal_items:
             return ""
-        return (known and known.likeness) or self._dedupe.name_of_likeness(entry)
+        return known.likeness or self._dedupe.name_of_likeness(entry)
 
-    async def _check_address(self, delivery: Delivery, place: Whereabouts) -> None:
+    async def _check_address(self, delivery: Delivery, place: Place) -> None:
         """For a keyed record that comes from another URL than the user has."""
-        record, entry = delivery.record, delivery.entries[0]
-        if not delivery.is_present or record.url == place.url or not url_fields(entry, place):
+        record = delivery.record
+        if not delivery.is_present or record.url == place.url:
             return
-        answer = await self._old.answer(record.page, place.can_change)
+        if not (names := url_fields(delivery.entries[0], place)):
+            return
+        answer = await self.addresses.answer(record.page, place.can_change)
         if answer is Answer.OWN_PAGE and delivery.is_unchanged and record.url == record.page:
             answer = Answer.COPY  # a key on several pages, or a row that slides along a list
         if self._keeps_address(delivery, answer, place):
             delivery.url, delivery.page = record.url, record.page
         else:
-            delivery.has_moved = True
+            delivery.matches = []
+            delivery.past.differing += names
 
-    async def _under_old_address(self, new: Delivery, place: Whereabouts) -> Delivery:
+    async def _under_old_address(self, new: Delivery, place: Place) -> Delivery:
         """The record under which the user has this page's content, if there is one."""
-        anchor = place.url.removeprefix(without_anchor(place.url))
-        for address in await self._old.candidates():
+        anchor = anchor_of(place.url)
+        for address in await self.addresses.candidates():
             old = await self._compared(new.entries, address + anchor, address)
             if address == place.page or not (old.is_present or anchor):
                 continue
-            answer = await self._old.answer(address, place.can_change)
-            if self._keeps_address(old, answer, place) and not await self._may_be_variant(old):
+            answer = await self.addresses.answer(address, place.can_change)
+            if self._keeps_address(old, answer, place) and not await self._is_a_variant(old):
                 return old
             if answer is Answer.COPY:
                 new.replaces.append(old.record_id)
@@ -116,33 +219,20 @@ class Decider:
                 new.was_at = old.url
         return new
 
-    async def _may_be_variant(self, old: Delivery) -> bool:
+    async def _is_a_variant(self, old: Delivery) -> bool:
         """Equal pages that give different items need an address each."""
-        if old.is_unchanged or old.past is None:
-            return len(old.record.versions) > 1
-        source = old.entries[0].source
+        if old.is_unchanged:
+            return False
+        source = self.addresses.source
         pair = source.beside(old.past.version.page)
         has_copy = any(entry.copy for entry in old.entries)
         return has_copy or await self._dedupe.comparer.have_one_content(source, pair)
 
-    def _keeps_address(self, old: Delivery, answer: Answer, place: Whereabouts) -> bool:
+    def _keeps_address(self, old: Delivery, answer: Answer, place: Place) -> bool:
         """An item that bears its own URL can stay under another only while it is not sent."""
         config = self._book.config
-        is_quiet = old.is_unchanged and config.only_new and config.drop and not old.record.unsure_by
+        is_quiet = config.only_new and config.drop and self._is_had(old)
         if answer is Answer.UNKNOWN:  # it waits for one run
-            old.waits = is_quiet and not (old.record.doubts or old.record.misses)
+            old.waits = is_quiet and not old.record.counted_in
             return old.waits
         return answer is Answer.COPY and (is_quiet or place.can_change)
-
-
-def _change_of(delivery: Delivery) -> str:
-    if delivery.is_unchanged:
-        return UNCHANGED
-    kinds = {Standing.ABSENT: NEW, Standing.PRESENT: CHANGED, Standing.GONE: BACK}
-    return kinds[delivery.record.standing]
-
-
-def url_fields(entry: Entry, place: Whereabouts) -> list[str]:
-    """The fields that hold the item's address."""
-    urls = (place.url, entry.source.page.url + place.url.removeprefix(without_anchor(place.url)))
-    return [name for name, values in entry.fields.values.items() if values[0].text in urls]

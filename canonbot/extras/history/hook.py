@@ -4,24 +4,25 @@ import json
 from collections import Counter
 
 from cachetools import LRUCache
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.defer import deferred_from_coro
 
-from canonbot.core.items.values import key_of
+from canonbot.core.items.fields import key_of
 from canonbot.core.pages import Page
 from canonbot.core.sitemaps import may_list_pages
 from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import HEADERS
 from canonbot.crawling.extra import Extra
+from canonbot.crawling.itemflow import History
 from canonbot.crawling.own_requests.sent import OWN
-from canonbot.crawling.ports import History
 from canonbot.crawling.replies import is_exempt
+from canonbot.crawling.urlfield import referer_of
 from canonbot.dedupe.sources import Source
-from canonbot.extras.history.addresses import OldAddresses
+from canonbot.extras.history.addresses import Addresses, items_in
 from canonbot.extras.history.book import Book
 from canonbot.extras.history.deleting import Deleter
 from canonbot.extras.history.delivering import Decider
@@ -55,6 +56,7 @@ class HistoryMiddleware(Extra, History):
         parts.extras.append(self)
         parts.flow.history = self
         parts.faults.on_store_failure = self.stop
+        crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "HistoryMiddleware":
@@ -62,6 +64,11 @@ class HistoryMiddleware(Extra, History):
         if not parts.config.state:
             raise NotConfigured
         return cls(crawler, parts)
+
+    def _request_scheduled(self, request: Request) -> None:
+        if items_in(request):
+            page, counts = url_key(referer_of(request)), self._watch.handed_on
+            counts[page] = counts.get(page, 0) + 1
 
     async def process_response(self, request: Request, response: Response) -> Response:
         self._note_answer(request, response.status, f"Its page answers {response.status}.")
@@ -93,18 +100,16 @@ class HistoryMiddleware(Extra, History):
 
     def note_unjudged(self, item: object) -> None:
         key = key_of(item, self._parts.config.item_key)
-        name = json.dumps(key) if key else self._parts.url_field.value_in(item)
-        if isinstance(name, str):
-            self._book.overwritten.add(name)
+        if name := json.dumps(key) if key else self._parts.url_field.value_in(item):
+            self._book.overwritten.add(str(name))
 
     def for_page(self, response: Response, source: Source) -> RecordsOfPage:
         parts, book = self._parts, self._book
         terms = self._remember_terms(response, source) if source.judgement else ""
-        old = OldAddresses(book, parts.investigator, source)
-        decider = Decider(book, parts.dedupe, old, terms)
-        return RecordsOfPage(
-            book, decider, self._notices, self._watch, parts.url_field, response, source
-        )
+        assert response.request is not None
+        addresses = Addresses(book, parts.investigator, source, response.request)
+        decider = Decider(book, parts.dedupe, addresses, terms)
+        return RecordsOfPage(book, decider, self._notices, self._watch, source)
 
     def _remember_terms(self, response: Response, source: Source) -> str:
         """A missed page is asked for as one of this run was, with the same kinds of header."""
@@ -174,6 +179,6 @@ class HistoryMiddleware(Extra, History):
 
     async def commit(self) -> None:
         if self._parts.config.drop and not self._parts.faults.has_stopped_the_crawl:
-            notes = {"id fields": json.dumps(sorted(self._watch.id_fields.from_site))}
+            id_fields = json.dumps(sorted(self._watch.id_fields.from_site))
             async with self._parts.claims.holding("records"):
-                await self._book.commit(notes)
+                await self._book.commit(id_fields)

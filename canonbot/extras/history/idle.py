@@ -42,16 +42,17 @@ class BeforeClosing:
         raise DontCloseSpider
 
     async def _work_and_close(self) -> None:
-        engine = self._crawler.engine
         try:
             await sleep(0)  # the other handlers of this signal may yet schedule requests
             ending = self._ending_that_others_allow()
-            if ending is not None and ending.reason == "finished":
+            if ending is None:
+                return
+            if ending.reason == "finished":
                 await self._work()
         finally:
             self._ended.set()
-        if ending is not None and self._is_idle():
-            await engine.close_spider_async(reason=ending.reason, error=ending.error)
+        if self._is_idle():
+            await self._crawler.engine.close_spider_async(reason=ending.reason, error=ending.error)
 
     def _is_idle(self) -> bool:
         return self._crawler.engine.running and self._crawler.engine.spider_is_idle()
@@ -67,8 +68,11 @@ class BeforeClosing:
             dont_log=(DontCloseSpider, CloseSpider),
         )
         self._is_asking = False
-        raised = [getattr(result, "value", None) for _, result in results]
-        if any(isinstance(one, DontCloseSpider) for one in raised) or not self._is_idle():
-            return None
-        endings = (one for one in raised if isinstance(one, CloseSpider))
-        return next(endings, CloseSpider("finished"))
+        ending = CloseSpider("finished")
+        for _, result in results:
+            raised = getattr(result, "value", None)
+            if isinstance(raised, DontCloseSpider):
+                return None
+            if isinstance(raised, CloseSpider):
+                ending = raised
+        return ending if self._is_idle() else None

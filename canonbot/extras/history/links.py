@@ -1,11 +1,12 @@
 """Which URLs the replies of a run link to, whether or not the spider followed."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterable, Iterator
 from html import unescape
 
 from selectolax.lexbor import LexborHTMLParser
 
+from canonbot.core.pages import Page
 from canonbot.core.sitemaps import read_sitemap
 from canonbot.core.urls import resolve, split, url_key
 from canonbot.stores.state import State
@@ -24,45 +25,36 @@ class Links:
         """False if a body has left the spool."""
 
     async def find(self) -> None:
-        async for source, keys in self._of_each_reply():
-            self.sources |= dict.fromkeys(keys & self._wanted - {url_key(source)}, source)
-
-    async def _of_each_reply(self) -> AsyncIterator[tuple[str, set[str]]]:
         for url, ticket in (await self._state.sitemaps.everything()).items():
-            yield (
-                url,
-                {url_key(entry.url) for entry in read_sitemap(await self._body(ticket)).entries},
-            )
+            self._note(url, (entry.url for entry in read_sitemap(await self._body(ticket)).entries))
         async for batch in self._state.pages.batches():
             for _, page in batch:
                 if page.for_spider and page.has_blocks:
-                    text = (await self._body(page.spooled)).decode(
-                        page.encoding or "utf-8", "replace"
-                    )
-                    links = (
-                        _in_html(text, page.url, page.encoding)
-                        if page.encoding
-                        else self._in_data(text, page.url)
-                    )
-                    yield page.url, set(map(url_key, filter(None, links)))
+                    read = _in_html if page.encoding else self._in_data
+                    self._note(page.url, read(await self._body(page.spooled), page))
+
+    def _note(self, source: str, links: Iterable[str | None]) -> None:
+        keys = self._wanted.intersection(map(url_key, filter(None, links)))
+        self.sources |= dict.fromkeys(keys - {url_key(source)}, source)
 
     async def _body(self, ticket: str) -> bytes:
         body = await self._state.store.unspool(ticket)
         self.are_whole &= body is not None or not ticket
         return body or b""
 
-    def _in_data(self, text: str, url: str) -> Iterator[str | None]:
-        words = set(_WORD.findall(unescape(text).replace("\\/", "/")))
-        yield from (resolve(url, word) for word in words if "/" in word)
+    def _in_data(self, body: bytes, page: Page) -> Iterator[str | None]:
+        text = unescape(body.decode(errors="replace")).replace("\\/", "/")
+        words = set(_WORD.findall(text))
+        yield from (resolve(page.url, word) for word in words if "/" in word)
         # An API may give only the id or slug from which the spider builds a URL.
         for key in self._wanted:
             if split(key)[1].rstrip("/").rpartition("/")[2] in words:
                 yield key
 
 
-def _in_html(text: str, url: str, encoding: str) -> Iterator[str | None]:
-    tree = LexborHTMLParser(text)
+def _in_html(body: bytes, page: Page) -> Iterator[str | None]:
+    tree = LexborHTMLParser(body.decode(page.encoding, "replace"))
     base = tree.css_first("base[href]")
-    start = (base and resolve(url, base.attrs.sget("href"))) or url
+    start = (base and resolve(page.url, base.attrs.sget("href"))) or page.url
     for node in tree.css("a[href], area[href], link[rel~=next]"):
-        yield resolve(start, node.attrs.sget("href").strip(), encoding)
+        yield resolve(start, node.attrs.sget("href").strip(), page.encoding)

@@ -2,13 +2,16 @@
 
 from collections import Counter
 
+from cachetools import LRUCache
+
 from canonbot.core.items.reading import IdFields
 from canonbot.core.urls import resolve, url_key
-from canonbot.dedupe.samples import FieldSamples
+from canonbot.dedupe.samples import CHANGED_FIELD, FieldSamples
 from canonbot.dedupe.sources import Entry
-from canonbot.extras.history.pasts import Delivery
+from canonbot.extras.history.delivering import Delivery
 
 _MAX_FIELDS = 5_000
+_MAX_PAGES = 10_000
 _MAX_WARNINGS = 50
 _MIN_EMPTIED = 3
 
@@ -19,25 +22,28 @@ class ItemWatch:
         self.id_fields = id_fields
         self.failed_files: set[str] = set()
         """The keys of the URLs that a media pipeline could not fetch."""
+        self.handed_on: LRUCache[str, int] = LRUCache(_MAX_PAGES)
+        """By the key of a page, how many of its requests carry an item."""
         self._had: Counter[str] = Counter()
         self._emptied: Counter[str] = Counter()
 
     def lacks_a_file(self, entry: Entry) -> bool:
         if not self.failed_files:
             return False
-        texts = (value.text for values in entry.fields.values.values() for value in values)
+        texts = (text for field in entry.fields.values.values() for text in field.texts)
         urls = filter(None, (resolve(entry.source.page.url, text) for text in texts))
         return not self.failed_files.isdisjoint(map(url_key, urls))
 
     def note(self, delivery: Delivery) -> None:
-        if delivery.past is None or not delivery.past.version.items or len(self._had) > _MAX_FIELDS:
+        if not delivery.past.version.items or len(self._had) > _MAX_FIELDS:
             return
         now, then = delivery.entries[0].fields, delivery.past.version.items[0].digests
-        self._had.update(filter(then.has_value, then.fields))
+        had = set(filter(then.has_value, then.fields))
+        self._had.update(had)
         for name in set(delivery.past.differing):
-            self._samples.count_changed(name)
-            self._emptied[name] += then.has_value(name) and not now.digests.has_value(name)
-        for name in now.made_ids.keys() & then.fields.keys():
+            self._samples.count(CHANGED_FIELD + name)  # so it is not offered for ignoring
+            self._emptied[name] += name in had and not now.digests.has_value(name)
+        for name in now.made_ids.keys() & had:
             if then.fields[name].exact == now.digests.fields[name].exact:
                 self.id_fields.from_site.add(name)  # an id that comes again was not generated
 
