@@ -25,8 +25,7 @@ from canonbot.dedupe.sources import (
 )
 from canonbot.matching.ports import Count
 from canonbot.reports.text import printable
-from canonbot.stores.housekeeping import newest_first
-from canonbot.stores.private import for_owner
+from canonbot.stores.files import for_owner, newest_first
 from canonbot.stores.records import UNCHANGED
 
 logger = logging.getLogger("canonbot.pipelines")

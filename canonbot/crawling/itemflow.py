@@ -7,6 +7,7 @@ from asyncio import Lock
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from scrapy import Request
 from scrapy.http import Response
 
 from canonbot.core.items.fields import key_of
@@ -32,6 +33,9 @@ from canonbot.stores.records import CHANGED
 
 class PageHistory:
     """What ``History`` does for one page, in this order. With no state, nothing."""
+
+    def note_request(self, request: Request) -> None:
+        """The callback has yielded it."""
 
     async def place(self, entry: Entry, item: object, url: ItemUrl) -> None:
         """Set the entry's ``url``."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from weakref import WeakSet
 
-from scrapy import signals
+from scrapy import Request, signals
 from scrapy.http import Response
 from scrapy.signalmanager import SignalManager
 
@@ -42,6 +42,10 @@ class Visits:
     def callback_has_run(self, response: Response) -> bool:
         """False if the output comes from an errback, or from a middleware's handler of errors."""
         return response in self._running
+
+    def callback_yielded(self, response: Response, request: Request) -> None:
+        if response in self._open:
+            self._open[response].history.note_request(request)
 
     def callback_raised(self, response: Response) -> None:
         self._running.discard(response)

@@ -73,6 +73,7 @@ class CanonicalChainMiddleware:
                 async for output in result:
                     if isinstance(output, Request):
                         self.callback_keys.note_new(output, response.meta)
+                        self.visits.callback_yielded(response, output)
                     elif visit is not None and output is not None:
                         output = await self._take(output, visit, held)
                     if output is not None:

@@ -308,8 +308,10 @@ def test_an_item_from_two_pages_goes_with_the_first(web, spider):
 
 def test_items_that_a_list_begins_belong_to_their_own_pages(web):
     class FromTheList(Prices):
+        skipped = 0
+
         def parse(self, response):
-            for link in response.css("a.product"):
+            for link in response.css("a.product")[self.skipped :]:
                 yield response.follow(link, self.complete, cb_kwargs={"item": {}})
 
         def complete(self, response, item):
@@ -319,6 +321,8 @@ def test_items_that_a_list_begins_belong_to_their_own_pages(web):
     guide = PriceGuide(web, FromTheList)
     guide.crawl(shop(teas(4)))
     assert guide.crawl(shop(teas(3))).row("gone")["url"] == "/tea/T03"
+    for skipped in (2, 3, 3):  # with one item left, the list looks like that item's first page
+        assert guide.crawl(shop(teas(3)), arguments={"skipped": skipped}).table == teas(3)
 
 
 @pytest.mark.parametrize("spider", [TwoStepsWithUrl, TwoSteps], ids=["url", "no url"])

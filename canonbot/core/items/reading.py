@@ -75,8 +75,8 @@ def read_item(
 def _mark(name: str, item: Mapping[str, Field], origin: Origin, addresses: Sequence[str]) -> int:
     """The mark for a field that is wholly the address, the request or the page; else 0."""
     text, texts = item[name].single, item[name].texts
-    if text in addresses:
-        return ADDRESS
+    if text in origin.urls:
+        return ADDRESS if text in addresses else 0
     if origin.has_fact(name, texts):
         return FACT
     if origin.lacks_fact(name, texts):

@@ -186,10 +186,9 @@ class Book:
         await self.state.past_pages.put_many(pages)
 
     async def _doubt_the_overwritten(self) -> None:
-        async for batch in self.state.records.batches():
-            for record_id, record in batch:
-                if record.standing is Standing.PRESENT and row_name(record) in self.overwritten:
-                    await self.mark_unsure(record_id, record)
+        async for record_id, record in self.state.records.items():
+            if record.standing is Standing.PRESENT and row_name(record) in self.overwritten:
+                await self.mark_unsure(record_id, record)
 
 
 def row_name(record: Record) -> str:

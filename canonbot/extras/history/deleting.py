@@ -13,7 +13,7 @@ from canonbot.core.urls import site_of, url_key
 from canonbot.dedupe.copies import name_of_key
 from canonbot.extras.history.book import Book
 from canonbot.extras.history.links import Links
-from canonbot.extras.history.misses import Absence, Inquiry, Miss
+from canonbot.extras.history.misses import Absence, Inquiry, Miss, pages_of
 from canonbot.matching.investigator import Investigator
 from canonbot.matching.ports import Fetcher
 from canonbot.reports.text import plural
@@ -68,7 +68,7 @@ class Deleter:
         self._totals[site] += is_present or is_missed
         if is_missed:
             self._missed[site].append(record_id)
-            self._pages.add(url_key(record.page))
+            self._pages.update(pages_of(record))
 
     async def _ask_about(self, ids: list[str], inquiry: Inquiry) -> dict[str, Miss]:
         """A few at a time. If any raises, so does this, once all have ended."""

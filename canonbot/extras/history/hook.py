@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from cachetools import LRUCache
-from scrapy import Request, signals
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
@@ -20,9 +20,8 @@ from canonbot.crawling.extra import Extra
 from canonbot.crawling.itemflow import History
 from canonbot.crawling.own_requests.sent import OWN
 from canonbot.crawling.replies import is_exempt
-from canonbot.crawling.urlfield import referer_of
 from canonbot.dedupe.sources import Source
-from canonbot.extras.history.addresses import Addresses, items_in
+from canonbot.extras.history.addresses import Addresses
 from canonbot.extras.history.book import Book
 from canonbot.extras.history.deleting import Deleter
 from canonbot.extras.history.delivering import Decider
@@ -56,7 +55,6 @@ class HistoryMiddleware(Extra, History):
         parts.extras.append(self)
         parts.flow.history = self
         parts.faults.on_store_failure = self.stop
-        crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "HistoryMiddleware":
@@ -64,11 +62,6 @@ class HistoryMiddleware(Extra, History):
         if not parts.config.state:
             raise NotConfigured
         return cls(crawler, parts)
-
-    def _request_scheduled(self, request: Request) -> None:
-        if items_in(request):
-            page, counts = url_key(referer_of(request)), self._watch.handed_on
-            counts[page] = counts.get(page, 0) + 1
 
     async def process_response(self, request: Request, response: Response) -> Response:
         self._note_answer(request, response.status, f"Its page answers {response.status}.")

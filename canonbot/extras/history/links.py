@@ -27,11 +27,10 @@ class Links:
     async def find(self) -> None:
         for url, ticket in (await self._state.sitemaps.everything()).items():
             self._note(url, (entry.url for entry in read_sitemap(await self._body(ticket)).entries))
-        async for batch in self._state.pages.batches():
-            for _, page in batch:
-                if page.for_spider and page.has_blocks:
-                    read = _in_html if page.encoding else self._in_data
-                    self._note(page.url, read(await self._body(page.spooled), page))
+        async for _, page in self._state.pages.items():
+            if page.for_spider and page.has_blocks:
+                read = _in_html if page.encoding else self._in_data
+                self._note(page.url, read(await self._body(page.spooled), page))
 
     def _note(self, source: str, links: Iterable[str | None]) -> None:
         keys = self._wanted.intersection(map(url_key, filter(None, links)))

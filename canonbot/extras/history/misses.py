@@ -39,6 +39,11 @@ def has_failed(status: int) -> bool:
     return status in (0, 408, 429) or status >= 500
 
 
+def pages_of(record: Record) -> list[str]:
+    """The key of its page, and of those that gave its items: a copy, or one that finished them."""
+    return [url_key(record.page), *(version.page.key for version in record.versions)]
+
+
 @dataclass(eq=False)
 class Inquiry:
     _book: Book
@@ -48,38 +53,39 @@ class Inquiry:
     """By ``Record.terms``; and without their site, for one that the spider has left."""
 
     async def miss_of(self, record_id: str, record: Record) -> Miss:
-        key, state = url_key(record.page), self._book.state
-        # An item may be finished on another page than it was begun on.
-        keys = [key, *(version.page.key for version in record.versions)]
+        keys, state = pages_of(record), self._book.state
         if failure := next(filter(None, await state.failed.get_many(keys)), ""):
             return Miss(Absence.FAILED, failure)
         if not record.terms:
             return Miss(Absence.ABSENT, "No request gave it.")
-        known = await self._investigator.ask(record.page, record.rendered, None)
-        if isinstance(known, str):
-            known = Page(record.page, key, for_spider=False)
-        if key in self._links.sources and not known.for_spider:
-            why = f"{self._links.sources[key]} links to it, and the spider did not follow."
-            return Miss(Absence.UNFOLLOWED, why)
+        for key in sorted(self._links.sources.keys() & keys):
+            if not (await self._known(key, record)).for_spider:
+                why = f"{self._links.sources[key]} links to it, and the spider did not follow."
+                return Miss(Absence.UNFOLLOWED, why)
         if now_at := await state.moved.get(record_id):
             return Miss(Absence.MOVED, f"Its address is now a copy of {now_at}.", now_at)
         of_any_site = self._fetchers.get(record.terms.partition(" ")[2])
         fetcher = self._fetchers.get(record.terms, of_any_site)
         page = await self._investigator.follow(record.page, record.rendered, fetcher)
         if isinstance(page, Page):
-            is_linked = key in self._links.sources or bool(known.referer)
-            return await self._by_its_page(record, page, is_linked)
+            return await self._by_its_page(record, page)
         if fetcher is not None and page != chains.OFFSITE:
             return Miss(Absence.FAILED, "Its page could not be asked within canonbot's limits.")
         return Miss(Absence.ABSENT, "No page gave it.")
 
-    async def _by_its_page(self, record: Record, page: Page, is_linked: bool) -> Miss:
-        state = self._book.state
+    async def _known(self, key: str, record: Record) -> Page:
+        """What this run has of a page, with no request."""
+        page = await self._investigator.ask(key, record.rendered, None)
+        return page if isinstance(page, Page) else Page(key, key, for_spider=False)
+
+    async def _by_its_page(self, record: Record, page: Page) -> Miss:
+        state, key = self._book.state, url_key(record.page)
         if page.error == FAILED:  # its item may have passed unseen
             self._book.overwritten.add(row_name(record))
         if page.error or has_failed(page.status) or await state.failed.get(page.key):
             return Miss(Absence.FAILED, f"Its page failed: {page.error or page.status}.")
         if page.status in chains.REMOVED:
+            is_linked = key in self._links.sources or (await self._known(key, record)).referer
             kind = Absence.ABSENT if is_linked else Absence.REMOVED
             return Miss(kind, f"Its address answers {page.status}.")
         if page.content is None:

@@ -87,10 +87,9 @@ class NoticeWatch:
     async def _sample(self) -> dict[str, list[tuple[int, str, str]]]:
         """For each site, some pages of its records: those that were missed, and then any."""
         samples: dict[str, list[tuple[int, str, str]]] = {}
-        async for batch in self._state.records.batches():
-            for record_id, record in batch:
-                if record.standing is Standing.PRESENT and record.terms:
-                    ranked = samples.setdefault(site_of(url_key(record.page)), [])
-                    insort(ranked, (-record.misses, record_id, record.page))
-                    del ranked[_PAGES_TO_CHOOSE_FROM:]
+        async for record_id, record in self._state.records.items():
+            if record.standing is Standing.PRESENT and record.terms:
+                ranked = samples.setdefault(site_of(url_key(record.page)), [])
+                insort(ranked, (-record.misses, record_id, record.page))
+                del ranked[_PAGES_TO_CHOOSE_FROM:]
         return samples

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec import structs
+from scrapy import Request
 
 from canonbot.core.digests import digest
 from canonbot.core.items.changes import changed_fields, values_of
@@ -12,7 +13,7 @@ from canonbot.crawling.itemflow import PageHistory
 from canonbot.crawling.urlfield import ItemUrl
 from canonbot.dedupe.comparing import page_to_store
 from canonbot.dedupe.sources import EQUAL_ITEM, Entry, Outcome, Source
-from canonbot.extras.history.addresses import Place
+from canonbot.extras.history.addresses import Place, items_in
 from canonbot.extras.history.book import Book, likenesses_of
 from canonbot.extras.history.delivering import Decider, Delivery, likeness_of_all, url_fields
 from canonbot.extras.history.notices import NoticeWatch
@@ -44,8 +45,11 @@ class RecordsOfPage(PageHistory):
         self._deliveries: dict[Entry, Delivery] = {}
         self._visited = VisitedPage(page.headings[:2], site=page.site)
         self._stand_in = page.key + page.body if page.cached else ""
-        self._items = 0
+        self._items = self._items_handed_on = 0
         self._gave_known_record = False
+
+    def note_request(self, request: Request) -> None:
+        self._items_handed_on += len(items_in(request))
 
     async def place(self, entry: Entry, item: object, url: ItemUrl) -> None:
         place = self._places[entry] = await self._decider.addresses.place_of(entry, item, url)
@@ -168,7 +172,7 @@ class RecordsOfPage(PageHistory):
             canonical = aliases_of(state.scope, source.judgement.canonical)[0]
             visited.aliases = [canonical, *aliases_of(state.scope, page)]
             await state.addresses.put(page_id(page.url, page.rendered), visited.address)
-        if self._watch.handed_on.pop(page.key, 0) == 1:
+        if self._items_handed_on == 1:
             visited.begun_at = await self._decider.addresses.begun_at() or source.canonical_url
         await state.visited.put(page.key, visited)
         # A site was read if a page of it gave a known record, or is the page that it was.

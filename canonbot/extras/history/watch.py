@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from cachetools import LRUCache
-
 from canonbot.core.items.reading import IdFields
 from canonbot.core.urls import resolve, url_key
 from canonbot.dedupe.samples import CHANGED_FIELD, FieldSamples
@@ -11,7 +9,6 @@ from canonbot.dedupe.sources import Entry
 from canonbot.extras.history.delivering import Delivery
 
 _MAX_FIELDS = 5_000
-_MAX_PAGES = 10_000
 _MAX_WARNINGS = 50
 _MIN_EMPTIED = 3
 
@@ -22,8 +19,6 @@ class ItemWatch:
         self.id_fields = id_fields
         self.failed_files: set[str] = set()
         """The keys of the URLs that a media pipeline could not fetch."""
-        self.handed_on: LRUCache[str, int] = LRUCache(_MAX_PAGES)
-        """By the key of a page, how many of its requests carry an item."""
         self._had: Counter[str] = Counter()
         self._emptied: Counter[str] = Counter()
 
