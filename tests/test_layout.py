@@ -75,6 +75,7 @@ def test_a_crawl_imports_the_core_and_the_extras_that_are_on(web, tmp_path, sett
     crawl = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True)
     names = [name.split(".")[1:] for name in crawl.stdout.decode().split()]
     assert {name[0] for name in names if name[0] != "extras"} == set(CORE.split())
+    assert not {"batching", "housekeeping", "redis"} & {n[-1] for n in names if n[0] == "stores"}
     assert {name[1] for name in names if name[0] == "extras" and name[1:]} == extras
 
 

@@ -3,6 +3,9 @@
 - A state that is newer, foreign, damaged or in use is refused, and left as it was.
 - A crash loses at most the last second, which can repeat a content but cannot lose one.
 - Every record is MessagePack, checked as it is read. ``state`` lists the tables.
+
+``redis`` and ``batching`` are imported only for a Redis URL, and ``housekeeping`` only when the
+spool holds bodies of an earlier run.
 """
 
 import os
