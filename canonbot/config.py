@@ -2,17 +2,18 @@
 
 import ast
 import json
-import math
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from sys import float_info
+from typing import Annotated, Any
 
+from msgspec import Meta, convert
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
@@ -30,55 +31,56 @@ from canonbot.errors import SettingError
 PREFIX = "CANONBOT_"
 ALL_FIELDS = "*"
 
-_NEED_NO_FINGERPRINT = [STRATEGIES[name] for name in ("auto", "none", "url", "canonical", "bytes")]
+_NEED_NO_FINGERPRINT = ("auto", "none", "url", "canonical", "bytes")
 _FLAGS = {
     **dict.fromkeys(("true", "1", "yes", "on"), True),
     **dict.fromkeys(("false", "0", "no", "off"), False),
 }
 _LITERAL = re.compile(r"""\s*(?:\[|\(\s*["'].*,)""")
+_SEVERAL_WORDS = re.compile(r"[^,\s]+(?:\s+[^,\s]+)+")
 _PATHS = ("output", "state", "rules")
 
 
-def _flag(value: object) -> bool:
-    flag = _FLAGS.get(str(value).strip().lower())
-    if flag is None:
-        raise ValueError(f"expected true or false, not {value!r}")
-    return flag
-
-
-def _number(value: object) -> float:
+@contextmanager
+def _expecting(expected: str, value: object) -> Iterator[None]:
     try:
-        number = float(str(value))
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise ValueError(f"expected a number, 0 or more, not {value!r}")
-    return number
+        yield
+    except (ValueError, KeyError):
+        raise ValueError(f"expected {expected}, not {value!r}") from None
 
 
-def _whole(value: object) -> int:
-    number = _number(value)
-    if not number.is_integer():
-        raise ValueError(f"expected a whole number, not {value!r}")
-    return int(number)
+@contextmanager
+def _naming(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise SettingError(f"{setting}: {error}") from None
 
 
-def _positive(value: object) -> float:
-    number = _number(value)
-    if not number:
-        raise ValueError("expected a number above 0")
-    return number
+def _flag(value: object) -> bool:
+    with _expecting("true or false", value):
+        return _FLAGS[str(value).strip().lower()]
 
 
-def _share(value: object) -> float:
-    number = _number(value)
-    if number > 1:
-        raise ValueError(f"expected a share from 0 to 1, such as 0.2, not {value!r}")
-    return number
+def _number(kind: type, expected: str, **bounds: Any) -> Callable[[object], Any]:
+    bounded = Annotated[kind, Meta(**bounds)]  # type: ignore[valid-type]
+
+    def parse(value: object) -> Any:
+        with _expecting(expected, value):
+            return convert(float(str(value)), bounded, strict=False)
+
+    return parse
+
+
+_whole = _number(int, "a whole number, 0 or more", ge=0)
+_count = _number(int, "a whole number above 0, or all", gt=0)
+_amount = _number(float, "a number, 0 or more", ge=0, le=float_info.max)
+_seconds = _number(float, "a number above 0", gt=0, le=float_info.max)
+_share = _number(float, "a share from 0 to 1, such as 0.2", ge=0, le=1)
 
 
 def _count_or_all(value: object) -> int | None:
-    return None if str(value).strip().lower() == "all" else _whole(_positive(value))
+    return None if str(value).strip().lower() == "all" else _count(value)
 
 
 def _text(value: object) -> str:
@@ -103,18 +105,18 @@ def _names(value: object) -> tuple[str, ...]:
         value = _list(value)
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
-    if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
-        raise ValueError(f"expected a list of strings, or 'a, b', not {value!r}")
-    return tuple(dict.fromkeys(name.strip() for name in value if name.strip()))
+    with _expecting("a list of strings, or 'a, b'", value):
+        names = convert(value, list[str])
+    return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
 
 
 def _sources(value: object) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(name.lower() for name in _names(value)))
-    for name in names:
-        if " " in name:
-            raise ValueError(f"{name!r} is read as one name; separate the names with commas")
-        if name not in SOURCES:
-            raise ValueError(f"unknown source {name!r}; choose from {', '.join(SOURCES)}")
+    names = tuple(dict.fromkeys(map(str.lower, _names(value))))
+    if unknown := set(names) - set(SOURCES):
+        raise ValueError(
+            f"unknown source {min(unknown)!r}; choose from {', '.join(SOURCES)}, "
+            "and separate the names with commas"
+        )
     return names
 
 
@@ -156,38 +158,31 @@ def load_strategy(name: str) -> Strategy:
     return strategy
 
 
-def _misspelled(name: str, known: Iterable[str]) -> str:
-    """The setting that ``name`` would be but for a slip in its prefix, if any.
-
-    Only the exact ending of one of ours counts, so that other plug-ins' settings pass.
-
-    >>> _misspelled("CANNONBOT_DROP", ["CANONBOT_DROP"])
-    'CANONBOT_DROP'
-    """
-    if not name.startswith(PREFIX[0]):
-        return ""
-    for setting in known:
+def _refuse_if_meant_as_ours(name: str) -> None:
+    """Under a misspelled prefix only an exact ending counts, so that others' settings pass."""
+    upper = name.upper()
+    if upper.startswith(PREFIX):
+        close = get_close_matches(upper, _OPTIONS, n=1, cutoff=0.75)
+        advice = f"Did you mean {close[0]}?" if close else f"See: {', '.join(_OPTIONS)}."
+        raise SettingError(f"{name} is not a canonbot setting. {advice}")
+    for setting in _OPTIONS:
         ending = setting.removeprefix(PREFIX)
-        if name.endswith(ending):
-            prefix = re.sub("[^A-Z]", "", name.removesuffix(ending))
-            if get_close_matches(prefix, [PREFIX.rstrip("_")], cutoff=0.85):
-                return setting
-    return ""
+        prefix = re.sub("[^A-Z]", "", upper.removesuffix(ending))
+        if upper.endswith(ending) and get_close_matches(prefix, ["CANONBOT"], cutoff=0.85):
+            raise SettingError(f"{name} is not a canonbot setting. Did you mean {setting}?")
 
 
 def lists_split_by_spaces(settings: BaseSettings) -> Iterator[str]:
     """A warning for each. It is no error, since a field may be called "Seen at"."""
-    for option in fields(Config):
-        setting = PREFIX + option.name.upper()
+    for setting, option in _OPTIONS.items():
         value = settings[setting]
         is_a_list = option.metadata["parse"] in (_names, _json_paths)
         if is_a_list and isinstance(value, str) and not _LITERAL.match(value):
-            for name in _names(value):
-                if len(name.split()) > 1:
-                    yield (
-                        f"{setting}: {name!r} is read as one name. Separate names with commas; "
-                        f"if it is one, write a list such as {[name]!r}."
-                    )
+            for name in _SEVERAL_WORDS.findall(value):
+                yield (
+                    f"{setting}: {name!r} is read as one name. Separate names with commas; "
+                    f"if it is one, write a list such as {[name]!r}."
+                )
 
 
 def _setting(default: Any, parse: Callable[[object], object]) -> Any:
@@ -219,8 +214,8 @@ class Config:
     output: str | None = _setting(None, _text)
     dropped_runs: int | None = _setting(None, _count_or_all)
     noise_budget: int = _setting(10, _whole)
-    noise_share: float = _setting(0.05, _number)
-    fetch_timeout: float = _setting(30.0, _positive)
+    noise_share: float = _setting(0.05, _amount)
+    fetch_timeout: float = _setting(30.0, _seconds)
     skip_downloads: bool = _setting(False, _flag)
     rules: str = _setting("", _text)
     state: str = _setting("", _text)
@@ -234,26 +229,14 @@ class Config:
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> "Config":
-        known = {PREFIX + option.name.upper(): option for option in fields(cls)}
-        values: dict[str, Any] = {}
-        for name in settings:
-            if not isinstance(name, str):
-                continue
-            if not name.upper().startswith(PREFIX):
-                meant = _misspelled(name.upper(), known)
-                if meant:
-                    raise SettingError(f"{name} is not a canonbot setting. Did you mean {meant}?")
-                continue
-            if name not in known:
-                close = get_close_matches(name.upper(), known, n=1, cutoff=0.75)
-                advice = f"Did you mean {close[0]}?" if close else f"See: {', '.join(known)}."
-                raise SettingError(f"{name} is not a canonbot setting. {advice}")
-            value = settings[name]
-            try:
-                if value is not None:
-                    values[known[name].name] = known[name].metadata["parse"](value)
-            except ValueError as error:
-                raise SettingError(f"{name}: {error}") from None
+        for name in map(str, settings.keys() - _OPTIONS.keys()):
+            if name.upper().startswith(PREFIX[0]):
+                _refuse_if_meant_as_ours(name)
+        values = {}
+        for setting, option in _OPTIONS.items():
+            if settings[setting] is not None:
+                with _naming(setting):
+                    values[option.name] = option.metadata["parse"](settings[setting])
         config = cls(**values)
         if config.drop_equal_items and not config.compares_whole_items:
             raise SettingError(
@@ -268,11 +251,9 @@ class Config:
         paths: dict[str, Any] = {}
         for name in _PATHS:
             path = getattr(self, name)
-            try:
-                if path and "://" not in path:
+            if path and "://" not in path:
+                with _naming(PREFIX + name.upper()):
                     paths[name] = fill_placeholders(path, spider, now)
-            except ValueError as error:
-                raise SettingError(f"{PREFIX}{name.upper()}: {error}.") from None
         return replace(self, **paths)
 
     @property
@@ -315,7 +296,7 @@ class Config:
     @property
     def may_defer_reading(self) -> bool:
         """A later run or a strategy may need every fingerprint; a selector may hide a heading."""
-        needs_content = type(load_strategy(self.strategy)) not in _NEED_NO_FINGERPRINT
+        needs_content = self.strategy not in _NEED_NO_FINGERPRINT
         return not (self.state or self.run or self.reader.selectors or needs_content)
 
     @cached_property
@@ -328,3 +309,6 @@ class Config:
         if self.compare_fields:
             return ALL_FIELDS in self.compare_fields
         return claims_equal_content(load_strategy(self.strategy))
+
+
+_OPTIONS = {PREFIX + option.name.upper(): option for option in fields(Config)}

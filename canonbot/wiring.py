@@ -15,20 +15,20 @@ from canonbot.components import check_components
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldChoice
 from canonbot.crawling.actions import DroppedFiles, ItemActions
-from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import SharedDownloads
-from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.extra import Extra
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.fetcher import TargetFetcher
 from canonbot.crawling.itemflow import ItemFlow
 from canonbot.crawling.judging import PageJudge
 from canonbot.crawling.lifecycle import RunLifecycle
-from canonbot.crawling.startup import open_run, plain_errors, read_rules
+from canonbot.crawling.own_requests import OwnRequests
+from canonbot.crawling.startup import open_run, plain_errors
 from canonbot.crawling.undocumented import is_a_crawl
 from canonbot.crawling.urlfield import UrlField
 from canonbot.crawling.visits import Visits
+from canonbot.crawling.waiting import Backlog
 from canonbot.dedupe.comparing import Comparer
 from canonbot.dedupe.copies import Dedupe
 from canonbot.dedupe.samples import FieldSamples
@@ -99,8 +99,16 @@ class CrawlParts(RunParts):
         config, jobdir = config.for_spider(crawler.spider), crawler.settings["JOBDIR"]
         for warning in lists_split_by_spaces(crawler.settings):
             logger.warning("%s", warning)
-        self.users_rules = read_rules(config.rules) if config.rules else []
-        exports = ExportWatch(crawler, cleanup) if config.state or jobdir else None
+        self.users_rules = []
+        if config.rules:
+            from canonbot.crawling.rulesfile import read_rules
+
+            self.users_rules = read_rules(config.rules)
+        find_failure: Callable[[], str] = str
+        if config.state or jobdir:
+            from canonbot.crawling.exports import ExportWatch
+
+            find_failure = ExportWatch(crawler, cleanup).find_failure
         check_components(crawler.settings, config)
         cleanup.callback(_parts.pop, crawler, None)
         state, self.folder = open_run(config, crawler.spider.name, jobdir, cleanup)
@@ -112,9 +120,8 @@ class CrawlParts(RunParts):
 
         self.callback_keys = CallbackKeys(crawler, config, state.run)
         self.downloads = SharedDownloads(pages, crawler, config.fetch_timeout * 2, count)
-        self.fetcher = TargetFetcher(
-            crawler, config.fetch_timeout, pages, self.downloads, self.budget, count
-        )
+        self.own_requests = OwnRequests(crawler, config.fetch_timeout, count)
+        self.fetcher = TargetFetcher(self.own_requests, pages, self.downloads, self.budget, count)
         self.backlog = Backlog()
         self.judge = PageJudge(pages, self.cases, self.fetcher, self.backlog, count)
 
@@ -128,9 +135,10 @@ class CrawlParts(RunParts):
         self.visits = Visits(crawler.signals, self.flow, self.extras, faults)
         self.idle_settings = IdleSettings(crawler.signals, config, pages.reader.selectors)
         self.lifecycle = RunLifecycle(
-            crawler, config, self.workers, self.matcher, faults, self.extras, cleanup.pop_all()
+            crawler, config, self.workers, faults, self.extras, cleanup.pop_all()
         )
-        self.lifecycle.exports = exports
+        self.lifecycle.savers.append(self.matcher.catch_up)
+        self.lifecycle.find_failure = find_failure
 
 
 _parts: dict[Crawler, CrawlParts] = {}

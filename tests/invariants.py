@@ -6,13 +6,14 @@ from canonbot.core import limits
 from canonbot.core.compare.ties import Tie
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.data.reading import values_in_json, values_in_scripts
+from canonbot.core.declarations import parse_links
 from canonbot.core.limits import PastLimit
-from canonbot.core.linkheader import parse_links
 from canonbot.core.noise.changes import changes_between
 from canonbot.core.noise.refetch_policy import plan_refetch, spots_in
-from canonbot.core.urlrules.rules import normal_form
+from canonbot.core.urlrules import normal_form
 from canonbot.core.urls import Ignored, is_web, url_key
-from canonbot.extras.skipping.induction import proposals
+from canonbot.crawling.rulesfile import check_rule
+from canonbot.extras.skipping.proposals import proposals
 from tests.pages import contrast, read
 
 
@@ -30,7 +31,7 @@ def url(text):
 def rules(text):
     a, b = (url_key(f"http://h/{part}") for part in text.partition(" ")[::2])
     for proposal in proposals(a, b) if is_web(a) and is_web(b) else ():
-        assert not proposal.rule.problem()
+        check_rule(proposal.rule)
         normal_form(a, (proposal.rule,))
 
 

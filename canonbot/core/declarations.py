@@ -10,7 +10,6 @@ from msgspec import Struct, structs
 
 from canonbot.core.content.document import Document
 from canonbot.core.limits import MAX_DECLARATIONS, MAX_HEADER_LENGTH, MAX_URL_LENGTH
-from canonbot.core.linkheader import parse_links
 from canonbot.core.urls import is_web, resolve, url_key, without_anchor
 
 SOURCES = ("html", "header", "og")
@@ -18,6 +17,14 @@ SOURCES = ("html", "header", "og")
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 # A host with its scheme forgotten would resolve to a path that nobody meant.
 _BARE_HOST = re.compile(r"www\.[\w-]+\.|[\w.-]+\.(?:com|org|net|edu|gov|io)(?:/|$)", re.IGNORECASE)
+# The parts of a Link header.
+_TARGET = re.compile(r"[\s,]*<([^<>]*)>")
+_PARAM = re.compile(
+    r'\s*;\s*([^\s=;,]*)\s*(?:=\s*(?:"((?:[^"\\]|\\.)*)"?|([^;,]*)))?',
+    re.DOTALL,
+)
+_REST_OF_VALUE = re.compile(r'(?:"(?:[^"\\]|\\.)*"?|[^,"])*,?', re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUALIFIERS = ("hreflang", "lang", "media", "type")
 _UNUSABLE = {"empty", "malformed"}
 _ONLY_A_HINT = {"outside-head", "qualified"}
@@ -64,6 +71,44 @@ def tag_of(source: str, url: str, qualifiers: str = "") -> str:
     '<link rel="canonical" href="http://h/?a=1&amp;b=&quot;2&quot;">'
     """
     return _TAGS[source].format(url if source == "header" else escape(url), qualifiers)
+
+
+class Link(NamedTuple):
+    target: str
+    params: dict[str, str]
+
+    @property
+    def relations(self) -> list[str]:
+        return self.params.get("rel", "").lower().split()
+
+
+def parse_links(header: str) -> Iterator[Link]:
+    """The links of one header (RFC 8288), in linear time. A malformed one hides no other.
+
+    >>> list(parse_links('broken, </a,b>; REL="canonical"'))
+    [Link(target='/a,b', params={'rel': 'canonical'})]
+    """
+    position = 0
+    while position < len(header):
+        target = _TARGET.match(header, position)
+        if target:
+            params, position = _parse_params(header, target.end())
+            yield Link(target[1].strip(), params)
+        else:
+            position = len(header) - len(header[position:].lstrip(", \t\r\n"))
+        rest = _REST_OF_VALUE.match(header, position)
+        assert rest  # it matches the empty string
+        position = rest.end()
+
+
+def _parse_params(header: str, position: int) -> tuple[dict[str, str], int]:
+    params: dict[str, str] = {}
+    while found := _PARAM.match(header, position):
+        name, quoted, bare = found.groups("")  # only one of the two values is given
+        value = _ESCAPE.sub(r"\1", quoted) + bare.strip()
+        params.setdefault(name.lower(), value)  # section 3.3: only the first rel counts
+        position = found.end()
+    return params, position
 
 
 class LinkHeaders(NamedTuple):

@@ -22,6 +22,7 @@ _PARTS = re.compile(r"([^/?#]*//[^/?#]*)?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.D
 _UNRESERVED = frozenset(f"{ascii_letters}{digits}._~-")
 _TO_FOLD = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~!$&'()*+,;=:@/?-]")
 _MARKS_OF_A_ROUTE = frozenset("/!=?")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _PATH_PARAM = re.compile(r"(;[^/;=]+)=([^/;]*)")
 # The commonest URLs are plain enough to need no parser.
 _PLAIN_PATH = re.compile(r"(?!//)(?:/(?:[\w-]+(?:\.\w+)?)?)+", re.ASCII)
@@ -44,13 +45,12 @@ def resolve(base: str, reference: str, encoding: str = "utf-8") -> str | None:
         return reference
     if _PLAIN_PATH.fullmatch(reference) and _ALREADY_A_KEY.fullmatch(base):
         return base[: base.index("/", 8)] + reference
-    if not reference.isascii() and not encoding.startswith("utf") and "?" in reference:
-        start, query = reference.split("?", 1)
-        reference = f"{start}?" + re.sub(
-            r"[^\0-\x7f]+",
-            lambda run: quote(run[0].encode(encoding, "xmlcharrefreplace"), safe=""),
-            query,
+    if not encoding.startswith("utf"):
+        start, mark, query = reference.partition("?")
+        query = _NOT_ASCII.sub(
+            lambda run: quote(run[0].encode(encoding, "xmlcharrefreplace"), safe=""), query
         )
+        reference = start + mark + query
     try:
         return join_url(base, reference)
     except ValueError:
@@ -76,12 +76,12 @@ def url_key(url: str) -> str:
     absolute = resolve(url, url)
     if absolute is None or not is_web(absolute):
         return url
-    origin, path, query, fragment = split(absolute)
+    origin, path, query, fragment = split(without_anchor(absolute))
     key = origin + _TO_FOLD.sub(_fold, path)
     if query is not None:
         pairs = _TO_FOLD.sub(_fold, query).split("&")
         key += "?" + "&".join(sorted(pairs, key=lambda pair: pair.partition("=")[0]))
-    if fragment and not _MARKS_OF_A_ROUTE.isdisjoint(fragment):
+    if fragment:
         key += f"#{fragment}"
     return key
 
@@ -136,6 +136,10 @@ class Address(NamedTuple):
     @property
     def is_home(self) -> bool:
         return not self.params and self.path in ("/", "/index.html", "/index.php")
+
+    def differing(self, other: "Address") -> set[str]:
+        """The names of the parameters in which two addresses differ."""
+        return {name for name, _ in set(self.params) ^ set(other.params)}
 
     def without(self, names: Iterable[str]) -> "Address":
         dropped = set(names)

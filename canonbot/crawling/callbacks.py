@@ -19,8 +19,7 @@ from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.items.fields import flatten
 from canonbot.core.items.origin import Origin
 from canonbot.core.times import times_in
-from canonbot.crawling.headers import titled
-from canonbot.crawling.meta import FROM_EXEMPT, note_private_keys, own_meta
+from canonbot.crawling.meta import FROM_EXEMPT, note_private_keys, only, own_meta, titled, without
 from canonbot.crawling.replies import origin_of
 from canonbot.dedupe.sources import CallbackKey
 from canonbot.stores.records import Run
@@ -81,8 +80,8 @@ class CallbackKeys:
         """Call this before the downloader middlewares add headers of their own."""
         own = {
             name.decode("latin-1"): digest(repr(values))
-            for name, values in titled(request.headers).items()
-            if name not in _TRANSPORT_HEADERS and values != self._default_headers.getlist(name)
+            for name, values in without(titled(request.headers), _TRANSPORT_HEADERS).items()
+            if values != self._default_headers.getlist(name)
         }
         if request.cookies:
             own["Cookie"] = digest(own.get("Cookie", ""), self._speller.spell(request.cookies))
@@ -115,10 +114,8 @@ class CallbackKeys:
     def _work_out(self, request: Request) -> CallbackKey:
         meta = own_meta(request.meta)
         callback, arguments = self._callback(request, meta)
-        if request in self._own_arguments:
-            injected = request.cb_kwargs.keys() - self._own_arguments[request]
-            arguments = {key: value for key, value in arguments.items() if key not in injected}
-        own = {key: value for key, value in meta.items() if key not in _PLUGIN_KEYS}
+        arguments |= only(request.cb_kwargs, self._own_arguments.get(request, request.cb_kwargs))
+        own = without(meta, _PLUGIN_KEYS)
         name = f"{self._spider.name} {self._speller.spell(callback)}"
         carried = self._speller.carried(own, arguments)
         for header, value in request.meta.get(HEADERS, {}).items():
@@ -143,15 +140,14 @@ class CallbackKeys:
             found.has_date and began <= moment <= now for found in times for moment in found.moments
         )
 
-    def _callback(
-        self, request: Request, meta: dict[str, Any]
-    ) -> tuple[object, Mapping[str, object]]:
+    def _callback(self, request: Request, meta: dict[str, Any]) -> tuple[object, dict[str, object]]:
+        """With the arguments that the request's rule adds. The rule is taken out of ``meta``."""
         spider = self._spider
         if not isinstance(spider, CrawlSpider):
-            return request.callback or spider.parse, request.cb_kwargs
+            return request.callback or spider.parse, {}
         index = meta.pop("rule", None)
         if getattr(request.callback, "__module__", "") != CrawlSpider.__module__ or index is None:
-            return request.callback or spider.parse_start_url, request.cb_kwargs
+            return request.callback or spider.parse_start_url, {}
         rule = spider.rules[index]  # its callback may be the name of a method
         callback = getattr(spider, str(rule.callback), rule.callback)
-        return callback, {**rule.cb_kwargs, **request.cb_kwargs}
+        return callback, dict(rule.cb_kwargs)

@@ -4,8 +4,7 @@ canonbot waits for a download of the spider's that is under way, and then reads 
 spider waits for one of canonbot's, and is then handed the same response.
 """
 
-from asyncio import Event, wait_for
-from contextlib import suppress
+from asyncio import Event
 from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakSet
@@ -14,14 +13,14 @@ from cachetools import LRUCache
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.http.request import NO_CALLBACK
 
 from canonbot.core.digests import digest
 from canonbot.core.urls import url_key
-from canonbot.crawling.headers import titled
-from canonbot.crawling.own_requests.plugins import download_options
-from canonbot.crawling.replies import REDIRECTS, is_rendered
+from canonbot.crawling.meta import OWN, joined, only, titled, without
+from canonbot.crawling.plugins import DOWNLOAD_OPTIONS
+from canonbot.crawling.replies import REDIRECTS, is_a_plugins, is_rendered
 from canonbot.crawling.undocumented import SLOT_STAMP
+from canonbot.crawling.waiting import is_set_within
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import PageRepository, page_id
 
@@ -37,21 +36,15 @@ class Download(NamedTuple):
     request: Request
     finished: Event
 
-    async def finishes_within(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            await wait_for(self.finished.wait(), seconds)
-        return self.finished.is_set()
-
 
 class _KeptResponse(NamedTuple):
-    request_digest: str
+    terms: str
+    referer: bytes
     without_body: Response
     ticket: str
     """Finds the body in the spool."""
     meta: dict[str, object]
     """What the downloader put in the request's meta."""
-    referer: bytes
-    writes_before: int
     weight: int
 
 
@@ -102,35 +95,38 @@ class SharedDownloads:
             del self._under_way[wanted]
             download.finished.set()
 
-    async def wait_for(self, key: str, rendered: bool) -> bool | None:
-        """Whether the download of a URL finished in time; None if none is under way."""
-        download = self._under_way.get(page_id(key, rendered))
-        return None if download is None else await download.finishes_within(self._timeout)
+    def under_way(self, key: str, rendered: bool) -> Download | None:
+        return self._under_way.get(page_id(key, rendered))
+
+    async def finishes(self, download: Download) -> bool:
+        return await is_set_within(download.finished, self._timeout)
 
     async def keep(self, request: Request, response: Response) -> None:
         """Keep a target's response, still compressed, in case the spider asks for its URL."""
         if request.meta.get("playwright"):  # the spider's context would miss what it stored
             return
         # A plug-in's class may hold the body again, as Zyte API's raw reply does.
-        is_plain = type(response).__module__.startswith("scrapy.http.")
-        weight = _EMPTY_RESPONSE + (0 if is_plain else 3 * len(response.body))
-        ticket = await self._pages.spool(response.body) if response.body else ""
-        if (ticket or not response.body) and weight <= _KEPT_BYTES:
-            without_body = response.replace(body=b"", request=None)
-            meta = {key: request.meta[key] for key in _DOWNLOADERS_KEYS if key in request.meta}
-            self._kept[_id_of(request)] = _KeptResponse(
-                _request_digest(request),
-                without_body,
-                ticket,
-                meta,
-                _referer(request),
-                self._writes,
-                weight,
-            )
+        weight = _EMPTY_RESPONSE + (3 * len(response.body) if is_a_plugins(response) else 0)
+        terms = self._terms_of(request)
+        ticket = await self._pages.spool(response.body)
+        self._kept[_id_of(request)] = _KeptResponse(
+            terms,
+            joined(request.headers, b"Referer"),
+            response.replace(body=b"", request=None),
+            ticket,
+            only(request.meta, _DOWNLOADERS_KEYS),
+            min(weight, _KEPT_BYTES),
+        )
 
     def note_write(self) -> None:
         """A POST may change what the server answers from then on, as by choosing a currency."""
         self._writes += 1
+
+    def _terms_of(self, request: Request) -> str:
+        """All that shapes a response, but for the referer."""
+        headers = sorted(without(titled(request.headers), [b"Referer"]).items())
+        options = list(map(request.meta.get, DOWNLOAD_OPTIONS))
+        return digest(request.url.partition("#")[0], repr((headers, options, self._writes)))
 
     def has_kept(self, request: Request) -> bool:
         return _id_of(request) in self._kept
@@ -140,13 +136,14 @@ class SharedDownloads:
         wanted = _id_of(request)
         request.meta.pop(REPLAYED, None)  # a redirect copies it
         download = self._under_way.get(wanted)
-        if download is not None and download.request.callback is NO_CALLBACK:
-            await download.finishes_within(self._timeout)
-        kept = self._kept.pop(wanted, None)
-        if kept is None:
+        if download is not None and OWN in download.request.meta:
+            await self.finishes(download)
+        if wanted not in self._kept:
             return None
-        body = await self._pages.unspool(kept.ticket) if kept.ticket else b""
-        if body is None or kept.writes_before < self._writes or not _would_get(request, kept, body):
+        kept = self._kept.pop(wanted)
+        body = await self._pages.unspool(kept.ticket)
+        is_alike = kept.terms == self._terms_of(request)
+        if body is None or not is_alike or not _would_get(request, kept, body):
             self._cache.add(request)
             return None
         self._count("fetches/replayed")
@@ -155,32 +152,19 @@ class SharedDownloads:
 
 
 def _would_get(request: Request, kept: _KeptResponse, body: bytes) -> bool:
-    """Whether a download would give the request this response."""
-    meta, headers = request.meta, kept.without_body.headers
-    if request.dont_filter or "retry_times" in meta or meta.get("dont_cache"):
+    """Whether a download would give this response to a request with the same terms."""
+    meta, response = request.meta, kept.without_body
+    wants_a_fresh_one = request.dont_filter or "retry_times" in meta or meta.get("dont_cache")
+    if wants_a_fresh_one or 0 < meta.get("download_maxsize", 0) < len(body):
         return False
-    if kept.request_digest != _request_digest(request):
-        return False
-    if 0 < meta.get("download_maxsize", 0) < len(body):
-        return False
-    if kept.referer == _referer(request):
+    if kept.referer == joined(request.headers, b"Referer"):
         return True
-    if not kept.referer and kept.without_body.status in REDIRECTS:
+    if b"referer" in joined(response.headers, b"Vary").lower():
         return False
-    repeats_referer = kept.referer and b'"%s"' % kept.referer in body
-    return not repeats_referer and b"referer" not in b",".join(headers.getlist(b"Vary")).lower()
-
-
-def _referer(request: Request) -> bytes:
-    return request.headers.get(b"Referer") or b""
+    if kept.referer:
+        return b'"%s"' % kept.referer not in body
+    return response.status not in REDIRECTS  # it may turn away those who come with none
 
 
 def _id_of(request: Request) -> str:
     return page_id(url_key(request.url), is_rendered(request))
-
-
-def _request_digest(request: Request) -> str:
-    """Of the URL, the options that choose the download, and all headers but the referer."""
-    headers = sorted(entry for entry in titled(request.headers).items() if entry[0] != b"Referer")
-    route = download_options(request.meta)
-    return digest(request.url.partition("#")[0], repr(headers), repr(route))

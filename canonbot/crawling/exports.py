@@ -113,8 +113,7 @@ class ExportWatch:
             self._failures.append("A signal handler")
         return True
 
-    @property
-    def failure(self) -> str:
+    def find_failure(self) -> str:
         """Ask once the engine has stopped. What failed, as the subject of a sentence; or empty."""
         stats = self._crawler.stats.get_stats()
         # Scrapy leaves out a feed with a bad placeholder, and all of them for an unknown format.

@@ -1,8 +1,8 @@
 """What goes wrong inside canonbot: the page is kept, and the failure is counted and said once."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from cachetools import LRUCache
 
@@ -29,35 +29,30 @@ class Faults:
         """The state cannot be written and the crawl needs it, so no further item may pass."""
         return self._store_is_down and self.on_store_failure is not None
 
-    @contextmanager
-    def guard(self, url: str) -> Iterator[None]:
+    def guard(self, url: str) -> "_Guard":
         """A context for work on one page. It reports any error, and goes on after itself."""
-        with self.guard_step(url):
-            try:
-                yield
-            except Exception as error:
-                if not isinstance(error, StoreError) and url not in self._failed_urls:
-                    self._failed_urls[url] = True
-                    self._count("errors/pages")
-                raise
+        return _Guard(self, url, is_a_page=True)
 
-    @contextmanager
-    def guard_step(self, name: str) -> Iterator[None]:
+    def guard_step(self, name: str) -> "_Guard":
         """Likewise, for work that belongs to no page."""
-        try:
-            yield
-        except StoreError as error:
+        return _Guard(self, name, is_a_page=False)
+
+    def report(self, error: Exception, name: str, is_a_page: bool) -> None:
+        if isinstance(error, StoreError):
             self._store_failed(error)
-        except CanonbotError as error:
-            self._count("errors/internal")
+            return
+        self._count("errors/internal")
+        if is_a_page and name not in self._failed_urls:
+            self._failed_urls[name] = True
+            self._count("errors/pages")
+        message = "Failed on %s; nothing is dropped for it."
+        if isinstance(error, CanonbotError):
             logger.error("%s", error)
-        except Exception as error:
-            self._count("errors/internal")
-            level = logging.DEBUG if self._first_error else logging.WARNING
-            logger.log(
-                level, "Failed on %s; nothing is dropped for it.", printable(name), exc_info=True
-            )
-            self._first_error = self._first_error or printable(repr(error))
+        elif self._first_error:
+            logger.debug(message, printable(name), exc_info=error)
+        else:
+            logger.warning(message, printable(name), exc_info=error)
+            self._first_error = printable(repr(error))
 
     def _store_failed(self, error: StoreError) -> None:
         self._count("errors/store")
@@ -91,3 +86,19 @@ class Faults:
                 plural(counts.get("pages", 0), "page"),
                 self._first_error,
             )
+
+
+@dataclass(slots=True)
+class _Guard:
+    faults: Faults
+    name: str
+    is_a_page: bool
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        self.faults.report(error, self.name, self.is_a_page)
+        return True

@@ -6,9 +6,11 @@ from weakref import WeakKeyDictionary
 from scrapy import Request
 from scrapy.http import Response
 
-from canonbot.crawling.backlog import Backlog
-from canonbot.crawling.fetcher import TargetFetcher
+from canonbot.core.pages import Page
+from canonbot.crawling.fetcher import PageFetcher, TargetFetcher
+from canonbot.crawling.own_requests import SentRequest
 from canonbot.crawling.replies import reply_of
+from canonbot.crawling.waiting import Backlog
 from canonbot.dedupe.sources import CallbackKey, Source
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.ports import Count
@@ -22,24 +24,32 @@ class PageJudge:
     _fetcher: TargetFetcher
     _backlog: Backlog
     _count: Count
-    _arrivals: WeakKeyDictionary[Response, Arrival] = field(default_factory=WeakKeyDictionary)
+    _expected: WeakKeyDictionary[Response, tuple[Arrival, SentRequest | None]] = field(
+        default_factory=WeakKeyDictionary
+    )
 
-    def expect(self, request: Request, response: Response, arrival: Arrival) -> None:
+    def expect(self, request: Request, response: Response, is_replayed: bool = False) -> None:
         """Call this from the downloader, before the callback can change the request."""
-        self._fetcher.remember(arrival.reply, request, response)
+        arrival = Arrival(reply_of(response, request), is_replayed)
+        self._expected[response] = arrival, self._fetcher.remember(arrival.reply, request, response)
         self._pages.expect(arrival)
-        self._arrivals[response] = arrival
 
     async def judge(self, response: Response, key: CallbackKey, steady: CallbackKey) -> Source:
         """Read the page, follow its chain of declarations, and find its group."""
         assert response.request is not None
-        arrival = self._arrivals.pop(response, None)
-        if arrival is None:  # a downloader middleware has replaced the response
-            arrival = Arrival(reply_of(response, response.request))
+        if response not in self._expected:  # a downloader middleware has replaced the response
+            self.expect(response.request, response)
+        arrival, sent = self._expected.pop(response)
         self._count("pages")
         with self._backlog:
             async with self._pages.giving_up_on_error(arrival.reply):
                 page = await self._pages.read(arrival)
-                fetcher = self._fetcher.for_page(response, page)
+                fetcher = sent and PageFetcher(self._fetcher, sent, page)
                 judgement = await self._cases.judge(page, fetcher)
         return Source(page, judgement, key, steady, fetcher)
+
+
+async def record_if_unknown(pages: PageRepository, page: Page) -> None:
+    """For a URL that gave no page. What it has given before in this run stands."""
+    if await pages.find(page.key, page.rendered) is None:
+        await pages.record(page)

@@ -10,12 +10,11 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from canonbot.config import Config
-from canonbot.crawling.exports import ExportWatch
 from canonbot.crawling.extra import Extra
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.startup import upgrade
+from canonbot.crawling.waiting import is_set_within
 from canonbot.errors import StoreError, has_mostly_failed
-from canonbot.matching.matcher import Matcher
 from canonbot.stores.records import Worker
 from canonbot.stores.workers import WorkerRegistry
 
@@ -32,7 +31,6 @@ class RunLifecycle:
     crawler: Crawler
     config: Config
     workers: WorkerRegistry
-    matcher: Matcher
     faults: Faults
     extras: Sequence[Extra]
     cleanup: ExitStack
@@ -42,8 +40,8 @@ class RunLifecycle:
         self.savers: list[Callable[[], Awaitable[None]]] = []
         """Called each second, and once more before the results are written."""
         self._state = self.workers.state
-        self.exports: ExportWatch | None = None
-        """Set if the state outlasts the process."""
+        self.find_failure: Callable[[], str] = str
+        """Names what failed to write the items, if anything. Set if the state is kept."""
         self._ticker: asyncio.Task[None] | None = None
         self._stopped = asyncio.Event()
         self._close_reason = "stopped"
@@ -83,11 +81,8 @@ class RunLifecycle:
         return not self.workers.is_running(worker)
 
     async def _tick_until_stopped(self) -> None:
-        while not self._stopped.is_set():
-            try:
-                await asyncio.wait_for(self._stopped.wait(), _TICK)
-            except TimeoutError:
-                await self._tick()
+        while not await is_set_within(self._stopped, _TICK):
+            await self._tick()
 
     async def _tick(self) -> None:
         with self.faults.guard_step("saving the state"):
@@ -100,7 +95,6 @@ class RunLifecycle:
             self.faults.store_answered()
 
     async def _save_what_waits(self) -> None:
-        await self.matcher.catch_up()
         for save in self.savers:
             await save()
 
@@ -137,7 +131,7 @@ class RunLifecycle:
         self._stopped.set()
         if self._ticker is not None:
             await asyncio.wait([self._ticker], timeout=_WAIT_FOR_LAST_TICK)
-        failure = self.exports.failure if self.exports else ""
+        failure = self.find_failure()
         if failure:
             logger.warning(
                 "%s failed, so what this crawl delivered will come again. "

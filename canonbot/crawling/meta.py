@@ -1,7 +1,15 @@
-"""Which keys of a request's ``meta`` are the spider's own."""
+"""A request's ``meta`` and headers: which keys are the spider's own, and copies of them."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Container, Mapping
+from copy import copy
+from typing import Any, TypeVar
+
+from itemadapter import is_item
+from scrapy import Item
+from scrapy.http import Headers
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 SCRAPY_KEYS = frozenset(
     """
@@ -18,11 +26,16 @@ SCRAPY_KEYS = frozenset(
 )
 """The public keys that Scrapy sets or reads. A test holds them against the installed Scrapy."""
 
+OWN = "canonbot_fetch"
+"""Marks canonbot's own requests; its value is ``target`` or ``again``."""
+OTHER_ORIGIN = "canonbot_other_origin"
+"""Marks those which go to another origin than their page's."""
 FROM_EXEMPT = "canonbot_from_exempt"
 """Marks a request that was made on an exempt page. Its referer must not be recorded."""
 
 _OWN_PRIVATE = "canonbot_private_keys"
 """The keys with a leading underscore that the spider set, if it set any."""
+_SCALARS = (str, bytes, int, float, type(None))
 
 
 def note_private_keys(meta: dict[str, Any], parent: Mapping[str, Any]) -> None:
@@ -33,21 +46,57 @@ def note_private_keys(meta: dict[str, Any], parent: Mapping[str, Any]) -> None:
     >>> own_meta(meta | {"_added_later": 3, "depth": 1, "sku": "A"})
     {'_mine': 1, 'sku': 'A'}
     """
-    own = [key for key in meta if _is_private(key) and (key not in parent or _is_own(key, parent))]
-    if own:
-        meta[_OWN_PRIVATE] = own
+    if private := {key for key in meta if str(key).startswith("_")}:
+        added_on_the_way = parent.keys() - parent.get(_OWN_PRIVATE, ())
+        meta[_OWN_PRIVATE] = sorted(private - added_on_the_way)
 
 
 def own_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
     """Without the keys of Scrapy and canonbot, and the private ones that were added on the way."""
-    return {key: value for key, value in meta.items() if _is_own(key, meta)}
+    private = meta.get(_OWN_PRIVATE, ())
+    return {
+        key: value
+        for key, value in without(meta, SCRAPY_KEYS).items()
+        if key in private or not str(key).startswith(("_", "canonbot_"))
+    }
 
 
-def _is_own(key: str, meta: Mapping[str, Any]) -> bool:
-    if _is_private(key):
-        return key in meta.get(_OWN_PRIVATE, ())
-    return key not in SCRAPY_KEYS and not str(key).startswith("canonbot_")
+def only(entries: Mapping[K, V], keys: Container[K]) -> dict[K, V]:
+    return {key: value for key, value in entries.items() if key in keys}
 
 
-def _is_private(key: object) -> bool:
-    return str(key).startswith("_")
+def without(entries: Mapping[K, V], keys: Container[K]) -> dict[K, V]:
+    return {key: value for key, value in entries.items() if key not in keys}
+
+
+def titled(headers: Headers) -> dict[bytes, list[bytes]]:
+    """Scrapy keeps each name as it was written. Lists and digests need one spelling.
+
+    >>> titled(Headers({"x-country": "GB", "ETag": "1"}))
+    {b'X-Country': [b'GB'], b'Etag': [b'1']}
+    """
+    return {name.title(): list(values) for name, values in dict.items(headers)}
+
+
+def joined(headers: Headers, name: bytes) -> bytes:
+    """All the values of a header. Empty if it has none."""
+    return b",".join(headers.getlist(name))
+
+
+def copied(value: Any, copies: dict[int, Any]) -> Any:
+    """Copy dicts and lists at any depth, and sets and items. Share other objects, like loaders."""
+    if isinstance(value, _SCALARS):
+        return value
+    if id(value) in copies:  # it may contain itself
+        return copies[id(value)]
+    if type(value) is dict:
+        entries = copies[id(value)] = {}
+        entries.update({key: copied(entry, copies) for key, entry in value.items()})
+        return entries
+    if type(value) is list:
+        members = copies[id(value)] = []
+        members.extend(copied(member, copies) for member in value)
+        return members
+    if isinstance(value, Item):
+        return value.copy()
+    return copy(value) if isinstance(value, set) or is_item(value) else value

@@ -1,7 +1,6 @@
 """From Scrapy's requests and responses to the core's values."""
 
 import time
-from contextlib import suppress
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -12,14 +11,13 @@ from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.request import RequestFingerprinterProtocol
 
 from canonbot.core import chains
-from canonbot.core.declarations import LinkHeaders, read_link_headers
+from canonbot.core.declarations import read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page, Reply, is_binary
 from canonbot.core.urls import resolve, url_key
-from canonbot.crawling.meta import FROM_EXEMPT
-from canonbot.crawling.own_requests.plugins import sends_data
-from canonbot.crawling.own_requests.sent import OWN
+from canonbot.crawling.meta import FROM_EXEMPT, OWN, joined, titled
+from canonbot.crawling.plugins import sends_data
 
 REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -53,29 +51,32 @@ def is_rendered(request: Request) -> bool:
     return bool(meta.get("playwright") or (isinstance(zyte, dict) and zyte.get("browserHtml")))
 
 
-def reply_of(response: Response, request: Request, links: LinkHeaders | None = None) -> Reply:
-    headers = response.headers
+def is_a_plugins(response: Response) -> bool:
+    return not type(response).__module__.startswith("scrapy.http.")
+
+
+def reply_of(response: Response, request: Request) -> Reply:
+    headers = titled(response.headers)
     encoding = ""
     if isinstance(response, HtmlResponse):
         # Guessing an encoding reads the whole body, and one this large will not be parsed.
         encoding = response.encoding if len(response.body) <= MAX_BODY_SIZE else "utf-8"
     fetched_at = time.time()
-    age = headers.get(b"Age")
-    if age:  # a proxy's copy is as old as it says
-        with suppress(ValueError):
-            fetched_at -= min(int(age), 2**31)
+    age = b"".join(headers.get(b"Age", [])[-1:])
+    if age.isdigit():  # a proxy's copy is as old as it says
+        fetched_at -= min(float(age), 2**31)
     return Reply(
         response.url,
         response.status,
         response.body,
         encoding,
-        links or read_link_headers(response.url, headers.getlist(b"Link")),
-        b"\n".join(headers.getlist(b"X-Robots-Tag")),
+        read_link_headers(response.url, headers.get(b"Link", ())),
+        b"\n".join(headers.get(b"X-Robots-Tag", ())),
         fetched_at,
         is_rendered(request),
         cached="cached" in response.flags,
         truncated=not _INCOMPLETE.isdisjoint(response.flags),
-        xhtml=b"xhtml" in (headers.get(b"Content-Type") or b""),
+        xhtml=b"xhtml" in b"".join(headers.get(b"Content-Type", ())),
         referer=_referer_of(request),
     )
 
@@ -84,7 +85,7 @@ def _referer_of(request: Request) -> str:
     """That of canonbot's own request stands for no link."""
     if request.meta.keys() & {OWN, FROM_EXEMPT}:
         return ""
-    return (request.headers.get(b"Referer") or b"").decode("utf-8", "replace")
+    return joined(request.headers, b"Referer").decode("utf-8", "replace")
 
 
 def origin_of(

@@ -12,8 +12,6 @@ from tempfile import TemporaryDirectory
 from twisted.logger import globalLogBeginner
 
 from canonbot.config import Config
-from canonbot.core.urlrules.records import RuleRecord
-from canonbot.core.urlrules.rulesfile import parse_rules
 from canonbot.errors import CanonbotError, SettingError
 from canonbot.output import Output, last_stats, replacing, safe_name
 from canonbot.reports.changes import discard_changes
@@ -59,8 +57,10 @@ def open_run(
     if config.only_new and not is_lasting:
         raise SettingError("CANONBOT_ONLY_NEW needs CANONBOT_STATE, where earlier runs are kept.")
     if config.stores_replies and not config.state:
-        name = "REVALIDATE" if config.revalidate else "TRUST_LASTMOD"
-        raise SettingError(f"CANONBOT_{name} needs CANONBOT_STATE, where earlier replies are kept.")
+        raise SettingError(
+            "CANONBOT_REVALIDATE or CANONBOT_TRUST_LASTMOD needs CANONBOT_STATE, where earlier "
+            "replies are kept."
+        )
     name, location = config.run, config.state
     if jobdir:
         location = location or str(_state_of_job(Path(jobdir)))
@@ -92,14 +92,6 @@ def _open_new_store(
     if folder:
         prune_states(Path(store.location), Path(last_stats(folder).get("state") or "").name)
     return store
-
-
-def read_rules(path: str) -> list[RuleRecord]:
-    """Those of ``CANONBOT_RULES``."""
-    try:
-        return parse_rules(Path(path).expanduser().read_bytes(), path)
-    except OSError as error:
-        raise SettingError(f"CANONBOT_RULES: cannot read {path} ({error.strerror}).") from None
 
 
 async def upgrade(state: State, config: Config) -> None:

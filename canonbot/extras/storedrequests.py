@@ -1,67 +1,114 @@
-"""A request as JSON, so that it can be made after all, by any worker or after a pause."""
+"""Requests that were spared, kept so that any worker can make them after all, also after a pause.
+
+Skipping spares a request on the word of a rule, and revalidation on that of an ETag or a sitemap.
+If that word proves wrong, all that it spared is requested. The last one is requested in any case.
+"""
 
 import json
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from scrapy import Request, Spider
+from scrapy.crawler import Crawler
+from scrapy.http import Headers
 from scrapy.utils.httpobj import urlparse_cached
 from scrapy.utils.request import request_from_dict
 
-from canonbot.crawling.headers import titled
-from canonbot.crawling.meta import FROM_EXEMPT
+from canonbot.crawling.meta import FROM_EXEMPT, titled, without
+from canonbot.stores.state import Table
+
+T = TypeVar("T")
 
 _SECRET_HEADERS = (b"Authorization", b"Proxy-Authorization", b"Cookie")
-_SECRET_KEYS = ("http_user", "http_pass", "ftp_password", "proxy", "proxy_headers")
+_SECRET_KEYS = ("http_user", "http_pass", "ftp_password", "proxy", "proxy_headers", FROM_EXEMPT)
 # JSON has no sets, tuples or bytes, so those are stored under a tag.
 _TAG = "canonbot_type"
 _COLLECTIONS: dict[str, type] = {"set": set, "frozenset": frozenset, "tuple": tuple}
 
 
-def stored_request(request: Request, spider: Spider | None) -> str | None:
-    """JSON that restores the request exactly, if there is any that holds no credentials."""
-    names = {*titled(request.headers), *request.meta}
-    has_secret = not names.isdisjoint((*_SECRET_HEADERS, *_SECRET_KEYS, FROM_EXEMPT))
+@dataclass(eq=False)
+class SparedRequests(Generic[T]):
+    _crawler: Crawler
+    _table: Table[T]
+    _json_in: Callable[[T], str]
+    """Gives a row's ``stored_request``."""
+    _mark: str
+    """The meta key for its entry, in a request that is made after all."""
+    _on_request: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self.held: dict[str, Request] = {}
+        """Those that cannot be stored. Only this worker can make them."""
+        self._last: dict[Hashable, tuple[str, Request]] = {}
+        self._made: set[str] = set()
+
+    async def add(self, entry: str, row: T, request: Request, by: Iterable[Hashable]) -> None:
+        if not self._json_in(row):
+            self.held[entry] = request
+        await self._table.put(entry, row)
+        self._last |= dict.fromkeys(by, (entry, request))
+
+    async def forget(self, entry: str) -> bool:
+        """Of several workers, only one is answered with True."""
+        return await self._table.delete(entry)
+
+    def make_the_last(self) -> None:
+        """Call this when the spider is idle, since earlier checks may all have passed."""
+        last, self._last = self._last, {}
+        for entry, request in last.values():
+            self._make(entry, request)
+
+    async def make_each(self, is_due: Callable[[str, T], bool]) -> list[T]:
+        """Return the rows of the requests that were made."""
+        made = []
+        async for batch in self._table.batches():
+            for entry, row in batch:
+                stored = self._json_in(row)
+                can_make = stored or entry in self.held
+                if can_make and is_due(entry, row) and await self.forget(entry):
+                    request = self.held.pop(entry, None) or _restored(stored, self._crawler.spider)
+                    self._make(entry, request)
+                    made.append(row)
+        return made
+
+    def _make(self, entry: str, request: Request) -> None:
+        """Only once. It passes the dupefilter, which has seen it."""
+        if entry in self._made:
+            return
+        self._made.add(entry)
+        self._on_request()
+        meta = {**request.meta, self._mark: entry, "skip_dupefilter_once": True}
+        self._crawler.engine.crawl(request.replace(meta=meta))
+
+
+def stored_request(request: Request, spider: Spider | None) -> str:
+    """JSON that restores the request exactly. Empty if there is none, or it holds a credential."""
+    headers = titled(request.headers)
+    has_secret = not {*headers, *request.meta}.isdisjoint((*_SECRET_HEADERS, *_SECRET_KEYS))
     if has_secret or request.cookies or "@" in urlparse_cached(request).netloc:
-        return None
-    try:
-        fields = request.to_dict(spider=spider)
-    except ValueError:  # its callback is no method of the spider
-        return None
-    for name in ("body", "id", "parent_id"):  # an id means nothing in another process
-        del fields[name]
-    fields["headers"] = {
-        name.decode("latin-1"): [value.decode("latin-1") for value in values]
-        for name, values in request.headers.items()
-    }
-    return None if "_class" in fields else to_json(fields)
+        return ""
+    try:  # its callback may be no method of the spider, and its data may be anything
+        # An id means nothing in another process.
+        fields = without(request.to_dict(spider=spider), ("body", "id", "parent_id"))
+        fields["headers"] = {name.decode("latin-1"): v for name, v in request.headers.items()}
+        text = json.dumps(_tagged(fields))
+        return text if "_class" not in fields and _from_json(text) == fields else ""
+    except (TypeError, ValueError, KeyError, RecursionError):
+        return ""
 
 
-def restored_request(stored: str, spider: Spider | None) -> Request:
-    """It passes the dupefilter, which has seen it."""
-    fields: dict[str, Any] = from_json(stored)
-    fields.pop("_class", None)  # stored data never chooses what is imported
-    fields["headers"] = {
-        name: [value.encode("latin-1") for value in values]
-        for name, values in fields["headers"].items()
-    }
-    fields["meta"]["skip_dupefilter_once"] = True
+def _restored(stored: str, spider: Spider | None) -> Request:
+    fields = without(_from_json(stored), ["_class"])  # stored data never chooses what is imported
+    fields["headers"] = Headers(fields["headers"], encoding="latin-1")
     return request_from_dict(fields, spider=spider)
 
 
-def to_json(fields: dict[str, Any]) -> str | None:
-    """None unless ``from_json`` gives the same back.
-
-    >>> from_json(to_json({"seen": {b"a"}, "size": (1, 2)})), to_json({"lock": object()})
-    ({'seen': {b'a'}, 'size': (1, 2)}, None)
+def _from_json(text: str) -> Any:
     """
-    try:
-        text = json.dumps(_tagged(fields))
-        return text if from_json(text) == fields else None
-    except (TypeError, ValueError, KeyError, RecursionError):
-        return None
-
-
-def from_json(text: str) -> Any:
+    >>> _from_json(json.dumps(_tagged({"seen": {b"a"}, "size": (1, 2)})))
+    {'seen': {b'a'}, 'size': (1, 2)}
+    """
     return json.loads(text, object_hook=_untagged)
 
 

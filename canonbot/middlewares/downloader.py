@@ -9,28 +9,26 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from canonbot.core.chains import BARRED
-from canonbot.core.declarations import read_link_headers
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
-from canonbot.crawling.backlog import Backlog
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import REPLAYED, SharedDownloads
 from canonbot.crawling.extra import Extra
 from canonbot.crawling.faults import Faults
-from canonbot.crawling.fetcher import TargetFetcher
-from canonbot.crawling.judging import PageJudge
-from canonbot.crawling.own_requests.plugins import sends_data
-from canonbot.crawling.own_requests.sent import OWN
+from canonbot.crawling.judging import PageJudge, record_if_unknown
+from canonbot.crawling.meta import OWN
+from canonbot.crawling.own_requests import OwnRequests
+from canonbot.crawling.plugins import sends_data
 from canonbot.crawling.replies import (
     REDIRECTS,
     failure_cause,
     failure_of,
     is_for_the_spider,
     is_rendered,
-    reply_of,
     status_of,
 )
-from canonbot.matching.repository import Arrival, PageRepository
+from canonbot.crawling.waiting import Backlog
+from canonbot.matching.repository import PageRepository
 from canonbot.wiring import parts_of
 
 _MAX_BACKLOG = 32
@@ -56,9 +54,7 @@ class CanonicalHeaderMiddleware:
         is_replayed = request.meta.pop(REPLAYED, False)
         if 200 <= response.status < 300 and is_for_the_spider(request):
             with self.faults.guard(response.url):
-                links = read_link_headers(response.url, response.headers.getlist(b"Link"))
-                arrival = Arrival(reply_of(response, request, links), is_replayed)
-                self.judge.expect(request, response, arrival)
+                self.judge.expect(request, response, is_replayed)
                 await self._record_other_redirects(request, response)
         for extra in self.extras:
             with self.faults.guard(response.url):
@@ -71,19 +67,17 @@ class CanonicalHeaderMiddleware:
             return  # the project itself dropped the request
         if self.crawler.engine.running and is_for_the_spider(request):
             with self.faults.guard(request.url):
-                page = failure_of(request, exception)
-                if await self.pages.find(page.key, page.rendered) is None:
-                    await self.pages.record(page)
+                await record_if_unknown(self.pages, failure_of(request, exception))
 
     async def _record_other_redirects(self, request: Request, response: Response) -> None:
         """A meta refresh, or a redirect that a browser followed, shows only in the meta."""
-        urls, reasons = (request.meta.get(key, ()) for key in ("redirect_urls", "redirect_reasons"))
-        for url, reason in zip(urls, reasons, strict=False):
+        urls = request.meta.get("redirect_urls", ())
+        for url, reason in zip(urls, request.meta.get("redirect_reasons", ()), strict=False):
             status = reason if reason in REDIRECTS else 302
-            page = Page(url, url_key(url), status, rendered=is_rendered(request))
-            if await self.pages.find(page.key, page.rendered) is None:
-                page.location = response.url
-                await self.pages.record(page)
+            page = Page(
+                url, url_key(url), status, rendered=is_rendered(request), location=response.url
+            )
+            await record_if_unknown(self.pages, page)
 
 
 @dataclass(eq=False)
@@ -92,7 +86,7 @@ class SharedDownloadMiddleware:
 
     downloads: SharedDownloads
     backlog: Backlog
-    fetcher: TargetFetcher
+    own_requests: OwnRequests
     callback_keys: CallbackKeys
     pages: PageRepository
     faults: Faults
@@ -100,7 +94,7 @@ class SharedDownloadMiddleware:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "SharedDownloadMiddleware":
         p = parts_of(crawler)
-        return cls(p.downloads, p.backlog, p.fetcher, p.callback_keys, p.pages, p.faults)
+        return cls(p.downloads, p.backlog, p.own_requests, p.callback_keys, p.pages, p.faults)
 
     async def process_request(self, request: Request) -> Response | None:
         if is_for_the_spider(request):
@@ -110,26 +104,25 @@ class SharedDownloadMiddleware:
                 if response is not None:
                     return response
             self.downloads.start(request)
-        await self.fetcher.before_download(request)
+        await self.own_requests.before_download(request)
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
-        self.fetcher.after_download(request)
-        ok = 200 <= response.status < 300
+        self.own_requests.after_download(request)
         self.callback_keys.note_arguments(request)
         if request.method not in ("GET", "HEAD") or sends_data(request.meta):
             self.downloads.note_write()
         with self.faults.guard(request.url):
             if request.meta.get(OWN) == "target":
-                if (ok or response.status in REDIRECTS) and "cached" not in response.flags:
+                if response.status < 400 and "cached" not in response.flags:
                     await self.downloads.keep(request, response)
             elif is_for_the_spider(request):
                 self.downloads.finish(request)
-                if not ok:
+                if not 200 <= response.status < 300:
                     await self.pages.record(status_of(response, request, for_spider=True))
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self.fetcher.after_download(request)
+        self.own_requests.after_download(request)
         if is_for_the_spider(request):
             self.downloads.finish(request)

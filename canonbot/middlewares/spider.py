@@ -15,10 +15,10 @@ from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.crawling.callbacks import CallbackKeys
-from canonbot.crawling.copying import copied
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.itemflow import ItemFlow, ReadItem, Visit
 from canonbot.crawling.judging import PageJudge
+from canonbot.crawling.meta import copied
 from canonbot.crawling.replies import is_compared, is_exempt
 from canonbot.crawling.visits import Visits
 from canonbot.dedupe.sources import CallbackKey, Source

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from canonbot.core.urlrules.rulesfile import VERSION, describe_rules
+from canonbot.core.urlrules import VERSION, describe_rules
 from canonbot.dedupe.copies import WOULD_DROP
 from canonbot.matching.measurer import noise_of
 from canonbot.output import Drafts, replacing_results

@@ -275,5 +275,6 @@ class FetchedPage(Struct):
 class Skip(Struct):
     url: str
     rules: list[str]
+    """The id of each, and the name of the content that stood in."""
     request: str
     """As JSON."""

@@ -12,7 +12,7 @@ from canonbot.core.noise.evidence import NoiseEvidence
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
-from canonbot.core.urlrules.records import RuleRecord
+from canonbot.core.urlrules import RuleRecord
 from canonbot.errors import StoreError
 from canonbot.stores.base import Store
 from canonbot.stores.records import (

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from canonbot.core.linkheader import parse_links
+from canonbot.core.declarations import parse_links
 from canonbot.core.pages import Reader
 from tests.pages import ORIGIN, read
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from canonbot.core.urlrules.rules import normal_form
-from canonbot.core.urlrules.rulesfile import describe_rules, parse_rules
+from canonbot.core.urlrules import describe_rules, normal_form
 from canonbot.core.urls import site_of, url_key
+from canonbot.crawling.rulesfile import parse_rules
 
 IDLE = {"site": "h", "path": "/**", "idle": {"a": "*"}}
 
@@ -27,8 +27,8 @@ IDLE = {"site": "h", "path": "/**", "idle": {"a": "*"}}
     ],
 )
 def test_a_typed_rule_matches_and_is_written_back_unchanged(rule, url, same):
-    [record] = parse_rules(json.dumps({"rules": [IDLE | rule]}).encode(), "")
+    [record] = parse_rules(json.dumps({"rules": [IDLE | rule]}).encode())
     assert record.rule.site == site_of(url_key(url))
     assert normal_form(url_key(url), (record.rule,))[0] == url_key(same)
-    [again] = parse_rules(json.dumps({"rules": describe_rules([record])}).encode(), "")
+    [again] = parse_rules(json.dumps({"rules": describe_rules([record])}).encode())
     assert again.rule == record.rule

@@ -6,7 +6,7 @@ import pytest
 from scrapy.settings import Settings
 from scrapy_playwright.page import PageMethod
 
-from canonbot.crawling.own_requests.plugins import Plugins
+from canonbot.crawling.plugins import Plugins
 from tests.crawling.plugins import IMPERSONATE, asking
 from testsite.site import Answer, Site
 from testsite.sites.template import article, page

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from canonbot.crawling.startup import read_rules
+from canonbot.crawling.rulesfile import read_rules
 from canonbot.errors import SettingError
 from tests.harness import BREADTH_FIRST, IN_ORDER, Follower, every_content
 from testsite.site import Site, html, links, prose, redirect

@@ -16,7 +16,7 @@ from scrapy import Request, Spider
 
 from canonbot.config import Config
 from canonbot.core.noise.rules import NoiseRule
-from canonbot.core.urlrules.rules import Rule
+from canonbot.core.urlrules import Rule
 from canonbot.stores import open_store
 from canonbot.stores.base import FORMAT
 from tests.stores.released import FIXTURES, Shopper, crawl_shop, restore

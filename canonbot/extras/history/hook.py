@@ -18,7 +18,7 @@ from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import HEADERS
 from canonbot.crawling.extra import Extra
 from canonbot.crawling.itemflow import History
-from canonbot.crawling.own_requests.sent import OWN
+from canonbot.crawling.meta import OWN
 from canonbot.crawling.replies import is_exempt
 from canonbot.dedupe.sources import Source
 from canonbot.extras.history.addresses import Addresses

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from scrapy.http import Headers
 
 from canonbot.core.digests import digest
+from canonbot.crawling.meta import joined, without
 from canonbot.extras.revalidation.lastmod import has_passed
 from canonbot.stores.records import StoredReply
 
@@ -25,19 +26,16 @@ class Exchange:
     """Empty unless ``CANONBOT_TRUST_LASTMOD`` is on, and a sitemap has dated the page."""
     stored: StoredReply | None = None
     """Set if it answered a request like this one."""
-    body: bytes | None = None
-    """The stored one, while a conditional request is under way."""
     spared_by: str = ""
     size: int = 0
 
     def terms(self, reply: Headers) -> str:
         """Of all that may have shaped a reply: credentials, carried data, and what it varies by."""
-        vary = b",".join(reply.getlist(b"Vary")).title().replace(b" ", b"").split(b",")
-        if b"private" in b",".join(reply.getlist(b"Cache-Control")).lower():
+        vary = joined(reply, b"Vary").title().replace(b" ", b"").split(b",")
+        if b"private" in joined(reply, b"Cache-Control").lower():
             vary.append(b"Cookie")
-        left_out = _INCIDENTAL.difference(vary)
-        named = (item for item in self.headers.items() if item[0] not in left_out)
-        return digest(self.carried, repr(sorted(named)))
+        named = without(self.headers, _INCIDENTAL.difference(vary))
+        return digest(self.carried, repr(sorted(named.items())))
 
     def sitemap_vouches_for(self, stored: StoredReply) -> bool:
         """The page has its old ``lastmod``, and was downloaded after that."""

@@ -1,6 +1,7 @@
 """Joins revalidation to a crawl: to its downloads, its sitemaps and its pages."""
 
 import time
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
@@ -14,10 +15,9 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.urls import url_key
 from canonbot.crawling.downloads import REPLAYED
 from canonbot.crawling.extra import Extra
-from canonbot.crawling.headers import titled
 from canonbot.crawling.itemflow import Visit
-from canonbot.crawling.own_requests.sent import OWN
-from canonbot.crawling.replies import REDIRECTS, is_compared, is_for_the_spider, is_rendered
+from canonbot.crawling.meta import OWN, titled, without
+from canonbot.crawling.replies import REDIRECTS, is_for_the_spider, is_rendered
 from canonbot.extras.revalidation.exchange import (
     CONDITIONS,
     OF_THE_TRANSFER,
@@ -31,6 +31,13 @@ from canonbot.stores.records import StoredReply
 from canonbot.wiring import CrawlParts, parts_of
 
 
+class _Condition(NamedTuple):
+    """Of a request that is under way."""
+
+    headers: dict[bytes, bytes]
+    stored_body: bytes
+
+
 class RevalidationMiddleware(Extra):
     """Answers a request with the last run's response, if a 304 or the sitemap says it holds."""
 
@@ -41,6 +48,7 @@ class RevalidationMiddleware(Extra):
             parts.state, parts.pages, parts.investigator, self._trust, parts.config.revalidate
         )
         self._exchanges: WeakKeyDictionary[Request, Exchange] = WeakKeyDictionary()
+        self._conditional: WeakKeyDictionary[Request, _Condition] = WeakKeyDictionary()
         crawler.signals.connect(self._add_conditions, signals.request_reached_downloader)
         crawler.signals.connect(self._hide_from_cache, signals.response_downloaded)
         parts.extras.append(self)
@@ -61,33 +69,29 @@ class RevalidationMiddleware(Extra):
     async def _before_download(self, request: Request) -> Response | None:
         """The stored response, if the sitemap spares the request."""
         started = time.perf_counter()
-        is_wanted_in_full = request.meta.get(IN_FULL) or request.meta.get("dont_cache")
+        is_wanted_in_full = request.meta.pop(IN_FULL, None) or request.meta.get("dont_cache")
         exchange = await self._begin(request)
-        if exchange is None or exchange.stored is None or is_wanted_in_full:
+        stored = exchange.stored
+        if stored is None or is_wanted_in_full:
             return None
-        page = exchange.stored.page
-        kind = await self._way_to_spare(request, exchange, exchange.stored)
-        if not kind:
+        # A request of our own asks what the site answers now, so it is always made.
+        kind = await self._way_to_spare(exchange, stored, is_own=OWN in request.meta)
+        body = await self._parts.pages.body_of(stored.page) if kind else None
+        if body is None:
             return None
-        if OWN not in request.meta and self._trust.wants_check(page.site, exchange.stored.turn):
-            return None
-        body = await self._parts.pages.body_of(page)
-        if body is None or kind == VALIDATORS:
-            exchange.body = body
+        if kind == VALIDATORS:
+            self._conditional[request] = _Condition(conditions_for(stored), body)
             return None
         request.meta["download_latency"] = time.perf_counter() - started
         self._parts.workers.count("revalidation/not_requested")
-        return await self._stand_in(request, exchange, LASTMOD, body, Headers())
+        return await self._stand_in(request, LASTMOD, body, Headers())
 
-    async def _begin(self, request: Request) -> Exchange | None:
-        """None if a stored reply can neither answer the request nor be made of its response."""
-        parts, key = self._parts, url_key(request.url)
-        request.meta.pop(IN_FULL, None)
-        has_own_condition = any(name in request.headers for name in (*CONDITIONS, b"Range"))
-        if has_own_condition or is_rendered(request) or not is_compared(request):
-            return None
+    async def _begin(self, request: Request) -> Exchange:
+        parts, key, headers = self._parts, url_key(request.url), titled(request.headers)
         carried = parts.callback_keys.of(request).steady().carried
-        exchange = Exchange(titled(request.headers), repr(sorted(carried.items())), "")
+        exchange = Exchange(headers, repr(sorted(carried.items())), "")
+        if headers.keys() & {*CONDITIONS, b"Range"} or is_rendered(request):
+            return exchange  # no stored reply can answer it, or be made of its response
         self._exchanges[request] = exchange
         if parts.config.trust_lastmod:
             exchange.lastmod = await parts.state.lastmods.get(key) or ""
@@ -96,33 +100,36 @@ class RevalidationMiddleware(Extra):
             exchange.stored = stored
         return exchange
 
-    async def _way_to_spare(self, request: Request, exchange: Exchange, stored: StoredReply) -> str:
-        site = stored.page.site
-        # A request of our own asks what the site answers now, so it is always made.
-        has_lastmod = OWN not in request.meta and exchange.sitemap_vouches_for(stored)
-        if has_lastmod and await self._trust.holds(site, LASTMOD):
-            return LASTMOD
-        has_validators = self._parts.config.revalidate and conditions_for(stored)
-        if has_validators and await self._trust.holds(site, VALIDATORS):
-            return VALIDATORS
+    async def _way_to_spare(self, exchange: Exchange, stored: StoredReply, is_own: bool) -> str:
+        """Empty if there is none, or the page is downloaded as a check."""
+        site, kinds = stored.page.site, []
+        if exchange.sitemap_vouches_for(stored) and not is_own:
+            kinds.append(LASTMOD)
+        if self._parts.config.revalidate and conditions_for(stored):
+            kinds.append(VALIDATORS)
+        for kind in kinds:
+            if await self._trust.holds(site, kind):
+                return kind if is_own or not self._trust.wants_check(site, stored.turn) else ""
         return ""
 
     def _add_conditions(self, request: Request) -> None:
         """This comes after the HTTP cache, which may answer or add conditions of its own."""
-        exchange = self._exchanges.get(request)
-        if exchange is None or exchange.body is None:
-            return
-        assert exchange.stored is not None
-        if any(name in request.headers for name in CONDITIONS):
-            exchange.body = None
-        else:
-            request.headers.update(conditions_for(exchange.stored))
+        if titled(request.headers).keys() & CONDITIONS:
+            self._conditional.pop(request, None)
+        if request in self._conditional:
+            request.headers.update(self._conditional[request].headers)
 
     def _hide_from_cache(self, response: Response, request: Request) -> None:
         """The HTTP cache would keep a 304 as the URL's response."""
-        exchange = self._exchanges.get(request)
-        if exchange is not None and exchange.body is not None and response.status == 304:
+        if request in self._conditional and response.status == 304:
             request.meta["dont_cache"] = True
+
+    def _end_conditions(self, request: Request) -> bytes | None:
+        """Take ours off, or a redirect or a retry copies them. Returns the stored body."""
+        headers, body = self._conditional.pop(request, ((), None))
+        for name in headers:
+            request.headers.pop(name, None)
+        return body
 
     async def process_response(self, request: Request, response: Response) -> Response:
         if REPLAYED in request.meta:  # it was answered before it reached ``process_request``
@@ -132,30 +139,26 @@ class RevalidationMiddleware(Extra):
         if exchange is None or exchange.spared_by:
             return response
         exchange.size = len(response.body)
-        body = _end_conditions(request, exchange)
+        body = self._end_conditions(request)
         if body is not None and response.status == 304:
             request.meta.pop("dont_cache", None)
             self._parts.workers.count("revalidation/not_modified")
-            return await self._stand_in(request, exchange, VALIDATORS, body, response.headers)
+            return await self._stand_in(request, VALIDATORS, body, response.headers)
         if exchange.stored is not None and response.status in (*REDIRECTS, *REMOVED):
             with self._parts.faults.guard(request.url):
                 await self._keeper.forget(exchange, exchange.stored)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        if request in self._exchanges:
-            _end_conditions(request, self._exchanges[request])
+        self._end_conditions(request)
 
-    async def _stand_in(
-        self, request: Request, exchange: Exchange, kind: str, body: bytes, fresh: Headers
-    ) -> Response:
+    async def _stand_in(self, request: Request, kind: str, body: bytes, fresh: Headers) -> Response:
         """The stored response, with the ``fresh`` headers of a 304."""
+        exchange = self._exchanges[request]
         assert exchange.stored is not None
         exchange.spared_by, exchange.size = kind, exchange.stored.size
         headers = Headers(exchange.stored.headers)
-        for name, values in fresh.items():
-            if name.title() not in (*OF_THE_TRANSFER, b"Content-Type"):
-                headers[name] = values
+        headers.update(without(titled(fresh), (*OF_THE_TRANSFER, b"Content-Type")))
         self._parts.workers.count("revalidation/bytes_saved", exchange.size)
         if OWN not in request.meta:
             with self._parts.faults.guard(request.url):  # whatever fails, a 304 must become a page
@@ -180,12 +183,3 @@ class RevalidationMiddleware(Extra):
 
     async def ask_again(self) -> bool:
         return await self._trust.fetch_after_all()
-
-
-def _end_conditions(request: Request, exchange: Exchange) -> bytes | None:
-    """Take our conditions off, or a redirect or a retry copies them. Returns the stored body."""
-    body, exchange.body = exchange.body, None
-    if body is not None:
-        for condition in CONDITIONS:
-            request.headers.pop(condition, None)
-    return body

@@ -9,6 +9,8 @@ from scrapy.http import Headers, Response
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page
 from canonbot.crawling.itemflow import Visit
+from canonbot.crawling.meta import joined
+from canonbot.crawling.replies import is_a_plugins
 from canonbot.extras.revalidation.exchange import OF_THE_TRANSFER, Exchange
 from canonbot.extras.revalidation.trust import LASTMOD, RUNS_BETWEEN_CHECKS, VALIDATORS, Trust
 from canonbot.matching.investigator import Investigator
@@ -30,9 +32,8 @@ class ReplyKeeper:
 
     async def keep(self, exchange: Exchange, visit: Visit) -> None:
         response, page = visit.response, visit.source.page
-        is_a_plugins = not type(response).__module__.startswith("scrapy.http.")
         is_from_http_cache = page.cached and not exchange.spared_by
-        if visit.source.is_notice or is_a_plugins or is_from_http_cache:
+        if visit.source.is_notice or is_a_plugins(response) or is_from_http_cache:
             return
         if exchange.stored is not None and not exchange.spared_by:
             await self._check(exchange, exchange.stored, visit)
@@ -57,8 +58,7 @@ class ReplyKeeper:
                 await self._trust.withdraw(page, kind)
 
     async def _store(self, exchange: Exchange, response: Response, page: Page) -> None:
-        if not page.spooled:
-            page.spooled = await self._pages.spool(response.body)
+        page.spooled = page.spooled or await self._pages.spool(response.body)
         headers = Headers(response.headers)
         for name in (*OF_THE_TRANSFER, b"Set-Cookie", b"Age"):
             headers.pop(name, None)
@@ -89,8 +89,7 @@ class ReplyKeeper:
 
 
 def _may_store(response: Response, page: Page) -> bool:
-    headers = response.headers
-    directives = b",".join([*headers.getlist(b"Cache-Control"), *headers.getlist(b"Vary")])
+    directives = joined(response.headers, b"Cache-Control") + joined(response.headers, b"Vary")
     if b"no-store" in directives.lower() or b"*" in directives:
         return False
     return response.status == 200 and not page.limit and len(response.body) <= MAX_BODY_SIZE

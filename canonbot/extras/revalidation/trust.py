@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from functools import partial
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -10,8 +11,9 @@ from scrapy.crawler import Crawler
 from canonbot.core.pages import Page
 from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import HEADERS
+from canonbot.crawling.meta import only, titled, without
 from canonbot.extras.revalidation.lastmod import latest_moment
-from canonbot.extras.storedrequests import restored_request, stored_request
+from canonbot.extras.storedrequests import SparedRequests, stored_request
 from canonbot.matching.ports import Count
 from canonbot.stores.state import State
 
@@ -36,21 +38,18 @@ class Trust:
         self._state = state
         self._count = count
         self._checked: Counter[str] = Counter()
-        self._held: dict[str, Request] = {}
-        """The spared requests that cannot be stored."""
-        self._last: dict[str, str] = {}
-        """For each site, the entry of the last request that was spared."""
-        self._has_probed = False
+        on_request = partial(count, "revalidation/fetched_after_all")
+        self._spared = SparedRequests(crawler, state.spared, str, IN_FULL, on_request)
         self._redated: set[str] = set()
         """The keys of the pages to which a second sitemap has given a later date."""
 
     async def holds(self, site: str, kind: str) -> bool:
-        lied_at = await self._state.distrust.get(f"{site} {kind}")
-        return lied_at is None or time.time() - lied_at > _DISTRUST_SECONDS
+        return not _is_recent(await self._state.distrust.get(f"{site} {kind}"))
 
     def wants_check(self, site: str, turn: int) -> bool:
         """A site's first few pages are downloaded in full, and then each when its turn comes."""
-        if self._checked[site] >= _CHECKED_AT_FIRST and turn and len(self._held) < _MAX_HELD:
+        has_room = len(self._spared.held) < _MAX_HELD
+        if self._checked[site] >= _CHECKED_AT_FIRST and turn and has_room:
             return False
         self._checked[site] += 1
         self._count("revalidation/checked")
@@ -69,16 +68,12 @@ class Trust:
 
     async def note_spared(self, request: Request, kind: str) -> None:
         """Keep the request as the spider made it, without what downloader middlewares added."""
-        own = (*request.meta.get(HEADERS, ()), "Referer")
-        headers = {name: request.headers.getlist(name) for name in own if name in request.headers}
-        meta = {key: value for key, value in request.meta.items() if key not in _ADDED_ON_THE_WAY}
-        again = request.replace(headers=headers, meta={**meta, IN_FULL: True}, dont_filter=True)
-        site = site_of(url_key(request.url))
-        entry = self._last[site] = f"{site} {kind} {request.url}"
-        stored = stored_request(again, self._crawler.spider)
-        if stored is None:
-            self._held[entry] = again
-        await self._state.spared.put(entry, stored or "")
+        own = {name.encode("latin-1") for name in request.meta.get(HEADERS, ())}
+        headers = only(titled(request.headers), {*own, b"Referer"})
+        meta = without(request.meta, _ADDED_ON_THE_WAY)
+        again = request.replace(headers=headers, meta=meta, dont_filter=True)
+        site, stored = site_of(url_key(request.url)), stored_request(again, self._crawler.spider)
+        await self._spared.add(f"{site} {kind} {request.url}", stored, again, by=[site])
 
     async def withdraw(self, page: Page, kind: str) -> None:
         if await self.holds(page.site, kind):
@@ -97,25 +92,16 @@ class Trust:
 
         The last page that was spared on each site is checked too, since the first may all be true.
         """
-        last = set() if self._has_probed else set(self._last.values())
-        self._has_probed, has_asked = True, False
-        holding: dict[tuple[str, str], bool] = {}
-        async for batch in self._state.spared.batches():
-            for entry, stored in batch:
-                site, kind, url = entry.split(" ", 2)
-                if (site, kind) not in holding:
-                    holding[site, kind] = await self.holds(site, kind)
-                if entry in last or url_key(url) in self._redated or not holding[site, kind]:
-                    has_asked |= await self._ask_again(entry, stored)
-        return has_asked
+        self._spared.make_the_last()
+        lies = await self._state.distrust.everything()
 
-    async def _ask_again(self, entry: str, stored: str) -> bool:
-        request = self._held.pop(entry, None)
-        if stored:
-            request = restored_request(stored, self._crawler.spider)
-        # Of several workers, only one succeeds in deleting the entry.
-        if request is None or not await self._state.spared.delete(entry):
-            return False
-        self._crawler.engine.crawl(request)
-        self._count("revalidation/fetched_after_all")
-        return True
+        def is_due(entry: str, stored: str) -> bool:
+            site, kind, url = entry.split(" ", 2)
+            return url_key(url) in self._redated or _is_recent(lies.get(f"{site} {kind}"))
+
+        await self._spared.make_each(is_due)
+        return not self._crawler.engine.spider_is_idle()
+
+
+def _is_recent(lied_at: float | None) -> bool:
+    return lied_at is not None and time.time() - lied_at <= _DISTRUST_SECONDS

@@ -4,8 +4,9 @@
 - A learned rule needs enough varied pairs, and no counter-example among recent pages.
 - Every page that a rule covers is a test of it, and one counter-example revokes it.
 
-``learning`` finds and tests the ``rules`` in force. ``skipper`` applies them to requests, which
-``pacing`` holds back and ``skips`` stores. What a rule can say is in ``core/urlrules``.
+``learning`` tests the ``rules`` in force, and gathers ``evidence`` for its ``proposals``. ``hook``
+applies the rules to requests, which ``pacing`` holds back and ``skips`` stores. What a rule can say
+is in ``core/urlrules.py``.
 """
 
 from canonbot.extras.skipping.hook import SkipDownloadMiddleware

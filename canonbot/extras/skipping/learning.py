@@ -1,93 +1,166 @@
-"""Learning URL rules from the pages of a run, and testing those in force on every later page."""
+"""Learning URL rules from the pages of a run, and testing those in force on every later page.
 
-from cachetools import LRUCache
+Two pages *agree* if they have one content, or are ``toolpages``, and gave the same items. A rule
+needs enough ``evidence`` from pages that agree, and no counter-example among the recent ones.
+"""
+
+from itertools import chain
+from typing import NamedTuple
+
+from cachetools import FIFOCache, LRUCache
 
 from canonbot.config import Config
 from canonbot.core.pages import Page
-from canonbot.core.urls import url_key
-from canonbot.extras.skipping.induction import Induction, ItemClass
-from canonbot.extras.skipping.rules import UrlRules
-from canonbot.extras.skipping.toolpages import ToolPages
+from canonbot.core.urlrules import ACTIVE, Rule, RuleRecord
+from canonbot.core.urls import Address, url_key
+from canonbot.extras.skipping.evidence import Evidence, Occasion
+from canonbot.extras.skipping.proposals import Proposal, proposals
+from canonbot.extras.skipping.rules import RECENT_PAGES, UrlRules
+from canonbot.extras.skipping.toolpages import ToolPages, tools_of
 from canonbot.matching.cases import Judgement
-from canonbot.matching.measurer import NoiseMeasurer
 from canonbot.matching.ports import PageItems
-from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import FetchedPage
 
-_GROUPS = 5_000
-_ITEM_CLASSES = 4
+_MAX_KINDS = 4
+"""Of pages that might have agreed and did not. Later ones are compared with none of them."""
+_PARTNERS = 5
+
+
+class _Seen(NamedTuple):
+    site: str
+    group: str
+    """That of the first page which it agrees with."""
+    callback: str = ""
+    first: str = ""
+    """That page's URL. Empty if the items are not known."""
+
+
+class Induction:
+    """Turns pages that agree into rules."""
+
+    def __init__(self, rules: UrlRules) -> None:
+        self._rules = rules
+        self.recent: FIFOCache[str, _Seen] = FIFOCache(RECENT_PAGES)
+        self._partners: LRUCache[_Seen, list[str]] = LRUCache(RECENT_PAGES)
+        """The first few of the pages that agree with each other, and the latest."""
+        self._evidence: LRUCache[Rule, Evidence] = LRUCache(5_000)
+        self._settled: set[Rule] = set()
+        """The proposals that were accepted or refuted, and so need no more evidence."""
+
+    async def observe(self, key: str, seen: _Seen, occasion: Occasion) -> None:
+        self.recent[key] = seen
+        partners = self._partners.get(seen, [])
+        self._partners[seen] = [*partners[:_PARTNERS], key]
+        for other in partners:
+            for proposal in proposals(key, other):
+                await self._add_pair(proposal, key, other, occasion)
+
+    async def _add_pair(self, proposal: Proposal, key: str, other: str, occasion: Occasion) -> None:
+        rule = proposal.rule
+        if rule in self._settled or self._rules.knows(rule):
+            return
+        evidence = self._evidence.setdefault(rule, Evidence(proposal.any_value))
+        if not evidence.add(proposal, key, other, occasion):
+            return
+        # Two pages are too few to speak for all the named pages of a folder.
+        is_known = self._rules.is_idle_elsewhere(rule) and not proposal.opens_a_name
+        if evidence.suffices() or (is_known and evidence.suffices_for_a_known_parameter()):
+            self._settled.add(rule)
+            if not self._has_counter_example(rule):
+                record = RuleRecord(rule, ACTIVE, "learned", evidence.pages, evidence.examples)
+                await self._rules.add(record)
+
+    def _has_counter_example(self, rule: Rule) -> bool:
+        """Whether it equates two recent pages with different contents, or with different items."""
+        groups: dict[Address, str] = {}
+        firsts: dict[tuple[Address, str], str] = {}
+        for key, (site, group, callback, first) in self.recent.items():
+            if site != rule.site:
+                continue
+            address = Address.of(key)
+            form = rule.apply(address) or address
+            if groups.setdefault(form, group) != group:
+                return True
+            if firsts.setdefault((form, callback), first) != first:
+                return True
+        return False
 
 
 class RuleLearner:
-    def __init__(
-        self, rules: UrlRules, pages: PageRepository, noise: NoiseMeasurer, config: Config
-    ) -> None:
+    def __init__(self, rules: UrlRules, tool_pages: ToolPages, config: Config) -> None:
         self._rules = rules
+        self._tool_pages = tool_pages
         self._config = config
         self._induction = Induction(rules)
-        self._tool_pages = ToolPages(pages, noise, self._induction)
-        self._firsts: LRUCache[tuple[str, str], list[Page]] = LRUCache(_GROUPS)
+        self._firsts: LRUCache[tuple[str, str], list[FetchedPage]] = LRUCache(RECENT_PAGES)
+        """For a group or a tool, and a callback: the pages that agreed with no earlier one."""
+        self._served: LRUCache[str, int] = LRUCache(RECENT_PAGES)
+        """How many such pages each path has served."""
 
     async def learn(self, judgement: Judgement, items: PageItems | None) -> None:
         """Learn from a judged page. With its items, it may stand in for others from now on."""
+        # A page whose items are not known can refute a rule, but cannot support one.
+        for case in (*judgement.targets, judgement.case):
+            if case.page.comparable and not tools_of(case.page):
+                seen = _Seen(case.page.site, case.match.group)
+                self._induction.recent.setdefault(case.page.key, seen)
         page, group = judgement.case.page, judgement.case.match.group
-        item_class = await self._class_of(page, group, items)
-        for target in judgement.targets:
-            if not target.page.for_spider:
-                presumed = item_class if target.page.body == page.body else None
-                await self._learn(target.page, target.match.group, None, presumed)
-        await self._learn(page, group, items, item_class)
-
-    async def _learn(
-        self, page: Page, group: str, items: PageItems | None, item_class: ItemClass | None
-    ) -> None:
-        if not page.comparable:
+        if items is None or not page.comparable:
             return
+        own = FetchedPage(page.url, group, not items.has_items)
         self._rules.notices.name_content(page, group)
-        partners = await self._tool_pages.agreeing_with(page, group, items) if page.noindex else ()
-        if partners is None:
-            return
-        if items is not None:
-            await self._test_rules(page, FetchedPage(page.url, group, not items.has_items), items)
-        if not self._config.learns_url_rules:
-            return
-        was_read = items is not None
-        if not self._config.compares_items:
-            item_class, was_read = ItemClass(), True
-        for record in self._induction.observe(page.key, group, item_class, partners, was_read):
-            await self._rules.add(record)
-
-    async def _class_of(self, page: Page, group: str, items: PageItems | None) -> ItemClass | None:
-        if items is None or not self._config.compares_items:
-            return None
-        if not items.has_items:
-            return ItemClass(items.callback)
-        firsts = self._firsts.setdefault((group, items.callback), [])
-        for first in firsts:  # another page may add to the list while this one is compared
-            agree = first.key == page.key or await items.has_the_items_of(first, same_content=True)
-            if agree is None:
-                return None
-            if agree:
-                return ItemClass(items.callback, first.key)
-        if len(firsts) < _ITEM_CLASSES:
-            firsts.append(Page(page.url, page.key, rendered=page.rendered))
-        return ItemClass(items.callback, page.key)
+        await self._test_rules(page, own, items)
+        if self._config.learns_url_rules:
+            await self._gather_evidence(page, own, items)
 
     async def _test_rules(self, page: Page, own: FetchedPage, items: PageItems) -> None:
         match = await self._rules.note_fetched(page, own, items.callback)
         if match is None:
             return
-        if await self._differs(page, own, items, match.fetched):
+        if await self._agree(page, own, items, match.fetched) is False:
             await self._rules.revoke(match.rules, (match.fetched.url, page.url))
         elif not self._config.drop and self._rules.still_holds(match):
             self._rules.count("downloads/avoidable")
 
-    async def _differs(
+    async def _gather_evidence(self, page: Page, own: FetchedPage, items: PageItems) -> None:
+        first = await self._first_to_agree(page, own, items)
+        if first is None:
+            return
+        path = page.key.partition("?")[0]
+        served = self._served.get(path, 0)
+        if first is own:
+            self._served[path] = served + 1
+        content = self._rules.notices.content_of(first.group)
+        seen = _Seen(page.site, first.group, items.callback, first.url)
+        await self._induction.observe(
+            page.key, seen, Occasion(content, served if page.noindex else 0)
+        )
+
+    async def _first_to_agree(
+        self, page: Page, own: FetchedPage, items: PageItems
+    ) -> FetchedPage | None:
+        """``own`` if no earlier page does. None if that cannot be told."""
+        lists = []
+        for name in (own.group, *tools_of(page)):
+            firsts = self._firsts.setdefault((name, items.callback), [])
+            if len(firsts) < _MAX_KINDS:
+                lists.append(firsts)
+        for first in chain(*lists):  # another page may add to a list while this one is compared
+            agree = await self._agree(page, own, items, first)
+            if agree is not False:
+                return first if agree else None
+        for firsts in lists:
+            firsts.append(own)
+        return own
+
+    async def _agree(
         self, page: Page, own: FetchedPage, items: PageItems, other: FetchedPage
-    ) -> bool:
-        if self._config.compares_items:
-            address = Page(other.url, url_key(other.url), rendered=page.rendered)
-            agree = await items.has_the_items_of(address, own.group == other.group)
-            if agree is False or (other.no_items and items.has_items):
-                return True
-        return await self._tool_pages.disagree(page, own.group, other)
+    ) -> bool | None:
+        """None if that cannot be told."""
+        key, is_a_copy = url_key(other.url), own.group == other.group
+        in_content = is_a_copy or await self._tool_pages.are_alike(page, key)
+        if in_content is False or own.no_items != other.no_items:
+            return False
+        address = Page(other.url, key, rendered=page.rendered)
+        in_items = own.no_items or await items.has_the_items_of(address, is_a_copy)
+        return in_items and in_content

@@ -5,21 +5,18 @@
 - Of the requests that the rules equate, the first is judged before the next is considered.
 """
 
-import asyncio
-import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 from scrapy import Request
 
 from canonbot.core.pages import Page
-from canonbot.core.urlrules.rules import ANY
+from canonbot.core.urlrules import ANY
 from canonbot.core.urls import Address
 from canonbot.core.words import has_digit
-from canonbot.crawling.backlog import Backlog
+from canonbot.crawling.waiting import Backlog, Progress
 from canonbot.extras.skipping.evidence import MIN_PAIRS
-from canonbot.extras.skipping.induction import scopes
+from canonbot.extras.skipping.proposals import scopes
 
 _LEADS = "canonbot_leads"
 _IN_BATCH = "canonbot_in_batch"
@@ -29,7 +26,6 @@ _BATCHED = 3 * _BATCH
 """The requests for one shape that go in batches. Later ones do not wait."""
 
 _WAIT_FOR_BATCH = 3.0
-_WAIT_FOR_LEADER = 3.0
 _LEADER_GIVEN_UP = 60.0
 _WAIT_FOR_VERDICTS = 2.0
 
@@ -53,22 +49,15 @@ class _Batches:
 
     sent: int = 0
     finished: int = 0
-    progress: asyncio.Event = field(default_factory=asyncio.Event)
+    progress: Progress = field(default_factory=Progress)
 
     async def join(self) -> bool:
         """Wait until the earlier batches are judged. False if the batches are over."""
         while self.sent < _BATCHED and self.finished < self.sent - self.sent % _BATCH:
-            try:
-                await asyncio.wait_for(self.progress.wait(), _WAIT_FOR_BATCH)
-            except TimeoutError:  # the end of a request whose callback raised is never heard of
-                self.sent = _BATCHED
+            if not await self.progress.comes_within(_WAIT_FOR_BATCH):
+                self.sent = _BATCHED  # the end of a request whose callback raised is never heard of
         self.sent += 1
         return self.sent <= _BATCHED
-
-    def finish_one(self) -> None:
-        self.finished += 1
-        self.progress.set()
-        self.progress = asyncio.Event()
 
 
 class Pacer:
@@ -79,39 +68,37 @@ class Pacer:
         self._scheduled: LRUCache[str, bool] = LRUCache(20_000)
         self._copies_in_a_row: LRUCache[str, int] = LRUCache(10_000)
         """For each shape, how many pages have been copies of pages that wait in the queue."""
-        self._leaders: LRUCache[str, tuple[asyncio.Event, float]] = LRUCache(10_000)
-        """For each normal form, the first request for it that is being downloaded."""
+        self._leaders: TTLCache[str, Progress] = TTLCache(10_000, _LEADER_GIVEN_UP)
+        """For each normal form, the end of the first request for it that is being downloaded."""
 
-    async def should_defer_shape(self, request: Request, key: str, may_defer: bool) -> bool:
-        """Wait for the request's batch. True if it should go after the pages that it may copy."""
+    async def join_batch(self, request: Request, key: str) -> None:
         shape = shape_of(key)
-        if may_defer and await self._batches.setdefault(shape, _Batches()).join():
+        if await self._batches.setdefault(shape, _Batches()).join():
             request.meta[_IN_BATCH] = shape
-        # A download made before the verdicts on earlier ones is one that no rule could spare.
-        await self._backlog.wait_until(self._max_backlog, _WAIT_FOR_VERDICTS)
-        # A rule needs pairs of which the spider has read both pages. More copies would bring none.
-        return may_defer and self._copies_in_a_row.get(shape, 0) > MIN_PAIRS
 
-    async def should_defer_form(self, request: Request, form: str, may_defer: bool) -> bool:
-        """True if an equal request is under way. Waiting would hold a place in the downloader."""
-        finished, since = self._leaders.get(form, (None, 0.0))
-        if finished is None or time.monotonic() - since >= _LEADER_GIVEN_UP:
+    async def wait_for_verdicts(self) -> None:
+        """A download made before the verdicts on earlier ones is one that no rule could spare."""
+        await self._backlog.wait_until(self._max_backlog, _WAIT_FOR_VERDICTS)
+
+    def is_likely_a_copy(self, key: str) -> bool:
+        """A rule needs pairs of which the spider has read both pages. More copies bring none."""
+        return self._copies_in_a_row.get(shape_of(key), 0) > MIN_PAIRS
+
+    def leader_of(self, request: Request, form: str) -> Progress | None:
+        """The end of an equal request that is under way. With none, this request leads."""
+        leader = self._leaders.get(form)
+        if leader is None:
             request.meta[_LEADS] = form
-            self._leaders[form] = (asyncio.Event(), time.monotonic())
-            return False
-        if not may_defer:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(finished.wait(), _WAIT_FOR_LEADER)
-        return may_defer
+            self._leaders[form] = Progress()
+        return leader
 
     def done_with(self, request: Request) -> None:
         """Let the requests that wait for this one's outcome go on."""
-        leader = self._leaders.pop(request.meta.pop(_LEADS, ""), None)
-        if leader:
-            leader[0].set()
-        batches = self._batches.get(request.meta.pop(_IN_BATCH, ""))
-        if batches:
-            batches.finish_one()
+        if leader := self._leaders.pop(request.meta.pop(_LEADS, ""), None):
+            leader.announce()
+        if batches := self._batches.get(request.meta.pop(_IN_BATCH, "")):
+            batches.finished += 1
+            batches.progress.announce()
 
     def note_scheduled(self, request: Request) -> None:
         self._scheduled[request.url] = True

@@ -1,105 +1,79 @@
-"""Comparing noindex pages whose addresses differ in a parameter, as evidence for URL rules."""
+"""Pages such as a login form, which says where it was opened from.
 
+Two of them are distinct contents, and never merge. But when both are noindex, and all that sets
+them apart is already on the pages they were opened from, the second need not be downloaded.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain
 
-from cachetools import LRUCache
-
-from canonbot.core.content.blocks import BlockList
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.compare.ties import Tie
+from canonbot.core.content.blocks import Block
+from canonbot.core.content.elements import FIELD, SCRIPT, TEXT
+from canonbot.core.content.scripts import names_a_record
+from canonbot.core.data.datum import is_prose
 from canonbot.core.pages import Page
-from canonbot.core.urlrules.toolpages import are_labels, stand_on, unexplained
-from canonbot.core.urls import Address, url_key
-from canonbot.extras.skipping.induction import Induction
+from canonbot.core.urls import Address
 from canonbot.matching.measurer import NoiseMeasurer
-from canonbot.matching.ports import PageItems
 from canonbot.matching.repository import PageRepository
-from canonbot.stores.records import FetchedPage
 
-_MAX_PARAMS = 5
-_MAX_MISSES = 2
+_MAX_LABEL_TEXT = 200
 
 
-@dataclass
-class _FirstSeen:
-    page: Page
-    group: str
-    misses: int = 0
+def tools_of(page: Page) -> list[str]:
+    """The addresses that may name a page's tool: its path with one parameter, as /w?do=login."""
+    if not page.noindex:
+        return []
+    address = Address.of(page.key)
+    return [str(address._replace(params=(param,))) for param in address.params]
 
 
+@dataclass(eq=False)
 class ToolPages:
-    def __init__(
-        self, pages: PageRepository, measurer: NoiseMeasurer, induction: Induction
-    ) -> None:
-        self._pages = pages
-        self._measurer = measurer
-        self._induction = induction
-        self._first_seen: LRUCache[tuple[Address, bool], _FirstSeen] = LRUCache(5_000)
+    _pages: PageRepository
+    _measurer: NoiseMeasurer
 
-    async def agreeing_with(
-        self, page: Page, group: str, items: PageItems | None
-    ) -> tuple[str, ...] | None:
-        """The keys of earlier pages that this one adds nothing to; None if it cannot be told."""
-        address = Address.of(page.key)
-        if len(address.params) > _MAX_PARAMS:
-            return ()
-        partners = []
-        names = [name for name, _ in address.params]
-        for left_out in (*combinations(names, 2), *combinations(names, 1), ()):
-            stem = address.without(left_out)
-            first = self._first_seen.get((stem, page.rendered))
-            if first is None:
-                self._first_seen[stem, page.rendered] = _FirstSeen(page, group)
-            elif first.misses < _MAX_MISSES and first.page.key != page.key:
-                agree = group == first.group or await self._agree(page, first.page)
-                if agree and items is not None and items.has_items:
-                    agree = await items.has_the_items_of(first.page, group == first.group)
-                if agree is None:
-                    return None
-                if agree:
-                    self._induction.join(group, first.group)
-                    partners.append(first.page.key)
-                else:
-                    first.misses += 1
-        return tuple(partners)
-
-    async def disagree(self, page: Page, group: str, fetched: FetchedPage) -> bool:
-        if self._induction.content_of(group) == self._induction.content_of(fetched.group):
-            return False
-        other = await self._pages.find(url_key(fetched.url), page.rendered)
-        if other is None or not (page.noindex and other.noindex):
-            return True
-        agree = await self._agree(page, other)
-        if agree:
-            self._induction.join(group, fetched.group)
-        return agree is False
-
-    async def _agree(self, page: Page, other: Page) -> bool | None:
-        a, b = Address.of(page.key), Address.of(other.key)
-        names = {name for name, _ in set(a.params) ^ set(b.params)}
-        if a.path != b.path or not a.without(names).params:
+    async def are_alike(self, page: Page, other_key: str) -> bool | None:
+        """None if that depends on a page that has not been fetched."""
+        other = await self._pages.find(other_key, page.rendered)
+        if other is None or set(tools_of(page)).isdisjoint(tools_of(other)):
             return False
         this, that = await self._pages.block_list(page), await self._pages.block_list(other)
         if this is None or that is None or this.heading != that.heading:
             return False
-        sides = unexplained(this, that, names, await self._measurer.noise_of(page.site))
-        if not all(map(are_labels, sides)):
-            return False
-        for own, address, blocks in zip((page, other), (a, b), sides, strict=True):
-            if blocks:
-                named = await self._named_pages(own, address, names)
-                if not named:
-                    return None if named is None else False
-                if not stand_on(blocks, named):
-                    return False
-        return True
+        names = Address.of(page.key).differing(Address.of(other_key))
+        noise = await self._measurer.noise_of(page.site)
+        diff = PageDiff(this, that, noise, Tie.ADDRESS, excuse_scripts=True, idle=names)
+        left = [block for block in chain(*diff.blocks()) if block and not _is_echo(block, names)]
+        return _are_labels(left) and await self._stand_on_origins(left, page, other)
 
-    async def _named_pages(
-        self, page: Page, address: Address, names: set[str]
-    ) -> list[BlockList] | None:
-        """The pages that the differing parameters name by themselves; None if none is fetched."""
-        keys = [str(address._replace(params=(p,))) for p in address.params if p[0] in names]
-        found = [p for key in keys if (p := await self._pages.find(key, page.rendered))]
-        if keys and not found:
+    async def _stand_on_origins(self, labels: list[Block], page: Page, other: Page) -> bool | None:
+        """The *origin* of /w?do=login&id=7 is /w?id=7: it has only a parameter that differs."""
+        keys = set(tools_of(page)) ^ set(tools_of(other))
+        origins = [found for key in keys if (found := await self._pages.find(key, page.rendered))]
+        unknown = set(map(_with_place, labels))
+        for origin in origins:
+            blocks = await self._pages.block_list(origin)
+            if blocks is not None and origin.content not in (page.content, other.content):
+                unknown -= set(map(_with_place, blocks.blocks))
+        if unknown and len(origins) < min(len(keys), 2):
             return None
-        outlines = [await self._pages.block_list(p) for p in found if p.content != page.content]
-        return [block_list for block_list in outlines if block_list is not None]
+        return not unknown
+
+
+def _are_labels(blocks: list[Block]) -> bool:
+    is_short = sum(len(block.value) for block in blocks) <= _MAX_LABEL_TEXT
+    return is_short and all(block.kind == TEXT for block in blocks)
+
+
+def _with_place(block: Block) -> tuple[str, str]:
+    return block.place.selector, block.value
+
+
+def _is_echo(block: Block, names: Collection[str]) -> bool:
+    """A tool's form and its script are told the name of the page that it was opened from."""
+    if block.kind == SCRIPT and block.datum is not None:
+        return not is_prose(block.datum.text) and not names_a_record(block.value)
+    return block.kind == FIELD and block.value.partition("=")[0] in names

@@ -1,6 +1,7 @@
 """Giving a request of canonbot's own a copy of the spider's browser context.
 
-The copy is thrown away afterwards, with whatever the page has stored in it.
+The copy is thrown away afterwards, with whatever the page has stored in it. This module is loaded
+with the first request for scrapy-playwright.
 """
 
 import asyncio
@@ -12,9 +13,10 @@ from typing import Any, NamedTuple
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 
-from canonbot.crawling.own_requests import plugins
-from canonbot.crawling.own_requests.sent import OTHER_ORIGIN, OWN, NotRepeatable
+from canonbot.crawling import plugins
+from canonbot.crawling.meta import OTHER_ORIGIN, OWN, only
 
 _INIT_CALLBACK = "playwright_page_init_callback"
 
@@ -40,17 +42,15 @@ class BrowserContexts:
 
     def before_download(self, meta: dict[str, Any]) -> None:
         """Ask for the request's context. One that has a callback of its own is never repeated."""
-        if meta.get("playwright"):
-            meta.setdefault(_INIT_CALLBACK, self._page_opened)
+        meta.setdefault(_INIT_CALLBACK, self._page_opened)
+        # A context has the options of the first request that names it. Later ones need none.
+        if OWN not in meta:
+            given = plugins.as_dict(meta.get("playwright_context_kwargs"))
+            self._options.setdefault(_context_of(meta), given)
 
     def after_download(self, meta: dict[str, Any]) -> None:
         if meta.get(_INIT_CALLBACK) == self._page_opened:
             del meta[_INIT_CALLBACK]
-
-    def note_options(self, meta: plugins.Meta) -> None:
-        """A context has the options of the first request that names it. Later ones need none."""
-        if meta.get("playwright"):
-            self._options.setdefault(_context_of(meta), meta.get("playwright_context_kwargs") or {})
 
     async def _page_opened(self, page: Any, request: Request) -> None:
         name = _context_of(request.meta)
@@ -61,8 +61,6 @@ class BrowserContexts:
             page.context.once("close", lambda _: self._open.pop(name))
 
     def can_copy_context(self, meta: plugins.Meta) -> bool:
-        if not meta.get("playwright"):
-            return True
         name, given = _context_of(meta), meta.get("playwright_context_kwargs")
         options = self._options.get(name)
         if options is None or "user_data_dir" in options:
@@ -76,19 +74,16 @@ class BrowserContexts:
     async def own_context(self, request: Request) -> AsyncIterator[None]:
         """Give the request a context with the spider's cookies and storage, and close it after."""
         meta = request.meta
-        if not meta.get("playwright"):
-            yield
-            return
         try:
             spiders = self._open[_context_of(meta)]
             storage = await spiders.run(spiders.context.storage_state(indexed_db=True))
         except Exception as error:
-            raise NotRepeatable(f"The browser's storage cannot be copied: {error!r}") from error
+            raise IgnoreRequest(f"The browser's storage cannot be copied: {error!r}") from error
         options = self._options[_context_of(meta)]
         if meta.get(OTHER_ORIGIN):
-            options = plugins.only(options, plugins.CONTEXT_OPTIONS_PUBLIC)
+            options = only(options, plugins.CONTEXT_OPTIONS_PUBLIC)
         options = {key: value for key, value in options.items() if not key.startswith("record_")}
-        navigation = meta.get("playwright_page_goto_kwargs") or {}
+        navigation = plugins.as_dict(meta.get("playwright_page_goto_kwargs"))
         name = meta["playwright_context"] = f"canonbot-{next(_numbers)}"
         meta["playwright_context_kwargs"] = {**options, "storage_state": storage}
         meta["playwright_page_goto_kwargs"] = {**navigation, "timeout": self._milliseconds}

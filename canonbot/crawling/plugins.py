@@ -5,16 +5,18 @@ credential, which go only to the page's own. An option on neither list may act, 
 has one is not repeated.
 """
 
-from collections.abc import Container, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from scrapy import Request
 from scrapy.settings import BaseSettings
 from scrapy.utils.httpobj import urlparse_cached
 
+from canonbot.crawling.meta import only
+
 Meta = Mapping[str, Any]
 
-RESPONSE_FLAGS = frozenset(("playwright", "zyte-api", "impersonate"))
+RESPONSE_FLAGS = frozenset(("cached", "playwright", "zyte-api", "impersonate"))
 
 
 def _names(text: str) -> frozenset[str]:
@@ -51,11 +53,14 @@ CONTEXT_OPTIONS_PUBLIC = _names(
 # Not ``wait_for_function``, which runs a script.
 _WAITS = _names("wait_for_load_state wait_for_selector wait_for_timeout wait_for_url")
 _CAPTURES = _names("pdf screenshot")
-_OPTION_KEYS = (
+_SENDERS = frozenset(("zyte_api", "zyte_api_automap", "impersonate_args"))
+_BODIES = _names("httpRequestBody httpRequestText data json")
+DOWNLOAD_OPTIONS = (
     *("download_handler", "proxy", "proxy_headers"),
     *("zyte_api", "zyte_api_automap", "zyte_api_default_params"),
     *("impersonate", "impersonate_args", "impersonate_curl_options"),
 )
+"""The meta keys that choose a request's way, and so what comes back."""
 
 
 class Plugins:
@@ -68,7 +73,7 @@ class Plugins:
     def only_read(self, meta: Meta) -> bool:
         """Whether every option of a request, in its meta or in the settings, is on a list."""
         key, defaults = self._zyte_route(meta)
-        params = defaults | _as_dict(meta.get(key))
+        params = defaults | as_dict(meta.get(key))
         return _zyte_only_reads(params) and _impersonate_only_reads(meta) and _page_only_reads(meta)
 
     def public_meta(self, meta: Meta) -> dict[str, Any]:
@@ -83,7 +88,7 @@ class Plugins:
         key, defaults = self._zyte_route(meta)
         if key:  # None unsets a parameter that comes from the settings
             unset = dict.fromkeys(defaults.keys() - _ZYTE_PUBLIC)
-            public[key] = only(_as_dict(meta.get(key)), _ZYTE_PUBLIC) | unset
+            public[key] = only(as_dict(meta.get(key)), _ZYTE_PUBLIC) | unset
         return public
 
     def start_no_session(self, meta: dict[str, Any]) -> None:
@@ -101,13 +106,13 @@ class Plugins:
             domain = urlparse_cached(request).hostname
             pairs = (cookie.partition("=") for cookie in header.decode().split("; "))
             cookies = [{"name": name, "value": value, "domain": domain} for name, _, value in pairs]
-            params = _as_dict(meta.get(key))
-            experimental = {"requestCookies": cookies, **(params.get("experimental") or {})}
+            params = as_dict(meta.get(key))
+            experimental = {"requestCookies": cookies, **as_dict(params.get("experimental"))}
             meta[key] = params | {"experimental": experimental}
 
     def _zyte_route(self, meta: Meta) -> tuple[str, dict[str, Any]]:
         """The meta key that sends a request through Zyte API, and the defaults that go with it."""
-        if meta.get("zyte_api") or meta.get("zyte_api") == {}:
+        if meta.get("zyte_api") not in (None, False):
             has_defaults = meta.get("zyte_api_default_params", True)
             return "zyte_api", self._zyte_defaults if has_defaults else {}
         if meta.get("zyte_api_automap", self._zyte_takes_all) is not False:
@@ -117,40 +122,29 @@ class Plugins:
 
 def sends_data(meta: Meta) -> bool:
     """Whether a plug-in's meta turns a GET into another method, or gives it a body."""
-    zyte = meta.get("zyte_api") or meta.get("zyte_api_automap")
-    curl = meta.get("impersonate_args")
-    if not zyte and not curl:
+    if _SENDERS.isdisjoint(meta):
         return False
-    zyte, curl = _as_dict(zyte), _as_dict(curl)
+    zyte = as_dict(meta.get("zyte_api_automap")) | as_dict(meta.get("zyte_api"))
+    curl = as_dict(meta.get("impersonate_args"))
     method = zyte.get("httpRequestMethod") or curl.get("method") or "GET"
-    bodies = only(zyte, {"httpRequestBody", "httpRequestText"}) | only(curl, {"data", "json"})
-    return method.upper() != "GET" or any(bodies.values())
-
-
-def download_options(meta: Meta) -> list[object]:
-    """The meta values that choose a request's way, and so what comes back."""
-    return [meta.get(key) for key in _OPTION_KEYS]
+    return method.upper() != "GET" or any(only(zyte | curl, _BODIES).values())
 
 
 def waits_in(meta: Meta) -> list[Any]:
     return [step for step in _page_methods(meta) if step.method in _WAITS]
 
 
-def only(options: Meta, names: Container[str]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name in names}
-
-
 def _zyte_only_reads(params: Meta) -> bool:
-    given = {name for name, value in params.items() if value is not None}
+    given = {name: value for name, value in params.items() if value is not None}
     return (
-        given - _ZYTE_PUBLIC <= _ZYTE_PRIVATE
-        and params.get("httpRequestMethod") in (None, "GET")
-        and all(str(step.get("action")).startswith("wait") for step in params.get("actions") or ())
+        given.keys() - _ZYTE_PUBLIC <= _ZYTE_PRIVATE
+        and given.get("httpRequestMethod", "GET") == "GET"
+        and all(str(step.get("action")).startswith("wait") for step in given.get("actions", ()))
     )
 
 
 def _impersonate_only_reads(meta: Meta) -> bool:
-    unknown = _as_dict(meta.get("impersonate_args")).keys() - _IMPERSONATE_PUBLIC
+    unknown = as_dict(meta.get("impersonate_args")).keys() - _IMPERSONATE_PUBLIC
     return unknown <= _IMPERSONATE_PRIVATE and not meta.get("impersonate_curl_options")
 
 
@@ -158,15 +152,14 @@ def _page_only_reads(meta: Meta) -> bool:
     if not meta.get("playwright"):
         return True
     given = {key for key, value in meta.items() if str(key).startswith("playwright") and value}
-    methods = {step.method for step in _page_methods(meta)}
+    methods = {getattr(step, "method", None) for step in _page_methods(meta)}
     return given - _PLAYWRIGHT_PUBLIC <= _PLAYWRIGHT_PRIVATE and methods <= _WAITS | _CAPTURES
 
 
-def _page_methods(meta: Meta) -> list[Any]:
+def _page_methods(meta: Meta) -> Iterable[Any]:
     methods = meta.get("playwright_page_methods") or ()
-    found = methods.values() if isinstance(methods, dict) else methods
-    return [step for step in found if hasattr(step, "method")]
+    return methods.values() if isinstance(methods, dict) else methods
 
 
-def _as_dict(value: object) -> dict[str, Any]:
+def as_dict(value: object) -> dict[str, Any]:
     return dict(value) if isinstance(value, Mapping) else {}
