@@ -62,14 +62,13 @@ class SparedRequests(Generic[T]):
     async def make_each(self, is_due: Callable[[str, T], bool]) -> list[T]:
         """Return the rows of the requests that were made."""
         made = []
-        async for batch in self._table.batches():
-            for entry, row in batch:
-                stored = self._json_in(row)
-                can_make = stored or entry in self.held
-                if can_make and is_due(entry, row) and await self.forget(entry):
-                    request = self.held.pop(entry, None) or _restored(stored, self._crawler.spider)
-                    self._make(entry, request)
-                    made.append(row)
+        async for entry, row in self._table.items():
+            stored = self._json_in(row)
+            can_make = stored or entry in self.held
+            if can_make and is_due(entry, row) and await self.forget(entry):
+                request = self.held.pop(entry, None) or _restored(stored, self._crawler.spider)
+                self._make(entry, request)
+                made.append(row)
         return made
 
     def _make(self, entry: str, request: Request) -> None:

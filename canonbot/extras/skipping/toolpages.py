@@ -58,7 +58,7 @@ class ToolPages:
             blocks = await self._pages.block_list(origin)
             if blocks is not None and origin.content not in (page.content, other.content):
                 unknown -= set(map(_with_place, blocks.blocks))
-        if unknown and len(origins) < min(len(keys), 2):
+        if unknown and len(origins) == 1 < len(keys):  # the other's origin has yet to come
             return None
         return not unknown
 
