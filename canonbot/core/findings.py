@@ -1,7 +1,7 @@
 """Findings: what is wrong with a site's declarations. The codes are stable.
 
 To add one, give its code a row in ``finding_kinds.py``, and produce it in ``findings_of`` (one
-page), ``findings_of_group`` or ``reports/checks/`` (two pages). A fault in how a declaration is
+page), ``findings_of_group`` or ``reports/checks.py`` (two pages). A fault in how a declaration is
 written is a flaw in ``declarations``, and becomes ``declaration-<flaw>``. Every report picks it up.
 The tests then ask for a row in ``docs/findings.md``, and for a page at ``/<code>`` in
 ``testsite/sites/audit.py`` that provokes it.
@@ -38,12 +38,18 @@ WRONG_TARGET = {
 """With one of these findings, the declared URL is not the one to use."""
 
 
-def is_as_severe(severity: str, least: str | None) -> bool:
+_BAD_ENDS = {chains.BARRED: "target-barred", chains.LOOP: "loop", chains.TOO_LONG: "chain-too-long"}
+
+
+def by_severity(pages: Mapping[str, int]) -> Counter[str]:
     """
-    >>> is_as_severe("error", "warning"), is_as_severe("info", "warning")
-    (True, False)
+    >>> by_severity({"loop": 2, "target-dead": 1, "chain": 4})
+    Counter({'warning': 4, 'error': 3})
     """
-    return least is not None and SEVERITIES.index(severity) >= SEVERITIES.index(least)
+    totals: Counter[str] = Counter()
+    for code, count in pages.items():
+        totals[KINDS[code].severity] += count
+    return totals
 
 
 def by_urgency(pages: Mapping[str, int]) -> list[str]:
@@ -63,8 +69,8 @@ def by_urgency(pages: Mapping[str, int]) -> list[str]:
 class Finding(NamedTuple):
     code: str
     detail: str = ""
-    paste: tuple[str, ...] = ()
-    """The lines that put it right, unless they depend on the page's group."""
+    paste: str = ""
+    """The line that puts it right, unless that depends on the page's group."""
 
 
 def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
@@ -89,12 +95,11 @@ def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
 
 def _blaming_og(findings: list[Finding]) -> list[Finding]:
     """Search engines do not obey og:url, so a wrong one is a single warning and no error."""
-    wrong = [finding for finding in findings if finding.code in WRONG_TARGET]
-    if not wrong:
-        return findings
-    replaced = WRONG_TARGET | {"declaration-missing"}
-    rest = (finding for finding in findings if finding.code not in replaced)
-    return [Finding("og-url-wrong", wrong[0].detail), *rest]
+    by_code = {finding.code: finding for finding in findings}
+    for code in sorted(WRONG_TARGET.intersection(by_code)):
+        by_code["og-url-wrong"] = Finding("og-url-wrong", by_code.pop(code).detail)
+        by_code.pop("declaration-missing", None)
+    return list(by_code.values())
 
 
 def repeating_link(match: Match) -> str:
@@ -111,7 +116,7 @@ def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
     """The findings on a group of several pages. One that declares nothing has the target ``""``.
 
     >>> findings_of_group(2, ["", ""])
-    [Finding(code='group-undeclared', detail='2 pages', paste=())]
+    [Finding(code='group-undeclared', detail='2 pages', paste='')]
     >>> findings_of_group(2, ["https://a.test/y", "https://a.test/x"])[0][:2]
     ('group-disagrees', 'https://a.test/x, https://a.test/y')
     >>> findings_of_group(2, ["https://a.test/x", ""])
@@ -128,6 +133,10 @@ def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
 def is_alias(page: Page) -> bool:
     """Whether its rel=canonical names another URL. Search engines do not take og:url for one."""
     return _followed_source(page) in ("html", "header") and page.target != page.key
+
+
+def is_dead(page: Page) -> bool:
+    return page.status >= 400 and page.status not in REFUSALS
 
 
 def _followed_source(page: Page) -> str:
@@ -167,12 +176,8 @@ def _of_way(page: Page, url: str, chain: Chain) -> Iterator[Finding]:
         yield Finding("target-http", url)
     if chain.redirected:
         yield Finding("target-redirects", way)
-    if chain.end == chains.BARRED:
-        yield Finding("target-barred", way)
-    elif chain.end == chains.LOOP:
-        yield Finding("loop", way)
-    elif chain.end == chains.TOO_LONG:
-        yield Finding("chain-too-long", way)
+    if chain.end in _BAD_ENDS:
+        yield Finding(_BAD_ENDS[chain.end], way)
     elif chain.end == chains.DEAD and chain.cause not in map(str, REFUSALS):
         yield Finding("target-dead", f"{way} ({chain.cause})")
     elif chain.cause:  # we were turned away, or the reply says nothing

@@ -13,11 +13,11 @@ MAX_ENTRIES = 50_000
 TOO_LARGE = "it is larger than 50 MiB"
 NOT_A_SITEMAP = "it is not a sitemap"
 
-_URL_PATHS = {
-    "urlset": ["urlset", "url", "loc"],
-    "sitemapindex": ["sitemapindex", "sitemap", "loc"],
-    "rss": ["rss", "channel", "item", "link"],
-    "feed": ["feed", "entry", "link"],
+_ENTRY_PATHS = {
+    "urlset": ["urlset", "url"],
+    "sitemapindex": ["sitemapindex", "sitemap"],
+    "rss": ["rss", "channel", "item"],
+    "feed": ["feed", "entry"],
 }
 _SNIFFED = 4_096
 _CUT_SHORT = (expat.errors.XML_ERROR_NO_ELEMENTS, expat.errors.XML_ERROR_UNCLOSED_TOKEN)
@@ -97,55 +97,51 @@ class _XmlReader:
     """Scrapy's own reader guesses its way past broken XML, and so invents URLs."""
 
     def __init__(self) -> None:
-        self._listing = Listing()
+        self._listing = Listing(problem=NOT_A_SITEMAP)
         self._path: list[str] = []
-        self._url_path: list[str] = []
+        self._entry_path: list[str] = []
         self._text: list[str] = []
-        self._lastmod = ""
+        self._fields: dict[str, str] = {}
+        """By the name of a child of the entry, the first one's text or ``href``."""
         self._alternates: list[tuple[str, str]] = []
 
     def read(self, body: bytes) -> Listing:
         parser, xml = expat.ParserCreate(), body.lstrip()
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
-        parser.CharacterDataHandler, parser.EntityDeclHandler = self._characters, self._refuse
+        parser.CharacterDataHandler, parser.EntityDeclHandler = self._text.append, self._refuse
         try:
             parser.Parse(xml, True)
         except (ValueError, LookupError):  # also for an encoding that expat lacks
             return Listing(problem=NOT_A_SITEMAP)
         except expat.ExpatError as error:
             line = error.lineno + body.count(b"\n", 0, len(body) - len(xml))
-            how = "it is cut short" if expat.ErrorString(error.code) in _CUT_SHORT else ""
+            is_cut = expat.ErrorString(error.code) in _CUT_SHORT
+            how = "it is cut short" if is_cut else "its XML is broken"
             where = f"at line {line:,}, column {error.offset + 1:,}"
-            self._listing.problem = f"{how or 'its XML is broken'} {where}"
-        return self._listing if self._url_path else Listing(problem=NOT_A_SITEMAP)
+            self._listing.problem = self._listing.problem or f"{how} {where}"
+        return self._listing
 
     def _refuse(self, *declaration: object) -> None:
         raise ValueError("an entity may expand without bound")
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        self._path.append(name.rpartition(":")[2])
-        if len(self._path) == 1:
-            self._url_path = _URL_PATHS[self._path[0]]
-            self._listing.is_index = self._path == ["sitemapindex"]
-        if attributes.get("rel", "alternate") != "alternate" or "href" not in attributes:
-            return
-        if self._path == _URL_PATHS["feed"]:
-            self._text.append(attributes["href"])
-        elif self._path == ["urlset", "url", "link"]:
+        name, href = name.rpartition(":")[2], attributes.get("href")
+        if not self._path:
+            self._entry_path = _ENTRY_PATHS[name]
+            self._listing = Listing(is_index=name == "sitemapindex")
+        is_link = href is not None and attributes.get("rel", "alternate") == "alternate"
+        if is_link and self._path == self._entry_path:
+            self._fields.setdefault(name, attributes["href"].strip())
             self._alternates.append((attributes.get("hreflang", ""), attributes["href"]))
-
-    def _characters(self, text: str) -> None:
-        if self._path == self._url_path:
-            self._text.append(text)
-        elif self._path == ["urlset", "url", "lastmod"]:
-            self._lastmod += text
+        self._path.append(name)
+        self._text.clear()
 
     def _end(self, name: str) -> None:
-        if self._path == self._url_path:
-            self._text.append("\0")  # an entry with two URLs counts for the first
-        elif self._path == self._url_path[:-1]:
-            url = next(filter(None, map(str.strip, "".join(self._text).split("\0"))), "")
-            if url:
-                self._listing.add(Listed(url, self._alternates, self._lastmod.strip()))
-            self._text, self._alternates, self._lastmod = [], [], ""
-        self._path.pop()
+        fields, is_entry = self._fields, self._path == self._entry_path
+        name = self._path.pop()
+        if is_entry:
+            if url := fields.get("loc", fields.get("link")):
+                self._listing.add(Listed(url, self._alternates, fields.get("lastmod", "")))
+            self._fields, self._alternates = {}, []
+        elif self._path == self._entry_path and (text := "".join(self._text).strip()):
+            fields.setdefault(name, text)

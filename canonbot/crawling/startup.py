@@ -14,7 +14,7 @@ from twisted.logger import globalLogBeginner
 from canonbot.config import Config
 from canonbot.errors import CanonbotError, SettingError
 from canonbot.output import Output, last_stats, replacing, safe_name
-from canonbot.reports.changes import discard_changes
+from canonbot.reports.files import discard_changes
 from canonbot.stores import open_store
 from canonbot.stores.base import FORMAT, Store
 from canonbot.stores.files import discard_spool, prune_states

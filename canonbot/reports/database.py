@@ -7,21 +7,22 @@ that read them. Text from a page is always bound as a parameter, and is never pa
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import count, islice, repeat
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import DecodeError, json, msgpack
-from xxhash import xxh3_64_intdigest
+from msgspec import DecodeError, Struct, json
 
-from canonbot.core.findings import KINDS
+from canonbot.core.compare.pagediff import Comparison
+from canonbot.core.findings import Finding
 from canonbot.core.strategies import STRATEGIES
-from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
-from canonbot.reports.page_findings import PageFinding
-from canonbot.reports.rows import Entry, Evidence, Row
+from canonbot.stores.records import Drop, Kept
 
 T = TypeVar("T")
+
+IGNORE_SELECTOR = "CANONBOT_IGNORE_SELECTOR"
+IGNORE_JSON = "CANONBOT_IGNORE_JSON"
 
 FILE_ORDER = "grp, is_duplicate, url, id"
 """In ``pages.jsonl`` a group's rows are adjacent, and its representative is first."""
@@ -32,48 +33,142 @@ PRAGMA journal_mode = OFF;
 PRAGMA secure_delete = OFF;
 PRAGMA cache_size = -8000;
 
+-- A column that does not apply to a page is NULL. The commands fill only those that they need.
 CREATE TABLE pages (
     id INTEGER PRIMARY KEY,
-    crawl,           -- 0, but for the second folder of a diff
-    url, key, origin, status, reason, chain_end, grp, is_duplicate,
-    outcome,         -- Row.outcome
-    is_page,         -- it gave a content, and is not a redirect or a failure
-    by_spider,       -- the spider asked for it, and not only canonbot
-    has_findings,
-    was_kept,        -- it is a duplicate whose items were delivered
-    leads_to,        -- the key of Row.same_as, or ''
-    sources,         -- of its declarations, such as 'html og'
-    relation,        -- of Evidence.shown, or ''
-    remedy,          -- Evidence.remedy
-    is_refused,      -- the remedy would merge it with its own target
-    -- These are fields of Entry, which only the state knows.
-    target, vote, self_declared, kept_on_trust, is_regional, is_document, address,
-    -- Its group under each strategy.
-    by_{", by_".join(STRATEGIES)}
+    url, key, grp, is_duplicate,
+    crawl DEFAULT 0,      -- 1 for the second folder of a diff
+    origin, path, rendered, status, reason, chain_end,
+    outcome,              -- a key of OUTCOMES in report.js, whether or not it is a duplicate
+    by_spider,            -- the spider asked for it, and not only canonbot
+    is_page DEFAULT 0,    -- it gave a content, and is not a redirect or a failure
+    is_document,          -- it is an HTML page or a JSON reply
+    is_checked,           -- it was asked for, and its answer is the site's own
+    is_dead, is_notice, is_linked,
+    canonical,            -- the URL that links should lead to in its place
+
+    -- Of a redirect, or a download that was skipped:
+    leads_to, to_origin, to_path,   -- the key of the next URL, and its parts
+    ends_at,              -- the key at which its redirects end; any other page has its own
+
+    -- Of a page with a content:
+    is_html, noindex, language, is_amp, amp_copy,
+    is_alias DEFAULT 0,   -- its rel=canonical names another URL
+    lists_alternates,     -- it would be known if it had an hreflang link
+    sources,              -- of its declarations, such as 'html og'
+    declared_url,         -- unless it declares itself
+    declared_key,         -- its own, if it declares itself
+    reached,              -- the key of the page that its declaration led to
+    target,               -- the key of the last URL in its chain
+    vote,                 -- the last URL of its chain that is in its own group
+    is_regional,          -- it declares itself, and is one of a set of hreflang alternates
+    kept_on_trust,        -- the strategy 'canonical' names its group after it
+    address,              -- the URL under which the user has its items, if the state is kept
+    digest, wording,      -- two names for its content; a challenge's id changes only the first
+    suspect,              -- the key of a page that this one shows may be a notice
+    relation,             -- of Evidence.shown
+    remedy,               -- Evidence.remedy
+    is_refused,           -- the remedy would merge it with its own target
+    by_{", by_".join(STRATEGIES)}   -- its group under each strategy
 );
--- Few pages are in these. A query uses one only if it repeats the index's condition.
-CREATE INDEX page_redirect ON pages (leads_to) WHERE leads_to != '';
-CREATE INDEX page_relation ON pages (relation) WHERE relation != '';
-CREATE INDEX page_remedy ON pages (grp) WHERE remedy != '';
 
 -- Each page's line of pages.jsonl. It is apart so that a scan of the pages is short.
 CREATE TABLE lines (id INTEGER PRIMARY KEY, line);
 
 CREATE TABLE findings (
-    id INTEGER PRIMARY KEY,
-    page INTEGER, code, severity, url, detail, target,
-    lot,             -- a hash of the URL, by which to draw the same sample in any order
-    task,            -- its number among the tasks of this code
-    whole            -- the PageFinding
+    page INTEGER, code, detail,
+    paste,                -- the lines that put it right, unless they depend on the page's group
+    section DEFAULT '',   -- of a diff
+    pattern,              -- of its task
+    UNIQUE (page, code) ON CONFLICT IGNORE
 );
-CREATE INDEX finding_page ON findings (page);
+CREATE TABLE alternates (page INTEGER, language, key);
+CREATE TABLE changes (change, url, key, line);
+CREATE TABLE doubts (line);
 """
-_BATCH = 500
+
+
+class Declared(Struct):
+    source: str
+    url: str
+
+
+class Evidence(Struct, omit_defaults=True):
+    identical_to: str = ""
+    merged: Comparison | None = None
+    refused: Comparison | None = None
+    near: Comparison | None = None
+    changed: Comparison | None = None
+    """With the version of this URL that an earlier run delivered."""
+    unlike: Comparison | None = None
+    is_short: bool = False
+
+    @property
+    def shown(self) -> Comparison | None:
+        """The one that the report lists. A page that is identical to another adds nothing."""
+        comparison = self.refused or self.near or self.merged
+        if comparison is None or self.identical_to:
+            return None
+        return comparison if comparison.differences + comparison.ignored else None
+
+    @property
+    def remediable(self) -> Comparison | None:
+        """One that keeps the page apart, and whose differences a setting could hide."""
+        apart = (self.changed,) if self.merged else (self.changed, self.refused, self.near)
+        return next((c for c in filter(None, apart) if c.selector or c.json_paths), None)
+
+    @property
+    def remedy(self) -> str | None:
+        """That setting, as ``NAME=VALUE``."""
+        comparison = self.remediable
+        if comparison is None:
+            return None
+        if comparison.json_paths:
+            return f"{IGNORE_JSON}={','.join(comparison.json_paths)}"
+        return f"{IGNORE_SELECTOR}={comparison.selector}"
+
+
+class Row(Struct, kw_only=True):
+    """A line of ``pages.jsonl``. A new field needs a default, so that older results load."""
+
+    url: str
+    status: int | None
+    group: str | None = None
+    representative: str | None = None
+    duplicate: bool = False
+    reason: str
+    declarations: list[Declared] = []
+    tags: list[str] = []
+    """Each declaration as the page wrote it."""
+    chain: list[str] = []
+    chain_end: str | None = None
+    findings: list[str] = []
+    finding_details: dict[str, str] = {}
+    title: str = ""
+    linked_from: list[str] = []
+    links: int | None = None
+    """How many pages link to it, if the spider noted links."""
+    paste: dict[str, list[str]] = {}
+    """For some of its findings, the lines that put them right."""
+    fetched_by: str | None = None
+    rendered: bool = False
+    same_as: str | None = None
+    """Where it redirects; or, if it was skipped, the page that was fetched in its place."""
+    rules: list[str] = []
+    error: str | None = None
+    dropped: Drop | None = None
+    kept: Kept | None = None
+    evidence: Evidence | None = None
+    strategies: dict[str, str] = {}
+
+    @property
+    def target(self) -> str:
+        """The URL that it declares, unless that is its own."""
+        return self.chain[1] if len(self.chain) > 1 else ""
+
 
 _encode_row = json.Encoder().encode
 _decode_row = json.Decoder(Row).decode
-_encode_finding = msgpack.Encoder().encode
-_decode_finding = msgpack.Decoder(PageFinding).decode
 
 
 class Database:
@@ -82,33 +177,27 @@ class Database:
         self.execute = connection.execute
         self.executemany = connection.executemany
         self.executescript = connection.executescript
-        self._ids = count(1)
-        marks = ", ".join("?" * len(self.execute("SELECT * FROM pages").description))
-        self._insert_page = f"INSERT INTO pages VALUES ({marks})"
+        self.create_function = connection.create_function
 
-    def add_pages(self, entries: Iterable[Entry], crawl: int = 0) -> None:
-        numbered = zip(entries, self._ids, strict=False)
-        while batch := list(islice(numbered, _BATCH)):
-            pages = [(page, crawl, *_columns_of(entry)) for entry, page in batch]
-            self.executemany(self._insert_page, pages)
-            lines = [(page, _encode_row(entry.row)) for entry, page in batch]
-            self.executemany("INSERT INTO lines VALUES (?, ?)", lines)
+    def insert(self, table: str, **values: object) -> Any:
+        """Return the new row's id."""
+        return self.execute(_insertion(table, *values), [*values.values()]).lastrowid
 
-    def load(self, path: Path, crawl: int = 0) -> None:
-        """Add the pages of a ``pages.jsonl``, whichever version wrote it."""
-        self.add_pages((Entry(row, url_key(row.url)) for row in read_lines(path, Row)), crawl)
+    def add_page(self, row: Row, key: str, **columns: object) -> int:
+        page: int = self.insert(
+            "pages", url=row.url, key=key, grp=row.group, is_duplicate=int(row.duplicate), **columns
+        )
+        self.put_row(page, row)
+        return page
 
-    def replace_row(self, page: int, row: Row) -> None:
-        self.execute("UPDATE lines SET line = ? WHERE id = ?", (_encode_row(row), page))
+    def put_row(self, page: int, row: Row) -> None:
+        self.execute("REPLACE INTO lines VALUES (?, ?)", (page, _encode_row(row)))
 
-    def add_findings(self, page: int, findings: Iterable[PageFinding]) -> None:
+    def add_findings(self, page: int, findings: Iterable[Finding]) -> None:
         for finding in findings:
-            code, url = finding.code, finding.url
-            lot = xxh3_64_intdigest(url.encode()) >> 1  # an integer of SQLite has 63 bits
-            columns = (page, code, KINDS[code].severity, url, finding.detail, finding.target, lot)
             self.execute(
-                "INSERT INTO findings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
-                (*columns, _encode_finding(finding)),
+                "INSERT INTO findings (page, code, detail, paste) VALUES (?, ?, ?, ?)",
+                (page, *finding),
             )
 
     def value(self, query: str, *values: object) -> Any:
@@ -130,14 +219,16 @@ class Database:
     def row(self, page: int) -> Row:
         return _decode_row(self.value("SELECT line FROM lines WHERE id = ?", page))
 
-    def findings(self, where: str, *values: object) -> Iterator[PageFinding]:
-        """``where`` may end in an order and a limit."""
-        found = self.column(f"SELECT whole FROM findings WHERE {where}", *values)
-        return map(_decode_finding, found)
+    def finding_totals(self, section: str = "") -> dict[str, int]:
+        query = (
+            "SELECT code, count(*) FROM findings WHERE section = ? GROUP BY 1 ORDER BY 2 DESC, 1"
+        )
+        return dict(self.execute(query, [section]))
 
-    def finding_totals(self) -> dict[str, int]:
-        query = "SELECT code, count(*) FROM findings GROUP BY code ORDER BY 2 DESC, min(id)"
-        return dict(self.execute(query))
+
+@cache
+def _insertion(table: str, *columns: str) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
 
 
 @contextmanager
@@ -147,32 +238,6 @@ def temporary_database() -> Iterator[Database]:
             yield Database(connection)
     except sqlite3.OperationalError as error:
         raise CanonbotError(f"Cannot use a temporary file ({error}). Check TMPDIR.") from error
-
-
-def _columns_of(entry: Entry) -> tuple[object, ...]:
-    """In the order of the table. sqlite3 binds an int several times as fast as a bool."""
-    row = entry.row
-    return (
-        *(row.url, entry.key, split(entry.key)[0], row.status or 0, row.reason),
-        *(row.chain_end or "", row.group, int(row.duplicate)),
-        row.outcome,
-        int(bool(row.strategies)),
-        int(row.fetched_by == "spider"),
-        int(bool(row.finding_details)),
-        int(row.kept is not None),
-        url_key(row.same_as or ""),
-        " ".join([declaration.source for declaration in row.declarations]),
-        *(_of_evidence(row.evidence) if row.evidence else ("", "", 0)),
-        *(entry.target, entry.vote, int(entry.self_declared), int(entry.kept_on_trust)),
-        *(int(entry.is_regional), int(entry.is_document), entry.address),
-        *map(row.strategies.get, STRATEGIES, repeat("")),
-    )
-
-
-def _of_evidence(evidence: Evidence) -> tuple[str, str, int]:
-    shown = evidence.shown
-    is_refused = evidence.remediable is evidence.refused
-    return shown.relation if shown else "", evidence.remedy, int(is_refused)
 
 
 def read_lines(path: Path, kind: type[T]) -> Iterator[T]:

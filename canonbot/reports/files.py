@@ -1,20 +1,25 @@
 """The JSON Lines and CSV files. Each is one query."""
 
 import csv
+import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby, islice
 from operator import itemgetter
+from pathlib import Path
 
-from msgspec import json
+import msgspec
 
+from canonbot.core.findings import KINDS
 from canonbot.output import Drafts
-from canonbot.reports.database import FILE_ORDER, Database
-from canonbot.reports.page_findings import PageFinding
-from canonbot.reports.reasons import shown_reason
-from canonbot.reports.redaction import without_secrets
-from canonbot.reports.text import cell
-from canonbot.reports.todo.tasks import TodoTask
+from canonbot.reports.database import FILE_ORDER, Database, Row
+from canonbot.reports.text import cell, shown_reason, without_secrets
+from canonbot.reports.todo import TodoTask, difference_behind
+from canonbot.stores.state import State
+
+CHANGES_FILE = "changes.jsonl"
+DOUBTS_FILE = "doubts.jsonl"
 
 _FINDING_COLUMNS = (
     "severity code url title detail cause fix pattern this_text other_text linked_from paste"
@@ -24,16 +29,50 @@ _TASK_COLUMNS = (
     "examples detail this_text other_text linked_from paste"
 )
 _LINKS_LISTED = 10
+_FINDINGS = f"""
+SELECT id, code, pattern FROM pages CROSS JOIN findings ON page = id
+ORDER BY {FILE_ORDER}, findings.rowid
+"""
 
 _Cells = tuple[str, ...]
+
+
+def discard_changes(folder: Path) -> None:
+    """The last run's files must not be taken for this one's, even if this one is killed."""
+    for name in (CHANGES_FILE, DOUBTS_FILE):
+        with suppress(OSError):
+            (folder / name).unlink()
+
+
+async def add_changes(db: Database, state: State) -> None:
+    async for changes in state.changes.batches():
+        for _, change in changes:
+            db.insert("changes", change=change.change, line=_line(change.as_dict()))
+    async for doubts in state.doubts.batches():
+        for _, doubt in doubts:
+            row = {"key": json.loads(doubt.key or "null"), "url": doubt.url, "why": doubt.why}
+            db.insert("doubts", line=_line(row))
+
+
+def _line(row: object) -> bytes:
+    """JSON from a site may hold half a surrogate pair, which no encoding can write."""
+    return json.dumps(row, ensure_ascii=False).encode("utf-8", "backslashreplace")
+
+
+def write_changes(db: Database, lists_changes: bool, drafts: Drafts) -> None:
+    for table, name in (("changes", CHANGES_FILE), ("doubts", DOUBTS_FILE)):
+        if lists_changes:
+            _write_lines(drafts, name, db.column(f"SELECT line FROM {table}"))
+        else:
+            drafts.remove(name)
 
 
 def write_tables(db: Database, tasks: list[TodoTask], drafts: Drafts) -> None:
     _write_lines(drafts, "pages.jsonl", db.lines("1"))
     _write_lines(drafts, "groups.jsonl", _groups(db))
     _write_csv(drafts, "aliases.csv", "url representative reason status title", _aliases(db))
-    _write_csv(drafts, "findings.csv", _FINDING_COLUMNS, _findings(db, tasks))
-    _write_csv(drafts, "todo.csv", _TASK_COLUMNS, map(_task, tasks))
+    _write_csv(drafts, "findings.csv", _FINDING_COLUMNS, _findings(db))
+    _write_csv(drafts, "todo.csv", _TASK_COLUMNS, _tasks(db, tasks))
     links = db.execute("SELECT * FROM links ORDER BY code, url, page, link")
     _write_csv(drafts, "links.csv", "code url linked_from link", links)
 
@@ -58,7 +97,7 @@ def _groups(db: Database) -> Iterator[bytes]:
     members = db.execute(f"SELECT grp, url FROM pages WHERE grp NOTNULL ORDER BY {FILE_ORDER}")
     for group, found in groupby(members, itemgetter(0)):
         urls = [url for _, url in found]
-        yield json.encode({"group": group, "representative": urls[0], "members": urls})
+        yield msgspec.json.encode({"group": group, "representative": urls[0], "members": urls})
 
 
 def _aliases(db: Database) -> Iterator[_Cells]:
@@ -67,31 +106,32 @@ def _aliases(db: Database) -> Iterator[_Cells]:
         yield row.url, str(row.representative), reason, str(row.status or ""), row.title
 
 
-def _findings(db: Database, tasks: list[TodoTask]) -> Iterator[_Cells]:
-    by_number = {(task.code, task.number): task for task in tasks}
-    numbers = db.execute("SELECT code, task FROM findings ORDER BY id")
-    for number, finding in zip(numbers, db.findings("1 ORDER BY id"), strict=True):
-        task = by_number[number]
-        severity, cause, fix = task.kind
+def _findings(db: Database) -> Iterator[_Cells]:
+    for page, code, pattern in db.execute(_FINDINGS):
+        row = db.row(page)
+        severity, cause, fix = KINDS[code]
         yield (
-            *(severity, finding.code, finding.url, finding.title, finding.detail, cause, fix),
-            *(task.pattern, *_texts(finding)),
-            *(" ".join(finding.linked_from), " ".join(finding.paste)),
+            *(severity, code, row.url, row.title, row.finding_details[code], cause, fix, pattern),
+            *_last_cells(row, code, row.linked_from),
         )
 
 
-def _task(task: TodoTask) -> _Cells:
-    severity, cause, fix = task.kind
-    first = task.examples[0]
-    links = dict.fromkeys(url for example in task.examples for url in example.linked_from)
-    return (
-        *(severity, task.code, task.pattern, str(task.pages), str(task.matching_pages)),
-        *(task.declares, cause, fix, " ".join(example.url for example in task.examples)),
-        *(first.detail, *_texts(first), " ".join(islice(links, _LINKS_LISTED))),
-        " ".join(first.paste),
-    )
+def _tasks(db: Database, tasks: list[TodoTask]) -> Iterator[_Cells]:
+    for task in tasks:
+        severity, cause, fix = task.kind
+        examples = task.examples(db)
+        first, urls, links = examples[0], [], {}
+        for row in examples:
+            urls.append(row.url)
+            links.update(dict.fromkeys(row.linked_from))
+        yield (
+            *(severity, task.code, task.pattern, str(task.pages), str(task.matching_pages)),
+            *(task.declares, cause, fix, " ".join(urls), first.finding_details[task.code]),
+            *_last_cells(first, task.code, islice(links, _LINKS_LISTED)),
+        )
 
 
-def _texts(finding: PageFinding) -> tuple[str, str]:
-    difference = finding.difference
-    return (difference.this, difference.other) if difference else ("", "")
+def _last_cells(row: Row, code: str, linked_from: Iterable[str]) -> _Cells:
+    difference = difference_behind(row, code)
+    texts = (difference.this, difference.other) if difference else ("", "")
+    return *texts, " ".join(linked_from), " ".join(row.paste.get(code, ()))

@@ -6,29 +6,27 @@ import time
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from hashlib import sha256
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 
 from canonbot.core import chains
 from canonbot.core.compare.diffs import common_start
-from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET
-from canonbot.core.findings import SEVERITIES
+from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SAME, SUBSET, SUPERSET, Difference
+from canonbot.core.findings import SEVERITIES, by_severity
 from canonbot.core.urls import site_of, split
-from canonbot.reports.database import FILE_ORDER, Database
-from canonbot.reports.links import LINK_CODES, linking_pages
-from canonbot.reports.page_findings import PageFinding
-from canonbot.reports.reasons import REASONS
-from canonbot.reports.redaction import without_secrets
-from canonbot.reports.rows import Row
-from canonbot.reports.summary import by_severity
-from canonbot.reports.text import plural, printable
-from canonbot.reports.todo.tasks import TodoTask, by_code
-from canonbot.stores.records import CHANGES, ChangeRow, Doubt
-from canonbot.stores.state import State
+from canonbot.output import Drafts
+from canonbot.reports.checks import LINK_CODES
+from canonbot.reports.database import FILE_ORDER, Database, Row
+from canonbot.reports.grouping import MENDED_BY_DECLARING
+from canonbot.reports.text import REASONS, plural, printable, without_secrets
+from canonbot.reports.todo import TodoTask, by_code, difference_behind
+from canonbot.stores.records import CHANGES
 
 MAX_GROUPS = 1_000
 MAX_MEMBERS = 20
@@ -41,14 +39,18 @@ MAX_LEARNED = 500
 _MAX_SITES = 1_000
 _MAX_URL = 300
 _MAX_LINKING = 3
+_MAX_COPIES = 5
+_MIN_EXAMPLES = 3
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _CHAIN_BADGES = {
     chains.RESOLVED: "kept",
     **dict.fromkeys((chains.LOOP, chains.DEAD, chains.TOO_LONG), "error"),
 }
-_FIRST_OF_ITS_CONTENT = ("distinct", "near-duplicate", "declaration-refused")
 _WHY_MERGED = {
-    "content": "It has the same content.",
+    **REASONS,
+    **dict.fromkeys(
+        ("content", "distinct", "near-duplicate", "declaration-refused"), "It has the same content."
+    ),
     "content-but-for-noise": "It is the same, but for what varies by itself.",
 }
 _RELATIONS = {
@@ -65,13 +67,23 @@ _ORIGINS = """
 SELECT origin, count(*) FROM pages WHERE by_spider AND status GROUP BY 1 ORDER BY 2 DESC LIMIT ?
 """
 _LARGEST_GROUPS = "SELECT grp, urls FROM groups ORDER BY urls DESC, grp DESC LIMIT ?"
-_LAST_SHOWN = "SELECT max(id) FROM (SELECT id FROM findings WHERE severity = ? ORDER BY id LIMIT ?)"
+_COPIES = (
+    "SELECT url FROM pages WHERE grp = ? AND is_duplicate = 1 AND is_page ORDER BY url LIMIT ?"
+)
+_LINKING = "SELECT DISTINCT page FROM links WHERE code = ? AND url = ?"
 # What ``report.js`` searches: the outcome, the status, the number of findings and the URL.
 _URL_LINES = f"""
 SELECT CASE WHEN is_duplicate THEN 'merged' ELSE outcome END || ' ' || status || ' '
     || (SELECT count(*) FROM findings WHERE page = pages.id) || ' ' || url
 FROM pages ORDER BY {FILE_ORDER}
 """
+_BANNER = (
+    '<p id="failed-run" role="alert"><em class="badge error">error</em> '
+    "<b>The latest run failed: on {date} it reached no page.</b> "
+    "This report is from an earlier run, and may no longer be true.</p>"
+)
+# The start of the header, with the banner of an earlier failure if there is one.
+_BANNER_PLACE = re.compile(r'<header>(<p id="failed-run".*?</p>)?')
 
 
 class _ShownMember(NamedTuple):
@@ -80,21 +92,32 @@ class _ShownMember(NamedTuple):
     why: str
 
 
-async def render_report(
+class _ShownFinding(NamedTuple):
+    code: str
+    row: Row
+    detail: str
+    difference: Difference | None
+    replaced: list[str]
+    """The lines that the page has now, in place of those to paste."""
+    paste: list[str]
+    copies: list[str]
+    """For a finding on a group, a few of its other pages."""
+
+
+def render_report(
     db: Database,
-    state: State,
     stats: Mapping[str, Any],
     rules: list[dict[str, Any]],
     tasks: list[TodoTask],
+    lists_changes: bool,
 ) -> Iterator[str]:
     """The file in pieces, since it names every URL."""
-    changes, change_totals = await _first_changes(state)
+    db.execute("CREATE INDEX page_relation ON pages (relation) WHERE relation NOTNULL")
     script = _read("report.js")
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     sites: Counter[str] = Counter()
     for origin, pages in db.execute(_ORIGINS, [_MAX_SITES]):
         sites[site_of(origin)] += pages
-    last_shown = {name: db.value(_LAST_SHOWN, name, MAX_PER_SEVERITY) for name in SEVERITIES}
     return _template().generate(
         style=_read("report.css"),
         script=script,
@@ -103,18 +126,18 @@ async def render_report(
         seen={
             "groups": db.value("SELECT count(*) FROM groups"),
             "chains": db.count_pages(_IS_DRAWN),
-            "comparisons": db.count_pages("relation != ''"),
+            "comparisons": db.count_pages("relation NOTNULL"),
         },
         site=max(sorted(sites), key=sites.__getitem__, default=stats["spider"]),
         has_other_sites=len(sites) > 1,
-        date=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(stats["started_at"])),
+        date=_date(stats["started_at"]),
         causes=by_code(tasks),
-        pages_of=lambda task: _pages_of(db, task, last_shown[task.kind.severity]),
-        lists_changes=state.run.lists_changes or bool(changes),
-        changes=list(map(ChangeRow.as_dict, changes)),
-        change_totals=change_totals,
+        pages_of=partial(_pages_of, db, dict.fromkeys(SEVERITIES, MAX_PER_SEVERITY)),
+        lists_changes=lists_changes,
+        changes=_first_lines(db, "changes"),
+        change_totals=Counter(dict(db.execute("SELECT change, count(*) FROM changes GROUP BY 1"))),
         change_kinds=CHANGES,
-        doubts=await _first_doubts(state),
+        doubts=_first_lines(db, "doubts"),
         urls=db.column(_URL_LINES),
         link_codes=LINK_CODES,
         relations=_RELATIONS,
@@ -133,14 +156,41 @@ async def render_report(
     )
 
 
-def _pages_of(db: Database, task: TodoTask, last_shown: int) -> list[PageFinding]:
-    """``last_shown`` is the id of a finding. Past it, a task still has its examples."""
-    shown = db.findings("code = ? AND task = ? AND id <= ?", task.code, task.number, last_shown)
-    pages = {finding.url: finding for finding in (*shown, *task.examples[:3])}.values()
-    if task.code in LINK_CODES:  # ``links`` also has the pages that link through a redirect
-        for page in pages:
-            page.linked_from, page.links = linking_pages(db, page.code, page.url, _MAX_LINKING)
-    return sorted(pages, key=lambda finding: (len(finding.url), finding.url))
+def mark_as_failed(folder: Path, drafts: Drafts, started_at: float) -> None:
+    """Say in an older report that the latest run failed. That report's state may be gone."""
+    with suppress(FileNotFoundError):
+        report = (folder / "report.html").read_text("utf-8", "replace")
+        header = "<header>" + _BANNER.format(date=_date(started_at))
+        drafts.open("report.html").write(_BANNER_PLACE.sub(header, report, count=1))
+
+
+def _date(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment))
+
+
+def _pages_of(db: Database, room: dict[str, int], task: TodoTask) -> list[_ShownFinding]:
+    """``room`` is how many more of each severity may be shown. Past it, a task has a few."""
+    rows = task.examples(db, max(room[task.kind.severity], _MIN_EXAMPLES))
+    room[task.kind.severity] -= len(rows)
+    return [_shown_finding(db, task.code, row) for row in rows]
+
+
+def _shown_finding(db: Database, code: str, row: Row) -> _ShownFinding:
+    if code in LINK_CODES:  # ``links`` also has the pages that link through a redirect
+        first = db.column(f"{_LINKING} ORDER BY page LIMIT ?", code, row.url, _MAX_LINKING)
+        row.linked_from = list(first)
+        row.links = db.value(f"SELECT count(*) FROM ({_LINKING})", code, row.url)
+    return _ShownFinding(
+        code,
+        row,
+        row.finding_details[code],
+        difference_behind(row, code),
+        replaced=row.tags if code.startswith((*MENDED_BY_DECLARING, "target-")) else [],
+        paste=row.paste.get(code, []),
+        copies=list(db.column(_COPIES, row.group, _MAX_COPIES))
+        if code.startswith("group-")
+        else [],
+    )
 
 
 def _largest_groups(db: Database) -> list[tuple[int, list[_ShownMember]]]:
@@ -151,44 +201,31 @@ def _largest_groups(db: Database) -> list[tuple[int, list[_ShownMember]]]:
     return sorted(groups, key=lambda group: (-group[0], group[1][0].url))
 
 
+def _why_in_its_group(row: Row) -> str:
+    if not row.duplicate:
+        return "It is the main URL of this page."
+    return _WHY_MERGED.get(row.reason, f"The chosen strategy gives the reason “{row.reason}”.")
+
+
 def _compared_rows(db: Database) -> list[Row]:
     rows: list[Row] = []
     for relation in (NEAR, SUPERSET, SUBSET, DIFFERENT, SAME):
-        alike = db.rows("relation != '' AND relation = ?", relation, most=MAX_PER_RELATION)
+        alike = db.rows("relation = ?", relation, most=MAX_PER_RELATION)
         rows += sorted(alike, key=lambda row: row.url)
     return rows
 
 
-async def _first_changes(state: State) -> tuple[list[ChangeRow], Counter[str]]:
-    """The first changes, and how many there are of each kind."""
-    first: list[ChangeRow] = []
-    totals: Counter[str] = Counter()
-    async for batch in state.changes.batches():
-        first += [row for _, row in batch[: MAX_CHANGES - len(first)]]
-        totals.update(row.change for _, row in batch)
-    return first, totals
-
-
-async def _first_doubts(state: State) -> list[Doubt]:
-    first: list[Doubt] = []
-    async for batch in state.doubts.batches():
-        first += [doubt for _, doubt in batch[: MAX_CHANGES - len(first)]]
-    return first
-
-
-def _why_in_its_group(row: Row) -> str:
-    if not row.duplicate:
-        return "It is the main URL of this page."
-    reason = "content" if row.reason in _FIRST_OF_ITS_CONTENT else row.reason
-    why = REASONS.get(reason, f"The chosen strategy gives the reason “{reason}”.")
-    return _WHY_MERGED.get(reason, why)
+def _first_lines(db: Database, table: str) -> list[dict[str, Any]]:
+    return [
+        json.loads(line) for line in db.column(f"SELECT line FROM {table} LIMIT ?", MAX_CHANGES)
+    ]
 
 
 @cache
 def _template() -> jinja2.Template:
     """Compiling it takes as long as a small crawl."""
     environment = jinja2.Environment(
-        autoescape=True, finalize=_finalize, undefined=jinja2.StrictUndefined
+        autoescape=True, finalize=_finalize, undefined=jinja2.StrictUndefined, optimized=False
     )
     environment.filters.update(commas="{:,}".format, plural=plural, text=_as_text, cut=_cut)
     return environment.from_string(re.sub(r"\n *", "", _read("report.html.jinja")))
@@ -238,5 +275,5 @@ def _split_at_change(this: str, other: str) -> list[tuple[str, str, str]]:
     this, other = _shown(this), _shown(other)
     start = common_start(this, other)
     tail = common_start(this[start:][::-1], other[start:][::-1])
-    ends = ((text, len(text) - tail) for text in (this, other))
-    return [(text[:start], text[start:end], text[end:]) for text, end in ends]
+    ending = this[len(this) - tail :]
+    return [(text[:start], text[start:].removesuffix(ending), ending) for text in (this, other)]

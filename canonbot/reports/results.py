@@ -1,4 +1,4 @@
-"""Writing every result file of a run."""
+"""Writing every result file of a run, and the totals of ``stats.json``."""
 
 import json
 from collections import Counter
@@ -6,24 +6,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from canonbot.core.strategies import STRATEGIES
 from canonbot.core.urlrules import VERSION, describe_rules
 from canonbot.dedupe.copies import WOULD_DROP
 from canonbot.matching.measurer import noise_of
 from canonbot.output import Drafts, replacing_results
-from canonbot.reports.changes import write_changes
-from canonbot.reports.checks.coverage import coverage_of, note_if_unreadable
-from canonbot.reports.database import Database, temporary_database
-from canonbot.reports.failed_run import mark_report
-from canonbot.reports.figures import page_figures
-from canonbot.reports.files import write_tables
+from canonbot.reports.checks import add_links, check_across_pages, check_coverage
+from canonbot.reports.database import IGNORE_JSON, IGNORE_SELECTOR, Database, temporary_database
+from canonbot.reports.files import add_changes, write_changes, write_tables
 from canonbot.reports.grouping import choose_representatives, complete_rows
-from canonbot.reports.html import render_report
-from canonbot.reports.links import add_links
-from canonbot.reports.remedies import remedies
-from canonbot.reports.rows import IGNORE_JSON, IGNORE_SELECTOR, Rows
-from canonbot.reports.suggestions import suggestions
-from canonbot.reports.todo.planner import plan_tasks
-from canonbot.reports.todo.tasks import TodoTask, by_code
+from canonbot.reports.html import mark_as_failed, render_report
+from canonbot.reports.rows import Rows
+from canonbot.reports.todo import TodoTask, by_code, plan_tasks
 from canonbot.stores.base import FORMAT
 from canonbot.stores.state import State
 
@@ -31,6 +25,27 @@ _TASKS_PER_CODE = 10
 _MAKE_PARTIAL = {"resumed_after_crash", "downloads/abandoned", "errors/store", "errors/internal"}
 # A sitemap may be all that still answers, so other replies count only if they outnumber failures.
 _REACHED_A_PAGE = "SELECT max(is_document) OR sum(is_page) > sum(reason = 'no-page') FROM pages"
+_LOST_PAGES_LISTED = 1_000
+
+# A strategy can lose a content only if one of its groups mixes contents, as auto tells them apart.
+_GROUPS = """
+SELECT count(*), max(is_mixed) FROM (
+    SELECT min(by_auto) != max(by_auto) AS is_mixed FROM pages WHERE is_page GROUP BY {column})
+"""
+# One URL for each content that is gone if the strategy keeps one page of each of its groups.
+# ``is_unsure``: the content was not shown to differ from its target.
+_LOST_TABLE = "CREATE TABLE lost (strategy, url, is_unsure)"
+_ADD_LOST = """
+WITH kept AS (
+    SELECT by_auto, min((NOT kept_on_trust) || url) FROM pages WHERE is_page GROUP BY {column})
+INSERT INTO lost
+SELECT ?, min(url), max(id IN (SELECT page FROM findings WHERE code = 'target-unverified'))
+FROM pages WHERE is_page AND by_auto NOT IN (SELECT by_auto FROM kept) GROUP BY by_auto
+"""
+_LOST = "SELECT url FROM lost WHERE strategy = ? AND NOT is_unsure"
+_UNVERIFIED = "SELECT count(*) FROM lost WHERE strategy = 'canonical' AND is_unsure"
+_WASTED = "SELECT count(*) - count(DISTINCT grp) FROM pages WHERE is_page AND by_spider"
+_SOURCES = "SELECT sources, count(*) FROM pages WHERE sources != '' GROUP BY 1"
 
 
 async def write_results(
@@ -41,45 +56,50 @@ async def write_results(
     ``samples`` has two values of each item field that kept duplicates.
     """
     with temporary_database() as db:
-        async for entries in Rows(state).entries():
-            db.add_pages(entries)
-        choose_representatives(db)
         stats = await _run_figures(state)
-        coverage = coverage_of(db, stats["saw_links"])
-        note_if_unreadable(db, coverage)
+        await Rows(state).fill(db)
+        await add_changes(db, state)
+        check_across_pages(db)
+        choose_representatives(db)
+        coverage = check_coverage(db, stats["saw_links"])
         complete_rows(db)
         tasks = plan_tasks(db)
         rules = describe_rules((await state.rules.everything()).values())
-        stats |= page_figures(db, state.run.strategy) | {
-            "unread": coverage.unread,
-            "barred": coverage.barred,
+        stats |= _page_figures(db, state.run.strategy) | coverage
+        stats |= {
+            "doubts": db.value("SELECT count(*) FROM doubts"),
             "todo": _largest(tasks),
             "rules": dict(Counter(rule["status"] for rule in rules)),
-            "suggestions": await suggestions(state, list(remedies(db, IGNORE_SELECTOR))),
-            "json_suggestions": await suggestions(state, list(remedies(db, IGNORE_JSON))),
+            "suggestions": await _suggestions(db, state, IGNORE_SELECTOR),
+            "json_suggestions": await _suggestions(db, state, IGNORE_JSON),
             "field_samples": dict(samples or {}),
             "output": None,
         }
         if folder is None:
             return stats
+        lists_changes = state.run.lists_changes or await state.changes.has_entries()
         with replacing_results(folder) as drafts:
-            await write_changes(state, drafts)
-            if _would_blank(db, folder):
-                mark_report(folder, drafts, state.run.started_at)
+            write_changes(db, lists_changes, drafts)
+            # A site that is down must not blank the last crawl's results, nor pass for that crawl.
+            if (folder / "pages.jsonl").exists() and not db.value(_REACHED_A_PAGE):
+                mark_as_failed(folder, drafts, state.run.started_at)
                 return stats
             stats["output"] = str(folder)
             _write_json(drafts, "stats.json", stats)
             _write_json(drafts, "rules.json", {"version": VERSION, "rules": rules})
             await add_links(db, state)
             write_tables(db, tasks, drafts)
-            report = await render_report(db, state, stats, rules, tasks)
+            report = render_report(db, stats, rules, tasks, lists_changes)
             drafts.open("report.html").writelines(report)
     return stats
 
 
-def _would_blank(db: Database, folder: Path) -> bool:
-    """A site that is down must not blank the last crawl's results, nor pass for that crawl."""
-    return (folder / "pages.jsonl").exists() and not db.value(_REACHED_A_PAGE)
+async def _suggestions(db: Database, state: State, setting: str) -> list[dict[str, Any]]:
+    if not db.count_pages("remedy GLOB ?", f"{setting}=*"):
+        return []
+    from canonbot.reports.suggestions import suggestions  # most crawls have none to try
+
+    return await suggestions(db, state, setting)
 
 
 def _write_json(drafts: Drafts, name: str, document: object) -> None:
@@ -121,6 +141,47 @@ async def _run_figures(state: State) -> dict[str, Any]:
         "counts": dict(sorted(counts.items())),
         "equal_pair": await state.examples.get(WOULD_DROP),
         "warnings": sorted((await state.warnings.everything()).values()),
-        "doubts": sum([len(batch) async for batch in state.doubts.batches()]),
         "noise": noise,
     }
+
+
+def _page_figures(db: Database, chosen: str) -> dict[str, Any]:
+    """``chosen`` is the run's strategy, which may be the user's own."""
+    columns = {name: f"by_{name}" for name in STRATEGIES}
+    columns.setdefault(chosen, "grp")
+    pages = db.count_pages("is_page")
+    db.execute(_LOST_TABLE)
+    strategies = {name: _of_strategy(db, name, column, pages) for name, column in columns.items()}
+    return {
+        "urls": db.count_pages("1"),
+        "pages": pages,
+        "contents": strategies[chosen]["groups"],
+        "uncompared": db.count_pages("reason = 'no-content'"),
+        "downloads_wasted": db.value(_WASTED),
+        "strategies": strategies,
+        "lost_on_trust": {
+            "count": strategies["canonical"]["would_lose"],
+            "pages": list(
+                db.column(f"{_LOST} ORDER BY url LIMIT ?", "canonical", _LOST_PAGES_LISTED)
+            ),
+            "unverified": db.value(_UNVERIFIED),
+        },
+        "declarations": _by_source(db),
+        "findings": db.finding_totals(),
+    }
+
+
+def _of_strategy(db: Database, name: str, column: str, pages: int) -> dict[str, int]:
+    groups, mixes_contents = db.execute(_GROUPS.format(column=column)).fetchone()
+    if mixes_contents:
+        db.execute(_ADD_LOST.format(column=column), [name])
+    lost = db.value(f"SELECT count(*) FROM ({_LOST})", name)
+    return {"groups": groups, "duplicates": pages - groups, "would_lose": lost}
+
+
+def _by_source(db: Database) -> dict[str, int]:
+    totals: Counter[str] = Counter()
+    for sources, pages in db.execute(_SOURCES):
+        for source in sources.split():
+            totals[source] += pages
+    return dict(sorted(totals.items()))

@@ -3,14 +3,15 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from fnmatch import filter as matching
 from typing import Any
 
-from canonbot.core.findings import KINDS, SEVERITIES, by_urgency
+from canonbot.core.findings import KINDS, SEVERITIES, by_severity, by_urgency
 from canonbot.core.items.differences import CLASS
 from canonbot.dedupe.copies import WOULD_DROP
 from canonbot.dedupe.samples import CHANGED_FIELD, KEPT_FOR_FIELD, KEPT_ONLY_FOR
-from canonbot.reports.rows import IGNORE_JSON, IGNORE_SELECTOR
-from canonbot.reports.text import plural, printable
+from canonbot.reports.database import IGNORE_JSON, IGNORE_SELECTOR
+from canonbot.reports.text import plural, printable, quoted
 from canonbot.stores.records import CHANGES
 
 _MANY = 5
@@ -18,12 +19,45 @@ _FIELDS_SHOWN = 5
 _TASKS_SHOWN = 5
 _WARNINGS_SHOWN = 10
 
-
-def by_severity(findings: Mapping[str, int]) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    for code, count in findings.items():
-        totals[KINDS[code].severity] += count
-    return totals
+# A stat that is named here is told once it has been counted. ``name`` is what ``*`` stands for.
+_WARNINGS = {
+    "errors/pages": "Error: canonbot failed on {pages}, so these results are partial.",
+    "warnings/most_requests_failed": (
+        "Warning: most requests failed, so their records stay as they were. "
+        "Find the cause in the log, and crawl again."
+    ),
+    "warnings/notice": (
+        "Warning: {pages} showed a notice, such as a challenge, in place of the content. "
+        "Their items are held back, under dropped/. "
+        "Open one, and get the spider past it or crawl more slowly. If it stays, it is "
+        "delivered once the records that it replaced have gone, by CANONBOT_GONE_AFTER."
+    ),
+    "revalidation/lies": (
+        "Warning: {pages} changed under an old ETag, date or lastmod, so those are no longer "
+        "trusted. What they spared was fetched. "
+        "You need do nothing; the finding validator-lies tells the site's owner which."
+    ),
+    "warnings/field_emptied/*": (
+        "Warning: {name!r} is now empty in most records that had it. Check the spider's selector."
+    ),
+}
+_NOTES = {
+    "records/conflicts": (
+        "Kept {items} whose key another item has, with other fields (see the log). "
+        "If they are different records, add a field to CANONBOT_ITEM_KEY."
+    ),
+    "records/without_key": (
+        "{items} had no CANONBOT_ITEM_KEY, so only the page decided. Check that field."
+    ),
+    "items/other_url": (
+        "CANONBOT_URL_FIELD was left as it is on {items}, where it names another page."
+    ),
+    "errors/store": "{errors} of the state (see the log): those pages were kept, but not counted.",
+    "errors/internal": "{errors} (see the log): those pages were kept, but not counted.",
+    "resumed_after_crash": (
+        "This JOBDIR was resumed after a crash, so pages may be missing: see the warning."
+    ),
+}
 
 
 def summarise(stats: Mapping[str, Any]) -> str:
@@ -56,49 +90,38 @@ def summarise_for_spider(stats: Mapping[str, Any]) -> str:
 
 
 def _text(stats: Mapping[str, Any], *body: str) -> str:
-    held = [f"Warning: {text}" for text in stats["warnings"][:_WARNINGS_SHOWN]]
-    lines = [*held, *_unread(stats), *_warnings(Counter(stats["counts"])), *body]
+    counts = Counter(stats["counts"])
+    lines = [f"Warning: {text}" for text in stats["warnings"][:_WARNINGS_SHOWN]]
+    if "site-unreadable" in stats["findings"]:
+        lines.append(
+            f"Error: {plural(stats['unread'], 'URL')} could not be read, so most of the site was "
+            "not checked. Let the crawler in, or wait until the site is well, and crawl again."
+        )
+    lines += [*_told(_WARNINGS, counts), *body, *_told(_NOTES, counts)]
     if stats["output"]:
         lines.append(f"Results: {stats['output']} (open report.html)")
     return "\n".join(map(printable, lines))
 
 
-def _unread(stats: Mapping[str, Any]) -> Iterator[str]:
-    if failed := stats["counts"].get("errors/pages"):
-        yield f"Error: canonbot failed on {plural(failed, 'page')}, so these results are partial."
-    if "site-unreadable" in stats["findings"]:
-        urls = plural(stats["unread"], "URL")
-        yield (
-            f"Error: {urls} could not be read, so most of the site was not checked. "
-            "Let the crawler in, or wait until the site is well, and crawl again."
-        )
-
-
-def _warnings(counts: Counter[str]) -> Iterator[str]:
-    if counts["warnings/most_requests_failed"]:
-        yield (
-            "Warning: most requests failed, so their records stay as they were. "
-            "Find the cause in the log, and crawl again."
-        )
-    if counts["warnings/notice"]:
-        yield (
-            f"Warning: {plural(counts['warnings/notice'], 'page')} showed a notice, such as a "
-            "challenge, in place of the content. Their items are held back, under dropped/. "
-            "Open one, and get the spider past it or crawl more slowly. If it stays, it is "
-            "delivered once the records that it replaced have gone, by CANONBOT_GONE_AFTER."
-        )
-    if counts["revalidation/lies"]:
-        yield (
-            f"Warning: {plural(counts['revalidation/lies'], 'page')} changed under an old ETag, "
-            "date or lastmod, so those are no longer trusted. What they spared was fetched. "
-            "You need do nothing; the finding validator-lies tells the site's owner which."
-        )
-    for name in counts:
-        if name.startswith("warnings/field_emptied/"):
-            yield (
-                f"Warning: {name.split('/', 2)[2]!r} is now empty in most records that had it. "
-                "Check the spider's selector."
+def _told(texts: Mapping[str, str], counts: Counter[str]) -> Iterator[str]:
+    for pattern, text in texts.items():
+        for stat, count in _named(+counts, pattern):
+            pages, items, errors = (
+                plural(count, "page"),
+                plural(count, "item"),
+                plural(count, "error"),
             )
+            yield text.format(name=stat, pages=pages, items=items, errors=errors)
+
+
+def _named(counts: Counter[str], pattern: str) -> list[tuple[str, int]]:
+    """What ``*`` stands for in each stat that matches, with its count. The largest is first.
+
+    >>> _named(Counter({"kept/a": 1, "kept/b": 7, "pages": 9}), "kept/*")
+    [('b', 7), ('a', 1)]
+    """
+    stats = sorted(matching(counts, pattern), key=lambda stat: -counts[stat])
+    return [(stat.removeprefix(pattern.rstrip("*")), counts[stat]) for stat in stats]
 
 
 def _pages(stats: Mapping[str, Any]) -> str:
@@ -143,7 +166,7 @@ def _finding_totals(stats: Mapping[str, Any]) -> str:
         for name in SEVERITIES[::-1]
         if totals[name]
     )
-    return found or ("none" if stats["pages"] else "none, as no page was read")
+    return found or "none"
 
 
 def _requests(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
@@ -178,11 +201,11 @@ def _largest_tasks(tasks: list[dict[str, Any]], totals: Mapping[str, int]) -> It
     """A line for each code, as in the report. An info is named only if nothing is worse."""
     codes = by_urgency(totals)
     serious = [code for code in codes if KINDS[code].severity != "info"]
+    largest = {task["code"]: task for task in reversed(tasks)}
     for code in (serious or codes)[:_TASKS_SHOWN]:
-        task = next(task for task in tasks if task["code"] == code)
-        more = totals[code] - task["pages"]
+        more = totals[code] - largest[code]["pages"]
         others = f", and {plural(more, 'more page')}" if more else ""
-        yield f"  {KINDS[code].severity} {code}: {task['says']}{others}"
+        yield f"  {KINDS[code].severity} {code}: {largest[code]['says']}{others}"
 
 
 def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
@@ -193,36 +216,19 @@ def _advice(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
         )
     yield from _suggested(IGNORE_SELECTOR, stats["suggestions"])
     yield from _suggested(IGNORE_JSON, stats["json_suggestions"])
-    for name, count in counts.most_common():
-        if name.startswith("kept_for/") and count >= _MANY:
-            yield (
-                f"{count:,} duplicates were kept because {name.partition('/')[2]} differs. "
-                "If it does not shape the item, name its key in CANONBOT_IGNORE_META."
-            )
-    yield from _fields_that_keep(stats, counts)
+    large = Counter({stat: count for stat, count in counts.items() if count >= _MANY})
+    for name, count in _named(large, "kept_for/*"):
+        yield (
+            f"{count:,} duplicates were kept because {name} differs. "
+            "If it does not shape the item, name its key in CANONBOT_IGNORE_META."
+        )
+    yield from _fields_that_keep(stats, large)
     if counts[WOULD_DROP]:
         yield (
             f"-s CANONBOT_DROP_EQUAL_ITEMS=1 would drop {plural(counts[WOULD_DROP], 'more item')}, "
             "equal to another but for the address, such as:"
         )
         yield f"  {' and '.join(stats['equal_pair'])}"
-    if counts["records/conflicts"]:
-        items = plural(counts["records/conflicts"], "item")
-        yield (
-            f"Kept {items} whose key another item has, with other fields (see the log). "
-            "If they are different records, add a field to CANONBOT_ITEM_KEY."
-        )
-    if counts["records/without_key"]:
-        items = plural(counts["records/without_key"], "item")
-        yield f"{items} had no CANONBOT_ITEM_KEY, so only the page decided. Check that field."
-    if counts["items/other_url"]:
-        items = plural(counts["items/other_url"], "item")
-        yield f"CANONBOT_URL_FIELD was left as it is on {items}, where it names another page."
-    errors = counts["errors/store"] + counts["errors/internal"]
-    if errors:
-        yield f"{plural(errors, 'error')} (see the log): those pages were kept, but not counted."
-    if counts["resumed_after_crash"]:
-        yield "This JOBDIR was resumed after a crash, so pages may be missing: see the warning."
 
 
 def _suggested(setting: str, suggestions: list[dict[str, Any]]) -> Iterator[str]:
@@ -235,39 +241,20 @@ def _suggested(setting: str, suggestions: list[dict[str, Any]]) -> Iterator[str]
         yield f"  If that is not content: {option} would merge {pages}"
 
 
-def _fields_that_keep(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
-    many = [
-        (name.removeprefix(KEPT_FOR_FIELD), count)
-        for name, count in counts.most_common()
-        if name.startswith(KEPT_FOR_FIELD) and count >= _MANY and not name.endswith(CLASS)
-    ][:_FIELDS_SHOWN]
-    for field, count in many:
-        sample = stats["field_samples"].get(field)
-        yield f"{count:,} duplicates were kept because the item's {field!r} differs" + (
-            ":" if sample else "."
-        )
-        if sample:
+def _fields_that_keep(stats: Mapping[str, Any], large: Counter[str]) -> Iterator[str]:
+    """The fields that keep many duplicates, and a setting for those that alone keep the most."""
+    offered = set()
+    for field, count in _named(large, f"{KEPT_FOR_FIELD}*")[:_FIELDS_SHOWN]:
+        if field.endswith(CLASS):
+            continue
+        yield f"{count:,} duplicates were kept because the item's {field!r} differs:"
+        if sample := stats["field_samples"].get(field):
             yield f"  {quoted(sample[0])} against {quoted(sample[1])}"
-    fields, items = _fields_to_ignore(counts, {field for field, _ in many})
-    if fields:
-        setting = shlex.quote(",".join([*stats["ignore_fields"], *fields]))
-        yield f"  If that is not data: -s CANONBOT_IGNORE_FIELDS={setting} (drops {items:,} more)"
-
-
-def _fields_to_ignore(counts: Counter[str], shown: set[str]) -> tuple[list[str], int]:
-    """The fewest fields that alone keep many items, and how many. None has changed overnight."""
-    kept = {
-        frozenset(name.removeprefix(KEPT_ONLY_FOR).split(",")): count
-        for name, count in counts.most_common()
-        if name.startswith(KEPT_ONLY_FOR)
-    }
-    for fields in sorted(kept, key=len):
-        items = sum(count for others, count in kept.items() if others <= fields)
-        is_news = any(counts[CHANGED_FIELD + name] for name in fields)
-        if fields <= shown and items >= _MANY and not is_news:
-            return sorted(fields), items
-    return [], 0
-
-
-def quoted(text: str) -> str:
-    return f'"{text}"' if text else "nothing"
+        if CHANGED_FIELD + field not in stats["counts"]:  # what changes overnight is data
+            offered.add(field)
+    for fields, items in _named(large, f"{KEPT_ONLY_FOR}*"):
+        if offered.issuperset(fields.split(",")):
+            setting = shlex.quote(",".join([*stats["ignore_fields"], fields]))
+            option = f"-s CANONBOT_IGNORE_FIELDS={setting}"
+            yield f"  If that is not data: {option} (drops {items:,} more)"
+            break

@@ -7,194 +7,158 @@ one page in common, so it does not count as new when a group gets another repres
 import re
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack
+from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
 
 from canonbot.core.chains import REMOVED, UNFETCHED
-from canonbot.core.findings import KINDS, is_as_severe
+from canonbot.core.findings import KINDS, Finding
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
 from canonbot.output import last_stats
-from canonbot.reports.database import Database, temporary_database
-from canonbot.reports.page_findings import PageFinding
+from canonbot.reports.database import Database, Row, read_lines, temporary_database
 from canonbot.reports.text import printable
-from canonbot.reports.todo.planner import plan_tasks
-from canonbot.reports.todo.tasks import TodoTask
-from canonbot.tools.terminal import EXIT_FINDINGS
+from canonbot.reports.todo import sort_findings
+from canonbot.tools.terminal import status_of
 
 _OLD, _NEW = 0, 1
 _PORT = re.compile(r":\d+$")
 _NAMED_URL = re.compile(r"https?://\S*[^\s,;]")
 _NEEDS_TARGET = ("target-", "chain", "loop")
 _NEEDS_LINKS = ("link-", "sitemap-")
+_TITLES = {"new": "New", "fixed": "Fixed", "not checked": "Not checked by the new crawl"}
 
-# The table ``origins`` gives an origin of the old crawl the name that it has in the new one.
-_PLACES = """
-CREATE INDEX page_group ON pages (crawl, grp);
-CREATE TABLE origins (crawl, origin, renamed, PRIMARY KEY (crawl, origin));
-CREATE VIEW places AS SELECT *, coalesce(renamed, origin) AS site,
-    substr(key, length(origin) + 1) AS path FROM pages LEFT JOIN origins USING (crawl, origin);
-"""
 # A page that redirects or is gone has lost its findings. One that failed may still have them.
 _WAS_REACHED = f"""
-outcome != 'unread' AND (status IN {REMOVED} OR reason NOT IN ('no-page', 'skipped'))
+(status IN {REMOVED} OR reason NOT IN ('no-page', 'skipped'))
+AND id NOT IN (SELECT page FROM findings WHERE code = 'page-unreadable')
 """
 _BY_SIZE = f"""
 SELECT origin FROM pages WHERE crawl = ? AND {_WAS_REACHED} GROUP BY 1 ORDER BY count(*) DESC, 1
 """
+# ``moves`` gives an origin of the old crawl the name that it has in the new one.
+_MOVES = "CREATE TABLE moves (crawl, origin, renamed, PRIMARY KEY (crawl, origin))"
 _COMPARE = f"""
+CREATE TABLE places (id INTEGER PRIMARY KEY, crawl, site, path, is_reached, has_failed, has_target);
+INSERT INTO places SELECT id, crawl, coalesce(renamed, origin), substr(key, length(origin) + 1),
+    {_WAS_REACHED}, reason = 'no-page', chain_end IS NOT '{UNFETCHED}'
+FROM pages LEFT JOIN moves USING (crawl, origin);
+CREATE INDEX place_path ON places (crawl, path, site);
+CREATE INDEX page_group ON pages (crawl, grp);
 CREATE INDEX page_url ON pages (crawl, url);
-CREATE TABLE reached AS SELECT crawl, site, path, chain_end != '{UNFETCHED}' AS has_target
-FROM places WHERE {_WAS_REACHED};
-CREATE INDEX reached_place ON reached (crawl, path, site);
-CREATE TABLE failed AS SELECT crawl, path FROM places
-WHERE reason = 'no-page' AND NOT ({_WAS_REACHED});
-CREATE INDEX failed_path ON failed (crawl, path);
 
 -- A finding involves its own page. One on a group involves each page of the group, and
 -- near-duplicate, which stands on whichever came later, also involves the page in its detail.
-CREATE TABLE involved (finding INTEGER, crawl, code, site, path);
-INSERT INTO involved SELECT f.id, p.crawl, code, site, path
-FROM findings f CROSS JOIN places p ON p.id = page;
-INSERT INTO involved SELECT f.id, p.crawl, code, site, path
-FROM findings f CROSS JOIN pages own ON own.id = page
-CROSS JOIN places p ON (p.crawl, p.grp) = (own.crawl, own.grp)
-WHERE code GLOB 'group-*' AND p.reason NOT IN ('redirect', 'skipped');
-INSERT INTO involved SELECT f.id, p.crawl, code, site, path
-FROM findings f CROSS JOIN pages own ON own.id = page
-CROSS JOIN places p ON (p.crawl, p.url) = (own.crawl, detail) WHERE code = 'near-duplicate';
-CREATE INDEX involved_place ON involved (crawl, code, path, site);
+CREATE TABLE involved AS
+SELECT rowid AS finding, code, page FROM findings
+UNION ALL SELECT f.rowid, code, p.id FROM findings f CROSS JOIN pages own ON own.id = page
+    CROSS JOIN pages p ON (p.crawl, p.grp) = (own.crawl, own.grp)
+    WHERE code GLOB 'group-*' AND p.reason NOT IN ('redirect', 'skipped')
+UNION ALL SELECT f.rowid, code, p.id FROM findings f CROSS JOIN pages own ON own.id = page
+    CROSS JOIN pages p ON (p.crawl, p.url) = (own.crawl, detail) WHERE code = 'near-duplicate';
+CREATE INDEX involved_page ON involved (page, code);
 CREATE INDEX involved_finding ON involved (finding);
+
+UPDATE findings SET section = (
+    SELECT iif(crawl = {_NEW}, 'new', 'fixed') FROM places WHERE id = page)
+WHERE rowid NOT IN (
+    SELECT i.finding FROM involved i CROSS JOIN places here ON here.id = i.page
+    CROSS JOIN places there
+        ON (there.crawl, there.path, there.site) = (1 - here.crawl, here.path, here.site)
+    CROSS JOIN involved o ON (o.page, o.code) = (there.id, i.code));
 """
-_ONLY_IN = """
-SELECT f.id, code, f.url, detail FROM findings f CROSS JOIN pages ON pages.id = page
-WHERE crawl = ?1 AND NOT EXISTS (
-    SELECT 1 FROM involved i CROSS JOIN involved o WHERE i.finding = f.id
-    AND (o.crawl, o.code, o.path, o.site) = (1 - ?1, i.code, i.path, i.site))
-"""
+_LOST_FINDINGS = "SELECT rowid, code, detail FROM findings WHERE section = 'fixed' ORDER BY rowid"
 _MISSED_PAGES = f"""
-SELECT count(*) FROM involved i WHERE finding = ? AND NOT EXISTS (
-    SELECT 1 FROM reached r WHERE (r.crawl, r.path, r.site) = ({_NEW}, i.path, i.site)
-    AND has_target >= ?)
+SELECT count(*) FROM involved CROSS JOIN places old ON old.id = page WHERE finding = ?
+AND NOT EXISTS (SELECT 1 FROM places WHERE (crawl, path, site) = ({_NEW}, old.path, old.site)
+    AND is_reached AND has_target >= ?)
 """
-_HAS_FAILED = f"SELECT count(*) FROM failed WHERE crawl = {_NEW} AND path = ?"
-_TOTAL = f"SELECT count(*) FROM findings JOIN pages ON pages.id = page WHERE crawl = {_NEW}"
+_HAS_FAILED = f"""
+SELECT count(*) FROM places WHERE crawl = {_NEW} AND path = ? AND has_failed AND NOT is_reached
+"""
+_UNCHANGED = f"""
+SELECT count(*) FROM findings CROSS JOIN places ON id = page WHERE crawl = {_NEW} AND section = ''
+"""
 
 
-class FindingsDiff(NamedTuple):
-    new: list[TodoTask]
-    fixed: list[TodoTask]
-    unchecked: list[TodoTask]
-    """In the old crawl, on pages that the new one did not reach."""
-    unchanged: int
-
-
-def diff_findings(old: Path, new: Path) -> FindingsDiff:
-    with ExitStack() as stack:
-        db, added, fixed, unchecked = (stack.enter_context(temporary_database()) for _ in range(4))
-        db.executescript(_PLACES)
-        _load(db, _OLD, old / "pages.jsonl")
-        _load(db, _NEW, new / "pages.jsonl")
-        _align_origins(db, new)
+def diff(args: Namespace) -> int:
+    old, new = last_stats(args.old), last_stats(args.new)
+    with temporary_database() as db:
+        _load(db, _OLD, args.old / "pages.jsonl")
+        _load(db, _NEW, args.new / "pages.jsonl")
+        before, after = list(db.column(_BY_SIZE, _OLD)), list(db.column(_BY_SIZE, _NEW))
+        if not after:
+            raise CanonbotError(
+                f"The crawl in {args.new} reached no page, so nothing can be compared."
+            )
+        db.execute(_MOVES)
+        db.executemany(f"INSERT INTO moves VALUES ({_OLD}, ?, ?)", _moves(before, after).items())
         db.executescript(_COMPARE)
-        for _, *finding in db.execute(_ONLY_IN, [_NEW]):
-            added.add_findings(0, [PageFinding(*finding)])
-        has_links = saw_links(new)
-        for number, code, url, detail in db.execute(_ONLY_IN, [_OLD]):
-            lacks_links = code.startswith(_NEEDS_LINKS) and not has_links
-            is_unchecked = lacks_links or _was_missed(db, number, code, detail)
-            (unchecked if is_unchecked else fixed).add_findings(0, [PageFinding(code, url, detail)])
-        unchanged = db.value(_TOTAL) - sum(added.finding_totals().values())
-        return FindingsDiff(plan_tasks(added), plan_tasks(fixed), plan_tasks(unchecked), unchanged)
-
-
-def saw_links(folder: Path) -> bool:
-    return bool(last_stats(folder).get("saw_links", True))
+        _mark_unchecked(db, new.get("saw_links", True))
+        lines: list[str] = []
+        totals = []
+        for section in _TITLES:
+            lines += _describe(db, section)
+            totals.append(f"{sum(db.finding_totals(section).values()):,} {section}")
+        totals.append(f"{db.value(_UNCHANGED):,} unchanged")
+        status = status_of(db.finding_totals("new"), args.fail_on)
+    if old.get("partial"):
+        lines.append("The old crawl is partial: a new finding may be on a page that it missed.")
+    if new.get("partial"):
+        lines.append("The new crawl is partial: the pages that it missed may have new findings.")
+    if not old.get("saw_links", True) and new.get("saw_links", True):
+        lines.append(
+            "The old crawl did not check links and sitemaps, so all such findings are new."
+        )
+    print("\n".join(map(printable, [*lines, f"Findings: {', '.join(totals)}."])))
+    return status
 
 
 def _load(db: Database, crawl: int, path: Path) -> None:
-    db.load(path, crawl)
-    for page in db.column("SELECT id FROM pages WHERE crawl = ? AND has_findings", crawl):
-        row = db.row(page)
-        for code, detail in row.finding_details.items():
-            if code not in KINDS:
-                raise CanonbotError(
-                    f"{path} has the unknown finding {code}. "
-                    "Use the version of canonbot that wrote it, or a later one."
-                )
-            db.add_findings(page, [PageFinding(code, row.url, detail)])
-
-
-def _was_missed(db: Database, finding: int, code: str, detail: str) -> bool:
-    """Whether the new crawl lacks a page that the finding involves, or failed on one it names."""
-    if db.value(_MISSED_PAGES, finding, code.startswith(_NEEDS_TARGET)):
-        return True
-    named = map(url_key, _NAMED_URL.findall(detail))
-    return any(db.value(_HAS_FAILED, key.removeprefix(split(key)[0])) for key in named)
-
-
-def _align_origins(db: Database, new: Path) -> None:
-    """Rename the old crawl's origins to those that serve the same site in the new one."""
-    before, after = list(db.column(_BY_SIZE, _OLD)), list(db.column(_BY_SIZE, _NEW))
-    if not after:
-        raise CanonbotError(f"The crawl in {new} reached no page, so there is nothing to compare.")
-    db.executemany(f"INSERT INTO origins VALUES ({_OLD}, ?, ?)", _moves(before, after).items())
+    for row in read_lines(path, Row):
+        if unknown := row.finding_details.keys() - KINDS.keys():
+            raise CanonbotError(
+                f"{path} has the unknown finding {min(unknown)}. "
+                "Use the version of canonbot that wrote it, or a later one."
+            )
+        key = url_key(row.url)
+        answer = {"status": row.status or 0, "reason": row.reason, "chain_end": row.chain_end}
+        page = db.add_page(row, key, crawl=crawl, origin=split(key)[0], **answer)
+        db.add_findings(page, starmap(Finding, row.finding_details.items()))
 
 
 def _moves(before: list[str], after: list[str]) -> dict[str, str]:
     """Pair the largest origins, unless both crawls have both; and those that only changed port.
 
     >>> _moves(["http://a", "https://b:81", "http://c"], ["http://z", "https://b:82", "http://c"])
-    {'https://b:81': 'https://b:82', 'http://a': 'http://z'}
+    {'http://a': 'http://z', 'https://b:81': 'https://b:82'}
     """
-    shared = set(before) & set(after)
-    added = {_PORT.sub("", origin): origin for origin in reversed(after) if origin not in shared}
-    moves = {
-        origin: added.pop(host)
-        for origin in before
-        if origin not in shared and (host := _PORT.sub("", origin)) in added
-    }
-    if before and not {before[0], after[0]} <= shared:
+    old, new = set(before), set(after)
+    added = {_PORT.sub("", origin): origin for origin in sorted(new - old)}
+    moves = {origin: added.pop(_PORT.sub("", origin), origin) for origin in sorted(old - new)}
+    if before and not {before[0], after[0]} <= old & new:
         moves[before[0]] = after[0]
     return moves
 
 
-def diff(args: Namespace) -> int:
-    found = diff_findings(args.old, args.new)
-    lines = [
-        *_section("New", found.new, with_fix=True),
-        *_section("Fixed", found.fixed),
-        *_section("Not checked by the new crawl", found.unchecked),
-    ]
-    if last_stats(args.old).get("partial"):
-        lines.append("The old crawl is partial: a new finding may be on a page that it missed.")
-    if last_stats(args.new).get("partial"):
-        lines.append("The new crawl is partial: the pages that it missed may have new findings.")
-    if not saw_links(args.old) and saw_links(args.new):
-        lines.append(
-            "The old crawl did not check links and sitemaps, so all such findings are new."
-        )
-    new, fixed, unchecked = (sum(task.pages for task in tasks) for tasks in found[:3])
-    lines.append(
-        f"Findings: {new:,} new, {fixed:,} fixed, {unchecked:,} not checked, "
-        f"{found.unchanged:,} unchanged."
-    )
-    print("\n".join(map(printable, lines)))
-    fails = any(is_as_severe(task.kind.severity, args.fail_on) for task in found.new)
-    return EXIT_FINDINGS if fails else 0
+def _mark_unchecked(db: Database, saw_links: bool) -> None:
+    """A finding is fixed only if the new crawl read its pages, and failed on none that it names."""
+    for finding, code, detail in db.execute(_LOST_FINDINGS):
+        named = map(url_key, _NAMED_URL.findall(detail))
+        if (
+            (code.startswith(_NEEDS_LINKS) and not saw_links)
+            or db.value(_MISSED_PAGES, finding, code.startswith(_NEEDS_TARGET))
+            or any(db.value(_HAS_FAILED, key.removeprefix(split(key)[0])) for key in named)
+        ):
+            db.execute("UPDATE findings SET section = 'not checked' WHERE rowid = ?", [finding])
 
 
-def _section(title: str, tasks: list[TodoTask], with_fix: bool = False) -> Iterator[str]:
-    if not tasks:
-        return
-    yield f"{title}:"
+def _describe(db: Database, section: str) -> Iterator[str]:
+    tasks = sort_findings(db, section, _NEW if section == "new" else _OLD)
+    if tasks:
+        yield f"{_TITLES[section]}:"
     for task in tasks:
         yield f"  {task.kind.severity} {task.code}: {task.headline}"
-        if with_fix:
+        if section == "new":
             yield f"    {task.kind.cause} Fix: {task.kind.fix}"
-        for example in task.examples:
-            yield f"    {example.url}" + (f" ({example.detail})" if example.detail else "")
-        if task.pages > len(task.examples):
-            yield f"    and {task.pages - len(task.examples):,} more"
-    yield ""
+        for row in task.examples(db):
+            yield f"    {row.url}  {row.finding_details[task.code]}".rstrip()

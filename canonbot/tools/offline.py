@@ -36,8 +36,6 @@ def resolve(args: Namespace) -> int:
     print(f"  Removed as duplicates: {counts.removed:,}")
     print(f"  Given their representative's URL: {counts.readdressed:,}")
     print(f"  Not known to this crawl, and left as they are: {counts.unknown:,}")
-    if counts.read and counts.unknown == counts.read:
-        print(f"No {args.field!r} is a page of this crawl. --field names the one with the URL.")
     return 0
 
 
@@ -91,16 +89,12 @@ def report(args: Namespace) -> int:
 
 
 def _state_of(folder: Path, stats: dict[str, Any]) -> str:
-    """The state in the folder, which may have been moved; or else the one that its stats name."""
-    own = sorted((folder / "state").glob("*.sqlite3"), key=lambda path: path.stat().st_mtime)
+    """The state that the stats name, which may have moved with the folder; or else its latest."""
     if named := stats.get("state"):
         moved = folder / "state" / Path(named).name
-        return str(moved if moved in own else named)
-    if not own:
-        raise CanonbotError(
-            f"{folder} holds no state and no stats.json; --state can name the state."
-        )
-    return str(own[-1])
+        return str(moved if moved.is_file() else named)
+    own = (folder / "state").glob("*.sqlite3")
+    return str(max(own, key=lambda path: path.stat().st_mtime, default=folder / "state"))
 
 
 async def _find_run(store: Store, name: str | None) -> State:

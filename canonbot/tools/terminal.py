@@ -6,9 +6,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from canonbot.core.findings import is_as_severe
+from canonbot.core.findings import SEVERITIES, by_severity
 from canonbot.errors import has_mostly_failed
-from canonbot.reports.summary import by_severity, summarise
+from canonbot.reports.summary import summarise
 
 EXIT_FINDINGS = 1
 EXIT_ERROR = 2
@@ -23,8 +23,16 @@ def conclude(stats: Mapping[str, Any], fail_on: str | None) -> int:
     print(summarise(stats))
     if has_mostly_failed(stats["counts"]) or (fail_on and "errors/internal" in stats["counts"]):
         return EXIT_ERROR
-    found = by_severity(stats["findings"])
-    return EXIT_FINDINGS if any(is_as_severe(severity, fail_on) for severity in found) else 0
+    return status_of(stats["findings"], fail_on)
+
+
+def status_of(findings: Mapping[str, int], fail_on: str | None) -> int:
+    """
+    >>> status_of({"loop": 1}, "warning"), status_of({"chain": 1}, "error"), status_of({}, None)
+    (1, 0, 0)
+    """
+    failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
+    return 0 if by_severity(findings).keys().isdisjoint(failing) else EXIT_FINDINGS
 
 
 class Progress:

@@ -5,8 +5,8 @@ import csv
 import pytest
 
 from canonbot.core.compare.diffs import focus
-from canonbot.reports.redaction import without_secrets
-from canonbot.reports.todo.patterns import UrlPattern
+from canonbot.reports.text import without_secrets
+from canonbot.reports.todo import UrlPattern
 from tests.reports.sites import LONG, crawl_with_secrets
 
 

@@ -7,12 +7,11 @@ from collections import Counter
 
 import pytest
 
-from canonbot.core.findings import KINDS
-from canonbot.reports.database import temporary_database
-from canonbot.reports.page_findings import findings_in
-from canonbot.reports.rows import Entry, Row
+from canonbot.core.findings import KINDS, Finding
+from canonbot.core.urls import split, url_key
+from canonbot.reports import todo
+from canonbot.reports.database import Row, temporary_database
 from canonbot.reports.summary import summarise
-from canonbot.reports.todo import planner
 from tests.reports.sites import NAMES, faulty_shop
 from testsite.site import Site
 from testsite.sites.template import article, page
@@ -32,10 +31,11 @@ def row(path, code="loop", **fields):
 
 def tasks_of(rows):
     with temporary_database() as db:
-        for number, each in enumerate(rows, start=1):
-            db.add_pages([Entry(each, each.url)])
-            db.add_findings(number, findings_in(each, []))
-        return planner.plan_tasks(db)
+        for each in rows:
+            key = url_key(each.url)
+            page = db.add_page(each, key, origin=split(key)[0], is_page=1, declared_url=each.target)
+            db.add_findings(page, map(Finding, each.findings))
+        return todo.plan_tasks(db)
 
 
 def test_a_crawl_names_the_templates_to_fix(web):
@@ -117,8 +117,8 @@ def test_a_url_with_thousands_of_parts_gets_a_task():
 
 
 def test_memory_is_bounded_and_every_finding_is_counted(monkeypatch):
-    monkeypatch.setattr(planner, "SAMPLE_SIZE", 100)
-    monkeypatch.setattr(planner, "MAX_TASKS_PER_CODE", 5)
+    monkeypatch.setattr(todo, "SAMPLE_SIZE", 100)
+    monkeypatch.setattr(todo, "MAX_TASKS_PER_CODE", 5)
     odd = (row(f"/?name{n}=1", title="x" * 2000) for n in range(4000))
     common = (row(f"/shop/{n}") for n in range(1000))
     tracemalloc.start()

@@ -99,62 +99,59 @@ class ArchiveRun:
             except ArchiveError as error:
                 self.problems[str(error)] = None
 
+    async def _known(self, url: str) -> Page:
+        """A blank page if the URL has none yet."""
+        return await self._pages.find(url_key(url), rendered=False) or Page("", "")
+
     async def _record(self, capture: Capture, revisits: WaitingRevisits) -> None:
-        known = await self._pages.find(url_key(capture.reply.url), rendered=False)
-        if known is not None and _is_whole(known):
+        known = await self._known(capture.reply.url)
+        if _is_whole(known):
             if capture.is_whole:
                 await self._learn(known, capture.reply)
         elif capture.other is not None:
-            if known is None or not known.ok:
+            if not known.ok:
                 await self._pages.record(capture.other)
         elif capture.is_revisit:
             revisits.add(capture)
         else:
             await self._replace(known, capture.reply)
 
-    async def _replace(self, known: Page | None, reply: Reply) -> None:
-        if known is not None and known.ok:
+    async def _replace(self, known: Page, reply: Reply) -> None:
+        if known.ok:
             await self._pages.forget(known)  # its URL may be spelled differently
         page = await self._pages.add(reply)
         if page.has_blocks and page.target not in ("", page.key):
             aliases = self._aliases.setdefault(page.site, [])
-            if len(aliases) < MAX_ALIASES:
-                aliases.append(page)
+            aliases.append(page)
+            del aliases[MAX_ALIASES:]
 
     async def _resolve(self, paths: Sequence[Path], revisits: WaitingRevisits) -> None:
+        """A revisit that waits was read before any whole capture of its URL, so it replaces one."""
         for capture in self._captures(paths, lambda size: None):
             for revisit in revisits.take(capture.body_id) if capture.is_whole else ():
                 with self._faults.guard(revisit.url):
                     await self._record_revisit(revisit, capture.reply)
             if not revisits:
                 return
-        left_out = 0
         for key in revisits.page_keys():
-            page = await self._pages.find(key, rendered=False)
-            if page is None or not _is_whole(page):
+            if not _is_whole(await self._known(key)):
                 self._workers.count("revisits/unresolved")
-                left_out += 1
-        if left_out:
+        if left_out := self._workers.me.counts.get("revisits/unresolved"):
             logger.warning(
                 "%s left out: name the archives that hold the originals too.",
                 plural(left_out, "revisit"),
             )
 
     async def _record_revisit(self, revisit: Reply, original: Reply) -> None:
-        """The revisit was read before any whole capture of its URL, so it replaces one."""
-        key = url_key(revisit.url)
+        known = await self._known(revisit.url)
+        if _is_whole(known) and known.body == digest_bytes(original.body):
+            return
         reply = original
-        if key != url_key(original.url):
+        if url_key(revisit.url) != url_key(original.url):
             # Read anew, since relative links and declarations depend on the address.
             reply = structs.replace(
                 revisit, body=original.body, encoding=original.encoding, xhtml=original.xhtml
             )
-        known = await self._pages.find(key, rendered=False)
-        if known is not None and _is_whole(known):
-            if known.body == digest_bytes(reply.body):
-                return
-            if reply is not original:  # an original has taught its noise already
-                await self._learn(known, reply)
         await self._replace(known, reply)
 
     async def _learn(self, first: Page, reply: Reply) -> None:
@@ -173,8 +170,8 @@ class ArchiveRun:
 
     async def _judge_page(self, capture: Capture) -> None:
         reply = capture.reply
-        page = await self._pages.find(url_key(reply.url), rendered=False)
-        if page is None or not page.ok:
+        page = await self._known(reply.url)
+        if not page.ok:
             return
         self._workers.count("pages")
         if page.error == FAILED:

@@ -31,7 +31,7 @@ class ArchiveRecord(NamedTuple):
     """An ARC's fields come under the names that they have in a WARC."""
     http: StatusAndHeaders | None
     payload: bytes
-    """Of a response, up to one byte more than ``MAX_CAPTURE``."""
+    """Up to one byte more than ``MAX_CAPTURE``."""
 
     def field(self, name: str) -> str:
         return str(self.warc.get_header(f"WARC-{name}") or "").strip("<>")
@@ -46,15 +46,12 @@ def records(path: Path, advance: Callable[[int], None]) -> Iterator[ArchiveRecor
                 advance(file.tell() - done)
                 done, count = file.tell(), count + 1
                 yield record
-    except ArchiveLoadFailed:
-        damaged = f"is cut short or damaged after {count:,} records"
-        problem = damaged if count else "is not a WARC, ARC or WACZ file"
-        raise ArchiveError(f"{path} {problem}") from None
     except _DAMAGE:
-        raise ArchiveError(f"{path} is cut short or damaged after {count:,} records") from None
-    except OSError as error:
-        raise ArchiveError(f"{path} cannot be read ({error.strerror or error})") from None
-    except RuntimeError as error:  # a ZIP with a password or an unknown compression
+        other = "" if count else ", or is not a WARC, ARC or WACZ file"
+        raise ArchiveError(
+            f"{path} is cut short or damaged after {count:,} records{other}"
+        ) from None
+    except (OSError, RuntimeError) as error:  # also a ZIP with a password or an unknown compression
         raise ArchiveError(f"{path} cannot be read ({error})") from None
     if not count:
         raise ArchiveError(f"{path} holds no WARC records")
@@ -74,10 +71,10 @@ def _records_in(file: Any, nesting: int) -> Iterator[ArchiveRecord]:
     else:
         parsed = WARCIterator(_Strict(_Separated(stream)))
     for record in parsed:
-        http, is_response = record.http_headers, record.rec_type == "response"
-        while is_response and http and http.get_statuscode() in _INTERIM:
+        http = record.http_headers
+        while http and http.get_statuscode() in _INTERIM:
             http = _HTTP.parse(record.raw_stream) if _has_more(record) else None
-        payload = record.raw_stream.read(MAX_CAPTURE + 1) if is_response else b""
+        payload = record.raw_stream.read(MAX_CAPTURE + 1)
         while record.raw_stream.read(_CHUNK):
             pass
         if _has_more(record):
@@ -126,6 +123,7 @@ class _CutShort(Exception):
 
 
 _DAMAGE = (
+    ArchiveLoadFailed,
     EOFError,
     zlib.error,
     gzip.BadGzipFile,

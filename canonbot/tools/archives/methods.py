@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from canonbot.tools.archives.files import ArchiveRecord, records
 
 class _Head(NamedTuple):
     position: int
-    ids: set[str]
+    ids: frozenset[str]
     date: str
     is_other: bool
 
@@ -23,18 +22,22 @@ class _Head(NamedTuple):
 def replies_to_other_methods(path: Path) -> set[int]:
     """Their positions among the file's records. A request may stand anywhere, linked or not."""
     urls = {record.field("Target-URI") for record in _readable(path) if _is_other(record)}
+    left_out: set[int] = set()
     if not urls:
-        return set()
-    requests: defaultdict[str, list[_Head]] = defaultdict(list)
-    replies: defaultdict[str, list[_Head]] = defaultdict(list)
+        return left_out
+    heads = defaultdict(list)
     for position, record in enumerate(_readable(path)):
-        url = record.field("Target-URI")
-        if url in urls and record.kind in ("request", "response", "revisit"):
-            ids = {record.field("Record-ID"), record.field("Concurrent-To")} - {""}
-            head = _Head(position, ids, record.field("Date"), _is_other(record))
-            (requests if record.kind == "request" else replies)[url].append(head)
-    pairs = (pair for url in urls for pair in _pairs(requests[url], replies[url]))
-    return {reply.position for request, reply in pairs if request.is_other}
+        if (url := record.field("Target-URI")) in urls:
+            ids = frozenset([record.field("Record-ID"), record.field("Concurrent-To")]) - {""}
+            heads[url, record.kind].append(
+                _Head(position, ids, record.field("Date"), _is_other(record))
+            )
+    for url in urls:
+        replies = sorted(heads[url, "response"] + heads[url, "revisit"])
+        for request, reply in _pairs(heads[url, "request"], replies):
+            if request.is_other:
+                left_out.add(reply.position)
+    return left_out
 
 
 def _readable(path: Path) -> Iterator[ArchiveRecord]:
@@ -49,16 +52,17 @@ def _is_other(record: ArchiveRecord) -> bool:
 def _pairs(requests: list[_Head], replies: list[_Head]) -> Iterator[tuple[_Head, _Head]]:
     """For one URL: by their ids; the rest in order, or by date and nearness if some are missing."""
     by_id = {name: request for request in requests for name in request.ids}
-    linked = [(by_id[name], reply) for reply in replies for name in reply.ids if name in by_id]
-    yield from linked
-    paired = set(map(attrgetter("position"), chain(*linked)))
-    requests = [request for request in requests if request.position not in paired]
-    replies = [reply for reply in replies if reply.position not in paired]
-    if len(requests) == len(replies):
-        yield from zip(requests, replies, strict=True)
-    elif replies:
-        for request in filter(attrgetter("is_other"), requests):
-            yield request, min(replies, key=partial(_distance, request))
+    asked, answered = set(requests), set(replies)
+    for reply in replies:
+        for name in by_id.keys() & reply.ids:
+            yield by_id[name], reply
+            asked.discard(by_id[name])
+            answered.discard(reply)
+    if len(asked) == len(answered):
+        yield from zip(sorted(asked), sorted(answered), strict=True)
+    elif answered:
+        for request in filter(attrgetter("is_other"), asked):
+            yield request, min(answered, key=partial(_distance, request))
 
 
 def _distance(request: _Head, reply: _Head) -> tuple[bool, int, bool]:

@@ -6,7 +6,7 @@ from canonbot.core.indexing import Alternates
 from canonbot.core.pages import Page
 from canonbot.core.urls import url_key
 from canonbot.matching.repository import PageRepository
-from canonbot.reports.links import number_of
+from canonbot.reports.checks import number_of
 from canonbot.stores.records import Mentions
 from canonbot.stores.state import Table
 

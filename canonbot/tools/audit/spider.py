@@ -74,8 +74,6 @@ class SiteSpider(Spider):
         if not response.meta.get("depth"):
             self._sites.add(site_of(url_key(response.url)))
             yield from self._find_sitemaps(split(response.url)[0])
-        if not self._is_on_site(response.url):
-            return
         in_headers = read_link_headers(response.url, response.headers.getlist(b"Link")).alternates
         alternates = [href for _, href in in_headers]
         if isinstance(response, HtmlResponse):
@@ -114,8 +112,7 @@ class SiteSpider(Spider):
             raise IgnoreRequest
         # A gate sets a cookie and sends us back. If that happens again, this reply is the last.
         request.meta["skip_dupefilter_once"] = key in way
-        if way.count(key) > 1:
-            request.meta["dont_redirect"] = True
+        request.meta["dont_redirect"] = way.count(key) > 1
 
     def _find_sitemaps(self, origin: str) -> Iterator[Request]:
         if origin in self._robots:

@@ -1,76 +1,116 @@
-"""A digest that two rows of one group share if they agree field by field.
+"""Finding the rows of a feed that repeat an earlier row of their group.
 
 The pages are no longer at hand, so less is excused than during the crawl: the row's own address,
 and a whole value that is a hash of it, a time within the crawl or the verdict. A random UUID may be
-the site's id of a record, so it is excused only on request.
+the site's id of a record, so it is excused only where a dry run would have dropped the row.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from hashlib import blake2b
 from itertools import islice
+from typing import Any, NamedTuple
 
 from canonbot.core.addresses import readdressed
+from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.items.fields import flatten
 from canonbot.core.times import times_in
 from canonbot.core.tokens import HEX, RANDOM_UUID, UUID
+from canonbot.core.urls import url_key
 from canonbot.core.words import is_named
+from canonbot.reports.database import Database, Row
 from canonbot.tools.feeds.formats import FeedRow
-from canonbot.tools.feeds.index import Membership
 
 _QUOTED_KEY = re.compile(r"""['"](\w+)['"]:""")
 _ALIASES_HASHED = 100
 _ANYWHERE = "http://canonbot.invalid/this/page"
 _VERDICT_KEYS = {"group", "url", "verdict", "duplicate"}
+_KEPT_APART = ("records/keyed", "kept_for/", "items/other_carried_data")
+
+_SEEN = "CREATE TABLE seen (digest, page, times, PRIMARY KEY (digest, page)) WITHOUT ROWID"
+_COUNT = """
+INSERT INTO seen VALUES (?, ?, 1) ON CONFLICT (digest, page) DO UPDATE SET times = times + 1
+"""
+_IS_REPEAT = """
+SELECT EXISTS (SELECT 1 FROM seen WHERE digest = ?1 AND page != ?2
+    AND times >= (SELECT times FROM seen WHERE digest = ?1 AND page = ?2))
+"""
 
 
-class RowDigests:
-    """``differing`` fields get no excuse. ``period`` is when the crawl began and ended."""
+class Membership(NamedTuple):
+    """The page that a row's URL names, and its group."""
 
-    def __init__(
-        self, ignored: Iterable[str], differing: Iterable[str], period: tuple[float, float]
-    ) -> None:
-        self._ignored = tuple(ignored)
+    page: Row
+    anchor: str
+    """The ``#section`` that the row adds to the page's URL, if any."""
+    representative: str
+    aliases: dict[str, None]
+    """The group's other URLs, in order."""
+
+
+class Repeats:
+    """``stats`` are the crawl's. ``differing`` fields kept a duplicate, and get no excuse."""
+
+    def __init__(self, db: Database, stats: Mapping[str, Any], differing: set[str]) -> None:
+        db.execute(_SEEN)
+        self._db = db
+        self._ignored = tuple(stats.get("ignore_fields", ()))
         # CSV holds a nested field in the column of its outermost name.
         self._differing = {name.partition(".")[0] for name in differing}
-        self._period = period
+        self._began = int(stats.get("started_at", 0) - BEFORE_START)
+        self._ended = stats.get("ended_at", 0)
+        counts = stats.get("counts", {})
+        # Results before format 3 do not say which rows were kept for their key or carried data.
+        is_old = "format" not in stats
+        self._keeps_all = is_old and any(name.startswith(_KEPT_APART) for name in counts)
+        self._was_dry_run = "items/would_drop" in counts and "items/dropped" not in counts
 
-    def digest(self, row: FeedRow, url_field: str, member: Membership, masks_uuids: bool) -> bytes:
+    def includes(self, row: FeedRow, url_field: str, member: Membership) -> bool:
+        if self._keeps_all or member.page.kept or not member.aliases:
+            return False
         data = {k: v for k, v in row.items() if k != url_field and not _is_verdict(v)}
-        parts = [
-            (position, kind, self._compared(name, text, member, masks_uuids))
-            for name, values in flatten(data).items()
-            if not is_named(name, self._ignored)
-            for position, kind, text in values
-        ]
-        whole = ascii((masks_uuids, member.page.group, member.anchor, sorted(parts)))
-        return blake2b(whole.encode(), digest_size=16).digest()
+        exact, without_uuids = [], []
+        for name, values in flatten(data).items():
+            if is_named(name, self._ignored):
+                continue
+            for position, kind, text in values:
+                loose = text
+                if name.partition(".")[0] not in self._differing:
+                    text = self._masked(text, member)
+                    loose = (
+                        "\0uuid"
+                        if UUID.fullmatch(text) and RANDOM_UUID.fullmatch(text.lower())
+                        else text
+                    )
+                exact.append((position, kind, text))
+                without_uuids.append((position, kind, loose))
+        is_repeat = self._count(member, "exact", exact)
+        if self._was_dry_run and self._count(member, "loose", without_uuids):
+            return is_repeat or member.page.dropped is not None
+        return is_repeat
 
-    def _compared(self, name: str, text: str, member: Membership, masks_uuids: bool) -> str:
-        if name.partition(".")[0] in self._differing:
-            return text
-        moved = _without_address(text, member)
-        if moved is not None:
-            return moved
-        if masks_uuids and UUID.fullmatch(text) and RANDOM_UUID.fullmatch(text.lower()):
-            return "\0uuid"
-        began, ended = self._period
-        for found in times_in(text, ended):
+    def _masked(self, text: str, member: Membership) -> str:
+        """If the row's URL was overwritten, its page may be any of the aliases."""
+        if text in member.aliases:
+            return _ANYWHERE
+        pages = [member.page.url, member.representative]
+        if HEX.match(text):
+            pages += islice(member.aliases, _ALIASES_HASHED)
+        for page in pages:
+            if (moved := readdressed(text, page, _ANYWHERE)) != text:
+                return moved
+        for found in times_in(text, self._ended):
             is_whole = found.has_date and found.end - found.start == len(text)
-            if is_whole and any(int(began) <= moment <= ended for moment in found.moments):
+            if is_whole and any(self._began <= moment <= self._ended for moment in found.moments):
                 return "\0time"
         return text
 
-
-def _without_address(text: str, member: Membership) -> str | None:
-    """None if it is no address. If the row's URL was overwritten, its page may be any alias."""
-    if text in member.aliases:
-        return _ANYWHERE
-    pages = [member.page.url, member.representative]
-    if HEX.match(text):
-        pages += islice(member.aliases, _ALIASES_HASHED)
-    moved = (readdressed(text, page, _ANYWHERE) for page in pages)
-    return next((version for version in moved if version != text), None)
+    def _count(self, member: Membership, how: str, values: list[tuple[str, str, str]]) -> bool:
+        """Count a row. A page's nth equal row is a repeat if another page has given n of them."""
+        whole = ascii((how, member.page.group, member.anchor, sorted(values)))
+        seen = (blake2b(whole.encode(), digest_size=16).digest(), url_key(member.page.url))
+        self._db.execute(_COUNT, seen)
+        return bool(self._db.value(_IS_REPEAT, *seen))
 
 
 def _is_verdict(value: object) -> bool:

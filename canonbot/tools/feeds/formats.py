@@ -5,12 +5,13 @@ import csv
 import gzip
 import json
 import lzma
+import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import TextIOWrapper
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -22,6 +23,8 @@ from canonbot.output import replacing
 FeedRow = dict[str, Any]
 
 _MAX_CELL = 2**31 - 1
+_SNIFFED = 2**16
+_QUOTED = re.compile('"[^"]*"')
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -31,7 +34,7 @@ class Feed(ABC):
     def __init__(self, paths: Sequence[Path], url_field: str) -> None:
         self._paths = paths
         self._url_field = url_field
-        self._has_bom = False
+        self._bom = ""
 
     def rows(self) -> Iterator[FeedRow]:
         for path in self._paths:
@@ -56,14 +59,15 @@ class Feed(ABC):
         try:
             with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as data:
                 encoding, mark = read_bom(data.read(4))
-                data.seek(len(mark or b""))
-                self._has_bom |= bool(mark)
+                data.seek(0)
+                if mark:
+                    data.seek(len(mark))
+                    self._bom = "\ufeff"
                 yield TextIOWrapper(data, encoding or "utf-8", newline="")
         except UnicodeDecodeError:
             raise CanonbotError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise CanonbotError(f"Cannot read {path} ({cause}).") from None
+            raise CanonbotError(f"Cannot read {path} ({error}).") from None
 
     @abstractmethod
     def _read(self, file: TextIO, path: Path) -> Iterator[FeedRow]: ...
@@ -93,8 +97,10 @@ class JsonFeed(Feed):
 
     def _write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
         file.write("[")
-        for index, row in enumerate(rows):
-            file.write((",\n" if index else "\n") + json.dumps(row, ensure_ascii=False))
+        separator = "\n"
+        for row in rows:
+            file.write(separator + json.dumps(row, ensure_ascii=False))
+            separator = ",\n"
         file.write("\n]\n")
 
 
@@ -103,7 +109,7 @@ class CsvFeed(Feed):
 
     def __init__(self, paths: Sequence[Path], url_field: str) -> None:
         super().__init__(paths, url_field)
-        self._delimiter = ""
+        self._delimiter = ","
         self._columns: dict[str, str] = {}
         """Each field of a row, and its name in the header, where two may have one name."""
         csv.field_size_limit(_MAX_CELL)
@@ -112,14 +118,11 @@ class CsvFeed(Feed):
 
     def _records(self, file: TextIO, path: Path) -> Iterator[tuple[int, list[str]]]:
         """The line on which each record starts, and its cells. Empty records are left out."""
-        blank_lines, first = next(((n, t) for n, t in enumerate(file) if t.strip()), (0, ""))
-        try:
-            delimiter = csv.Sniffer().sniff(first, ",;\t|").delimiter
-            self._delimiter = self._delimiter or delimiter
-        except csv.Error:  # a single column
-            delimiter = ","
-        lines = chain(["\n"] * blank_lines, [first], file)
-        reader, number = csv.reader(lines, delimiter=delimiter, strict=True), 1
+        start = file.tell()
+        header = file.read(_SNIFFED).lstrip().partition("\n")[0]
+        file.seek(start)
+        self._delimiter = max(",;\t|", key=_QUOTED.sub("", header).count)
+        reader, number = csv.reader(file, delimiter=self._delimiter, strict=True), 1
         try:
             for cells in reader:
                 if any(map(str.strip, cells)):
@@ -147,15 +150,14 @@ class CsvFeed(Feed):
     def _is_header(self, cells: list[str]) -> bool:
         """It names the URL's column, and one more that is known, unless there is only one."""
         known = len(set(cells).intersection(self._columns.values()))
-        has_field = self._url_field.casefold() in (cell.strip().casefold() for cell in cells)
         is_enough = known >= min(2, len(set(cells)), len(self._columns))
-        return has_field and is_enough and not any("://" in cell for cell in cells)
+        has_field = spelling_of(self._url_field, cells) in cells
+        return has_field and is_enough and "://" not in "".join(cells)
 
     def _write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
-        writer = csv.writer(file, delimiter=self._delimiter or ",")
+        writer = csv.writer(file, delimiter=self._delimiter)
         if self._columns:
-            if self._has_bom:
-                file.write("\ufeff")
+            file.write(self._bom)
             writer.writerow([*self._columns.values(), added])
         for row in rows:
             urls = " ".join(row.get(added, ()))
@@ -167,6 +169,16 @@ _FORMATS: dict[str, type[Feed]] = {
     ".json": JsonFeed,
     ".csv": CsvFeed,
 }
+
+
+def spelling_of(field: str, names: Collection[str]) -> str:
+    """
+    >>> spelling_of("url", ["name", " URL"]), spelling_of("url", ["name"])
+    (' URL', 'url')
+    """
+    if field in names:
+        return field
+    return {name.strip().casefold(): name for name in names}.get(field.casefold(), field)
 
 
 def format_of(path: Path) -> type[Feed]:
