@@ -306,10 +306,9 @@ async def add_links(db: Database, state: State) -> None:
     """Fill the table ``links``, whose columns are those of ``links.csv``."""
     db.create_function("number_of", 1, number_of)
     db.executescript(_FIND_FAULTY_LINKS)
-    async for batch in state.mentions.batches():
-        for _, mentions in batch:
-            for page, numbers in mentions.links_on.items():
-                db.execute(_ADD_LINKS, (page, json.encode(numbers).decode()))
+    async for _, mentions in state.mentions.items():
+        for page, numbers in mentions.links_on.items():
+            db.execute(_ADD_LINKS, (page, json.encode(numbers).decode()))
     db.execute(_ADD_FOLLOWED)
 
 

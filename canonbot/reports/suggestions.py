@@ -168,16 +168,14 @@ class _Trial:
 async def _item_values(state: State, urls: set[str]) -> _ItemValues:
     """For these URLs, and for some more that have rows of changes."""
     found = _ItemValues()
-    async for changes in state.changes.batches():
-        for _, change in changes:
-            if change.url in urls or len(found.news) < _MAX_OTHER_PAGES:
-                found.news[change.url] |= _texts_in(change.fields)
+    async for _, change in state.changes.items():
+        if change.url in urls or len(found.news) < _MAX_OTHER_PAGES:
+            found.news[change.url] |= _texts_in(change.fields)
     urls = {*urls, *found.news}
-    async for batch in state.given.batches():
-        for _, given in batch:
-            for version in given.record.versions:
-                if version.page.url in urls:
-                    found.now[version.page.url] |= _texts_in(version.values)
+    async for _, given in state.given.items():
+        for version in given.record.versions:
+            if version.page.url in urls:
+                found.now[version.page.url] |= _texts_in(version.values)
     return found
 
 
