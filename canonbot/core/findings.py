@@ -1,7 +1,7 @@
 """Findings: what is wrong with a site's declarations. The codes are stable.
 
 To add one, give its code a row in ``finding_kinds.py``, and produce it in ``findings_of`` (one
-page), ``findings_of_group`` or ``reports/checks.py`` (two pages). A fault in how a declaration is
+page), ``findings_of_group`` or ``reports/checks.py`` (several). A fault in how a declaration is
 written is a flaw in ``declarations``, and becomes ``declaration-<flaw>``. Every report picks it up.
 The tests then ask for a row in ``docs/findings.md``, and for a page at ``/<code>`` in
 ``testsite/sites/audit.py`` that provokes it.
@@ -69,8 +69,6 @@ def by_urgency(pages: Mapping[str, int]) -> list[str]:
 class Finding(NamedTuple):
     code: str
     detail: str = ""
-    paste: str = ""
-    """The line that puts it right, unless that depends on the page's group."""
 
 
 def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
@@ -116,9 +114,9 @@ def findings_of_group(pages: int, targets: Iterable[str]) -> list[Finding]:
     """The findings on a group of several pages. One that declares nothing has the target ``""``.
 
     >>> findings_of_group(2, ["", ""])
-    [Finding(code='group-undeclared', detail='2 pages', paste='')]
-    >>> findings_of_group(2, ["https://a.test/y", "https://a.test/x"])[0][:2]
-    ('group-disagrees', 'https://a.test/x, https://a.test/y')
+    [Finding(code='group-undeclared', detail='2 pages')]
+    >>> findings_of_group(2, ["https://a.test/y", "https://a.test/x"])
+    [Finding(code='group-disagrees', detail='https://a.test/x, https://a.test/y')]
     >>> findings_of_group(2, ["https://a.test/x", ""])
     []
     """

@@ -5,7 +5,7 @@ that read them. Text from a page is always bound as a parameter, and is never pa
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -43,29 +43,27 @@ CREATE TABLE pages (
     by_spider,            -- the spider asked for it, and not only canonbot
     is_page DEFAULT 0,    -- it gave a content, and is not a redirect or a failure
     is_document,          -- it is an HTML page or a JSON reply
-    is_checked,           -- it was asked for, and its answer is the site's own
-    is_dead, is_notice, is_linked,
-    canonical,            -- the URL that links should lead to in its place
+    is_checked DEFAULT 1, -- it was asked for, and its answer is the site's own
+    is_dead, is_notice, is_linked, is_redirected_to,
+    canonical DEFAULT '', -- the URL that links should lead to in its place
 
     -- Of a redirect, or a download that was skipped:
     leads_to, to_origin, to_path,   -- the key of the next URL, and its parts
-    ends_at,              -- the key at which its redirects end; any other page has its own
+    ends_at,              -- the key at which its redirects end
 
     -- Of a page with a content:
-    is_html, noindex, language, is_amp, amp_copy,
+    is_html, noindex, language, has_unread_alternates, is_amp, amp_copy,
     is_alias DEFAULT 0,   -- its rel=canonical names another URL
-    lists_alternates,     -- it would be known if it had an hreflang link
     sources,              -- of its declarations, such as 'html og'
     declared_url,         -- unless it declares itself
     declared_key,         -- its own, if it declares itself
     reached,              -- the key of the page that its declaration led to
+    is_unlike_it,         -- they share no heading
     target,               -- the key of the last URL in its chain
     vote,                 -- the last URL of its chain that is in its own group
-    is_regional,          -- it declares itself, and is one of a set of hreflang alternates
     kept_on_trust,        -- the strategy 'canonical' names its group after it
     address,              -- the URL under which the user has its items, if the state is kept
     digest, wording,      -- two names for its content; a challenge's id changes only the first
-    suspect,              -- the key of a page that this one shows may be a notice
     relation,             -- of Evidence.shown
     remedy,               -- Evidence.remedy
     is_refused,           -- the remedy would merge it with its own target
@@ -77,12 +75,13 @@ CREATE TABLE lines (id INTEGER PRIMARY KEY, line);
 
 CREATE TABLE findings (
     page INTEGER, code, detail,
-    paste,                -- the lines that put it right, unless they depend on the page's group
+    paste DEFAULT '',     -- the lines that put it right, unless they depend on the page's group
     section DEFAULT '',   -- of a diff
     pattern,              -- of its task
     UNIQUE (page, code) ON CONFLICT IGNORE
 );
 CREATE TABLE alternates (page INTEGER, language, key);
+CREATE TABLE links_on (page, numbers);  -- as in Mentions, with the numbers as JSON
 CREATE TABLE changes (change, url, key, line);
 CREATE TABLE doubts (line);
 """
@@ -179,14 +178,13 @@ class Database:
         self.executescript = connection.executescript
         self.create_function = connection.create_function
 
-    def insert(self, table: str, **values: object) -> Any:
-        """Return the new row's id."""
-        return self.execute(_insertion(table, *values), [*values.values()]).lastrowid
+    def insert(self, table: str, values: Mapping[str, object]) -> Any:
+        """``values`` are by column. Return the new row's id."""
+        return self.execute(_insertion(table, tuple(values)), tuple(values.values())).lastrowid
 
-    def add_page(self, row: Row, key: str, **columns: object) -> int:
-        page: int = self.insert(
-            "pages", url=row.url, key=key, grp=row.group, is_duplicate=int(row.duplicate), **columns
-        )
+    def add_page(self, row: Row, key: str, columns: Mapping[str, object] = {}) -> int:
+        own = {"url": row.url, "key": key, "grp": row.group, "is_duplicate": int(row.duplicate)}
+        page: int = self.insert("pages", {**own, **columns})
         self.put_row(page, row)
         return page
 
@@ -196,8 +194,7 @@ class Database:
     def add_findings(self, page: int, findings: Iterable[Finding]) -> None:
         for finding in findings:
             self.execute(
-                "INSERT INTO findings (page, code, detail, paste) VALUES (?, ?, ?, ?)",
-                (page, *finding),
+                "INSERT INTO findings (page, code, detail) VALUES (?, ?, ?)", (page, *finding)
             )
 
     def value(self, query: str, *values: object) -> Any:
@@ -227,7 +224,7 @@ class Database:
 
 
 @cache
-def _insertion(table: str, *columns: str) -> str:
+def _insertion(table: str, columns: tuple[str, ...]) -> str:
     return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
 
 

@@ -46,10 +46,10 @@ def discard_changes(folder: Path) -> None:
 
 async def add_changes(db: Database, state: State) -> None:
     async for _, change in state.changes.items():
-        db.insert("changes", change=change.change, line=_line(change.as_dict()))
+        db.insert("changes", {"change": change.change, "line": _line(change.as_dict())})
     async for _, doubt in state.doubts.items():
         row = {"key": json.loads(doubt.key or "null"), "url": doubt.url, "why": doubt.why}
-        db.insert("doubts", line=_line(row))
+        db.insert("doubts", {"line": _line(row)})
 
 
 def _line(row: object) -> bytes:

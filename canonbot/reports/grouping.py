@@ -46,7 +46,8 @@ AND head NOT IN (SELECT page FROM findings WHERE code IN ('loop', 'page-unreadab
 """
 # Versions for several regions may have one text, and each is right to declare itself.
 _TARGETS = """
-WITH regional AS (SELECT target FROM pages WHERE grp = ?1 AND is_regional)
+WITH regional AS (SELECT target FROM pages WHERE grp = ?1 AND declared_key = key
+    AND id IN (SELECT page FROM alternates))
 SELECT target FROM pages WHERE grp = ?1 AND target NOT IN regional
 UNION ALL SELECT min(target) FROM regional
 """

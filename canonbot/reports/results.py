@@ -17,7 +17,7 @@ from canonbot.reports.files import add_changes, write_changes, write_tables
 from canonbot.reports.grouping import choose_representatives, complete_rows
 from canonbot.reports.html import mark_as_failed, render_report
 from canonbot.reports.rows import Rows
-from canonbot.reports.todo import TodoTask, by_code, plan_tasks
+from canonbot.reports.todo import TodoList, TodoTask, by_code
 from canonbot.stores.base import FORMAT
 from canonbot.stores.state import State
 
@@ -59,11 +59,15 @@ async def write_results(
         stats = await _run_figures(state)
         await Rows(state).fill(db)
         await add_changes(db, state)
+        if stats["saw_links"]:
+            from canonbot.reports.mentions import check_mentions
+
+            await check_mentions(db, state)
         check_across_pages(db)
         choose_representatives(db)
         coverage = check_coverage(db, stats["saw_links"])
         complete_rows(db)
-        tasks = plan_tasks(db)
+        tasks = TodoList(db).in_detail()
         rules = describe_rules((await state.rules.everything()).values())
         stats |= _page_figures(db, state.run.strategy) | coverage
         stats |= {
@@ -87,7 +91,7 @@ async def write_results(
             stats["output"] = str(folder)
             _write_json(drafts, "stats.json", stats)
             _write_json(drafts, "rules.json", {"version": VERSION, "rules": rules})
-            await add_links(db, state)
+            add_links(db)
             write_tables(db, tasks, drafts)
             report = render_report(db, stats, rules, tasks, lists_changes)
             drafts.open("report.html").writelines(report)

@@ -1,6 +1,6 @@
 """Filling the database with a row for each URL that a run recorded, in one pass."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from cachetools import LRUCache
 from msgspec import structs
@@ -16,20 +16,47 @@ from canonbot.core.urls import Ignored, site_of, split, url_key
 from canonbot.errors import SettingError
 from canonbot.matching.candidates import identity_of, scope_of
 from canonbot.matching.repository import PageRepository, page_id
-from canonbot.reports.checks import Redirects, findings_of_address, is_checked
 from canonbot.reports.database import Database, Declared, Evidence, Row
-from canonbot.stores.records import Mentions
 from canonbot.stores.state import State
 
 _NO_PAGE = Page("", "")
+_MAILTO_STAND_IN = "/cdn-cgi/l/email-protection"
+"""Cloudflare writes this in place of ``mailto:``, and its script turns it back in the browser."""
+_BY_STRATEGY = {name: f"by_{name}" for name in STRATEGIES}
+_ADD_LIE = """
+INSERT INTO findings (page, code, detail) SELECT id, 'validator-lies', ? FROM pages WHERE key = ?
+"""
 
 
-class _Entry(NamedTuple):
-    """What a page's content or its redirects add to its row."""
+class _Entry:
+    """All that the database gets for one URL. sqlite3 binds an int far faster than a bool."""
 
-    columns: dict[str, object]
-    findings: list[Finding]
-    canonical: str
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self.row = Row(url=page.url, status=page.status or None, reason="no-page", title=page.title)
+        self.row.fetched_by = "spider" if page.for_spider else "canonbot"
+        self.row.rendered = page.rendered
+        # A user's own spider knows only the link that it followed.
+        self.row.linked_from = [page.referer] if page.referer else []
+        origin, path, *_ = split(page.key)
+        self.columns: dict[str, object] = {
+            "origin": origin,
+            "path": path,
+            "rendered": int(page.rendered),
+            "status": page.status,
+            "by_spider": int(page.for_spider),
+            "is_linked": len(self.row.linked_from),
+        }
+        self.findings: list[Finding] = []
+
+    def add_to(self, db: Database) -> None:
+        row = self.row
+        row.representative = row.group and row.url  # until others join it
+        self.columns["reason"] = row.reason
+        number = db.add_page(row, self.page.key, self.columns)
+        db.add_findings(number, self.findings)
+        for language, key in self.page.alternates:
+            db.insert("alternates", {"page": number, "language": language, "key": key})
 
 
 class Rows:
@@ -44,21 +71,24 @@ class Rows:
         except ValueError as error:
             raise SettingError(f"CANONBOT_STRATEGY of the run: {error}") from None
         self._regrouped: dict[str, str] = {}
-        self._saw_links = False
+        self._notices: dict[str, bool] = {}
         # Many pages may name one target, so the last few are remembered.
         self._found: LRUCache[tuple[str, bool], Page] = LRUCache(1_000)
         self._groups: LRUCache[str, tuple[str, str]] = LRUCache(1_000)
 
     async def fill(self, db: Database) -> None:
-        self._regrouped = await self._state.regrouped.everything()
-        self._saw_links = await self._state.mentions.has_entries()
-        async for batch in self._state.pages.batches():
+        state = self._state
+        self._regrouped = await state.regrouped.everything()
+        self._notices = await state.notices.everything()
+        async for batch in state.pages.batches():
             await self._add_batch(db, dict(batch))
+        db.execute("CREATE INDEX page_key ON pages (key, rendered)")
+        async for key, lie in state.lies.items():
+            db.execute(_ADD_LIE, (lie, key))
 
     async def _add_batch(self, db: Database, pages: dict[str, Page]) -> None:
         """``pages`` are by ``page_id``."""
         state, ids = self._state, list(pages)
-        keys = [page.key for page in pages.values()]
         notes = zip(
             pages.values(),
             await state.matches.get_many([self._identity(page) for page in pages.values()]),
@@ -66,57 +96,26 @@ class Rows:
             await state.drops.get_many(ids),
             await state.kept.get_many(ids),
             await state.addresses.get_many(ids),
-            await state.mentions.get_many(keys),
-            await state.notices.get_many(keys),
-            await state.lies.get_many(keys),
             strict=True,
         )
-        for page, match, changed, drop, kept, address, mentions, is_notice, lie in notes:
-            row = Row(url=page.url, status=page.status or None, reason="no-page", title=page.title)
-            row.fetched_by = "spider" if page.for_spider else "canonbot"
-            row.rendered, row.dropped, row.kept = page.rendered, drop, kept
-            if mentions is None:  # a user's own spider knows only the link that it followed
-                mentions = Mentions(page.referer.split())
+        for page, match, changed, drop, kept, address in notes:
+            entry = _Entry(page)
+            entry.row.dropped, entry.row.kept, entry.columns["address"] = drop, kept, address
+            if page.key in self._notices:
+                entry.row.reason = "notice"
+                entry.columns |= {"is_notice": 1, "is_document": 1}
+            elif page.content is not None:
+                await self._note_content(entry, match, changed)
+            elif page.location:
+                await self._note_redirect(entry)
             else:
-                row.links = mentions.links
-            row.linked_from = mentions.linked_from
-            page = structs.replace(page, alternates=page.alternates + mentions.alternates)
-
-            redirects = await self._follow(page)
-            if is_notice:
-                row.reason, entry = "notice", _Entry({"is_document": 1}, [], "")
-            elif page.content is None:
-                entry = await self._of_other(row, page, redirects)
-            else:
-                entry = await self._of_page(row, page, match, changed)
-            row.representative = row.group and page.url  # until others join it
-
-            columns = _columns_of(page, row) | entry.columns
-            columns |= {"address": address, "canonical": entry.canonical, "is_notice": is_notice}
-            number = db.add_page(row, page.key, **columns)
-            for language, key in page.alternates:
-                db.insert("alternates", page=number, language=language, key=key)
-            db.add_findings(number, entry.findings)
-            if lie:
-                db.add_findings(number, [Finding("validator-lies", lie)])
-            db.add_findings(
-                number, findings_of_address(redirects, mentions, entry.canonical, self._saw_links)
-            )
+                _note_failure(entry)
+            entry.add_to(db)
 
     async def _stored(self, key: str, rendered: bool) -> Page:
         if (key, rendered) not in self._found:
             self._found[key, rendered] = await self._pages.find(key, rendered) or _NO_PAGE
         return self._found[key, rendered]
-
-    async def _follow(self, page: Page) -> Redirects:
-        urls, end = [page.url], page
-        for _ in range(2 * chains.MAX_REDIRECTS):
-            if not end.location or urls.count(urls[-1]) > 1:
-                break
-            if not end.skipped_by:  # that step is canonbot's, and not the site's
-                urls.append(end.location)
-            end = await self._stored(url_key(end.location), page.rendered)
-        return Redirects(page, urls, end)
 
     def _identity(self, page: Page) -> str:
         return identity_of(page, scope_of(page, self._state.run.cross_site)) if page.content else ""
@@ -146,63 +145,67 @@ class Rows:
             self._groups[key] = (short_digest(verdict.group), case.match.group)
         return self._groups[key]
 
-    async def _of_page(
-        self, row: Row, page: Page, match: Match | None, changed: Comparison | None
-    ) -> _Entry:
+    async def _note_content(
+        self, entry: _Entry, match: Match | None, changed: Comparison | None
+    ) -> None:
+        page, row, columns = entry.page, entry.row, entry.columns
         case = await self._case(page, match)
-        verdicts = {name: _judge(strategy, case) for name, strategy in self._strategies.items()}
+        verdicts = {}
+        for name, strategy in self._strategies.items():
+            verdicts[name] = _judge(strategy, case)
+            row.strategies[name] = short_digest(verdicts[name].group)
         chosen = self._state.run.strategy
-        row.strategies = {name: short_digest(verdict.group) for name, verdict in verdicts.items()}
         row.group, row.reason = row.strategies[chosen], verdicts[chosen].reason
-        for declaration in page.declarations:
-            row.declarations.append(Declared(declaration.source, declaration.url))
-            row.tags.append(declaration.tag)
         row.chain, row.chain_end = list(case.chain.urls), case.chain.end
+        own_group = self._ignored.normalise(page.key)
+        columns["kept_on_trust"] = int(verdicts["canonical"].group == own_group)
+        _note_head(entry)
+        _note_evidence(entry, case.match, changed)
 
-        columns = _columns_of_content(page, row)
-        columns["kept_on_trust"] = verdicts["canonical"].group == self._ignored.normalise(page.key)
-        evidence = _evidence(page, case.match, changed)
-        if evidence != Evidence():
-            row.evidence = evidence
-            columns |= _columns_of_evidence(evidence)
-        if not case.chain.steps:
-            return _Entry(columns, findings_of(case, target_agrees=False), "")
-        if match is None:  # it was never compared, so nothing is known of its target
-            case = structs.replace(case, chain=chains.Chain(chains.UNFETCHED))
-            return _Entry(columns, findings_of(case, target_agrees=False), "")
-        return await self._beside_targets(row, case, columns)
+        target_agrees = False
+        if case.chain.steps:
+            target_agrees = await self._note_targets(entry, case)
+            if match is None:  # it was never compared, so nothing is known of its target
+                case = structs.replace(case, chain=chains.Chain(chains.UNFETCHED))
+        entry.findings = findings_of(case, target_agrees)
 
-    async def _beside_targets(self, row: Row, case: Case, columns: dict[str, object]) -> _Entry:
-        steps, agrees = case.chain.steps, []
+    async def _note_targets(self, entry: _Entry, case: Case) -> bool:
+        """Return whether the first has the page's content."""
+        steps, columns, agrees = case.chain.steps, entry.columns, []
         for step in steps:
             group, content = await self.groups_of(step)
             agrees.append(content == case.match.group)
-            if group == row.group:
+            if group == entry.row.group:
                 columns["vote"] = step.url
         columns["reached"] = steps[0].key
-        if set(case.page.headings).isdisjoint(steps[0].headings):
-            columns["suspect"] = steps[0].key
-        # A page in a loop is no URL to link to.
-        is_verified = case.chain.end == chains.RESOLVED and agrees[-1]
-        return _Entry(columns, findings_of(case, agrees[0]), steps[-1].url if is_verified else "")
+        columns["is_unlike_it"] = set(case.page.headings).isdisjoint(steps[0].headings)
+        if case.chain.end == chains.RESOLVED and agrees[-1]:  # a page in a loop is none to link to
+            columns["canonical"] = steps[-1].url
+        return agrees[0]
 
-    async def _of_other(self, row: Row, page: Page, redirects: Redirects) -> _Entry:
-        """A redirect, a skipped download or a failure."""
-        row.error = page.error or None
-        if not page.location:
-            return _Entry({"is_document": page.error == FAILED}, [], "")
-        row.reason, row.same_as = "redirect", page.location
-        if page.skipped_by:
-            row.reason, row.rules, row.fetched_by = "skipped", list(page.skipped_by), None
-        end = redirects.end
+    async def _note_redirect(self, entry: _Entry) -> None:
+        """Also for a download that was skipped, which leads to the page fetched in its place."""
+        page, row, columns = entry.page, entry.row, entry.columns
+        urls, end = [page.url], page
+        for _ in range(2 * chains.MAX_REDIRECTS):
+            if not end.location or urls.count(urls[-1]) > 1:
+                break
+            if not end.skipped_by:  # that step is canonbot's, and not the site's
+                urls.append(end.location)
+            end = await self._stored(url_key(end.location), page.rendered)
         if end.content is not None:
             row.group, _ = await self.groups_of(end)
-        key = url_key(page.location)
+        row.reason, row.same_as, key = "redirect", page.location, url_key(page.location)
         origin, path, *_ = split(key)
-        columns: dict[str, object] = {"leads_to": key, "to_origin": origin, "to_path": path}
-        columns["ends_at"] = end.key
-        is_canonical = end is _NO_PAGE or (end.ok and not is_alias(end))
-        return _Entry(columns, [], redirects.urls[-1] if is_canonical else "")
+        columns |= {"leads_to": key, "to_origin": origin, "to_path": path, "ends_at": end.key}
+        if page.skipped_by:
+            row.reason, row.rules, row.fetched_by = "skipped", list(page.skipped_by), None
+            columns |= {"by_spider": 0, "is_checked": 0}
+        else:
+            entry.findings += _findings_of_redirect(page, urls, end)
+        columns["outcome"] = row.reason
+        if end is _NO_PAGE or (end.ok and not is_alias(end)):
+            columns["canonical"] = urls[-1]
 
 
 def _judge(strategy: Strategy, case: Case) -> Verdict:
@@ -214,73 +217,77 @@ def _judge(strategy: Strategy, case: Case) -> Verdict:
     return verdict if isinstance(verdict, Verdict) else Verdict(f"error {case.page.url}", "error")
 
 
-def _evidence(page: Page, match: Match, changed: Comparison | None) -> Evidence:
-    first = match.page.url if match.page.url != page.url else ""
-    refused = match.refused if match.page.target == page.target else None
-    return Evidence(first, match.merged, refused, match.near, changed, match.unlike, page.tiny)
-
-
-def _columns_of(page: Page, row: Row) -> dict[str, object]:
-    origin, path, *_ = split(page.key)
-    outcome = row.reason
-    if page.error == chains.BARRED:
-        outcome = "barred"
-    elif page.status >= 500 and page.for_spider:
-        outcome = "unread"
-    return {
-        "origin": origin,
-        "path": path,
-        "rendered": page.rendered,
-        "status": page.status,
-        "reason": row.reason,
-        "outcome": outcome,
-        "by_spider": row.fetched_by == "spider",
-        "is_checked": is_checked(page),
-        "is_dead": is_dead(page),
-        "is_linked": bool(row.linked_from),
-        "ends_at": page.key,
-    }
-
-
-def _columns_of_content(page: Page, row: Row) -> dict[str, object]:
+def _note_head(entry: _Entry) -> None:
+    """What the page says of itself."""
+    page, row, columns = entry.page, entry.row, entry.columns
     assert page.content is not None
-    columns: dict[str, object] = {f"by_{name}": row.strategies[name] for name in STRATEGIES}
-    is_json = page.json and not page.xml
+    for name, column in _BY_STRATEGY.items():
+        columns[column] = row.strategies[name]
+    sources = []
+    for declaration in page.declarations:
+        row.declarations.append(Declared(declaration.source, declaration.url))
+        row.tags.append(declaration.tag)
+        sources.append(declaration.source)
     columns |= {
         "is_page": 1,
         "outcome": "kept",
-        "is_document": bool(page.encoding or is_json or page.limit),
-        "is_html": bool(page.encoding),
-        "noindex": page.noindex,
-        "language": _language_of(page),
-        "is_amp": page.is_amp,
+        "is_document": int(bool(page.limit) or (page.has_blocks and not page.xml)),
+        "is_html": int(page.encoding != ""),
+        "noindex": int(page.noindex),
+        "language": page.language.replace("_", "-"),
+        "has_unread_alternates": int(page.has_unread_alternates),
+        "is_amp": int(page.is_amp),
         "amp_copy": page.amp_copy,
-        "is_alias": is_alias(page),
-        "lists_alternates": bool(page.encoding or page.alternates)
-        and not page.has_unread_alternates,
-        "sources": " ".join([declaration.source for declaration in row.declarations]),
+        "is_alias": int(is_alias(page)),
+        "sources": " ".join(sources),
         "declared_url": row.target,
         "declared_key": page.target,
         "target": url_key(row.chain[-1]) if row.target else page.target,
-        "is_regional": page.target == page.key and bool(page.alternates),
     }
-    if page.encoding and page.comparable and not page.unread:
+    if page.comparable and not page.unread:
         columns["digest"], columns["wording"] = page.content.digest, " ".join(page.content.keys[:2])
-    if page.noindex and not page.target:
-        columns["suspect"] = page.key
-    return columns
 
 
-def _columns_of_evidence(evidence: Evidence) -> dict[str, object]:
-    shown = evidence.shown
-    return {
-        "relation": shown.relation if shown else None,
-        "remedy": evidence.remedy,
-        "is_refused": evidence.remediable is evidence.refused,
-    }
+def _note_evidence(entry: _Entry, match: Match, changed: Comparison | None) -> None:
+    page = entry.page
+    first = match.page.url if match.page.url != page.url else ""
+    refused = match.refused if match.page.target == page.target else None
+    evidence = Evidence(first, match.merged, refused, match.near, changed, match.unlike, page.tiny)
+    if evidence == Evidence():
+        return
+    entry.row.evidence = evidence
+    entry.columns["remedy"] = evidence.remedy
+    entry.columns["is_refused"] = int(evidence.remediable is refused)
+    if shown := evidence.shown:
+        entry.columns["relation"] = shown.relation
 
 
-def _language_of(page: Page) -> str:
-    """By its own ``hreflang`` link if it has one, since templates often fix ``lang``."""
-    own = (name for name, key in page.alternates if key == page.key and name != "x-default")
-    return next(own, page.language).replace("_", "-")
+def _findings_of_redirect(page: Page, urls: list[str], end: Page) -> Iterator[Finding]:
+    """Only the first URL of a chain gets a finding, and each URL of a circle."""
+    if page.is_redirected_to and urls[-1] != page.url:
+        return
+    if end.location and page.for_spider:
+        yield Finding("page-unreadable", f"its redirects never end: {' -> '.join(urls)}")
+    elif len(urls) > 2:
+        yield Finding("redirect-chain", " -> ".join(urls))
+
+
+def _note_failure(entry: _Entry) -> None:
+    """The URL gave an error or no answer, robots.txt bars it, or canonbot failed on it."""
+    page, columns = entry.page, entry.columns
+    entry.row.error = page.error or None
+    columns |= {"is_dead": is_dead(page), "is_redirected_to": page.is_redirected_to}
+    columns["outcome"] = "unread" if page.status >= 500 and page.for_spider else "no-page"
+    if page.error == FAILED:
+        columns |= {"is_checked": 0, "is_document": 1}
+    elif page.error == chains.BARRED:
+        columns |= {"is_checked": 0, "outcome": "barred"}
+    elif (
+        not page.for_spider or page.ok or page.status == 304 or columns["path"] == _MAILTO_STAND_IN
+    ):
+        return
+    elif page.status in chains.REMOVED:
+        entry.findings.append(Finding("link-broken", f"it answers {page.status}"))
+    else:
+        error = page.error.removeprefix(f"{chains.UNFETCHED}: ")
+        entry.findings.append(Finding("page-unreadable", error or f"it answers {page.status}"))

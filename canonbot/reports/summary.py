@@ -185,15 +185,11 @@ def _requests(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
 
 
 def _revalidation(counts: Counter[str]) -> Iterator[str]:
-    def size(name: str) -> str:
-        amount = counts[f"revalidation/{name}"]
-        return f"{amount / 1e6:,.1f} MB" if amount >= 1e6 else f"{amount / 1e3:.0f} KB"
-
     unasked, unchanged = counts["revalidation/not_requested"], counts["revalidation/not_modified"]
     if unasked or unchanged:
         yield (
             f"Unchanged pages: {unchanged:,} answered 304, and {unasked:,} were not asked for. "
-            f"That saved {size('bytes_saved')}."
+            f"That saved {counts['revalidation/bytes_saved'] / 1e6:,.2f} MB."
         )
 
 

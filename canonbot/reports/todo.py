@@ -60,6 +60,10 @@ GROUP BY 1 ORDER BY 2 DESC, 1
 _MAIN_ORIGIN = """
 SELECT (SELECT origin FROM pages WHERE crawl = ? GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1)
 """
+_GIVE_PATTERNS = """
+UPDATE findings SET pattern = pattern_for((SELECT key FROM pages WHERE id = page))
+WHERE section = ? AND code = ?
+"""
 _CHECKED = "SELECT key FROM pages WHERE is_page OR id IN (SELECT page FROM findings)"
 
 
@@ -82,13 +86,6 @@ class UrlPattern(NamedTuple):
         pieces = _PART.split(url.removeprefix(origin))
         return UrlPattern(origin, tuple(pieces[::2]), tuple(pieces[1::2]))
 
-    def keeping(self, positions: Iterable[int]) -> "UrlPattern":
-        """With a wildcard for every other part."""
-        parts = [_ANY] * len(self.parts)
-        for position in positions:
-            parts[position] = self.parts[position]
-        return UrlPattern(self.origin, self.shape, tuple(parts))
-
     def text(self, home: str) -> str:
         """The origin is left off if it is ``home``."""
         text = "" if self.origin == home else self.origin
@@ -103,13 +100,12 @@ def _common_pattern(urls: Iterator[str], home: str) -> str:
     >>> _common_pattern(iter(["http://h/shop/tea", "http://h/shop/jam"]), "http://h")
     '/shop/{x}'
     """
-    first = UrlPattern.of(next(urls))
-    shared = list(range(len(first.parts)))
-    for origin, shape, parts in map(UrlPattern.of, urls):
-        if (origin, shape) != (first.origin, first.shape):
+    origin, shape, parts = UrlPattern.of(next(urls))
+    for other in map(UrlPattern.of, urls):
+        if (other.origin, other.shape) != (origin, shape):
             return ""
-        shared = [at for at in shared if parts[at] == first.parts[at]]
-    return first.keeping(shared).text(home)
+        parts = tuple(a if a == b else _ANY for a, b in zip(parts, other.parts, strict=True))
+    return UrlPattern(origin, shape, parts).text(home)
 
 
 class _Branch(NamedTuple):
@@ -119,21 +115,26 @@ class _Branch(NamedTuple):
     children: dict[str, "_Branch | None"]
 
 
-class _PatternTree:
-    """Gives each URL one pattern.
+class _Patterns:
+    """Gives each URL one of the commonest patterns of a sample, or else an empty one.
 
     >>> urls = [f"https://a.test/shop/{name}/reviews?page=2" for name in ("tea", "jam", "oil")]
-    >>> _PatternTree(urls).pattern_of(urls[0]).text("https://a.test")
+    >>> _Patterns(urls, "https://a.test").text_for(urls[0])
     '/shop/{x}/reviews?page=2'
     """
 
-    def __init__(self, sample: Iterable[str]) -> None:
+    def __init__(self, sample: list[str], home: str) -> None:
         by_shape = defaultdict(list)
         for origin, shape, parts in map(UrlPattern.of, sample):
             by_shape[origin, shape].append(parts[:_MAX_PARTS])
         self._roots = {shape: _grow(urls, range(len(urls[0]))) for shape, urls in by_shape.items()}
+        commonest = Counter(map(self._pattern_for, sample)).most_common(MAX_TASKS_PER_CODE)
+        self._texts = {pattern: pattern.text(home) for pattern, _ in commonest}
 
-    def pattern_of(self, url: str) -> UrlPattern:
+    def text_for(self, url: str) -> str:
+        return self._texts.get(self._pattern_for(url), "")
+
+    def _pattern_for(self, url: str) -> UrlPattern:
         origin, shape, parts = UrlPattern.of(url)
         fixed = [_ANY] * len(parts)
         branch = self._roots.get((origin, shape))
@@ -174,9 +175,8 @@ class TodoTask:
     pages: int
     detail: str
     """Of one of its findings."""
-    matches: UrlPattern | None
     matching_pages: int = 0
-    """The pages that match the pattern, with the finding or without."""
+    """The pages that get this pattern, with the finding or without."""
     declares: str = ""
     """The pattern of the pages' targets, if one other than its own fits them all."""
 
@@ -210,69 +210,41 @@ class TodoTask:
         ]
 
 
-def sort_findings(db: Database, section: str = "", crawl: int = 0) -> list[TodoTask]:
-    """By code, the most urgent first; within a code, the most pages first."""
-    db.execute("CREATE INDEX IF NOT EXISTS finding_task ON findings (section, code, pattern)")
-    home, tasks = db.value(_MAIN_ORIGIN, crawl), []
-    for code in by_urgency(db.finding_totals(section)):
-        patterns = _give_patterns(db, section, code, home)
-        for text, pages, detail in db.execute(_TASKS, (section, code)):
-            tasks.append(TodoTask(section, code, text, pages, detail, patterns.get(text)))
-    return tasks
+class TodoList:
+    """The ``tasks`` are by code, the most urgent first; within a code, the most pages first."""
 
+    def __init__(self, db: Database, section: str = "", crawl: int = 0) -> None:
+        db.execute("CREATE INDEX IF NOT EXISTS finding_task ON findings (section, code, pattern)")
+        self._db = db
+        self._home = db.value(_MAIN_ORIGIN, crawl)
+        self._patterns: dict[str, _Patterns] = {}
+        self.tasks: list[TodoTask] = []
+        for code in by_urgency(db.finding_totals(section)):
+            # A digest draws the sample, so that it is the same in any order.
+            keys = db.column(f"SELECT key {_FINDINGS}", section, code)
+            self._patterns[code] = _Patterns(nlargest(SAMPLE_SIZE, keys, short_digest), self._home)
+            db.create_function("pattern_for", 1, self._patterns[code].text_for)
+            db.execute(_GIVE_PATTERNS, (section, code))
+            for columns in db.execute(_TASKS, (section, code)):
+                self.tasks.append(TodoTask(section, code, *columns))
 
-def _give_patterns(db: Database, section: str, code: str, home: str) -> dict[str, UrlPattern]:
-    """Set the ``pattern`` of each finding with this code, and return them by their texts."""
-    # A digest draws the sample, so that it is the same in any order.
-    sample = nlargest(
-        SAMPLE_SIZE, db.column(f"SELECT key {_FINDINGS}", section, code), short_digest
-    )
-    tree = _PatternTree(sample)
-    commonest = Counter(map(tree.pattern_of, sample)).most_common(MAX_TASKS_PER_CODE)
-    texts = {pattern: pattern.text(home) for pattern, _ in commonest}
-    db.create_function("pattern_of", 1, lambda key: texts.get(tree.pattern_of(key), ""))
-    db.execute(
-        "UPDATE findings SET pattern = pattern_of((SELECT key FROM pages WHERE id = page)) "
-        "WHERE section = ? AND code = ?",
-        (section, code),
-    )
-    return dict(zip(texts.values(), texts, strict=True))
-
-
-def plan_tasks(db: Database) -> list[TodoTask]:
-    """The tasks of a crawl, each with its targets and the number of pages like its own."""
-    tasks = sort_findings(db)
-    if not tasks:
-        return []
-    home = db.value(_MAIN_ORIGIN, 0)
-    matching = _count_matching(
-        [task.matches for task in tasks if task.matches], db.column(_CHECKED)
-    )
-    for task in tasks:
-        task.matching_pages = matching.get(task.matches, task.pages)
-        query = f"SELECT DISTINCT coalesce(declared_url, '') {_OF_TASK}"
-        targets = _common_pattern(db.column(query, "", task.code, task.pattern), home)
-        task.declares = "" if targets == task.pattern else targets
-    return tasks
-
-
-def _count_matching(
-    patterns: list[UrlPattern], urls: Iterable[str]
-) -> dict[UrlPattern | None, int]:
-    """A URL is masked once for each arrangement of wildcards, and not tried on each pattern."""
-    counts: dict[UrlPattern | None, int] = dict.fromkeys(patterns, 0)
-    arrangements = defaultdict(set)
-    for _, shape, parts in patterns:
-        arrangements[shape].add(tuple(at for at, part in enumerate(parts) if part != _ANY))
-    for url in map(UrlPattern.of, urls):
-        for pattern in map(url.keeping, arrangements.get(url.shape, ())):
-            if pattern in counts:
-                counts[pattern] += 1
-    return counts
+    def in_detail(self) -> list[TodoTask]:
+        """The tasks, each with its targets and the number of pages like its own."""
+        matching: Counter[tuple[str, str]] = Counter()
+        for key in self._db.column(_CHECKED):
+            for code, patterns in self._patterns.items():
+                matching[code, patterns.text_for(key)] += 1
+        for task in self.tasks:
+            task.matching_pages = matching[task.code, task.pattern]
+            query = f"SELECT DISTINCT coalesce(declared_url, '') {_OF_TASK}"
+            urls = self._db.column(query, task.section, task.code, task.pattern)
+            targets = _common_pattern(urls, self._home)
+            task.declares = "" if targets == task.pattern else targets
+        return self.tasks
 
 
 def by_code(tasks: Iterable[TodoTask]) -> list[list[TodoTask]]:
-    """``tasks`` are in the order of ``sort_findings``."""
+    """``tasks`` are in the order of a ``TodoList``."""
     return [list(alike) for _, alike in groupby(tasks, lambda task: task.code)]
 
 

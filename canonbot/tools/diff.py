@@ -17,7 +17,7 @@ from canonbot.errors import CanonbotError
 from canonbot.output import last_stats
 from canonbot.reports.database import Database, Row, read_lines, temporary_database
 from canonbot.reports.text import printable
-from canonbot.reports.todo import sort_findings
+from canonbot.reports.todo import TodoList
 from canonbot.tools.terminal import status_of
 
 _OLD, _NEW = 0, 1
@@ -59,7 +59,7 @@ CREATE INDEX involved_page ON involved (page, code);
 CREATE INDEX involved_finding ON involved (finding);
 
 UPDATE findings SET section = (
-    SELECT iif(crawl = {_NEW}, 'new', 'fixed') FROM places WHERE id = page)
+    SELECT CASE crawl WHEN {_NEW} THEN 'new' ELSE 'fixed' END FROM places WHERE id = page)
 WHERE rowid NOT IN (
     SELECT i.finding FROM involved i CROSS JOIN places here ON here.id = i.page
     CROSS JOIN places there
@@ -122,7 +122,7 @@ def _load(db: Database, crawl: int, path: Path) -> None:
             )
         key = url_key(row.url)
         answer = {"status": row.status or 0, "reason": row.reason, "chain_end": row.chain_end}
-        page = db.add_page(row, key, crawl=crawl, origin=split(key)[0], **answer)
+        page = db.add_page(row, key, {"crawl": crawl, "origin": split(key)[0], **answer})
         db.add_findings(page, starmap(Finding, row.finding_details.items()))
 
 
@@ -153,7 +153,7 @@ def _mark_unchecked(db: Database, saw_links: bool) -> None:
 
 
 def _describe(db: Database, section: str) -> Iterator[str]:
-    tasks = sort_findings(db, section, _NEW if section == "new" else _OLD)
+    tasks = TodoList(db, section, _NEW if section == "new" else _OLD).tasks
     if tasks:
         yield f"{_TITLES[section]}:"
     for task in tasks:

@@ -74,7 +74,7 @@ def _load(db: Database, pages: Path) -> None:
     if pages.with_name(CHANGES_FILE).exists():
         for change in read_lines(pages.with_name(CHANGES_FILE), _ChangeLine):
             url = change.url or ""
-            db.insert("changes", url=url, key=url_key(url), line=json.encode(change))
+            db.insert("changes", {"url": url, "key": url_key(url), "line": json.encode(change)})
 
 
 def _find(db: Database, pasted: str, path: Path) -> tuple[str, str]:

@@ -33,9 +33,10 @@ def tasks_of(rows):
     with temporary_database() as db:
         for each in rows:
             key = url_key(each.url)
-            page = db.add_page(each, key, origin=split(key)[0], is_page=1, declared_url=each.target)
+            columns = {"origin": split(key)[0], "is_page": 1, "declared_url": each.target}
+            page = db.add_page(each, key, columns)
             db.add_findings(page, map(Finding, each.findings))
-        return todo.plan_tasks(db)
+        return todo.TodoList(db).in_detail()
 
 
 def test_a_crawl_names_the_templates_to_fix(web):

@@ -7,6 +7,7 @@ from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Response
 
 from canonbot.core.urls import split
+from canonbot.crawling.replies import failure_cause
 
 HOW_TO_PASS = "If the site is yours, add -s ROBOTSTXT_OBEY=0"
 
@@ -33,7 +34,7 @@ class RobotsStatusMiddleware:
     def process_exception(self, request: Request, exception: Exception) -> None:
         origin = robots_origin(request)
         if origin and not isinstance(exception, IgnoreRequest):
-            self._barred[origin] = f"cannot be reached ({cause_of(exception)})"
+            self._barred[origin] = f"cannot be reached ({failure_cause(exception)})"
 
 
 def robots_origin(request: Request) -> str:
@@ -41,8 +42,3 @@ def robots_origin(request: Request) -> str:
     if not request.meta.get("is_robotstxt_request"):
         return ""
     return split(request.meta.get("redirect_urls", [request.url])[0])[0]
-
-
-def cause_of(error: BaseException) -> str:
-    nested = getattr(error.__cause__, "reasons", None)  # as Twisted reports them
-    return (nested[0].getErrorMessage() if nested else str(error))[:200] or type(error).__name__

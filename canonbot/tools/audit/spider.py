@@ -14,14 +14,14 @@ from scrapy.spidermiddlewares.httperror import HttpError
 from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.python.failure import Failure
 
-from canonbot.core.chains import BARRED
+from canonbot.core.chains import BARRED, UNFETCHED
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.indexing import alternates_of
 from canonbot.core.sitemaps import MAX_SIZE, NOT_A_SITEMAP, TOO_LARGE, read_sitemap
 from canonbot.core.urls import is_web, resolve, site_of, split, url_key
 from canonbot.crawling.replies import failure_cause
 from canonbot.tools.audit.mentions import MentionLog
-from canonbot.tools.audit.robots import HOW_TO_PASS, RobotsStatusMiddleware, cause_of, robots_origin
+from canonbot.tools.audit.robots import HOW_TO_PASS, RobotsStatusMiddleware, robots_origin
 from canonbot.wiring import parts_of
 
 _ALTERNATES = "link[rel~=alternate][hreflang]::attr(href), link[rel~=amphtml]::attr(href)"
@@ -195,13 +195,10 @@ class SiteSpider(Spider):
 
     def _sitemap_failed(self, failure: Failure) -> None:
         request: Request = failure.request  # type: ignore[attr-defined]
-        message = failure.getErrorMessage()
-        if str(MAX_SIZE) in message:
+        if str(MAX_SIZE) in failure.getErrorMessage():
             self._mentions.sitemap_failed(request.url, 0, TOO_LARGE)
         elif not request.cb_kwargs["is_guess"]:
-            self._mentions.sitemap_failed(
-                request.url, 0, message[:200] or "it could not be downloaded"
-            )
+            self._mentions.sitemap_failed(request.url, 0, _cause_of(failure))
 
     def _leave_out(self, url: str, status: int, what: str) -> None:
         if is_web(url):
@@ -209,13 +206,16 @@ class SiteSpider(Spider):
 
     def _failed(self, failure: Failure) -> None:
         request: Request = failure.request  # type: ignore[attr-defined]
-        error = failure.value
-        assert error is not None
-        if isinstance(error, IgnoreRequest) and failure_cause(error) == BARRED:
+        error, self.failure = failure.value, _cause_of(failure)
+        if self.failure == BARRED:
             self.failure = f"robots.txt bars it. {HOW_TO_PASS}"
-        elif not isinstance(error, HttpError):
-            self.failure = cause_of(error)
-        elif request.meta.get("dont_redirect") and error.response.status < 400:
-            self.failure = "its redirects never end"
-        else:
-            self.failure = f"status {error.response.status}"
+        elif isinstance(error, HttpError):
+            is_endless = request.meta.get("dont_redirect") and error.response.status < 400
+            self.failure = (
+                "its redirects never end" if is_endless else f"status {error.response.status}"
+            )
+
+
+def _cause_of(failure: Failure) -> str:
+    assert isinstance(failure.value, Exception)
+    return failure_cause(failure.value).removeprefix(f"{UNFETCHED}: ")
