@@ -14,7 +14,7 @@ from typing import NamedTuple
 from canonbot.core import chains
 from canonbot.core.chains import Chain
 from canonbot.core.compare.addresses import growth
-from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SUBSET, SUPERSET
+from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SUBSET, SUPERSET, Comparison
 from canonbot.core.compare.pagination import is_a_later_part
 from canonbot.core.declarations import Declaration
 from canonbot.core.finding_kinds import KINDS as KINDS
@@ -38,6 +38,7 @@ WRONG_TARGET = {
 """With one of these findings, the declared URL is not the one to use."""
 
 
+_NOT_COMPARED = Comparison("", DIFFERENT)
 _BAD_ENDS = {chains.BARRED: "target-barred", chains.LOOP: "loop", chains.TOO_LONG: "chain-too-long"}
 
 
@@ -72,7 +73,10 @@ class Finding(NamedTuple):
 
 
 def findings_of(case: Case, target_agrees: bool) -> list[Finding]:
-    """The findings on one page. ``target_agrees``: the target has the page's own content."""
+    """The findings on one page. Of two with one code, the reports take the first.
+
+    ``target_agrees``: the target has the page's own content.
+    """
     page, near = case.page, case.match.near
     findings = list(_of_declarations(page))
     if page.declaration is not None and page.target != page.key:
@@ -149,9 +153,9 @@ def _of_declarations(page: Page) -> Iterator[Finding]:
             yield Finding("declaration-with-noindex", page.declaration.url)
     elif page.encoding and set(sources) <= {"og"}:
         yield Finding("declaration-missing")
-    first_with = {flaw: d for d in reversed(page.declarations) for flaw in d.flaws}
-    for flaw, declaration in first_with.items():
-        yield Finding(f"declaration-{flaw}", _quoted(declaration))
+    for declaration in page.declarations:
+        for flaw in declaration.flaws:
+            yield Finding(f"declaration-{flaw}", _quoted(declaration))
     if len(page.declarations) < 2:
         return
     usable = [declaration for declaration in page.declarations if declaration.usable]
@@ -191,29 +195,23 @@ def _of_target(case: Case, url: str, agrees: bool) -> Iterator[Finding]:
     if target.noindex and not page.noindex:
         yield Finding("target-noindex", url)
     if not agrees and page.comparable and not target.limit:
-        yield Finding(_mismatch(case, Address.of(page.key), Address.of(target.key)), url)
+        yield Finding(_mismatch(case, target), url)
 
 
-def _mismatch(case: Case, page: Address, target: Address) -> str:
+def _mismatch(case: Case, target: Page) -> str:
     """The code for a target whose content is not the page's."""
-    refused = case.match.refused
-    is_one_list = page.path.rstrip("/") == target.path.rstrip("/")
-    is_later = is_a_later_part(page if is_one_list else page._replace(params=()), target)
-    if _is_unverified(case) and not is_later:
+    page, refused = case.page, case.match.refused or _NOT_COMPARED
+    own, other = Address.of(page.key), Address.of(target.key)
+    if own.path.rstrip("/") != other.path.rstrip("/"):  # its parameters page another list
+        own = own._replace(params=())
+    is_later = is_a_later_part(own, other)
+    # A copy from a cache may be an older version of the page, with any price or text.
+    is_alike = refused.relation != DIFFERENT or page.headings == target.headings
+    may_be_older = is_alike and (page.cached or target.cached)
+    if (refused.unverified or may_be_older) and not is_later:
         return "target-unverified"
-    if refused is not None and refused.relation == SUPERSET:
+    if refused.relation == SUPERSET:
         return "target-superset"
     if is_later:
         return "target-first-page"
-    if target.is_home:
-        return "target-home"
-    return "target-differs"
-
-
-def _is_unverified(case: Case) -> bool:
-    """A copy from a cache may be an older version of the page, with any price or text."""
-    page, target, refused = case.page, case.chain.steps[0], case.match.refused
-    if refused is None:
-        return False
-    is_alike = refused.relation != DIFFERENT or page.headings == target.headings
-    return refused.unverified or (is_alike and (page.cached or target.cached))
+    return "target-home" if other.is_home else "target-differs"

@@ -118,10 +118,10 @@ def _tasks(db: Database, tasks: list[TodoTask]) -> Iterator[_Cells]:
     for task in tasks:
         severity, cause, fix = task.kind
         examples = task.examples(db)
-        first, urls, links = examples[0], [], {}
-        for row in examples:
-            urls.append(row.url)
-            links.update(dict.fromkeys(row.linked_from))
+        first, urls, links = db.row(examples[0][0]), [], {}
+        for page, url, _ in examples:
+            urls.append(url)
+            links.update(dict.fromkeys(db.row(page).linked_from))
         yield (
             *(severity, task.code, task.pattern, str(task.pages), str(task.matching_pages)),
             *(task.declares, cause, fix, " ".join(urls), first.finding_details[task.code]),

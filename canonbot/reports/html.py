@@ -170,9 +170,9 @@ def _date(moment: float) -> str:
 
 def _pages_of(db: Database, room: dict[str, int], task: TodoTask) -> list[_ShownFinding]:
     """``room`` is how many more of each severity may be shown. Past it, a task has a few."""
-    rows = task.examples(db, max(room[task.kind.severity], _MIN_EXAMPLES))
-    room[task.kind.severity] -= len(rows)
-    return [_shown_finding(db, task.code, row) for row in rows]
+    examples = task.examples(db, max(room[task.kind.severity], _MIN_EXAMPLES))
+    room[task.kind.severity] -= len(examples)
+    return [_shown_finding(db, task.code, db.row(page)) for page, _, _ in examples]
 
 
 def _shown_finding(db: Database, code: str, row: Row) -> _ShownFinding:

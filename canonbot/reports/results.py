@@ -49,7 +49,7 @@ _SOURCES = "SELECT sources, count(*) FROM pages WHERE sources != '' GROUP BY 1"
 
 
 async def write_results(
-    state: State, folder: Path | None, samples: Mapping[str, tuple[str, str]] | None = None
+    state: State, folder: Path | None, samples: Mapping[str, tuple[str, str]] = {}
 ) -> dict[str, Any]:
     """Write the files, unless there is no folder, and return what ``stats.json`` holds.
 
@@ -76,7 +76,7 @@ async def write_results(
             "rules": dict(Counter(rule["status"] for rule in rules)),
             "suggestions": await _suggestions(db, state, IGNORE_SELECTOR),
             "json_suggestions": await _suggestions(db, state, IGNORE_JSON),
-            "field_samples": dict(samples or {}),
+            "field_samples": dict(samples),
             "output": None,
         }
         if folder is None:

@@ -22,7 +22,7 @@ from canonbot.stores.state import State
 _NO_PAGE = Page("", "")
 _MAILTO_STAND_IN = "/cdn-cgi/l/email-protection"
 """Cloudflare writes this in place of ``mailto:``, and its script turns it back in the browser."""
-_BY_STRATEGY = {name: f"by_{name}" for name in STRATEGIES}
+_BY_STRATEGY = [f"by_{name}" for name in STRATEGIES]
 _ADD_LIE = """
 INSERT INTO findings (page, code, detail) SELECT id, 'validator-lies', ? FROM pages WHERE key = ?
 """
@@ -157,6 +157,7 @@ class Rows:
         chosen = self._state.run.strategy
         row.group, row.reason = row.strategies[chosen], verdicts[chosen].reason
         row.chain, row.chain_end = list(case.chain.urls), case.chain.end
+        columns.update(zip(_BY_STRATEGY, row.strategies.values(), strict=False))  # a user's is last
         own_group = self._ignored.normalise(page.key)
         columns["kept_on_trust"] = int(verdicts["canonical"].group == own_group)
         _note_head(entry)
@@ -221,8 +222,6 @@ def _note_head(entry: _Entry) -> None:
     """What the page says of itself."""
     page, row, columns = entry.page, entry.row, entry.columns
     assert page.content is not None
-    for name, column in _BY_STRATEGY.items():
-        columns[column] = row.strategies[name]
     sources = []
     for declaration in page.declarations:
         row.declarations.append(Declared(declaration.source, declaration.url))
@@ -282,9 +281,7 @@ def _note_failure(entry: _Entry) -> None:
         columns |= {"is_checked": 0, "is_document": 1}
     elif page.error == chains.BARRED:
         columns |= {"is_checked": 0, "outcome": "barred"}
-    elif (
-        not page.for_spider or page.ok or page.status == 304 or columns["path"] == _MAILTO_STAND_IN
-    ):
+    elif not page.for_spider or page.status == 304 or columns["path"] == _MAILTO_STAND_IN:
         return
     elif page.status in chains.REMOVED:
         entry.findings.append(Finding("link-broken", f"it answers {page.status}"))

@@ -146,9 +146,9 @@ class _Trial:
 
     async def _read(self, urls: Iterable[str]) -> None:
         room, stored = _MAX_BYTES, self._pages.stored
-        for url in urls:
+        for url in dict.fromkeys(urls):
             page = await stored(page_id(url, rendered=True)) or await stored(url)
-            if page is None or url in self._tried or not (body := await self._pages.body_of(page)):
+            if page is None or not (body := await self._pages.body_of(page)):
                 continue
             self._tried[url] = _TriedPage(
                 self._pages.reader.block_list(page, body),

@@ -152,11 +152,8 @@ def _items(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
 
 
 def _declarations(stats: Mapping[str, Any]) -> Iterator[str]:
-    lost, unverified = stats["lost_on_trust"]["count"], stats["lost_on_trust"]["unverified"]
-    if lost:
+    if lost := stats["lost_on_trust"]["count"]:
         yield f"Trusting the declarations would have lost {plural(lost, 'page')}."
-    if unverified:
-        yield f"Kept {plural(unverified, 'page')} whose declaration could not be verified."
 
 
 def _finding_totals(stats: Mapping[str, Any]) -> str:

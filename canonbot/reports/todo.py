@@ -202,12 +202,10 @@ class TodoTask:
             return self.detail
         return f"{self.scope} {self.pattern}".rstrip()
 
-    def examples(self, db: Database, most: int = MAX_EXAMPLES) -> list[Row]:
-        """Its pages with the shortest URLs."""
-        query = f"SELECT id {_OF_TASK} ORDER BY length(url), url, id LIMIT ?"
-        return [
-            db.row(page) for page in db.column(query, self.section, self.code, self.pattern, most)
-        ]
+    def examples(self, db: Database, most: int = MAX_EXAMPLES) -> list[tuple[int, str, str]]:
+        """The page, the URL and the detail of its findings with the shortest URLs."""
+        query = f"SELECT id, url, detail {_OF_TASK} ORDER BY length(url), url, id LIMIT ?"
+        return db.execute(query, (self.section, self.code, self.pattern, most)).fetchall()
 
 
 class TodoList:

@@ -121,8 +121,9 @@ def _load(db: Database, crawl: int, path: Path) -> None:
                 "Use the version of canonbot that wrote it, or a later one."
             )
         key = url_key(row.url)
+        place = {"crawl": crawl, "url": row.url, "key": key, "origin": split(key)[0]}
         answer = {"status": row.status or 0, "reason": row.reason, "chain_end": row.chain_end}
-        page = db.add_page(row, key, {"crawl": crawl, "origin": split(key)[0], **answer})
+        page = db.insert("pages", {**place, **answer, "grp": row.group})
         db.add_findings(page, starmap(Finding, row.finding_details.items()))
 
 
@@ -160,5 +161,5 @@ def _describe(db: Database, section: str) -> Iterator[str]:
         yield f"  {task.kind.severity} {task.code}: {task.headline}"
         if section == "new":
             yield f"    {task.kind.cause} Fix: {task.kind.fix}"
-        for row in task.examples(db):
-            yield f"    {row.url}  {row.finding_details[task.code]}".rstrip()
+        for _, url, detail in task.examples(db):
+            yield f"    {url}  {detail}".rstrip()

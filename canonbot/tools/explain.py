@@ -55,7 +55,7 @@ class _ChangeLine(Struct):
 
 
 def explain(folder: Path, pasted: str) -> str:
-    path = folder if folder.is_file() else folder / "pages.jsonl"
+    path = folder / "pages.jsonl"
     with temporary_database() as db:
         _load(db, path)
         key, url = _find(db, pasted, path)

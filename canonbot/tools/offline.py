@@ -47,15 +47,17 @@ def dedupe(args: Namespace) -> int:
     spider = SimpleNamespace(name="archive")
     config = Config.from_settings(Settings({"CANONBOT_OUTPUT": args.output, **dict(args.settings)}))
     config = config.for_spider(spider)
+    size = 0
     for path in args.archives:
         if not path.is_file():
             raise CanonbotError(f"{path} is not a file.")
+        size += path.stat().st_size
     progress, done = Progress(), 0
-    total = 2 * sum(path.stat().st_size for path in args.archives) or 1
+    total = max(size, 1) * 2  # the archives are read twice
 
-    def advance(size: int) -> None:
+    def advance(read: int) -> None:
         nonlocal done
-        done += size
+        done += read
         progress.show(done / total, f"{done / total:.0%}")
 
     with ExitStack() as cleanup:
@@ -65,7 +67,7 @@ def dedupe(args: Namespace) -> int:
         asyncio.run(upgrade(state, config))
         asyncio.run(run.run(args.archives, advance))
         progress.clear()
-        if run.problems and not run.has_captures:
+        if not run.has_captures:
             raise ArchiveError(f"{'; '.join(run.problems)}. No results were written.")
         stats = asyncio.run(write_results(state, folder))
     status = conclude(stats, args.fail_on)
@@ -101,6 +103,6 @@ async def _find_run(store: Store, name: str | None) -> State:
     runs = (await runs_in(store).everything()).values()
     wanted = [run for run in runs if name in (None, run.name)]
     if not wanted:
-        known = ", ".join(sorted({run.name for run in runs})) or "none"
-        raise CanonbotError(f"{store.location} has no run {name or ''}. Its runs: {known}.")
+        known = sorted({run.name for run in runs})
+        raise CanonbotError(f"{store.location} has no such run. Its runs: {known}.")
     return State(store, max(wanted, key=lambda run: run.started_at))

@@ -32,8 +32,11 @@ async def noise_between_aliases(
         if blocks is None:
             continue
         this, other = blocks
-        tokens = (c for c in changes_between(other, this, known) if c.new and is_token(c.new[0]))
-        rules = [change.rule for change in tokens if _in_script(change.rule, this)]
+        rules = [
+            change.rule
+            for change in changes_between(other, this, known)
+            if change.new and is_token(change.new[0]) and _in_script(change.rule, this)
+        ]
         pairs.append((this, rules))
         if rules and PageDiff(this, other, [*known, *rules], Tie.DECLARES, True).same:
             for rule in rules:

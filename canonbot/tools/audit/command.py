@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 from scrapy import signals
@@ -17,7 +18,7 @@ from canonbot.reports.summary import summarise
 from canonbot.reports.text import plural
 from canonbot.signals import results_ready
 from canonbot.tools.audit.spider import SiteSpider
-from canonbot.tools.terminal import EXIT_ERROR, EXIT_INTERRUPTED, Progress, conclude
+from canonbot.tools.terminal import EXIT_INTERRUPTED, Progress, conclude
 
 SETTINGS = {
     "ADDONS": {"canonbot.Addon": 100},
@@ -70,8 +71,6 @@ def crawl(args: Namespace) -> int:
     process.start()
 
     if watch.stats is None:
-        if crawler.stats is None or crawler.stats.get_value("start_time") is None:
-            return EXIT_ERROR  # the log has said why
         raise CanonbotError("The crawl ended without writing its results; see the log above.")
     assert isinstance(crawler.spider, SiteSpider)
     if crawler.spider.failure:
@@ -108,9 +107,9 @@ class _Watch:
         value = self._crawler.stats.get_value
         done, dropped = value("canonbot/pages", 0), value("canonbot/items/dropped", 0)
         queued = value("scheduler/enqueued", 0) - value("scheduler/dequeued", 0)
-        expected = min(done + queued, self.limit or done + queued) or 1
+        expected = min(done + queued, self.limit or inf)
         text = f"{plural(done, 'page')}, {plural(dropped, 'duplicate')}, {queued:,} queued"
-        self._progress.show(done / expected, text)
+        self._progress.show(done / max(expected, 1), text)
 
     def _results_ready(self, stats: Mapping[str, Any]) -> None:
         self.stats = stats

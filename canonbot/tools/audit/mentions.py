@@ -55,8 +55,6 @@ class MentionLog:
             page = self._unread.pop()
             if await self._pages.find(page.key, rendered=False) is None:
                 await self._pages.record(page)
-        if not unsaved:
-            return
         for new, old in zip(unsaved.values(), await self._table.get_many([*unsaved]), strict=True):
             if old is not None:
                 sources = [*dict.fromkeys(old.linked_from + new.linked_from)]

@@ -165,7 +165,7 @@ class SiteSpider(Spider):
         entries = {resolve(response.url, e.url) or "": e.alternates for e in listing.entries}
         problem = listing.problem
         if entries.pop("", None) is not None:
-            problem = problem or "an entry is not a URL"
+            problem = "an entry is not a URL"
         if not listing.is_index:
             yield from self._follow_listed(response, entries)
         elif len(indexes) >= _MAX_NESTING:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from canonbot.core.addresses import readdressed
 from canonbot.core.items.clocks import BEFORE_START
-from canonbot.core.items.fields import flatten
+from canonbot.core.items.fields import Value, flatten
 from canonbot.core.times import times_in
 from canonbot.core.tokens import HEX, RANDOM_UUID, UUID
 from canonbot.core.urls import url_key
@@ -69,29 +69,20 @@ class Repeats:
         if self._keeps_all or member.page.kept or not member.aliases:
             return False
         data = {k: v for k, v in row.items() if k != url_field and not _is_verdict(v)}
-        exact, without_uuids = [], []
-        for name, values in flatten(data).items():
-            if is_named(name, self._ignored):
-                continue
-            for position, kind, text in values:
-                loose = text
-                if name.partition(".")[0] not in self._differing:
-                    text = self._masked(text, member)
-                    loose = (
-                        "\0uuid"
-                        if UUID.fullmatch(text) and RANDOM_UUID.fullmatch(text.lower())
-                        else text
-                    )
-                exact.append((position, kind, text))
-                without_uuids.append((position, kind, loose))
-        is_repeat = self._count(member, "exact", exact)
-        if self._was_dry_run and self._count(member, "loose", without_uuids):
+        fields = {
+            name: found
+            for name, found in flatten(data).items()
+            if not is_named(name, self._ignored)
+        }
+        is_repeat = self._count(fields, member, masks_uuids=False)
+        if self._was_dry_run and self._count(fields, member, masks_uuids=True):
             return is_repeat or member.page.dropped is not None
         return is_repeat
 
-    def _masked(self, text: str, member: Membership) -> str:
-        """If the row's URL was overwritten, its page may be any of the aliases."""
-        if text in member.aliases:
+    def _masked(self, name: str, text: str, member: Membership, masks_uuids: bool) -> str:
+        if name.partition(".")[0] in self._differing:
+            return text
+        if text in member.aliases:  # if the row's URL was overwritten, its page may be any of them
             return _ANYWHERE
         pages = [member.page.url, member.representative]
         if HEX.match(text):
@@ -99,15 +90,24 @@ class Repeats:
         for page in pages:
             if (moved := readdressed(text, page, _ANYWHERE)) != text:
                 return moved
+        if masks_uuids and UUID.fullmatch(text) and RANDOM_UUID.fullmatch(text.lower()):
+            return "\0uuid"
         for found in times_in(text, self._ended):
             is_whole = found.has_date and found.end - found.start == len(text)
             if is_whole and any(self._began <= moment <= self._ended for moment in found.moments):
                 return "\0time"
         return text
 
-    def _count(self, member: Membership, how: str, values: list[tuple[str, str, str]]) -> bool:
+    def _count(
+        self, fields: Mapping[str, list[Value]], member: Membership, masks_uuids: bool
+    ) -> bool:
         """Count a row. A page's nth equal row is a repeat if another page has given n of them."""
-        whole = ascii((how, member.page.group, member.anchor, sorted(values)))
+        values = [
+            (position, kind, self._masked(name, text, member, masks_uuids))
+            for name, found in fields.items()
+            for position, kind, text in found
+        ]
+        whole = ascii((masks_uuids, member.page.group, member.anchor, sorted(values)))
         seen = (blake2b(whole.encode(), digest_size=16).digest(), url_key(member.page.url))
         self._db.execute(_COUNT, seen)
         return bool(self._db.value(_IS_REPEAT, *seen))
