@@ -59,11 +59,16 @@ class _TriedPage:
 
     def __init__(self, whole: BlockList, left: BlockList) -> None:
         self._room = left.text_size
-        self._left = [block for block in left.with_scripts if not block.is_ignored]
         self._hidden = self.text = ""
         self.kinds: set[tuple[str, str, bool]] = set()
         """Of the hidden blocks: the kind, the place, and whether it is money."""
-        kept = Counter((block.place.selector, block.value) for block in self._left)
+        kept: Counter[tuple[str, str]] = Counter()
+        values = []
+        for block in left.with_scripts:
+            if not block.is_ignored:
+                kept[block.place.selector, block.value] += 1
+                values.append(block.value)
+        self._left = " ".join(values)
         for index, block in enumerate(whole.with_scripts):
             place = block.place.selector
             kept[place, block.value] -= 1
@@ -83,9 +88,8 @@ class _TriedPage:
         A spider may convert what it reads, so a value that has changed need not stand there. One
         that is longer than all that is hidden only holds it, as a page's whole text does.
         """
-        left = " ".join(block.value for block in self._left)
         return any(len(value) < len(self._hidden) for value in news) or any(
-            len(value) >= _MIN_TELLING_VALUE and value in self._hidden and value not in left
+            len(value) >= _MIN_TELLING_VALUE and value in self._hidden and value not in self._left
             for value in now
         )
 

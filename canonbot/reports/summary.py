@@ -168,9 +168,9 @@ def _finding_totals(stats: Mapping[str, Any]) -> str:
 
 def _requests(stats: Mapping[str, Any], counts: Counter[str]) -> Iterator[str]:
     targets, again = counts["fetches/target"] - counts["fetches/replayed"], counts["fetches/again"]
-    if targets or again:
-        added = plural(targets + again, "request")
-        yield f"canonbot added {added}: {targets:,} for targets, {again:,} to measure noise."
+    if added := targets + again:
+        requests = plural(added, "request")
+        yield f"canonbot added {requests}: {targets:,} for targets, {again:,} to measure noise."
     yield from _revalidation(counts)
     avoidable = counts["downloads/avoidable"]
     if stats["skipping"]:

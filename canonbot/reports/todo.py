@@ -57,8 +57,10 @@ _TASKS = """
 SELECT pattern, count(*), min(detail) FROM findings WHERE section = ? AND code = ?
 GROUP BY 1 ORDER BY 2 DESC, 1
 """
+# Of the crawl that a section's findings are from.
 _MAIN_ORIGIN = """
-SELECT (SELECT origin FROM pages WHERE crawl = ? GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1)
+SELECT (SELECT origin FROM pages WHERE crawl = own.crawl GROUP BY 1 ORDER BY count(*) DESC, 1)
+FROM findings CROSS JOIN pages own ON id = page WHERE section = ? LIMIT 1
 """
 _GIVE_PATTERNS = """
 UPDATE findings SET pattern = pattern_for((SELECT key FROM pages WHERE id = page))
@@ -211,10 +213,10 @@ class TodoTask:
 class TodoList:
     """The ``tasks`` are by code, the most urgent first; within a code, the most pages first."""
 
-    def __init__(self, db: Database, section: str = "", crawl: int = 0) -> None:
+    def __init__(self, db: Database, section: str = "") -> None:
         db.execute("CREATE INDEX IF NOT EXISTS finding_task ON findings (section, code, pattern)")
         self._db = db
-        self._home = db.value(_MAIN_ORIGIN, crawl)
+        self._home = next(db.column(_MAIN_ORIGIN, section), "")
         self._patterns: dict[str, _Patterns] = {}
         self.tasks: list[TodoTask] = []
         for code in by_urgency(db.finding_totals(section)):

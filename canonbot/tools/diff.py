@@ -73,7 +73,7 @@ AND NOT EXISTS (SELECT 1 FROM places WHERE (crawl, path, site) = ({_NEW}, old.pa
     AND is_reached AND has_target >= ?)
 """
 _HAS_FAILED = f"""
-SELECT count(*) FROM places WHERE crawl = {_NEW} AND path = ? AND has_failed AND NOT is_reached
+SELECT count(*) FROM places WHERE crawl = {_NEW} AND path = ? AND has_failed AND is_reached IS NOT 1
 """
 _UNCHANGED = f"""
 SELECT count(*) FROM findings CROSS JOIN places ON id = page WHERE crawl = {_NEW} AND section = ''
@@ -122,7 +122,7 @@ def _load(db: Database, crawl: int, path: Path) -> None:
             )
         key = url_key(row.url)
         place = {"crawl": crawl, "url": row.url, "key": key, "origin": split(key)[0]}
-        answer = {"status": row.status or 0, "reason": row.reason, "chain_end": row.chain_end}
+        answer = {"status": row.status, "reason": row.reason, "chain_end": row.chain_end}
         page = db.insert("pages", {**place, **answer, "grp": row.group})
         db.add_findings(page, starmap(Finding, row.finding_details.items()))
 
@@ -154,7 +154,7 @@ def _mark_unchecked(db: Database, saw_links: bool) -> None:
 
 
 def _describe(db: Database, section: str) -> Iterator[str]:
-    tasks = TodoList(db, section, _NEW if section == "new" else _OLD).tasks
+    tasks = TodoList(db, section).tasks
     if tasks:
         yield f"{_TITLES[section]}:"
     for task in tasks:

@@ -142,8 +142,7 @@ def _describe(db: Database, row: Row) -> Iterator[str]:
         }
     )
     yield from _items(row)
-    if row.group:
-        yield f"Group {row.group}: {plural(members, 'URL')} (see groups.jsonl)"
+    yield from _facts({"Group:": row.group, "URLs in it:": members})
     for member in db.rows("grp = ?", row.group, most=_MEMBERS_SHOWN):
         role = " (representative)" if member.url == member.representative else ""
         yield f"  {member.url}{role}: {shown_reason(member.reason, has_aliases=members > 1)}"

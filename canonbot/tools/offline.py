@@ -68,7 +68,9 @@ def dedupe(args: Namespace) -> int:
         asyncio.run(run.run(args.archives, advance))
         progress.clear()
         if not run.has_captures:
-            raise ArchiveError(f"{'; '.join(run.problems)}. No results were written.")
+            names = ", ".join(map(str, args.archives))
+            empty = f"{names}: no usable record, only logs or revisits without originals"
+            raise ArchiveError(f"{'; '.join(run.problems) or empty}. No results were written.")
         stats = asyncio.run(write_results(state, folder))
     status = conclude(stats, args.fail_on)
     for problem in run.problems:
@@ -80,12 +82,14 @@ def dedupe(args: Namespace) -> int:
 
 
 def report(args: Namespace) -> int:
-    last = {} if args.state else last_stats(args.output)
-    location = args.state or _state_of(args.output, last)
+    location, name = args.state, args.run
+    if not location:
+        last = last_stats(args.output)
+        location, name = _state_of(args.output, last), name or last.get("run")
     if not is_redis(location) and not Path(location).expanduser().is_file():
         raise CanonbotError(f"There is no state at {location}; --state can name it.")
     with closing(open_store(location)) as store:
-        state = asyncio.run(_find_run(store, args.run or last.get("run")))
+        state = asyncio.run(_find_run(store, name))
         with closing(Output(args.output, state.run.name)) as output:
             return conclude(asyncio.run(write_results(state, output.folder)), None)
 

@@ -66,10 +66,6 @@ class ArchiveRun:
                         await self._record(capture, revisits)
             if revisits:
                 await self._resolve(paths, revisits)
-        if not self.has_captures and not self.problems:
-            names = ", ".join(map(str, paths))
-            problem = f"{names}: no usable record, only logs or revisits without originals"
-            self.problems[problem] = None
         for site, aliases in self._aliases.items():
             with self._faults.guard_step(site):
                 noise = await self._measurer.noise_of(site)

@@ -25,9 +25,8 @@ class MentionLog:
 
     def linked(self, urls: Iterable[str], source: str) -> None:
         keys = set(map(url_key, urls)) - {url_key(source)}
-        if keys:
-            # Kept by page: a list kept by link would be written again for each page that has it.
-            self._of(f"links on {source}").links_on = {source: sorted(map(number_of, keys))}
+        # Kept by page: a list kept by link would be written again for each page that has it.
+        self._of(f"links on {source}").links_on = {source: sorted(map(number_of, keys))}
         for mentions in map(self._of, keys):
             if source not in mentions.linked_from:
                 mentions.linked_from = [*mentions.linked_from, source][:_MAX_LINKS]

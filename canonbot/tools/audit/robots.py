@@ -27,9 +27,11 @@ class RobotsStatusMiddleware:
 
     def process_response(self, request: Request, response: Response) -> Response:
         origin = robots_origin(request)
-        if origin and response.status >= 500:
+        if not origin:
+            return response
+        if response.status >= 500:
             self._barred[origin] = f"answers {response.status}"
-        return response.replace(body=b"") if origin and response.status >= 300 else response
+        return response.replace(body=b"") if response.status >= 300 else response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
         origin = robots_origin(request)

@@ -45,9 +45,8 @@ def resolve_feed(
     aliases_field: str = "aliases",
 ) -> FeedCounts:
     source, pages = sources[0], folder / "pages.jsonl"
-    for other in (*sources, target):
-        if format_of(source) is not format_of(other):
-            raise CanonbotError(f"A feed keeps its format, so {other} must have that of {source}.")
+    if len(set(map(format_of, (*sources, target)))) > 1:
+        raise CanonbotError(f"A feed keeps its format, so each file must have that of {source}.")
     for path in (*sources, pages):
         with suppress(OSError):  # one of them does not exist
             if target.samefile(path):
