@@ -31,8 +31,8 @@ UPDATE pages SET is_notice = 1 WHERE digest IN (
 
 -- A challenge has no links, so a crawl may end before it has met one at several paths.
 UPDATE pages SET is_notice = 1 WHERE is_html AND (
-    SELECT count(*) < {MIN_ADDRESSES} AND min(noindex)
-    FROM (SELECT noindex FROM pages WHERE is_page LIMIT {MIN_ADDRESSES}));
+    SELECT count(*) < {MIN_ADDRESSES} AND min(noindex IS 1)
+    FROM (SELECT noindex FROM pages WHERE status BETWEEN 200 AND 299 LIMIT {MIN_ADDRESSES}));
 
 CREATE TABLE notices AS SELECT id, key, rendered FROM pages WHERE is_notice;
 UPDATE pages SET is_checked = 0 WHERE id IN (SELECT id FROM notices);

@@ -48,7 +48,7 @@ CREATE TABLE pages (
     canonical DEFAULT '', -- the URL that links should lead to in its place
 
     -- Of a redirect, or a download that was skipped:
-    leads_to, to_origin, to_path,   -- the key of the next URL, and its parts
+    leads_to, to_origin, to_path,  -- the key of the next URL, and its parts
     ends_at,              -- the key at which its redirects end
 
     -- Of a page with a content:

@@ -103,7 +103,7 @@ class Rows:
             entry.row.dropped, entry.row.kept, entry.columns["address"] = drop, kept, address
             if page.key in self._notices:
                 entry.row.reason = "notice"
-                entry.columns |= {"is_notice": 1, "is_document": 1}
+                entry.columns |= {"is_notice": 1, "is_document": 1, "outcome": "unread"}
             elif page.content is not None:
                 await self._note_content(entry, match, changed)
             elif page.location:

@@ -174,6 +174,8 @@ def test_a_night_behind_a_challenge_changes_nothing(nightly, paths, caplog):
     assert nightly.result.stats["canonbot/warnings/notice"] == len(paths)
     assert [row["reason"] for row in nightly.result.dropped] == ["notice"] * 8 * (len(paths) > 1)
     assert "showed a notice" in summarise(nightly.result.summary) and "a notice" in caplog.text
+    noticed = [row for row in nightly.result.pages.values() if row["reason"] == "notice"]
+    assert nightly.result.summary["unread"] >= len(noticed) > 0
     assert (nightly.crawl(docs(**EIGHT), paths), nightly.rows) == ([], [])
 
 

@@ -25,6 +25,7 @@ FeedRow = dict[str, Any]
 _MAX_CELL = 2**31 - 1
 _SNIFFED = 2**16
 _QUOTED = re.compile('"[^"]*"')
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -84,7 +85,7 @@ class JsonLinesFeed(Feed):
                 yield _as_row(_parse(line, place), place)
 
     def _write(self, rows: Iterable[FeedRow], file: TextIO, added: str) -> None:
-        file.writelines(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
+        file.writelines(f"{_as_json(row)}\n" for row in rows)
 
 
 class JsonFeed(Feed):
@@ -99,7 +100,7 @@ class JsonFeed(Feed):
         file.write("[")
         separator = "\n"
         for row in rows:
-            file.write(separator + json.dumps(row, ensure_ascii=False))
+            file.write(separator + _as_json(row))
             separator = ",\n"
         file.write("\n]\n")
 
