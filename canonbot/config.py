@@ -143,16 +143,14 @@ def _strategy(value: object) -> str:
 def load_strategy(name: str) -> Strategy:
     if name in STRATEGIES:
         return STRATEGIES[name]()
-    if "." not in name:
-        raise ValueError(
-            f"unknown strategy {name!r}; choose from {', '.join(STRATEGIES)}, "
-            "or give the import path of your own"
-        )
     try:
         found = load_object(name)
         strategy = found() if isinstance(found, type) else found
     except Exception as error:
-        raise ValueError(f"cannot load {name!r}: {error}") from error
+        raise ValueError(
+            f"unknown strategy {name!r}: cannot load it ({error}). "
+            f"Choose from {', '.join(STRATEGIES)}, or give the import path of your own."
+        ) from error
     if not isinstance(strategy, Strategy):
         raise ValueError(f"{name!r} is not a strategy: it has no judge(case) method")
     return strategy

@@ -26,8 +26,8 @@ REMOVED = (404, 410)
 
 _SAYS_NOTHING = (304, 429)  # Not Modified, Too Many Requests
 
-Lookup = Callable[[str, str], Awaitable[Page | str]]
-"""Given a URL and its key, finds the page, or says why not: OFFSITE, SPARED or UNFETCHED."""
+Ask = Callable[[str], Awaitable[Page | str]]
+"""Finds what a URL answers, or says why not: OFFSITE, SPARED or UNFETCHED."""
 
 
 class Chain(Struct, frozen=True):
@@ -43,50 +43,58 @@ class Chain(Struct, frozen=True):
     """Whether the page's own target redirects."""
 
 
-async def walk(page: Page, lookup: Lookup, max_hops: int) -> Chain:
+async def follow(url: str, ask: Ask) -> tuple[list[str], Page | str]:
+    """The URLs on the way through any redirects, and what the last of them answered.
+
+    If that is still a redirect, there are too many. A skipped page leads to its stand-in.
+    """
+    urls = [url]
+    found = await ask(url)
+    while isinstance(found, Page) and found.location and len(urls) < MAX_REDIRECTS:
+        urls.append(found.location)
+        found = await ask(found.location)
+    return urls, found
+
+
+async def walk(page: Page, ask: Ask, max_hops: int) -> Chain:
     if page.declaration is None:
         return Chain(UNDECLARED)
     steps: list[Page] = []
     urls = [page.url]
-    visited = {page.key}
+    # A target may redirect back to the page that declares it. To an earlier one, that is a loop.
+    endings = {page.key: RESOLVED}
     current, redirected = page, False
 
     def ending(end: str, cause: str = "") -> Chain:
         return Chain(end, tuple(steps), tuple(urls), cause, redirected)
 
+    async def ask_if_new(url: str) -> Page | str:
+        found = endings.get(url_key(url)) or await ask(url)
+        return SPARED if isinstance(found, Page) and found.skipped_by else found
+
     while current.declaration is not None and current.target != current.key:
         if len(steps) == max_hops:
             return ending(TOO_LONG)
-        url, key = current.declaration.url, current.target
-        for _ in range(MAX_REDIRECTS):
-            urls.append(url)
-            if key == current.key:  # the target redirects back to the page that declares it
-                return ending(RESOLVED)
-            if key in visited:
-                return ending(LOOP)
-            found = await lookup(url, key)
-            if isinstance(found, str):
-                return ending(found)
-            if found.skipped_by:
-                return ending(SPARED)
-            if not found.location:
-                break
-            redirected |= not steps
-            url, key = found.location, url_key(found.location)
-        else:
+        way, found = await follow(current.declaration.url, ask_if_new)
+        urls += way
+        if not steps:
+            redirected = len(way) > 1
+        if isinstance(found, str):
+            return ending(found)
+        if found.location:
             return ending(DEAD, "too many redirects")
-        if found.error == FAILED or not found.ok:
+        if found.error == FAILED:
+            return ending(UNFETCHED)
+        if not found.ok:
             return ending(*_end_at_failure(found))
+        endings |= {current.key: LOOP, found.key: RESOLVED}
         current = found
         steps.append(found)
-        visited.add(found.key)
     return ending(RESOLVED)
 
 
 def _end_at_failure(target: Page) -> tuple[str, str]:
     """The end of a chain whose target gave no page, and the cause."""
-    if target.error == FAILED:
-        return UNFETCHED, ""
     cause = target.error or str(target.status)
     if target.status in _SAYS_NOTHING or cause.startswith(UNFETCHED):
         return UNFETCHED, cause

@@ -150,8 +150,7 @@ def _is_about(url: str, anchor: str | None) -> bool:
     """RFC 8288, 3.2: an anchor makes the link speak of another resource, or of a part of this."""
     if anchor is None:
         return True
-    context = resolve(url, anchor)
-    return context is not None and "#" not in context and url_key(context) == url_key(url)
+    return "#" not in anchor and url_key(resolve(url, anchor) or "") == url_key(url)
 
 
 def from_html(document: Document) -> Iterator[Declaration]:

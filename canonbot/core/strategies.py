@@ -87,10 +87,10 @@ class Verified:
     follows_chains = True
 
     def judge(self, case: Case) -> Verdict:
-        content, chain = case.page.content, case.chain
-        if content and not content.empty and chain.end not in (chains.LOOP, chains.TOO_LONG):
+        page, chain = case.page, case.chain
+        if page.comparable and chain.end not in (chains.LOOP, chains.TOO_LONG):
             for step in reversed(chain.steps):
-                if step.content and step.content.digest == content.digest:
+                if step.has_fingerprint_of(page):
                     return Verdict(case.ignored.normalise(step.key), "verified")
         return _by_url(case)
 

@@ -146,10 +146,14 @@ class Address(NamedTuple):
         return self._replace(params=tuple(p for p in self.params if p[0] not in dropped))
 
     def __str__(self) -> str:
-        in_path = "".join(f"{name}={value}" for name, value in self.params if name[:1] == ";")
-        query = "&".join(f"{name}={value}" for name, value in self.params if name[:1] != ";")
-        ending = (query and f"?{query}") + (self.route and f"#{self.route}")
-        return self.origin + self.path + in_path + ending
+        path, query, separator = self.path, "", "?"
+        for name, value in self.params:
+            if name.startswith(";"):
+                path += f"{name}={value}"
+            else:
+                query += f"{separator}{name}={value}"
+                separator = "&"
+        return self.origin + path + query + (self.route and f"#{self.route}")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -134,11 +135,12 @@ class CallbackKeys:
     def _is_unsteady(self, value: object) -> bool:
         """Whether it holds something that cannot be read, or a time within this run."""
         began, now = self._run.started_at - BEFORE_START, time.time()
-        values = [one for found in flatten([value]).values() for one in found]
-        times = (found for one in values for found in times_in(one.text[:_MAX_TIME_TEXT], now))
-        return any(one.is_opaque for one in values) or any(
-            found.has_date and began <= moment <= now for found in times for moment in found.moments
-        )
+        for one in chain(*flatten([value]).values()):
+            times = times_in(one.text[:_MAX_TIME_TEXT], now)
+            moments = (moment for found in times if found.has_date for moment in found.moments)
+            if one.is_opaque or any(began <= moment <= now for moment in moments):
+                return True
+        return False
 
     def _callback(self, request: Request, meta: dict[str, Any]) -> tuple[object, dict[str, object]]:
         """With the arguments that the request's rule adds. The rule is taken out of ``meta``."""

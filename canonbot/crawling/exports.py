@@ -6,8 +6,8 @@ are replaced by subclasses that note an exception, and the rest is read from the
 
 import json
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
 from inspect import iscoroutine
 from typing import Any
@@ -68,20 +68,22 @@ def _replace_each(settings: BaseSettings, name: str, subclass: Callable[[type], 
 
 
 def _noting_failure(method: Callable[..., Any], note: Callable[[], None]) -> Callable[..., Any]:
-    async def awaited(result: Awaitable[Any]) -> Any:
+    @contextmanager
+    def noting() -> Iterator[None]:
         try:
-            return await result
+            yield
         except Exception:
             note()
             raise
 
+    async def awaited(result: Awaitable[Any]) -> Any:
+        with noting():
+            return await result
+
     @wraps(method)
     def call(*args: Any, **kwargs: Any) -> Any:
-        try:
+        with noting():
             result = method(*args, **kwargs)
-        except Exception:
-            note()
-            raise
         return awaited(result) if iscoroutine(result) else result
 
     return call

@@ -53,8 +53,7 @@ def open_run(
     config: Config, spider: str, jobdir: str | None, cleanup: ExitStack
 ) -> tuple[State, Path | None]:
     """Open what a run needs. Closing ``cleanup`` lets go of it."""
-    is_lasting = bool(config.state or jobdir)
-    if config.only_new and not is_lasting:
+    if config.only_new and not (config.state or jobdir):
         raise SettingError("CANONBOT_ONLY_NEW needs CANONBOT_STATE, where earlier runs are kept.")
     if config.stores_replies and not config.state:
         raise SettingError(
@@ -72,7 +71,7 @@ def open_run(
     if wanted:
         folder = cleanup.enter_context(closing(Output(Path(wanted).expanduser(), name))).folder
         discard_changes(folder)
-    if is_lasting:
+    if location:
         store = cleanup.enter_context(closing(open_store(location, config.spool_mb)))
     else:
         store = _open_new_store(folder, name, config.spool_mb, cleanup)

@@ -9,6 +9,7 @@ from canonbot.core import chains
 from canonbot.core.chains import Chain
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Auto, Case, Match, Strategy, Verdict
+from canonbot.core.urls import url_key
 from canonbot.matching.budget import Budget
 from canonbot.matching.matcher import Matcher
 from canonbot.matching.ports import Fetcher
@@ -71,7 +72,8 @@ class CaseBuilder:
         ]
 
     async def _walk(self, page: Page, fetcher: Fetcher | None) -> Chain:
-        async def lookup(url: str, key: str) -> Page | str:
+        async def lookup(url: str) -> Page | str:
+            key = url_key(url)
             known = await self._pages.find(key, page.rendered)
             return known or (await fetcher.target(url, key) if fetcher else chains.UNFETCHED)
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from canonbot.config import Config
-from canonbot.core.chains import MAX_REDIRECTS, UNFETCHED
+from canonbot.core.chains import UNFETCHED, follow
 from canonbot.core.compare.pagediff import DIFFERENT, Comparison, Difference, PageDiff
 from canonbot.core.compare.ties import (
     Tie,
@@ -52,11 +52,7 @@ class Investigator:
 
     async def follow(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
         """The same, at the end of any redirects. A skipped page leads to its stand-in."""
-        for _ in range(MAX_REDIRECTS):
-            page = await self.ask(url, rendered, fetcher)
-            if isinstance(page, str) or not page.location:
-                break
-            url = page.location
+        _, page = await follow(url, partial(self.ask, rendered=rendered, fetcher=fetcher))
         return page
 
     async def compare(self, page: Page, old: Page, fetcher: Fetcher | None) -> PageEvidence:

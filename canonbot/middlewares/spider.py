@@ -53,7 +53,8 @@ class CanonicalChainMiddleware:
     def process_spider_input(self, response: Response) -> None:
         """Note the carried data before the callback can change it. With a key, POSTs count."""
         request = response.request
-        if request is None or not 200 <= response.status < 300:
+        assert request is not None
+        if not 200 <= response.status < 300:
             return
         if is_compared(request) or (self.config.item_key and not is_exempt(request)):
             with self.faults.guard(response.url):

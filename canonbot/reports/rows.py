@@ -127,7 +127,8 @@ class Rows:
                 break
             match.group = self._regrouped[match.group]
 
-        async def lookup(url: str, key: str) -> Page | str:
+        async def lookup(url: str) -> Page | str:
+            key = url_key(url)
             found = await self._stored(key, page.rendered)
             if found is not _NO_PAGE:
                 return found

@@ -20,14 +20,15 @@ from canonbot.crawling.meta import OWN, titled, without
 from canonbot.crawling.replies import REDIRECTS, is_for_the_spider, is_rendered
 from canonbot.extras.revalidation.exchange import (
     CONDITIONS,
+    LASTMOD,
     OF_THE_TRANSFER,
+    VALIDATORS,
     Exchange,
     conditions_for,
 )
 from canonbot.extras.revalidation.keeping import ReplyKeeper
 from canonbot.extras.revalidation.lastmod import lastmods_in
-from canonbot.extras.revalidation.trust import IN_FULL, LASTMOD, VALIDATORS, Trust
-from canonbot.stores.records import StoredReply
+from canonbot.extras.revalidation.trust import IN_FULL, Trust
 from canonbot.wiring import CrawlParts, parts_of
 
 
@@ -44,9 +45,7 @@ class RevalidationMiddleware(Extra):
     def __init__(self, crawler: Crawler, parts: CrawlParts) -> None:
         self._parts = parts
         self._trust = Trust(crawler, parts.state, parts.workers.count)
-        self._keeper = ReplyKeeper(
-            parts.state, parts.pages, parts.investigator, self._trust, parts.config.revalidate
-        )
+        self._keeper = ReplyKeeper(parts.state, parts.pages, parts.investigator, self._trust)
         self._exchanges: WeakKeyDictionary[Request, Exchange] = WeakKeyDictionary()
         self._conditional: WeakKeyDictionary[Request, _Condition] = WeakKeyDictionary()
         crawler.signals.connect(self._add_conditions, signals.request_reached_downloader)
@@ -71,15 +70,17 @@ class RevalidationMiddleware(Extra):
         started = time.perf_counter()
         is_wanted_in_full = request.meta.pop(IN_FULL, None) or request.meta.get("dont_cache")
         exchange = await self._begin(request)
-        stored = exchange.stored
-        if stored is None or is_wanted_in_full:
+        stored, site, trust = exchange.stored, exchange.stored.page.site, self._trust
+        kinds = {kind for kind in exchange.vouchers if await trust.holds(site, kind)}
+        is_own = OWN in request.meta
+        if is_own:  # it asks what the site answers now, so it is always made
+            kinds.discard(LASTMOD)
+        if is_wanted_in_full or not kinds or (not is_own and trust.wants_check(site, stored.turn)):
             return None
-        # A request of our own asks what the site answers now, so it is always made.
-        kind = await self._way_to_spare(exchange, stored, is_own=OWN in request.meta)
-        body = await self._parts.pages.body_of(stored.page) if kind else None
+        body = await self._parts.pages.body_of(stored.page)
         if body is None:
             return None
-        if kind == VALIDATORS:
+        if LASTMOD not in kinds:
             self._conditional[request] = _Condition(conditions_for(stored), body)
             return None
         request.meta["download_latency"] = time.perf_counter() - started
@@ -89,28 +90,15 @@ class RevalidationMiddleware(Extra):
     async def _begin(self, request: Request) -> Exchange:
         parts, key, headers = self._parts, url_key(request.url), titled(request.headers)
         carried = parts.callback_keys.of(request).steady().carried
-        exchange = Exchange(headers, repr(sorted(carried.items())), "")
+        exchange = Exchange(headers, repr(sorted(carried.items())))
         if headers.keys() & {*CONDITIONS, b"Range"} or is_rendered(request):
             return exchange  # no stored reply can answer it, or be made of its response
         self._exchanges[request] = exchange
         if parts.config.trust_lastmod:
             exchange.lastmod = await parts.state.lastmods.get(key) or ""
-        stored = await parts.state.replies.get(key)
-        if stored is not None and stored.terms == exchange.terms(Headers(stored.headers)):
-            exchange.stored = stored
+        if stored := await parts.state.replies.get(key):
+            exchange.take(stored, parts.config.revalidate)
         return exchange
-
-    async def _way_to_spare(self, exchange: Exchange, stored: StoredReply, is_own: bool) -> str:
-        """Empty if there is none, or the page is downloaded as a check."""
-        site, kinds = stored.page.site, []
-        if exchange.sitemap_vouches_for(stored) and not is_own:
-            kinds.append(LASTMOD)
-        if self._parts.config.revalidate and conditions_for(stored):
-            kinds.append(VALIDATORS)
-        for kind in kinds:
-            if await self._trust.holds(site, kind):
-                return kind if is_own or not self._trust.wants_check(site, stored.turn) else ""
-        return ""
 
     def _add_conditions(self, request: Request) -> None:
         """This comes after the HTTP cache, which may answer or add conditions of its own."""
@@ -144,9 +132,9 @@ class RevalidationMiddleware(Extra):
             request.meta.pop("dont_cache", None)
             self._parts.workers.count("revalidation/not_modified")
             return await self._stand_in(request, VALIDATORS, body, response.headers)
-        if exchange.stored is not None and response.status in (*REDIRECTS, *REMOVED):
+        if response.status in (*REDIRECTS, *REMOVED):
             with self._parts.faults.guard(request.url):
-                await self._keeper.forget(exchange, exchange.stored)
+                await self._keeper.forget(exchange)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
@@ -155,7 +143,6 @@ class RevalidationMiddleware(Extra):
     async def _stand_in(self, request: Request, kind: str, body: bytes, fresh: Headers) -> Response:
         """The stored response, with the ``fresh`` headers of a 304."""
         exchange = self._exchanges[request]
-        assert exchange.stored is not None
         exchange.spared_by, exchange.size = kind, exchange.stored.size
         headers = Headers(exchange.stored.headers)
         headers.update(without(titled(fresh), (*OF_THE_TRANSFER, b"Content-Type")))
@@ -171,9 +158,8 @@ class RevalidationMiddleware(Extra):
         if has_body and self._parts.config.trust_lastmod:
             await self._trust.note_lastmods(lastmods_in(response.body))
         exchange = self._exchanges.get(request)
-        stored = exchange and exchange.stored
-        if stored and stored.page.body != digest_bytes(response.body):
-            await self._keeper.note_outdated(stored.page)
+        if exchange is not None and exchange.stored.page.body != digest_bytes(response.body):
+            await self._keeper.note_outdated(exchange.stored.page)
 
     async def page_finished(self, visit: Visit) -> None:
         assert visit.response.request is not None

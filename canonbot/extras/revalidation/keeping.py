@@ -11,8 +11,14 @@ from canonbot.core.pages import Page
 from canonbot.crawling.itemflow import Visit
 from canonbot.crawling.meta import joined
 from canonbot.crawling.replies import is_a_plugins
-from canonbot.extras.revalidation.exchange import OF_THE_TRANSFER, Exchange
-from canonbot.extras.revalidation.trust import LASTMOD, RUNS_BETWEEN_CHECKS, VALIDATORS, Trust
+from canonbot.extras.revalidation.exchange import (
+    LASTMOD,
+    NOTHING,
+    OF_THE_TRANSFER,
+    VALIDATORS,
+    Exchange,
+)
+from canonbot.extras.revalidation.trust import RUNS_BETWEEN_CHECKS, Trust
 from canonbot.matching.investigator import Investigator
 from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import StoredReply
@@ -25,7 +31,6 @@ class ReplyKeeper:
     _pages: PageRepository
     _investigator: Investigator
     _trust: Trust
-    _uses_validators: bool
 
     def __post_init__(self) -> None:
         self._turns = count()
@@ -35,24 +40,19 @@ class ReplyKeeper:
         is_from_http_cache = page.cached and not exchange.spared_by
         if visit.source.is_notice or is_a_plugins(response) or is_from_http_cache:
             return
-        if exchange.stored is not None and not exchange.spared_by:
-            await self._check(exchange, exchange.stored, visit)
+        if page.body != exchange.stored.page.body:
+            await self._check(exchange, visit)
         if _may_store(response, page):
             await self._store(exchange, response, page)
         else:
             await self._state.replies.delete(page.key)
 
-    async def _check(self, exchange: Exchange, old: StoredReply, visit: Visit) -> None:
-        """A page was downloaded in full. Did what would have spared that tell the truth?"""
-        page = visit.source.page
-        if page.body == old.page.body:
-            return
-        vouchers = []
-        if self._uses_validators and _has_same_validator(visit.response, old):
-            vouchers.append(VALIDATORS)
-        if exchange.sitemap_vouches_for(old):
-            vouchers.append(LASTMOD)
-        for kind in vouchers:
+    async def _check(self, exchange: Exchange, visit: Visit) -> None:
+        """A page has other bytes than before. Did what would have spared it tell the truth?"""
+        page, old = visit.source.page, exchange.stored
+        if _has_new_validator(visit.response, old):
+            exchange.vouchers.discard(VALIDATORS)
+        for kind in sorted(exchange.vouchers):
             evidence = await self._investigator.compare(page, old.page, visit.source.fetcher)
             if visit.has_changed or evidence.change is not None:
                 await self._trust.withdraw(page, kind)
@@ -65,7 +65,7 @@ class ReplyKeeper:
         new = StoredReply(page, dict(headers.items()), exchange.terms(headers), exchange.size)
         new.lastmod, new.checked_at = exchange.lastmod, time.time()
         old = exchange.stored
-        if old is None:
+        if old is NOTHING:
             new.turn = next(self._turns) % RUNS_BETWEEN_CHECKS
         else:
             new.turn = (old.turn + 1) % RUNS_BETWEEN_CHECKS
@@ -80,11 +80,12 @@ class ReplyKeeper:
         if old.cached:
             await self._state.outdated.put(old.key + old.body, True)
 
-    async def forget(self, exchange: Exchange, old: StoredReply) -> None:
+    async def forget(self, exchange: Exchange) -> None:
         """The page has moved or is gone."""
+        old = exchange.stored
         await self._state.replies.delete(old.page.key)
         await self.note_outdated(old.page)
-        if exchange.sitemap_vouches_for(old):
+        if LASTMOD in exchange.vouchers:
             await self._trust.withdraw(old.page, LASTMOD)
 
 
@@ -95,8 +96,8 @@ def _may_store(response: Response, page: Page) -> bool:
     return response.status == 200 and not page.limit and len(response.body) <= MAX_BODY_SIZE
 
 
-def _has_same_validator(response: Response, old: StoredReply) -> bool:
+def _has_new_validator(response: Response, old: StoredReply) -> bool:
     """A server that is given an ETag pays no heed to the date."""
     stored = Headers(old.headers)
     name = b"Etag" if b"Etag" in stored else b"Last-Modified"
-    return name in stored and stored.getlist(name) == response.headers.getlist(name)
+    return stored.getlist(name) != response.headers.getlist(name)

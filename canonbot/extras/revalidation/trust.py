@@ -12,6 +12,7 @@ from canonbot.core.pages import Page
 from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import HEADERS
 from canonbot.crawling.meta import only, titled, without
+from canonbot.extras.revalidation.exchange import LASTMOD, VALIDATORS
 from canonbot.extras.revalidation.lastmod import latest_moment
 from canonbot.extras.storedrequests import SparedRequests, stored_request
 from canonbot.matching.ports import Count
@@ -19,8 +20,6 @@ from canonbot.stores.state import State
 
 logger = logging.getLogger(__name__)
 
-VALIDATORS = "validators"
-LASTMOD = "lastmod"
 IN_FULL = "canonbot_in_full"
 """The meta key of a request that nothing may spare. No callback sees it."""
 RUNS_BETWEEN_CHECKS = 20

@@ -28,20 +28,21 @@ _PARTNERS = 5
 
 class _Seen(NamedTuple):
     site: str
+    rendered: bool
     group: str
-    """That of the first page which it agrees with."""
     callback: str = ""
     first: str = ""
-    """That page's URL. Empty if the items are not known."""
+    """The URL of the first page that it agrees with. Empty if its items are not known."""
 
 
 class Induction:
     """Turns pages that agree into rules."""
 
-    def __init__(self, rules: UrlRules) -> None:
+    def __init__(self, rules: UrlRules, tools: ToolPages) -> None:
         self._rules = rules
+        self._tools = tools
         self.recent: FIFOCache[str, _Seen] = FIFOCache(RECENT_PAGES)
-        self._partners: LRUCache[_Seen, list[str]] = LRUCache(RECENT_PAGES)
+        self._partners: LRUCache[tuple[str, str], list[str]] = LRUCache(RECENT_PAGES)
         """The first few of the pages that agree with each other, and the latest."""
         self._evidence: LRUCache[Rule, Evidence] = LRUCache(5_000)
         self._settled: set[Rule] = set()
@@ -49,8 +50,8 @@ class Induction:
 
     async def observe(self, key: str, seen: _Seen, occasion: Occasion) -> None:
         self.recent[key] = seen
-        partners = self._partners.get(seen, [])
-        self._partners[seen] = [*partners[:_PARTNERS], key]
+        partners = self._partners.get((seen.first, seen.callback), [])
+        self._partners[seen.first, seen.callback] = [*partners[:_PARTNERS], key]
         for other in partners:
             for proposal in proposals(key, other):
                 await self._add_pair(proposal, key, other, occasion)
@@ -66,22 +67,23 @@ class Induction:
         is_known = self._rules.is_idle_elsewhere(rule) and not proposal.opens_a_name
         if evidence.suffices() or (is_known and evidence.suffices_for_a_known_parameter()):
             self._settled.add(rule)
-            if not self._has_counter_example(rule):
+            if not await self._has_counter_example(rule):
                 record = RuleRecord(rule, ACTIVE, "learned", evidence.pages, evidence.examples)
                 await self._rules.add(record)
 
-    def _has_counter_example(self, rule: Rule) -> bool:
+    async def _has_counter_example(self, rule: Rule) -> bool:
         """Whether it equates two recent pages with different contents, or with different items."""
-        groups: dict[Address, str] = {}
-        firsts: dict[tuple[Address, str], str] = {}
-        for key, (site, group, callback, first) in self.recent.items():
+        contents: dict[tuple[Address, bool], tuple[str, str]] = {}
+        items: dict[tuple[Address, str, str], str] = {}
+        for key, (site, rendered, group, callback, first) in list(self.recent.items()):
             if site != rule.site:
                 continue
             address = Address.of(key)
             form = rule.apply(address) or address
-            if groups.setdefault(form, group) != group:
+            if items.setdefault((form, group, callback), first) != first:
                 return True
-            if firsts.setdefault((form, callback), first) != first:
+            other, its_group = contents.setdefault((form, rendered), (key, group))
+            if its_group != group and await self._tools.are_alike(key, other, rendered) is False:
                 return True
         return False
 
@@ -91,7 +93,7 @@ class RuleLearner:
         self._rules = rules
         self._tool_pages = tool_pages
         self._config = config
-        self._induction = Induction(rules)
+        self._induction = Induction(rules, tool_pages)
         self._firsts: LRUCache[tuple[str, str], list[FetchedPage]] = LRUCache(RECENT_PAGES)
         """For a group or a tool, and a callback: the pages that agreed with no earlier one."""
         self._served: LRUCache[str, int] = LRUCache(RECENT_PAGES)
@@ -101,8 +103,8 @@ class RuleLearner:
         """Learn from a judged page. With its items, it may stand in for others from now on."""
         # A page whose items are not known can refute a rule, but cannot support one.
         for case in (*judgement.targets, judgement.case):
-            if case.page.comparable and not tools_of(case.page):
-                seen = _Seen(case.page.site, case.match.group)
+            if case.page.comparable:
+                seen = _Seen(case.page.site, case.page.rendered, case.match.group)
                 self._induction.recent.setdefault(case.page.key, seen)
         page, group = judgement.case.page, judgement.case.match.group
         if items is None or not page.comparable:
@@ -131,7 +133,7 @@ class RuleLearner:
         if first is own:
             self._served[path] = served + 1
         content = self._rules.notices.content_of(first.group)
-        seen = _Seen(page.site, first.group, items.callback, first.url)
+        seen = _Seen(page.site, page.rendered, own.group, items.callback, first.url)
         await self._induction.observe(
             page.key, seen, Occasion(content, served if page.noindex else 0)
         )
@@ -158,7 +160,7 @@ class RuleLearner:
     ) -> bool | None:
         """None if that cannot be told."""
         key, is_a_copy = url_key(other.url), own.group == other.group
-        in_content = is_a_copy or await self._tool_pages.are_alike(page, key)
+        in_content = is_a_copy or await self._tool_pages.are_alike(page.key, key, page.rendered)
         if in_content is False or own.no_items != other.no_items:
             return False
         address = Page(other.url, key, rendered=page.rendered)

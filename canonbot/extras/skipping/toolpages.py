@@ -4,16 +4,13 @@ Two of them are distinct contents, and never merge. But when both are noindex, a
 them apart is already on the pages they were opened from, the second need not be downloaded.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain
 
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import Block
-from canonbot.core.content.elements import FIELD, SCRIPT, TEXT
-from canonbot.core.content.scripts import names_a_record
-from canonbot.core.data.datum import is_prose
+from canonbot.core.content.elements import TEXT
 from canonbot.core.pages import Page
 from canonbot.core.urls import Address
 from canonbot.matching.measurer import NoiseMeasurer
@@ -35,18 +32,22 @@ class ToolPages:
     _pages: PageRepository
     _measurer: NoiseMeasurer
 
-    async def are_alike(self, page: Page, other_key: str) -> bool | None:
+    async def are_alike(self, key: str, other_key: str, rendered: bool) -> bool | None:
         """None if that depends on a page that has not been fetched."""
-        other = await self._pages.find(other_key, page.rendered)
-        if other is None or set(tools_of(page)).isdisjoint(tools_of(other)):
+        page, other = (
+            await self._pages.find(key, rendered),
+            await self._pages.find(other_key, rendered),
+        )
+        if page is None or other is None or set(tools_of(page)).isdisjoint(tools_of(other)):
             return False
         this, that = await self._pages.block_list(page), await self._pages.block_list(other)
         if this is None or that is None or this.heading != that.heading:
             return False
-        names = Address.of(page.key).differing(Address.of(other_key))
+        names = Address.of(key).differing(Address.of(other_key))
         noise = await self._measurer.noise_of(page.site)
+        # Their links, forms and scripts may hand on the parameters in which they differ.
         diff = PageDiff(this, that, noise, Tie.ADDRESS, excuse_scripts=True, idle=names)
-        left = [block for block in chain(*diff.blocks()) if block and not _is_echo(block, names)]
+        left = [block for block in chain(*diff.blocks()) if block]
         return _are_labels(left) and await self._stand_on_origins(left, page, other)
 
     async def _stand_on_origins(self, labels: list[Block], page: Page, other: Page) -> bool | None:
@@ -70,10 +71,3 @@ def _are_labels(blocks: list[Block]) -> bool:
 
 def _with_place(block: Block) -> tuple[str, str]:
     return block.place.selector, block.value
-
-
-def _is_echo(block: Block, names: Collection[str]) -> bool:
-    """A tool's form and its script are told the name of the page that it was opened from."""
-    if block.kind == SCRIPT and block.datum is not None:
-        return not is_prose(block.datum.text) and not names_a_record(block.value)
-    return block.kind == FIELD and block.value.partition("=")[0] in names
