@@ -98,8 +98,6 @@ class Page(Struct, omit_defaults=True):
     """It has too many."""
     amp_copy: str = ""
     is_amp: bool = False
-    other_headings: tuple[str, ...] = ()
-    """Keys for all its headings, if the title does not tell which are its own."""
     xml: bool = False
     """Set beside ``json`` if the data was XML."""
     terms: str = ""
@@ -248,9 +246,8 @@ class Reader:
         if not glance or not head:
             return False
         self._read_head(page, reply, head)
-        own, others = own_headings(glance, head.title)
-        page.unread, page.headings = True, heading_keys(head.title, own)
-        page.other_headings = heading_keys("", others) if others else ()
+        page.unread = True
+        page.headings = heading_keys(head.title, own_headings(glance, head.title))
         page.content = Content(digest(page.body, page.key), format=2)
         return True
 
@@ -265,7 +262,7 @@ class Reader:
         page.language, page.is_amp = document.language, document.is_amp
 
     def _read_body(self, page: Page, document: Document, data: bytes) -> Body:
-        body = Body(document, self.selectors, for_blocks=page.target not in ("", page.key))
+        body = Body(document, self.selectors)
         if body.is_garbled():
             body = self.body(page, data)
         page.content = fingerprint_of(body)
@@ -279,6 +276,12 @@ class Reader:
         if len(data) > _TINY and read.locator.weight < _REMEMBERED:
             self._bodies[page.body, page.encoding, page.xhtml] = read
         return body
+
+    def note_alike(self, page: Page, other: Page) -> None:
+        """Their bytes differ only where nothing is read."""
+        read = self._bodies.get((other.body, other.encoding, other.xhtml))
+        if read is not None:
+            self._bodies[page.body, other.encoding, other.xhtml] = read
 
     def _copy_body(self, page: Page) -> bool:
         """Equal bytes have an equal content, if their relative links lead to the same places."""

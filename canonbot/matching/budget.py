@@ -20,7 +20,7 @@ class _Account:
 
 
 class Budget:
-    """Second fetches that teach something are given back, up to three times the budget."""
+    """Only second fetches that teach nothing are charged. All may be three times as many."""
 
     def __init__(self, at_first: int, share: float) -> None:
         self._at_first = at_first
@@ -28,10 +28,7 @@ class Budget:
         self._accounts: LRUCache[str, _Account] = LRUCache(50_000)
 
     def _of(self, site: str) -> _Account:
-        account = self._accounts.get(site)
-        if account is None:
-            account = self._accounts[site] = _Account()
-        return account
+        return self._accounts.setdefault(site, _Account())
 
     def earn(self, site: str) -> None:
         self._of(site).pages += 1
@@ -43,21 +40,20 @@ class Budget:
         account.targets += 1
         return True
 
-    def allows(self, site: str, likely: bool, reserved: int = 0) -> bool:
-        """Fetches that are not ``likely`` to find noise may use only half of the budget.
+    def _ceiling(self, site: str) -> float:
+        return self._at_first and self._at_first + self._share * self._of(site).pages
 
-        ``reserved`` fetches count as spent; a negative number counts some as given back.
-        """
-        account = self._of(site)
-        ceiling = self._at_first and self._at_first + self._share * account.pages
-        usable = ceiling if likely else ceiling * _LONG_SHOT_SHARE
-        is_within = account.fruitless + reserved + 1 <= usable
-        return is_within and account.fetched_again < ceiling * _HARD_CAP
+    def allows(self, site: str, likely: bool, reserved: int) -> bool:
+        """Whether a measurement may begin. One that is not ``likely`` to help may use only half."""
+        usable = self._ceiling(site) * (1 if likely else _LONG_SHOT_SHARE)
+        return self._of(site).fruitless + reserved + 1 <= usable
 
-    def spend(self, site: str) -> None:
+    def spend_on_second_fetch(self, site: str) -> bool:
         account = self._of(site)
+        if account.fetched_again >= self._ceiling(site) * _HARD_CAP:
+            return False
         account.fetched_again += 1
-        account.fruitless += 1
+        return True
 
-    def refund(self, site: str, fetches: int) -> None:
-        self._of(site).fruitless -= fetches
+    def charge(self, site: str, fruitless: int) -> None:
+        self._of(site).fruitless += fruitless

@@ -1,6 +1,5 @@
 """Finding the few earlier pages that a new one could duplicate, without comparing any."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -18,9 +17,6 @@ from canonbot.core.strategies import Match
 from canonbot.core.urls import Address, Ignored, site_of
 from canonbot.stores.state import State
 
-_ENDING = re.compile(r"(?:/|\.json|\.html)(?=\?|$)")
-"""A short reply is an answer to its address, which may be spelled with or without these."""
-
 
 def scope_of(page: Page, cross_site: bool) -> str:
     """Pages are candidates for each other only within one scope."""
@@ -31,9 +27,13 @@ def identity_of(page: Page, scope: str) -> str:
     """Equal for pages whose content is the same in every respect."""
     content = page.content
     assert content is not None
-    address = page.key if content.empty else ""
-    if page.tiny and not content.empty:
-        address = _ENDING.sub("", page.key)
+    address = ""
+    if content.empty:
+        address = page.key
+    elif page.tiny:
+        # A short reply answers its address, which may be spelled with or without these endings.
+        path, mark, query = page.key.partition("?")
+        address = path.removesuffix("/").removesuffix(".json").removesuffix(".html") + mark + query
     return digest(scope, content.digest, content.scripts + content.title + content.props, address)
 
 
@@ -68,35 +68,32 @@ class CandidateFinder:
         self, page: Page, targets: Sequence[tuple[Page, Match]]
     ) -> tuple[list[Candidate], str, list[str]]:
         """Also the identity of the likeliest from the index, and the page's own new index keys."""
-        if page.content is None or not page.comparable:
+        if not page.comparable:
             return [], "", []
+        assert page.content is not None
         own_keys = () if page.tiny else dict.fromkeys(page.content.keys)
         keys = [short_digest(self.scope(page), key) for key in own_keys]
         *hits, declarer = await self._state.index.get_many([*keys, awaiting_key(page.key, page)])
-        entries = [key for key, hit in zip(keys, hits, strict=True) if hit is None]
+        entries = free_keys(keys, hits)
         if declares_another_site(page, targets):
             entries.append(awaiting_key(page.target, page))
-        if not (targets or declarer or any(hits)):
-            return [], "", entries
         candidates = [Candidate(p, m.group, Tie.DECLARES) for p, m in targets if p.comparable]
-        likely = [hit for hit, _ in Counter(filter(None, (*hits, declarer))).most_common()]
-        found = await self._by_identity(page, likely)
-        found = {key: c for key, c in found.items() if resemble(page, c.page)}
+        found = await self.indexed(page, [*hits, declarer])
+        found = {identity: one for identity, one in found.items() if resemble(page, one.page)}
         return [*candidates, *found.values()], next(iter(found), ""), entries
 
-    async def twins(self, page: Page, hits: list[str | None]) -> list[Candidate]:
-        """``hits`` are what the index holds under the page's ``masked_keys``."""
-        found = await self._by_identity(page, [hit for hit in dict.fromkeys(hits) if hit])
-        return list(found.values())
-
-    async def _by_identity(self, page: Page, identities: list[str]) -> dict[str, Candidate]:
-        matches = await self._state.matches.get_many(identities)
-        found = {
-            identity: self.candidate(page, m.page, m.group)
-            for identity, m in zip(identities, matches, strict=True)
-            if m is not None
-        }
-        return {identity: c for identity, c in found.items() if may_match(page, c.page, c.tie)}
+    async def indexed(self, page: Page, hits: list[str | None]) -> dict[str, Candidate]:
+        """The pages that the index holds under some keys, by identity. The commonest is first."""
+        identities = dict(Counter(filter(None, hits)).most_common())
+        found = {}
+        for identity, match in zip(
+            identities, await self._state.matches.get_many(list(identities)), strict=True
+        ):
+            if match is not None and may_match(
+                page, match.page, tie_between(page, match.page, self.ignored)
+            ):
+                found[identity] = self.candidate(page, match.page, match.group)
+        return found
 
     def candidate(self, page: Page, other: Page, group: str, *idle: str) -> Candidate:
         names = dict(Address.of(page.key).params + Address.of(other.key).params)
@@ -110,17 +107,25 @@ class CandidateFinder:
         own = page.key.removeprefix(echoes.address.origin)
         kinds = (JSON, CODE, NOTE) if page.content.thin else (JSON,)
         scripts = [script for script in block_list.scripts if script.kind in kinds]
-        is_noisy = not kinds_of(noise).isdisjoint((DATA, SCRIPT))
-        blocks = block_list.with_data_of(scripts if is_noisy else ())
-        values = [] if is_noisy else [script.text.replace(own, "") for script in scripts]
+        if kinds_of(noise).isdisjoint((DATA, SCRIPT)):  # then the scripts need not be read
+            blocks, values = block_list.blocks, [script.text.replace(own, "") for script in scripts]
+        else:
+            blocks, values = block_list.with_data_of(scripts), []
         shown: list[str] = []
         for block, masked in zip(blocks, mask(block_list, blocks, noise), strict=True):
-            if masked is not None:
-                may_echo = "=" in masked or block.datum is not None
-                values.append(echoes.mask(block, masked) if may_echo else masked)
-                shown += values[-1:] if block.kind in (TEXT, MEDIA) else ()
+            if masked is None:
+                continue
+            may_echo = "=" in masked or block.datum is not None
+            values.append(echoes.mask(block, masked) if may_echo else masked)
+            if block.kind in (TEXT, MEDIA):
+                shown.append(values[-1])
         values.sort()  # the order of data may be noise
         return [digest(self.scope(page), *values), digest(self.scope(page), *(shown or values))]
+
+
+def free_keys(keys: list[str], hits: list[str | None]) -> list[str]:
+    """Those under which a table holds nothing yet."""
+    return [key for key, hit in zip(keys, hits, strict=True) if hit is None]
 
 
 def awaiting_key(key: str, page: Page) -> str:
@@ -129,11 +134,8 @@ def awaiting_key(key: str, page: Page) -> str:
 
 
 def resemble(page: Page, other: Page) -> bool:
-    return (
-        page.content is not None
-        and other.content is not None
-        and page.content.resembles(other.content)
-    )
+    assert page.content is not None
+    return other.content is not None and page.content.resembles(other.content)
 
 
 def declares_another_site(page: Page, targets: Sequence[object]) -> bool:

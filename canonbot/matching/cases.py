@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec import Struct
 
@@ -72,9 +73,14 @@ class CaseBuilder:
         ]
 
     async def _walk(self, page: Page, fetcher: Fetcher | None) -> Chain:
-        async def lookup(url: str) -> Page | str:
-            key = url_key(url)
-            known = await self._pages.find(key, page.rendered)
-            return known or (await fetcher.target(url, key) if fetcher else chains.UNFETCHED)
-
+        lookup = partial(self.ask, rendered=page.rendered, fetcher=fetcher)
         return await chains.walk(page, lookup, self._max_hops)
+
+    async def ask(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
+        """What an address answers in this run; or why it was not fetched, as a chain's ending.
+
+        A download is handed on if the spider wants it.
+        """
+        key = url_key(url)
+        known = await self._pages.find(key, rendered)
+        return known or (await fetcher.target(url, key) if fetcher else chains.UNFETCHED)

@@ -7,7 +7,7 @@ This serves only a state that no other worker or later run uses, so nothing here
 
 from collections.abc import AsyncIterator
 
-from canonbot.core.pages import Page
+from canonbot.matching.candidates import free_keys
 from canonbot.stores.state import Table
 
 # The spool drops its oldest eighth when it is full.
@@ -31,7 +31,7 @@ class Deferral:
 
     def may_defer(self, size: int) -> bool:
         """A glance is wasted on a page that is then read, as most are on some sites."""
-        return size < self._largest and size < self._room and self._shared_lately < 0.5
+        return size < min(self._largest, self._room) and self._shared_lately < 0.5
 
     async def add(self, entry: str, keys: list[str], wanted: str) -> list[str | None]:
         """Put an entry under the keys that are free. Return those under ``wanted`` and each key.
@@ -39,8 +39,7 @@ class Deferral:
         An entry is the id of a page, or empty for one that was read at once.
         """
         declarer, *holders = await self._table.get_many([wanted, *keys])
-        free = {key: entry for key, holder in zip(keys, holders, strict=True) if holder is None}
-        await self._table.put_many(free)
+        await self._table.put_many(dict.fromkeys(free_keys(keys, holders), entry))
         return [declarer, *holders]
 
     def note_outcome(self, must_be_read: bool) -> None:
@@ -67,9 +66,3 @@ class Deferral:
             for _, entry in batch:
                 if entry:
                     yield entry
-
-
-def headings_are_nested(page: Page, other: Page) -> bool:
-    """Two pages that each have a heading which the other lacks share only their site's."""
-    own, others = set(page.other_headings), set(other.other_headings)
-    return own <= others or others <= own

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from canonbot.config import Config
-from canonbot.core.chains import UNFETCHED, follow
+from canonbot.core.chains import follow
 from canonbot.core.compare.pagediff import DIFFERENT, Comparison, Difference, PageDiff
 from canonbot.core.compare.ties import (
     Tie,
@@ -14,12 +14,10 @@ from canonbot.core.compare.ties import (
     may_match,
     tie_between,
 )
-from canonbot.core.content.elements import TEXT
 from canonbot.core.items.longtext import CloseReading, PageText
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import INCOMPLETE, Page
-from canonbot.core.urls import url_key
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
@@ -42,13 +40,7 @@ class Investigator:
     cases: CaseBuilder
 
     async def ask(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
-        """What an address answers in this run; or why it was not fetched, as a chain's ending.
-
-        A download is handed on if the spider wants it.
-        """
-        key = url_key(url)
-        found = await self._pages.find(key, rendered)
-        return found or (await fetcher.target(url, key) if fetcher else UNFETCHED)
+        return await self.cases.ask(url, rendered, fetcher)
 
     async def follow(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
         """The same, at the end of any redirects. A skipped page leads to its stand-in."""
@@ -64,7 +56,7 @@ class Investigator:
         if not same_url and not (page.comparable and may_match(page, old, tie)):
             return PageEvidence(False)
         is_alike = agree_in_scripts_and_title(page, old, tie) and page.has_fingerprint_of(old)
-        if is_alike or (same_url and page.body == old.body):
+        if is_alike or (page.key, page.body) == (old.key, old.body):
             return PageEvidence(page.limit != INCOMPLETE)
         if not page.has_blocks:
             bytes_differ = Difference("bytes", "the whole reply", page.body, old.body)
@@ -114,7 +106,7 @@ class Investigator:
     ) -> PageEvidence:
         """If the old page's URL is now a copy, that is compared too: less has to be excused."""
         evidence = await self.compare(page, old, fetcher)
-        if evidence.same_content or old.key == page.key or old.content is None:
+        if evidence.same_content or old.key == page.key:
             return evidence
         copy = await self.ask(old.url, old.rendered, fetcher)
         if isinstance(copy, str) or copy.content is None:
@@ -124,12 +116,10 @@ class Investigator:
 
     async def has_kept_its_text(self, page: Page, old: Page, fetcher: Fetcher | None) -> bool:
         """A new theme leaves the text as it is, and noise leaves the content."""
-        lists = [await self._pages.block_list(one) for one in (page, old) if page.body != old.body]
-        texts = [
-            [b.value for b in one.blocks if b.kind == TEXT] for one in lists if one is not None
-        ]
-        is_same_text = len(texts) == 2 and not page.json and texts[0] == texts[1]
-        return is_same_text or (await self.compare(page, old, fetcher)).same_content
+        now, then = await self._pages.block_list(page), await self._pages.block_list(old)
+        if now and then and not page.json and now.texts == then.texts:
+            return True
+        return (await self.compare(page, old, fetcher)).same_content
 
     async def read_closely(self, page: Page, other: Page) -> CloseReading | None:
         """None if either body has left the spool."""

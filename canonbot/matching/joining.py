@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, Difference, PageDiff
-from canonbot.core.compare.ties import Tie, agree_in_scripts_and_title, may_match
+from canonbot.core.compare.ties import Tie, agree_in_scripts_and_title
 from canonbot.core.content.blocks import BlockList
-from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
@@ -41,21 +40,29 @@ class Joiner:
     async def by_bytes(self, match: Match, candidates: Sequence[Candidate]) -> bool:
         """The page need not have been read. Only the likeliest candidate is tried."""
         page = match.page
-        if not (candidates and page.encoding and self.known_noise.may_help(page.site)):
+        if not candidates or page.tiny or not self.known_noise.may_help(page.site):
             return False
         other = candidates[0].page
-        bodies = await self._pages.body_of(page), await self._pages.body_of(other)
-        if bodies[0] is None or bodies[1] is None or not may_match(page, other, candidates[0].tie):
+        body, other_body = await self._bodies_of(page, other)
+        ignored = self.known_noise.between(page.site, body, other_body) if body else None
+        if ignored is None or page.json:
             return False
-        body, ignored = self.known_noise.aligned(page.site, bodies[0], bodies[1])
-        if not ignored:
+        reader, trial = (
+            self._pages.reader,
+            Match(match.group, structs.replace(page, body=other.body)),
+        )
+        if not ignored:  # then it has the other's very content, and reading it will cost nothing
+            reader.note_alike(page, other)
             return False
-        trial = Match(match.group, structs.replace(page, body=digest_bytes(body)))
-        self._pages.reader.complete(trial.page, body)
+        # The other's bytes may still mean another thing here, if they hold relative links.
+        reader.complete(trial.page, other_body)
         is_settled = self.by_fingerprint(trial, candidates[:1], ignored)
         match.group, match.merged = trial.group, trial.merged
-        self.known_noise.note_outcome(page.site, is_settled)
         return is_settled
+
+    async def _bodies_of(self, *pages: Page) -> list[bytes]:
+        """Empty for one that has left the spool."""
+        return [await self._pages.body_of(page) or b"" for page in pages]
 
     async def by_blocks(
         self,
@@ -66,26 +73,25 @@ class Joiner:
         closest: Closest | None = None,
     ) -> Closest | None:
         """If none is the same, return the closest so far."""
-        seen = {closest[0].version} if closest else set()
-        for candidate in candidates:
-            if candidate.version in seen:
-                continue
-            seen.add(candidate.version)
+        page, tried = match.page, closest[0].version if closest else ("", "")
+        # Of two entries for one page, the first has the stronger tie.
+        untried = {candidate.version: candidate for candidate in reversed(candidates)}
+        untried.pop(tried, None)
+        for candidate in sorted(untried.values(), key=candidates.index):
             other = await self._pages.block_list(candidate.page)
-            diff = candidate.diff(match.page, block_list, other, noise) if other else None
+            diff = candidate.diff(page, block_list, other, noise) if other else None
             if diff and diff.same:
                 match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
-                if noise:
-                    await self._learn(match.page, diff)
+                if not self._pages.reader.selectors:  # with them, a span's place decides
+                    self.known_noise.learn(
+                        page.site, diff, *await self._bodies_of(page, candidate.page)
+                    )
                 return None
             if candidate.tie is Tie.DECLARES and match.refused is None:
-                match.refused = _refusal(match.page, candidate.page, diff)
+                match.refused = _refusal(page, candidate.page, diff)
             if diff and (closest is None or len(diff.pairs) < len(closest[1].pairs)):
                 closest = (candidate, diff)
         return closest
-
-    async def _learn(self, page: Page, diff: PageDiff) -> None:
-        self.known_noise.learn(page.site, diff, await self._pages.body_of(page) or b"")
 
 
 def _refusal(page: Page, target: Page, diff: PageDiff | None) -> Comparison:

@@ -1,95 +1,113 @@
-"""Bytes first: the clocks and counters that a full comparison has excused, as patterns of bytes.
+"""Bytes first: the spans in which two bodies differ, and those that a comparison has excused.
 
-A page whose digits there are set to another page's may then have that page's very bytes, or its
-fingerprint. Neither page's values need be listed. This is only a cache: the full comparison says
-what is noise, and it judges every pair that this does not settle.
+A span is a tag and the text after it. This is only a cache: the full comparison says what does not
+count, and it judges every pair that this does not settle. An answer is kept only if it holds
+wherever the span stands:
+
+- a text with words and one number that is noise, as in ``<i>Read 52 times``;
+- a tag with a token that is no part of the content, as in ``<script nonce="...">``.
 """
 
 import re
-from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from canonbot.core.compare.pagediff import Difference, PageDiff
 from canonbot.core.compare.reasons import NOISE
-from canonbot.core.content.blocks import Block
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.elements import TEXT
 from canonbot.core.words import letters_of
 
 _SITES = 10_000
-_MAX_PATTERNS = 8
-_FREE_TRIES = 40
-_TRIES_PER_SUCCESS = 3
-_MAX_CONTEXT = 300
+_MAX_KNOWN = 100
+_MAX_SPANS = 200
+_TOKENS_END = 8
+_MAY_HOLD_A_NONCE = (b"meta ", b"input ", b"script ", b"style ", b"link ", b"!--")
 _LONGEST_HEADING = 2**14
 _TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_TOKEN = re.compile(rb"(?<![\w+/-])(?=[a-zA-Z_+/-]*\d)[\w+/-]{16,}")
 
 
-class _Pattern(NamedTuple):
-    """A start tag and the text after it, with any digits in the part that is noise."""
+class _Known:
+    """What the comparisons on one site have shown."""
 
-    start: bytes
-    """All that stands before the digits."""
-    regex: re.Pattern[bytes]
-    place: str
+    def __init__(self) -> None:
+        self.counters: LRUCache[bytes, tuple[int, int, str]] = LRUCache(_MAX_KNOWN)
+        """By a span with its digits zeroed: where its noise starts and ends, and its place."""
+        self.unread: LRUCache[bytes, None] = LRUCache(_MAX_KNOWN)
+        """The tags whose tokens do not count, without those tokens."""
 
-    def find(self, body: bytes) -> re.Match[bytes] | None:
-        """None unless it stands once, and outside the heading."""
-        found = self.regex.match(body, body.find(self.start))
-        if found is None or body.find(self.start, found.end()) >= 0:
+    def differs_in_unread_tokens(self, span: bytes, other: bytes) -> bool:
+        (tag, _, text), (other_tag, _, other_text) = span.partition(b">"), other.partition(b">")
+        bare = _TOKEN.sub(b"\0", tag)
+        return bare in self.unread and (bare, text) == (_TOKEN.sub(b"\0", other_tag), other_text)
+
+    def counter_in(self, span: bytes, other: bytes) -> Difference | None:
+        start, end, place = self.counters.get(span.translate(_TO_ZEROS), (0, 0, ""))
+        as_in_other = span[:start] + other[start:end] + span[end:]
+        if as_in_other != other or other.translate(_TO_ZEROS) not in self.counters:
             return None
-        before = body[max(0, found.start() - _LONGEST_HEADING) : found.start(1)].lower()
-        return None if before.rfind(b"<h1") > before.rfind(b"</h1") else found
+        texts = (one.partition(b">")[2].decode().strip() for one in (span, other))
+        return Difference(TEXT, place, next(texts), next(texts), NOISE)
 
 
 class KnownNoise:
     def __init__(self) -> None:
-        self._patterns: LRUCache[str, set[_Pattern]] = LRUCache(_SITES)
-        self._tries_left: LRUCache[str, int] = LRUCache(_SITES)
+        self._sites: LRUCache[str, _Known] = LRUCache(_SITES)
 
     def may_help(self, site: str) -> bool:
-        """Not where the bytes seldom settle a pair, as when an advert changes too."""
-        return bool(self._patterns.get(site)) and self._tries_left.get(site, _FREE_TRIES) > 0
+        return site in self._sites
 
-    def note_outcome(self, site: str, is_settled: bool) -> None:
-        earned = _TRIES_PER_SUCCESS if is_settled else -1
-        self._tries_left[site] = self._tries_left.get(site, _FREE_TRIES) + earned
+    def between(self, site: str, body: bytes, other: bytes) -> list[Difference] | None:
+        """The noise in which two bodies differ; None if they may differ in more."""
+        known, ignored = self._sites[site], []
+        for span, facing in _spans(body, other):
+            counter = known.counter_in(span, facing)
+            if counter and _stands_alone(span, body):
+                ignored.append(counter)
+            elif not known.differs_in_unread_tokens(span, facing):
+                return None
+        return ignored
 
-    def learn(self, site: str, diff: PageDiff, body: bytes) -> None:
-        """``body`` is that of the diff's first page."""
-        patterns = self._patterns.setdefault(site, set())
-        for block, masked in zip(diff.this.blocks, diff.this.masks, strict=True):
-            if masked and masked != block.value and len(patterns) < _MAX_PATTERNS:
-                patterns.update(_patterns_for(block, masked, body))
+    def learn(self, site: str, diff: PageDiff, body: bytes, other: bytes) -> None:
+        """From two bodies that the full comparison found to be the same."""
+        known, page = self._sites.get(site, _Known()), diff.this.block_list
+        texts = {
+            page.blocks[i].value.encode(): (diff.this.mask_of(i), page.blocks[i].place.selector)
+            for i in page.indexes_of(TEXT)
+        }
+        for span, _ in _spans(body, other)[:_MAX_SPANS]:
+            tag, _, text = span.partition(b">")
+            masked, place = texts.get(text.strip(), ("", ""))
+            if masked.count("\0") == 1 and letters_of(masked):
+                before, after = map(len, masked.encode().split(b"\0"))
+                start, end = len(span) - len(text.lstrip()) + before, len(span.rstrip()) - after
+                known.counters[span.translate(_TO_ZEROS)] = start, end, place
+                self._sites[site] = known
+            elif tag.startswith(_MAY_HOLD_A_NONCE) and not _is_read(_TOKEN.findall(tag), page):
+                known.unread[_TOKEN.sub(b"\0", tag)] = None
+                self._sites[site] = known
 
-    def aligned(self, site: str, body: bytes, other: bytes) -> tuple[bytes, list[Difference]]:
-        """The body with the other's digits in its noise, and the noise that differed."""
-        ignored = []
-        for pattern in self._patterns.get(site, ()):
-            mine, theirs = pattern.find(body), pattern.find(other)
-            if mine and theirs and mine[0] != theirs[0]:
-                body = b"".join((body[: mine.start()], theirs[0], body[mine.end() :]))
-                texts = (found[1].decode() for found in (mine, theirs))
-                ignored.append(Difference(TEXT, pattern.place, next(texts), next(texts), NOISE))
-        return body, ignored
+
+def _spans(body: bytes, other: bytes) -> list[tuple[bytes, bytes]]:
+    """Those that differ. For bodies with different numbers of tags, one that nothing excuses."""
+    mine, theirs = body.split(b"<"), other.split(b"<")
+    if len(mine) != len(theirs):
+        return [(b"", b"<")]
+    return [pair for pair in zip(mine, theirs, strict=True) if pair[0] != pair[1]]
 
 
-def _patterns_for(block: Block, masked: str, body: bytes) -> list[_Pattern]:
-    """Only a text with words and one number names its noise well enough to need no place."""
-    if block.kind != TEXT or masked.count("\0") != 1 or not letters_of(masked):
-        return []
-    text = block.value.encode()
-    start = body.find(text)
-    opening = body.rfind(b"<", max(0, start - _MAX_CONTEXT), start)
-    end = body.find(b"<", start)
-    if min(start, opening, end) < 0 or body[start + len(text) : end].strip():
-        return []
-    tag, _, space = body[opening:start].rpartition(b">")
-    if space.strip() or not tag[1:2].isalpha():
-        return []
-    before, after = (part.encode() for part in masked.split("\0"))
-    number = text[len(before) : len(text) - len(after)].translate(_TO_ZEROS)
-    digits = re.escape(number).replace(b"0", rb"\d")
-    parts = (re.escape(body[opening:start]), re.escape(before), digits, re.escape(after))
-    regex = re.compile(rb"%s(%s%s%s)\s*<" % parts)
-    return [_Pattern(body[opening:start] + before, regex, block.place.selector)]
+def _stands_alone(span: bytes, body: bytes) -> bool:
+    """Whether no other span begins like it, and it is outside the heading."""
+    start = b"<" + span.translate(_TO_ZEROS).partition(b"0")[0]
+    at = body.find(start)
+    before = body[max(0, at - _LONGEST_HEADING) : at + len(start)].lower()
+    return body.count(start) == 1 and before.rfind(b"<h1") <= before.rfind(b"</h1")
+
+
+def _is_read(tokens: list[bytes], page: BlockList) -> bool:
+    """Boilerplate counts here, since the same tag may be content where it stands elsewhere."""
+    values = (block.value for block in page.blocks)
+    read = "\0".join([*values, *(script.text for script in page.scripts), page.boilerplate])
+    # A link loses its origin as it is read, so only a token's end is sought.
+    return any(token.decode().strip("/")[-_TOKENS_END:] in read for token in tokens)

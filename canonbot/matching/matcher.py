@@ -24,9 +24,10 @@ from canonbot.matching.candidates import (
     CandidateFinder,
     awaiting_key,
     declares_another_site,
+    free_keys,
     identity_of,
 )
-from canonbot.matching.deferral import Deferral, headings_are_nested
+from canonbot.matching.deferral import Deferral
 from canonbot.matching.joining import Closest, Joiner
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
@@ -35,8 +36,6 @@ from canonbot.matching.repository import PageRepository, page_id
 from canonbot.matching.variants import Addition, Variants
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
-
-_MAX_ROUNDS = 3
 
 _Step = Callable[[], Awaitable[object]]
 
@@ -55,8 +54,8 @@ class _Search:
     """The identity of its likeliest candidate."""
     entries: list[str] = field(default_factory=list)
     """Its new keys for the index."""
-    rounds_left: int = _MAX_ROUNDS
-    waits_left: int = MAX_WAITS
+    tries_left: int = MAX_WAITS
+    """For waits, and for measurements of its own while they help."""
     slow_clock: tuple[str, Comparison, bool] | None = None
     """The group to join, the evidence, and whether the other page is the target."""
 
@@ -90,45 +89,45 @@ class Matcher:
         is_target: bool = False,
     ) -> Match:
         """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
-        deferral, scope = self._pages.deferral, self._finder.scope(page)
         self._variants.note(page)
-        if deferral is not None:
-            self._pages.note_matched(page)
-            peers = await self._read_its_peers(deferral, page, scope, targets)
-            await self._match_those_read_late()
-            may_wait = page.unread and deferral.has_room and not is_target
-            match = await self._match_unread(page, targets, peers) if may_wait else None
-            bytes_may_do = self._joiner.known_noise.may_help(page.site)
-            deferral.note_outcome(must_be_read=bool(peers or targets) and not bytes_may_do)
-            if match is not None:
-                return match
-        group = identity_of(page, scope)
+        deferral = self._pages.deferral
+        match = deferral and await self._match_unread(deferral, page, targets, is_target)
+        if match:
+            return match
+        group = self._identity(page)
         if page.unread:
             await self._pages.complete(page)
         return await self._match(page, group, targets, fetcher)
 
+    def _identity(self, page: Page) -> str:
+        return identity_of(page, self._finder.scope(page))
+
     async def _match_unread(
-        self, page: Page, targets: Sequence[tuple[Page, Match]], peers: list[str]
+        self, deferral: Deferral, page: Page, targets: Sequence[tuple[Page, Match]], is_target: bool
     ) -> Match | None:
         """None if the page must be read: it has a candidate, and their bytes do not settle it."""
-        identity = identity_of(page, self._finder.scope(page))
-        match = Match(identity, page)
-        if not (targets or peers):
-            return match
-        known = [(target, found.group) for target, found in targets]
-        peer = await self._pages.stored(peers[0]) if any(peers[:1]) else None
-        if peer and (group := await self._group_of(peer)):
-            known.append((peer, group))
-        candidates = [self._finder.candidate(page, *one) for one in known if one[0].comparable]
-        if not await self._joiner.by_bytes(match, candidates):
+        self._pages.note_matched(page)
+        peers = await self._read_its_peers(deferral, page, targets)
+        await self._match_those_read_late()
+        is_alone = not (peers or targets)
+        deferral.note_outcome(not (is_alone or self._joiner.known_noise.may_help(page.site)))
+        if not page.unread or not deferral.has_room or is_target:
             return None
-        await self._state.matches.put(identity, match)
+        match = Match(self._identity(page), page)
+        if is_alone:
+            return match
+        other = targets[0][0] if targets else await self._pages.stored(peers[0])
+        if not await self._joiner.by_bytes(match, await self._as_candidate(page, other)):
+            return None
+        await self._state.matches.put(self._identity(page), match)
         return match
 
-    async def _group_of(self, page: Page) -> str:
-        """Empty if it has no match yet."""
-        match = await self._state.matches.get(identity_of(page, self._finder.scope(page)))
-        return match.group if match else ""
+    async def _as_candidate(self, page: Page, other: Page | None, *idle: str) -> list[Candidate]:
+        """Empty if the other page has no match yet."""
+        if other is None or not other.comparable:
+            return []
+        match = await self._state.matches.get(self._identity(other))
+        return [self._finder.candidate(page, other, match.group, *idle)] if match else []
 
     async def catch_up(self) -> None:
         """Record the replies that no callback took, and match the pages that were read late."""
@@ -139,33 +138,27 @@ class Matcher:
         """Each keeps the group under which its items may have been delivered."""
         while self._pages.read_late:
             glanced, page = self._pages.read_late.popleft()
-            await self._match(page, identity_of(glanced, self._finder.scope(page)), (), None)
+            await self._match(page, self._identity(glanced), (), None)
 
     async def _read_its_peers(
-        self, deferral: Deferral, page: Page, scope: str, targets: Sequence[object]
+        self, deferral: Deferral, page: Page, targets: Sequence[object]
     ) -> list[str]:
         """List the page, and read the earlier ones that it may repeat. Return their entries."""
-        keys = [scope + key for key in (*page.other_headings, *page.headings)]
+        keys = [self._finder.scope(page) + key for key in page.headings]
         if declares_another_site(page, targets):
             keys.append(awaiting_key(page.target, page))
         entry = page_id(page.key, page.rendered) if page.unread else ""
-        declarer, *holders = await deferral.add(entry, keys, awaiting_key(page.key, page))
-        unsure = len(page.other_headings)
-        peers = [peer for peer in (declarer, *holders[unsure:]) if peer is not None]
-        for holder in dict.fromkeys(peer for peer in holders[:unsure] if peer is not None):
-            other = await self._pages.stored(holder) if holder else None
-            if other is None or headings_are_nested(page, other):
-                peers.append(holder)
+        holders = await deferral.add(entry, keys, awaiting_key(page.key, page))
+        peers = [peer for peer in dict.fromkeys(holders) if peer is not None]
         for peer in peers:
-            if peer and peer != entry:
+            if peer not in ("", entry):
                 await self._pages.read_if_unread(peer)
         return peers
 
     async def _match(
         self, page: Page, group: str, targets: Sequence[tuple[Page, Match]], fetcher: Fetcher | None
     ) -> Match:
-        scope = self._finder.scope(page)
-        identity = identity_of(page, scope)
+        scope, identity = self._finder.scope(page), self._identity(page)
         match = await self._state.matches.get(identity)
         search = _Search(page, identity, group, targets, fetcher)
         while match is None:
@@ -202,14 +195,14 @@ class Matcher:
             joiner.by_fingerprint(match, candidates + await self._idle(page, variants))
             return None
         noise = await self._measurer.noise_of(page.site)
-        await self._regrouper.reindex(search.root, block_list, page, noise)
-        self._regrouper.add_member(search.root, search.identity)
+        if search.root:
+            await self._regrouper.reindex(search.root, search.identity, block_list, page, noise)
         closest = await joiner.by_blocks(match, block_list, candidates, noise)
         if match.merged is None:
             keys = self._finder.masked_keys(page, block_list, noise)
             hits = await self._state.index.get_many(keys)
-            search.entries += [key for key, hit in zip(keys, hits, strict=True) if hit is None]
-            twins = await self._finder.twins(page, hits)
+            search.entries += free_keys(keys, hits)
+            twins = list((await self._finder.indexed(page, hits)).values())
             closest = await joiner.by_blocks(match, block_list, twins, noise, closest)
         if match.merged is None:
             await joiner.by_blocks(match, block_list, await self._idle(page, variants), noise)
@@ -220,9 +213,8 @@ class Matcher:
         found = []
         for other, addition in variants:
             noise = await self._measurer.noise_of(page.site)
-            is_idle = await self._variants.is_idle(addition, noise)
-            if is_idle and (group := await self._group_of(other)):
-                found.append(self._finder.candidate(page, other, group, addition.name))
+            if await self._variants.is_idle(addition, noise):
+                found += await self._as_candidate(page, other, addition.name)
         return found
 
     async def _settle_near(
@@ -243,7 +235,7 @@ class Matcher:
             near = match.refused = structs.replace(near, unverified=True)
         if near.relation != DIFFERENT:
             match.near = near
-        elif diff.this.block_list.heading == diff.other.block_list.heading:
+        elif diff.has_one_heading:
             match.unlike = near
         return None
 
@@ -251,7 +243,7 @@ class Matcher:
         self, search: _Search, candidate: Candidate, diff: PageDiff
     ) -> _Step | None:
         """A measurement of the pair, or a wait for one. It runs while the site's claim is free."""
-        if search.fetcher is None or not search.rounds_left or not search.waits_left:
+        if search.fetcher is None or not search.tries_left:
             return None
         if candidate.page.cached and candidate.page.key == search.page.key:
             return None  # a rule needs two URLs; History compares a URL with its own past
@@ -259,9 +251,9 @@ class Matcher:
         if search.page.site != candidate.page.site:  # noise is learned for the site that shows it
             pages = [search.page]
         plan = await self._measurer.plan(diff, pages)
+        search.tries_left -= 1
         if isinstance(plan, Measurement):
             return partial(self._measure, search, plan, candidate, diff, pages)
-        search.waits_left -= 1
         return plan.wait if plan else None
 
     async def _measure(
@@ -288,5 +280,5 @@ class Matcher:
 
         assert search.fetcher is not None
         series = [mine if one is page else theirs for one in pages]
-        has_helped = await self._measurer.run(measurement, series, search.fetcher, is_explained)
-        search.rounds_left = search.rounds_left - 1 if has_helped else 0
+        if not await self._measurer.run(measurement, series, search.fetcher, is_explained):
+            search.tries_left = 0

@@ -7,7 +7,7 @@ has seen that noise; once a run has proved it, one change is enough for a later 
 """
 
 from asyncio import Event
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -20,7 +20,7 @@ from canonbot.core.noise.changes import changes_between, is_same_page
 from canonbot.core.noise.evidence import Change, NoiseEvidence, ValuesSeen
 from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch
 from canonbot.core.noise.rules import NoiseRule
-from canonbot.core.noise.slots import advanced_by
+from canonbot.core.noise.slots import TIME, advanced_by
 from canonbot.core.pages import Page, Reply
 from canonbot.matching.budget import Budget
 from canonbot.matching.ports import Count, Fetcher
@@ -35,11 +35,7 @@ MAX_WAITS = 20
 """How often one page may wait for the measurements of others."""
 
 _MAX_FETCHES = 10
-_MAX_EXAMINED = 40
-_FAILURES_IN_A_ROW = 6
-_LONGEST_PAUSE = 16
 _RESERVED = 2  # fetches of the budget, for each measurement under way
-_CREDIT_FOR_CLOCKS = 2  # or a page whose clock alone has moved would be delivered as changed
 # An advert that is drawn from a few often comes up again.
 _QUIET_AFTER_A_CHANGE = 4
 _RETRIES = frozenset(4**power for power in range(1, 16))
@@ -55,7 +51,7 @@ class FetchOutcome(Enum):
     """It changed, but only to values that it has had before."""
 
 
-@dataclass
+@dataclass(eq=False)
 class FetchSeries:
     """The fetches of one URL."""
 
@@ -72,27 +68,13 @@ class Measurement:
     """The second fetches for one pair of pages. Others that differ there wait for its end."""
 
     site: str
-    spots: list[Spot]
-    likely: bool
-    credit: int
-    """How many fetches it may make beyond the budget."""
+    spots: dict[str, Spot]
     done: Event = field(default_factory=Event)
-    owed: int = 1
-    """The fetches that the budget gets back if it succeeds."""
+    fetches: int = 0
     has_helped: bool = False
     """It has explained the difference, or taught a rule."""
-    has_seen_a_change: bool = False
-    quiet: int = 0
-    """How many fetches in a row have shown nothing new."""
-    unusable: set[str] = field(default_factory=set)
-    """The keys of the pages that a fetch did not bring."""
-
-    @property
-    def patience(self) -> int:
-        """How many quiet fetches end it."""
-        if self.has_seen_a_change:
-            return _QUIET_AFTER_A_CHANGE
-        return 2 if self.likely and all(spot.tries > 2 for spot in self.spots) else 1
+    has_answers: bool = False
+    """A fetch has brought the page."""
 
 
 async def noise_of(state: State, site: str) -> list[NoiseRule]:
@@ -111,11 +93,8 @@ class NoiseMeasurer:
         self._claims = claims
         self._count = count
         self._refusals: LRUCache[tuple[str, str], int] = LRUCache(10_000)
-        self._failures: LRUCache[str, int] = LRUCache(10_000)
         self._running: list[Measurement] = []
         self._fetched_again: LRUCache[str, int] = LRUCache(10_000)
-        self._unanswered: LRUCache[tuple[str, str], int] = LRUCache(10_000)
-        """How often a spot has come up since the fetches for it last failed to bring the page."""
 
     def in_order_of_use(self, diff: PageDiff, *pages: Page) -> list[Page]:
         """A URL that was not fetched again can teach more. A clock has moved most on the older."""
@@ -127,54 +106,57 @@ class NoiseMeasurer:
     async def may_be_noise(self, site: str, diff: PageDiff, can_fetch: bool) -> bool:
         """Whether every difference looks like noise, and no fetch has shown one to be steady."""
         spots, likely = plan_refetch(diff)
-        if spots and not can_fetch:  # any text may be an advert, and no fetch can tell
-            likely = True
-        if not likely or any(diff.is_money(i, j) for i, j in diff.pairs[:_MAX_EXAMINED]):
-            return False
-        return not any(await self._state.stable.get_many([f"{site} {s.name}" for s in spots]))
+        if not can_fetch:  # any text may be an advert, and no fetch can tell
+            likely = bool(spots)
+        return likely and not diff.has_money and not any(await self._times_stable(site, spots))
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
         return await noise_of(self._state, site)
 
+    async def _stored_noise(self, site: str) -> list[NoiseRule]:
+        """The rules of this run and of earlier ones."""
+        return await self._state.noise.get(site) or []
+
     async def plan(self, diff: PageDiff, pages: Sequence[Page]) -> Measurement | Event | None:
         """A measurement, which the caller must ``run``; or an event after which to ask again."""
         site = pages[0].site
-        is_own_past = diff.this.block_list.url == diff.other.block_list.url
-        credit = _CREDIT_FOR_CLOCKS if is_own_past and only_clocks_differ(diff) else 0
-        # Where measurements tend to succeed, the budget comes back, so it is worth waiting for.
-        is_hopeful = self._failures.get(site, 0) < _FAILURES_IN_A_ROW
-        if not self._running_on(site) and not self._budget.allows(site, True, -credit):
+        spots, likely = plan_refetch(diff, await self._stored_noise(site))
+        is_due = await self._is_due(site, spots)
+        running = [other for other in self._running if other.site == site]
+        for other in running:
+            if spots.keys() & other.spots:
+                return other.done
+        if not is_due:
             return None
-        spots, likely = plan_refetch(diff, await self._state.noise.get(site) or [])
+        # Without this fetch, a page whose clock alone has moved would be delivered as changed.
+        is_free = diff.this.echoes.url == diff.other.echoes.url and only_clocks_differ(diff)
         likely &= not all(page.noindex for page in pages)
-        expected = self._owed(site) if is_hopeful else 0
-        # A page that only waits uses up no turn, so ``_is_due`` is not asked for it.
-        is_wanted = (
-            not self._measuring(site, spots)
-            and self._budget.allows(site, likely, -expected - credit)
-            and await self._is_due(site, spots)
-        )
-        under_way = self._measuring(site, spots)  # one may have begun during that wait
-        if under_way or not is_wanted:
-            return under_way
-        running = self._running_on(site)
-        reserved = _RESERVED * len(running) if is_hopeful else 0
-        if not self._budget.allows(site, likely, reserved - credit):
+        if not is_free and not self._budget.allows(site, likely, _RESERVED * len(running)):
             return running[0].done if running else None
-        self._running.append(Measurement(site, spots, likely, credit))
-        self._budget.spend(site)  # at once, so that the next plan counts it
+        self._running.append(Measurement(site, spots))
         return self._running[-1]
 
-    def _running_on(self, site: str) -> list[Measurement]:
-        return [measurement for measurement in self._running if measurement.site == site]
+    async def _is_due(self, site: str, spots: dict[str, Spot]) -> bool:
+        """Whether a fetch could merge the pair, or could at least find a counter or a clock."""
+        if not spots:
+            return False
+        counts = zip(spots.values(), await self._times_stable(site, spots), strict=True)
+        unproven = [spot for spot, count in counts if count < spot.tries]
+        if len(unproven) == len(spots) or any(spot.in_slot for spot in unproven):
+            return True
+        # Chance may have hidden the noise, so what keeps many pages apart is tried again, rarely.
+        key = (site, min(spots))
+        self._refusals[key] = self._refusals.get(key, 0) + 1
+        may_rotate = all(spot.tries > 1 or spot.in_slot for spot in spots.values())
+        return may_rotate and self._refusals[key] in _RETRIES
 
-    def _measuring(self, site: str, spots: list[Spot]) -> Event | None:
-        """The end of a measurement that is under way at one of these spots."""
-        alike = (m for m in self._running_on(site) if not set(spots).isdisjoint(m.spots))
-        return next((measurement.done for measurement in alike), None)
+    async def _times_stable(self, site: str, names: Collection[str]) -> list[int]:
+        counts = await self._state.stable.get_many([f"{site} {name}" for name in names])
+        return [count or 0 for count in counts]
 
-    def _owed(self, site: str) -> int:
-        return sum(other.owed for other in self._running_on(site))
+    async def note_stable(self, site: str, names: Collection[str]) -> None:
+        counts = zip(names, await self._times_stable(site, names), strict=True)
+        await self._state.stable.put_many({f"{site} {name}": count + 1 for name, count in counts})
 
     async def run(
         self,
@@ -187,13 +169,15 @@ class NoiseMeasurer:
 
         Return whether anything came of it.
         """
+        site, spots = measurement.site, measurement.spots
         try:
-            await self._fetch_in_turn(measurement, series, fetcher, is_explained)
-            await self._settle(measurement)
-            has_helped = measurement.has_helped
-            failures = 0 if has_helped else self._failures.get(measurement.site, 0) + 1
-            self._failures[measurement.site] = failures
-            return has_helped
+            await self._fetch_in_turn(measurement, list(series), fetcher, is_explained)
+            if measurement.has_helped:
+                return True
+            self._budget.charge(site, measurement.fetches)
+            if measurement.has_answers:
+                await self.note_stable(site, spots)
+            return False
         finally:
             self._running.remove(measurement)
             measurement.done.set()
@@ -201,107 +185,42 @@ class NoiseMeasurer:
     async def _fetch_in_turn(
         self,
         measurement: Measurement,
-        series: Sequence[FetchSeries],
+        series: list[FetchSeries],
         fetcher: Fetcher,
         is_explained: Callable[[list[NoiseRule]], bool],
     ) -> None:
-        for turn in range(_MAX_FETCHES):
-            one = _next_to_fetch(
-                [s for s in series if s.page.key not in measurement.unusable], turn
-            )
-            if one is None or (turn and not self._pay_for_another(measurement)):
+        site = measurement.site
+        # How many more fetches may show nothing new.
+        patience = 2 if all(spot.tries > 2 for spot in measurement.spots.values()) else 1
+        while series and patience and measurement.fetches < _MAX_FETCHES:
+            if not self._budget.spend_on_second_fetch(site):
                 return
+            one = _next_to_fetch(series, measurement.fetches)
+            measurement.fetches += 1
             self._fetched_again[one.page.key] = self._fetched_again.get(one.page.key, 0) + 1
-            had_changed, reply = bool(one.changing), await fetcher.again(one.page)
-            noise = await self.noise_of(measurement.site)
+            reply, noise = await fetcher.again(one.page), await self.noise_of(site)
             known = len(noise)
             outcome = await self.advance(one, reply, noise) if reply else FetchOutcome.UNUSABLE
-            measurement.has_helped |= len(noise) > known
             if outcome is FetchOutcome.UNUSABLE:
-                measurement.unusable.add(one.page.key)
+                series.remove(one)
                 continue
-            self._note_outcome(measurement, outcome, had_changed)
+            measurement.has_answers = True
+            measurement.has_helped |= len(noise) > known
             if is_explained(noise):
                 measurement.has_helped = True
                 return
-            if measurement.quiet >= measurement.patience:
-                return
-
-    def _pay_for_another(self, measurement: Measurement) -> bool:
-        """Once a page has changed, what other measurements have spent does not cut this one off."""
-        site = measurement.site
-        others = self._owed(site) - measurement.owed if measurement.has_seen_a_change else 0
-        if not self._budget.allows(site, True, -others - measurement.credit):
-            return False
-        self._budget.spend(site)
-        measurement.owed += 1
-        return True
-
-    def _note_outcome(
-        self, measurement: Measurement, outcome: FetchOutcome, had_changed: bool
-    ) -> None:
-        if outcome is not FetchOutcome.CHANGED:
-            measurement.quiet += outcome is not FetchOutcome.FIRST
-            return
-        measurement.quiet, measurement.has_seen_a_change = 0, True
-        if not had_changed:  # a rule takes several fetches, and a spent budget comes back slowly
-            self._budget.refund(measurement.site, 1)
-            measurement.owed -= 1
-
-    async def _settle(self, measurement: Measurement) -> None:
-        """Only fetches that showed the spots to be steady are charged."""
-        site, key = measurement.site, (measurement.site, measurement.spots[0].name)
-        has_failed = bool(measurement.unusable) and not (
-            measurement.quiet or measurement.has_helped
-        )
-        if has_failed:  # that settles nothing, so it is tried again
-            self._unanswered.setdefault(key, 0)
-        else:
-            self._unanswered.pop(key, None)
-        if measurement.has_helped or has_failed:
-            self._budget.refund(site, measurement.owed)
-        else:
-            await self.note_stable(site, {spot.name for spot in measurement.spots})
-
-    async def note_stable(self, site: str, names: set[str]) -> None:
-        keys = [f"{site} {name}" for name in names]
-        counts = await self._state.stable.get_many(keys)
-        await self._state.stable.put_many(
-            {k: (n or 0) + 1 for k, n in zip(keys, counts, strict=True)}
-        )
-
-    async def _is_due(self, site: str, spots: list[Spot]) -> bool:
-        """Whether a fetch could merge the pair, or could at least find a counter or a clock."""
-        if not spots:
-            return False
-        key = (site, spots[0].name)
-        if key in self._unanswered:  # a server that refuses is asked less and less often
-            self._unanswered[key] += 1
-            turn = self._unanswered[key]
-            is_a_power_of_two = turn.bit_count() == 1
-            if not is_a_power_of_two and turn % _LONGEST_PAUSE:
-                return False
-        counts = await self._state.stable.get_many([f"{site} {spot.name}" for spot in spots])
-        unproven = [spot for spot, n in zip(spots, counts, strict=True) if (n or 0) < spot.tries]
-        if len(unproven) == len(spots) or any(spot.in_slot for spot in unproven):
-            return True
-        # Chance may have hidden the noise, so what keeps many pages apart is tried again, rarely.
-        self._refusals[key] = self._refusals.get(key, 0) + 1
-        return (
-            all(spot.tries > 1 or spot.in_slot for spot in spots)
-            and self._refusals[key] in _RETRIES
-        )
+            if outcome is FetchOutcome.CHANGED:
+                patience = _QUIET_AFTER_A_CHANGE
+            elif outcome is not FetchOutcome.FIRST:
+                patience -= 1
 
     async def advance(
         self, series: FetchSeries, reply: Reply, noise: list[NoiseRule], can_fetch: bool = True
     ) -> FetchOutcome:
         """Take in a later fetch, and add to ``noise`` the rules that it confirms."""
         last, (page, body) = series.page, self._pages.reader.reading(reply)
-        if (
-            not page.has_blocks
-            or page.cached
-            or (page.target, page.json) != (last.target, last.json)
-        ):
+        is_alike = (page.has_blocks, page.target, page.json) == (True, last.target, last.json)
+        if page.cached or not is_alike:
             return FetchOutcome.UNUSABLE
         old = series.block_list
         new = BlockList.of_html(body) if body else self._pages.reader.block_list(page, reply.body)
@@ -317,7 +236,7 @@ class NoiseMeasurer:
         elapsed = page.fetched_at - last.fetched_at
         async with self._claims.holding(f"noise {page.site}"):
             noise[:] = await self.noise_of(page.site)  # another measurement may have added to it
-            stored = await self._state.noise.get(page.site) or []
+            stored = await self._stored_noise(page.site)
             confirmed = await self._witness(series, changes, stored, elapsed, can_fetch)
             await self.adopt(page.site, confirmed, noise)
         return FetchOutcome.CHANGED if any(is_new) else FetchOutcome.RETURNED
@@ -339,9 +258,9 @@ class NoiseMeasurer:
         for change, seen in zip(changes, witnesses.values(), strict=True):
             rule = change.rule
             repeated = series.changing[rule.id].keeps_changing
-            keeps_time = rule.is_clock and advanced_by(change.old[0], change.new[0], elapsed)
+            keeps_time = rule.form == TIME and advanced_by(change.old[0], change.new[0], elapsed)
             seen.add(series.page.key, change, repeated or keeps_time)
-            if repeated and not seen.has_few_rows:
+            if repeated:
                 series.repeated.append(rule)
             if seen.confirms(change, can_fetch) or (rule.id in proven and not seen.refuted):
                 most = max(seen.most, proven.get(rule.id, 0))
@@ -350,21 +269,20 @@ class NoiseMeasurer:
         return confirmed
 
     async def adopt(self, site: str, confirmed: list[NoiseRule], noise: list[NoiseRule]) -> None:
+        # With every position masked, the rules for single positions would add nothing.
+        for_all = {rule.id for rule in confirmed if not rule.position}
         for rule in confirmed:
-            # With every position masked, the rules for single positions would add nothing.
-            whole = structs.replace(rule, position=None).id
-            if rule not in noise and not (rule.position and whole in {r.id for r in confirmed}):
+            is_covered = rule.position and structs.replace(rule, position=None).id in for_all
+            if rule not in noise and not is_covered:
                 noise.append(rule)
                 self._count("noise/rules")
         if confirmed:
-            stored = await self._state.noise.get(site) or []
+            stored = await self._stored_noise(site)
             await self._state.noise_in_force.put(site, noise)
             await self._state.noise.put(site, list(dict.fromkeys([*stored, *noise])))
 
 
-def _next_to_fetch(series: list[FetchSeries], turn: int) -> FetchSeries | None:
+def _next_to_fetch(series: list[FetchSeries], turn: int) -> FetchSeries:
     """Each in turn. But once both have changed at the same places, only the first need go on."""
-    if not series:
-        return None
     first, one = series[0], series[turn % len(series)]
     return first if first.changing and first.changing.keys() <= one.changing.keys() else one

@@ -36,19 +36,13 @@ class Regrouper:
         self._joiner = joiner
         self._families: LRUCache[str, _Family] = LRUCache(_FAMILIES)
 
-    def add_member(self, root: str, identity: str) -> None:
-        """Call ``reindex`` for the root first."""
-        if root:
-            self._families[root].members[identity] = None
-
     async def reindex(
-        self, root: str, block_list: BlockList, page: Page, noise: list[NoiseRule]
+        self, root: str, newest: str, block_list: BlockList, page: Page, noise: list[NoiseRule]
     ) -> None:
-        """Apply rules that are new to a family to its earlier members, and join any now equal."""
-        if not root:
-            return
-        family = self._families[root] = self._families.get(root) or _Family(len(noise))
+        """Add a page to a family. Apply new rules to its members, and join any now equal."""
+        family = self._families.setdefault(root, _Family(len(noise)))
         known, family.rules_known = family.rules_known, len(noise)
+        family.members[newest] = None
         if known == len(noise) or (
             self._finder.masked_keys(page, block_list, noise[:known])
             == self._finder.masked_keys(page, block_list, noise)
@@ -57,8 +51,8 @@ class Regrouper:
         first: dict[str, tuple[str, Match]] = {}
         for identity in (root, *family.members):
             member = await self._state.matches.get(identity)
-            read = await self._pages.block_list(member.page) if member else None
-            if member is None or read is None:
+            read = member and await self._pages.block_list(member.page)
+            if not (member and read):
                 continue
             keys = self._finder.masked_keys(member.page, read, noise)
             if keys[0] in first:

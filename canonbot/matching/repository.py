@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from itertools import islice
 
 from cachetools import FIFOCache, LRUCache
 from msgspec import Struct, structs
@@ -22,7 +21,6 @@ _RECENT_PAGES = 2_000
 _MAX_BLOCKS_HELD = 100_000
 _MAX_LISTS_HELD = 64
 _SMALL_BODY = 2**15
-_READ_TOGETHER = 32
 
 
 def page_id(url: str, rendered: bool) -> str:
@@ -37,8 +35,6 @@ class Arrival(Struct):
     replayed: bool = False
     """canonbot fetched it as a target, so it may have been read already."""
     page: Page | None = None
-    reading: Reading | None = None
-    """Set if it was read beside another reply, until it is recorded."""
 
 
 class PageRepository:
@@ -63,7 +59,7 @@ class PageRepository:
             state.store.spool_cap // 4, _size_of_ticket
         )
         """Of the latest bodies, with their sizes. The spool still has these."""
-        self._last_read: deque[tuple[Page, Body]] = deque(maxlen=2)
+        self._last_read: LRUCache[tuple[str, str], Body] = LRUCache(2)
         """A page and its target are often read one after the other, and then compared."""
         self._recent: LRUCache[str, Page] = LRUCache(_RECENT_PAGES)
         self._block_lists: LRUCache[tuple[str, str], BlockList] = LRUCache(_MAX_BLOCKS_HELD, _size)
@@ -74,8 +70,7 @@ class PageRepository:
 
     async def read(self, arrival: Arrival) -> Page:
         reply, key = arrival.reply, url_key(arrival.reply.url)
-        if self.earlier is not None and not (arrival.page or arrival.reading or arrival.replayed):
-            arrival.reading = await self._reading_from_earlier(reply)
+        earlier = None if arrival.page else await self._reading_from_earlier(reply)
         if self._arrivals.get(page_id(key, reply.rendered)) is arrival:
             del self._arrivals[page_id(key, reply.rendered)]
         known = await self.find(key, reply.rendered) if arrival.replayed else None
@@ -85,30 +80,19 @@ class PageRepository:
             arrival.page = structs.replace(known, for_spider=True, referer=reply.referer)
             await self.record(arrival.page)
         else:
-            if arrival.reading is None:
-                arrival.reading = self._reading_of(reply)
-                self._read_ahead()
-            arrival.page, arrival.reading = self._keep_tree(arrival.reading), None
+            may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
+            arrival.page = self._keep_tree(earlier or self._reading_of(reply, may_defer))
             await self.record(arrival.page, reply.body)
         return arrival.page
 
-    def _reading_of(self, reply: Reply, is_target: bool = False) -> Reading:
-        deferral = None if is_target else self.deferral
-        reading = self.reader.reading(reply, bool(deferral and deferral.may_defer(len(reply.body))))
+    def _reading_of(self, reply: Reply, may_defer: bool = False) -> Reading:
+        reading = self.reader.reading(reply, may_defer)
         reading.page.terms = terms_of(reply) if self.earlier else ""
         return reading
 
     async def _reading_from_earlier(self, reply: Reply) -> Reading | None:
         page = self.earlier and await self.earlier.find(page_id(reply.url, reply.rendered), reply)
         return Reading(page) if page else None
-
-    def _read_ahead(self) -> None:
-        """Small pages are read in a row, which is far quicker than between their callbacks."""
-        for arrival in islice(self._arrivals.values(), _READ_TOGETHER):
-            is_waiting = arrival.reading is None and not arrival.replayed
-            if is_waiting and len(arrival.reply.body) <= _SMALL_BODY:
-                with suppress(Exception):  # it is raised again in that page's own turn
-                    arrival.reading = self._reading_of(arrival.reply)
 
     async def read_the_rest(self) -> None:
         """For replies that never reach the spider middleware, as when a callback raises."""
@@ -130,7 +114,7 @@ class PageRepository:
             raise
 
     async def add(self, reply: Reply, for_spider: bool = True) -> Page:
-        reading = await self._reading_from_earlier(reply) or self._reading_of(reply, is_target=True)
+        reading = await self._reading_from_earlier(reply) or self._reading_of(reply)
         page = self._keep_tree(reading)
         page.for_spider = for_spider
         await self.record(page, reply.body)
@@ -139,7 +123,7 @@ class PageRepository:
     def _keep_tree(self, reading: Reading) -> Page:
         page, body = reading
         if body is not None:
-            self._last_read.append((page, body))
+            self._last_read[page.key, page.body] = body
         return page
 
     async def complete(self, page: Page) -> None:
@@ -176,7 +160,7 @@ class PageRepository:
 
     def note_matched(self, page: Page) -> None:
         wanted = page_id(page.key, page.rendered)
-        if page.target != page.key and self._unmatched.get(wanted) is page:
+        if self._unmatched.get(wanted) is page:
             del self._unmatched[wanted]
 
     async def record(self, page: Page, body: bytes = b"") -> None:
@@ -231,7 +215,7 @@ class PageRepository:
         block_list = self._block_lists.get((page.key, page.body))
         if block_list is not None:
             return block_list
-        body = next((body for read, body in self._last_read if read is page), None)
+        body = self._last_read.pop((page.key, page.body), None)
         if body is not None and page.spooled:
             block_list = BlockList.of_html(body)
         else:

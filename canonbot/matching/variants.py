@@ -64,13 +64,17 @@ class Variants:
     async def of(self, page: Page) -> list[tuple[Page, Addition]]:
         """The pages that are one parameter away, and resemble it."""
         longer = self._additions.get(page_id(page.key, page.rendered), ())
-        wanted = [(one.without, one) for one in _additions_in(page)]
-        wanted += ((one.added, one) for one in longer)
-        found = [(await self._pages.stored(name), addition) for name, addition in wanted]
-        return [(other, addition) for other, addition in found if other and resemble(page, other)]
+        found = []
+        for addition in (*_additions_in(page), *longer):
+            other = await self._pages.stored(
+                addition.added if addition in longer else addition.without
+            )
+            if other and resemble(page, other):
+                found.append((other, addition))
+        return found
 
     async def is_idle(self, addition: Addition, noise: list[NoiseRule]) -> bool:
-        evidence = self._evidence.get(addition.kind) or _Evidence()
+        evidence = self._evidence.get(addition.kind, _Evidence())
         if len(evidence.unread) + len(evidence.equal) < _MIN_CONTENTS:
             return False
         for _ in range(len(evidence.unread)):
@@ -105,8 +109,6 @@ def _is_a_link(pair: Facing) -> bool:
 
 
 def _additions_in(page: Page) -> Iterator[Addition]:
-    if "=" not in page.key:
-        return
     address, added = Address.of(page.key), page_id(page.key, page.rendered)
     for name, value in address.params[:_MAX_PARAMS]:
         shorter = address.without([name])

@@ -60,13 +60,15 @@ def icons(lines, mark='aria-hidden="true"', cell="{}"):
 
 
 def test_the_icons_of_a_sprite_have_no_order():
-    assert is_same(*(f"<div>{icons(lines)}</div>" for lines in ("123", "312")))
-    symbols = '<svg aria-hidden="true">' + '<symbol><path d="{}"/></symbol>' * 2 + "</svg>"
-    assert is_same(symbols.format(1, 2), symbols.format(2, 1))
+    for tag, holder in (("svg", "div"), ("symbol", "svg")):
+        icon = f'<{tag} id="{{0}}"><path d="M{{0}}"/></{tag}>'
+        sprites = ("".join(map(icon.format, names)) for names in ("abc", "cab"))
+        assert is_same(*(f"<{holder}>{sprite}</{holder}>" for sprite in sprites))
 
 
 def test_icons_that_say_something_still_count():
     assert not is_same(icons("11"), icons("12"))
+    assert not is_same(*(icons(lines, 'id="mark"', "<p>{}</p>") for lines in ("12", "21")))
     assert not is_same(icons("12", ""), icons("21", ""))
     assert not is_same(icons("12", cell="<p>{}</p>"), icons("21", cell="<p>{}</p>"))
     assert not is_same(icons("12", cell="{} Wi-Fi"), icons("21", cell="{} Wi-Fi"))

@@ -1,13 +1,9 @@
 """A glance at a page agrees with reading it, and pages that would merge share a key."""
 
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from canonbot.core.content.document import Document
-from canonbot.core.content.glance import without_code
-from canonbot.core.declarations import from_html
 from canonbot.core.pages import Reader, Reply
-from canonbot.matching.deferral import headings_are_nested
 from tests.pages import ORIGIN, contrast, read
 from testsite.site import prose
 
@@ -57,35 +53,6 @@ PIECES = [
     *("<link rel=canonical href=/a>", "<LINK href='b' REL='Canonical'>", "<base href=/v2/>"),
     *('<meta property="og:url" content="/c">', "<meta name=robots content=noindex>"),
 ]
-HEAD_PIECES = [
-    *[
-        "<script>",
-        "</script>",
-        "<SCRIPT>",
-        "</script/>",
-        "</scripts>",
-        "<style>",
-        "</style>",
-        "<!--",
-        "-->",
-        "<!-->",
-        "x",
-    ],
-    *[
-        "<title>",
-        "</title>",
-        "<noscript>",
-        "</noscript>",
-        "<svg>",
-        "<textarea>",
-        "<head>",
-        "</head>",
-        "<p>",
-        "<",
-    ],
-    *("<script>a</script>", "<style>b</style>", "<meta name='", "'>", "<script src='>'>"),
-    *("<link rel=canonical href=/a>", "<meta name=robots content=noindex>", "<title>Tea</title>"),
-]
 markup = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
@@ -95,16 +62,7 @@ def glanced(text, encoding="utf-8"):
 
 
 def meet(a, b):
-    """Whether the later of two pages has the earlier one read, in either order."""
-
-    def finds(page, other):
-        listed = {*other.headings, *other.other_headings}
-        shares_a_heading = not listed.isdisjoint(page.other_headings)
-        return listed & set(page.headings) or (
-            shares_a_heading and headings_are_nested(page, other)
-        )
-
-    return finds(a, b) and finds(b, a)
+    return set(a.headings) & set(b.headings)
 
 
 def whole(head, body, title="Tea"):
@@ -118,16 +76,6 @@ def test_a_glance_finds_what_reading_finds(head, body, encoding):
     for name in ("declarations", "declaration", "title", "noindex"):
         assert getattr(quick, name) == getattr(full, name)
     assert meet(quick, full)
-
-
-@settings(max_examples=1000)
-@given(st.lists(st.sampled_from(HEAD_PIECES), max_size=10).map("".join))
-def test_a_head_says_the_same_without_its_code(head):
-    def said(html):
-        document = Document(ORIGIN, html)
-        return document.title, document.meta, list(from_html(document))
-
-    assert said(without_code(head.encode(), len(head))) == said(head.encode())
 
 
 def test_copies_share_a_key_if_only_one_links_its_heading():
@@ -151,7 +99,6 @@ def test_a_heading_that_a_script_writes_does_not_stop_a_glance():
 @example("<h1>--></h1>", "h2", "gb18030")
 @example("<!--<script>--><h1>Lamp</h1><script></script>", "h2", "utf-8")
 @example("<script><!--</script><h1>Lamp</h1>-->", "h2", "utf-8")
-@example("<svg><script><h1>Lamp</h1>", "h2", "utf-8")
 def test_pages_with_one_fingerprint_share_a_key(body, tag, encoding):
     original = whole("", body + prose(2))
     copy = whole("", body + prose(2), title="Print").replace(

@@ -104,10 +104,10 @@ def test_tokens_and_counters_are_still_noise(markup):
     assert all(contrast(first, server.fetch("11"), noise=noise).same for _ in range(15))
 
 
-def test_a_stored_rule_without_a_part_keeps_its_id():
+def test_a_stored_rule_keeps_its_id():
     stored = {"kind": "text", "place": "p", "form": "number", "before": "Read ", "most": 1}
     rule = msgpack.decode(msgpack.encode(stored), type=NoiseRule)
     assert rule.id == "283ef3c1991316c2"
-    [learned] = Server("<p>Ref {name}-{number}</p>").noise()
+    [learned] = Server("<p>Ref {name}-{hex}</p>").noise()
     assert msgpack.decode(msgpack.encode(learned), type=NoiseRule) == learned
-    assert learned.id != structs.replace(learned, part=None).id
+    assert learned.id != structs.replace(learned, length=0).id

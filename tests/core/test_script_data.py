@@ -108,7 +108,7 @@ def test_code_that_a_false_declaration_does_not_excuse(a, b):
         ({"shelf": "garden"}, {"shelf": None}),
         ({"$f9kQ2mXv7LpRa4Tz": {"stock": 4}}, {"$fB3nW8cYh1sKd6Ju": {"stock": 4}}),
         ({"load": ["/js/a81.js", "/js/b2.js"]}, {"load": ["/js/c77.js"]}),
-        ({"bucket": "b", "renderTime": "1.5 ms"}, {"bucket": "a", "renderTime": "12 ms"}),
+        ({"bucket": "b", "renderTime": 15}, {"bucket": "a", "renderTime": 12}),
         ({"analytics": {"bucket": "New menu"}}, {"analytics": {"bucket": "Old menu"}}),
         ({"nonce": "a8F3kd92LmQ0"}, {"nonce": "Zp01xxT7aa9B"}),
     ],

@@ -19,34 +19,6 @@ class Texts(Follower):
         yield {"url": response.url, "text": " ".join(response.css("article ::text").getall())}
 
 
-def forum(number, replies=2, linked=True):
-    """Each fetch counts a view in three of its eight rows."""
-
-    def answer(visit):
-        seen = visit.chance().sample(range(8), 3)
-        name = '<a href="/t/{0}">{0}</a>' if linked else "{0}"
-        rows = "".join(
-            f"<tr><td>{name.format(f'Topic {chr(65 + number)}{chr(97 + row)}')}</td>"
-            f"<td>{replies if row == 5 else 1}</td><td>{visit.number * (row in seen)}</td></tr>"
-            for row in range(8)
-        )
-        heads = "" if linked else "<tr><th>Topic</th><th>Replies</th><th>Views</th></tr>"
-        return page(article(f"Forum {number}", f"<table>{heads}{rows}</table>"))
-
-    return answer
-
-
-@pytest.mark.parametrize("linked", [True, False])
-def test_noise_is_learned_for_a_column_and_no_other(web, linked):
-    site = Site()
-    for number in range(6):
-        for query in ("", "?again"):
-            site.add(f"/f/{number}{query}", forum(number, linked=linked))
-    site.add("/f/5?answered", forum(5, replies=3, linked=linked))
-    paths = web.crawl(site, Texts, **IN_ORDER).paths
-    assert [path for path in paths if path > "/f/3"] == ["/f/4", "/f/5", "/f/5?answered"]
-
-
 @pytest.mark.parametrize("heads", ["", "<tr><th>Property</th><th>Value</th></tr>"])
 def test_rows_of_a_label_and_a_value_share_no_column(web, heads):
     def facts(number, stock):

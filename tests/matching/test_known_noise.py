@@ -53,7 +53,7 @@ async def settled_by_bytes(folder, bodies, lesson):
 def test_bytes_merge_only_what_the_full_comparison_merges(tmp_path_factory):
     first, second = (story([COUNTER], [number]) for number in (1001, 1002))
     noise = [change.rule for change in changes_between(outline(first), outline(second), [])]
-    lesson = (PageDiff(outline(first), outline(second), noise), first.encode())
+    lesson = (PageDiff(outline(first), outline(second), noise), first.encode(), second.encode())
     verdicts = set()
 
     @settings(max_examples=200, deadline=None)

@@ -1,8 +1,10 @@
 """What is claimed of two pages' addresses, and which parts of them the pages may repeat."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
+from itertools import product
 
 from canonbot.core.addresses import decoded
 from canonbot.core.compare.echoes import Echoes
@@ -13,7 +15,7 @@ from canonbot.core.urls import Param
 from canonbot.core.words import has_digit, words_in
 
 # These are added by whoever links to a page, and not by the site.
-_TRACKING = re.compile(r"utm_|(?:g|fb|d|ms|tt|y)clk?id$|mc_[ce]id$|_ga$|_gl$")
+_TRACKING = ("utm_", "gclid", "fbclid", "dclid", "msclkid", "ttclid", "yclid", "mc_", "_ga", "_gl")
 _MIN_CARRYING_LINKS = 3
 _MIN_SHORT_ID = 7
 _MAX_PARAMS = 8
@@ -31,6 +33,7 @@ class AddressPair:
         self.are_parts = are_different_parts(this.address, other.address)
         """They are two pages of one list."""
         self.shared = set(this.params) & set(other.params)
+        self.differing = set(this.params) ^ set(other.params)
 
     @cached_property
     def handed_on(self) -> set[Param]:
@@ -42,7 +45,7 @@ class AddressPair:
         found = set()
         for side, opposite in ((self._this, self._other), (self._other, self._this)):
             for name, value in set(side.params) - self.shared:
-                is_a_choice = name in dict(opposite.params) and not _TRACKING.match(name)
+                is_a_choice = name in dict(opposite.params) and not name.startswith(_TRACKING)
                 is_claimed = self.tie is not Tie.NONE and not is_a_choice
                 if is_claimed or name in self.idle or opposite.has_session(name):
                     found.add((name, value))
@@ -55,7 +58,7 @@ class AddressPair:
         return {
             param
             for param in self.handed_on
-            if _TRACKING.match(param[0]) or carried[param] >= _MIN_CARRYING_LINKS
+            if param[0].startswith(_TRACKING) or carried[param] >= _MIN_CARRYING_LINKS
         }
 
     @cached_property
@@ -63,23 +66,23 @@ class AddressPair:
         """The parameters in which two addresses of one path differ, unless they hold a number."""
         if self._this.path != self._other.path or self.are_parts:
             return set()
-        differing = set(self._this.params) ^ set(self._other.params)
-        numbered = [name for name, value in differing if has_digit(value)]
-        return {name for name, _ in differing if numbered.count(name) < 2}
+        numbered = [name for name, value in self.differing if has_digit(value)]
+        return {name for name, _ in self.differing if numbered.count(name) < 2}
 
     @cached_property
     def is_choice(self) -> bool:
         """Whether the addresses have one shape and other values, as two records' would."""
         this, other = self._this, self._other
-        mine, theirs = (dict(set(side.params) - self.handed_on) for side in (this, other))
         if self.short_id:
             return False
-        if any(theirs.get(name, value) != value for name, value in mine.items()):
+        names = Counter(name for name, _ in self.differing - self.handed_on)
+        if max(names.values(), default=0) > 1:
             return True
         if len(this.segments) != len(other.segments):
             return False
-        differing = [i for i, word in enumerate(this.segments) if word != other.segments[i]]
-        return differing == [0] or min(differing, default=0) > 0
+        # Paths that differ in their first step and again later are two routes, not two records.
+        differ_later = this.segments[1:] != other.segments[1:]
+        return differ_later == (this.segments[:1] == other.segments[:1])
 
     @cached_property
     def short_id(self) -> str:
@@ -89,12 +92,11 @@ class AddressPair:
         >>> AddressPair(long, short, Tie.NONE).short_id
         '86c2de8'
         """
-        for mine in _possible_ids(self._this):
-            for theirs in _possible_ids(self._other):
-                short, long = sorted((mine, theirs), key=len)
-                if long.startswith(short) and len(long) >= LONG_TOKEN and is_hex_id(long):
-                    differing = (set(self._this.params) ^ set(self._other.params)) - self.handed_on
-                    return short if all(v.startswith(short) for _, v in differing) else ""
+        for ids in product(_possible_ids(self._this), _possible_ids(self._other)):
+            short, long = sorted(ids, key=len)
+            if long.startswith(short) and len(long) >= LONG_TOKEN and is_hex_id(long):
+                others = self.differing - self.handed_on
+                return short if all(value.startswith(short) for _, value in others) else ""
         return ""
 
     def shortened(self, text: str) -> str:
@@ -125,7 +127,7 @@ class AddressPair:
         """
         if are_all_echoes or self.short_id:
             return words_in(" ".join([*side.segments, *map(" ".join, side.params)]))
-        echoes = (p for p in side.params if p in self.handed_on or _TRACKING.match(p[0]))
+        echoes = (p for p in side.params if p in self.handed_on or p[0].startswith(_TRACKING))
         return words_in(" ".join(map(" ".join, echoes)))
 
 

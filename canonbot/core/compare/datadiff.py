@@ -5,24 +5,24 @@ The values that were paired must also stand in the same records, and at the same
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from functools import reduce
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, zip_longest
 
 from canonbot.core.compare import routes
 from canonbot.core.compare.addresses import AddressPair
+from canonbot.core.compare.positions import positions_of
 from canonbot.core.compare.reasons import ECHO, PRINT, ROUTE
-from canonbot.core.compare.sides import Pair, Side, Unit
+from canonbot.core.compare.sides import Pair, Side
 from canonbot.core.content.elements import SCRIPT
 from canonbot.core.content.money import names_a_price
-from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Container, Datum, Keys, below
+from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum
 
 _MAX_EXAMINED = 3_000
-_MAX_SEARCHED = 100
-_MAX_MOVES_TRIED = 20
 
 Label = tuple[str, str, bool]
 """What two values are paired by: the path, the text and whether it is a string."""
+Unit = dict[tuple[str, str], int]
+"""The values of one script or row: the index of each, by its label and its position."""
 
 
 class _Data:
@@ -31,62 +31,52 @@ class _Data:
     def __init__(self, side: Side, words: set[str]) -> None:
         self.side = side
         self.words = words
+        """Those of its address that it may repeat."""
         self.values = {
             index: block.datum
             for index, block in enumerate(side.blocks)
             if block.datum is not None and side.masks[index] is not None
         }
-        self.left = list(self.values)
+        self.left = set(self.values)
         self.paired: dict[int, Label] = {}
+        self.opposed: set[str] = set()
+        """The places at which the other side has values left."""
+        self.echoing: set[object] = set()
+        """The containers that hold an echo."""
 
     def place(self, index: int) -> str:
         return self.side.blocks[index].place.step
 
-    def text(self, index: int) -> str:
-        """The value without its key, its noise and the page's address."""
-        return self.side.unechoed(index).removeprefix(f"{self.values[index].key}: ")
+    def label(self, index: int) -> Label:
+        return self.place(index), self.side.mask_of(index), self.values[index].is_string
 
-    def steady_path(self, index: int) -> str:
-        return ".".join(routes.steady_keys(self.values[index].keys, self.words))
-
-    def own_objects(self, other: "_Data") -> list[Keys]:
-        """The first few objects that hold values left over, and that the other side lacks."""
-        shared = {d.keys[:n] for d in other.values.values() for n in range(1, len(d.keys) + 1)}
-        found: dict[Keys | None, None] = {}
-        for keys in (self.values[index].keys for index in self.left):
-            paths = (keys[:n] for n in range(1, len(keys)))
-            found[next((path for path in paths if path not in shared), None)] = None
-        paths_found = [path for path in found if path][:_MAX_MOVES_TRIED]
-        return [path for path in paths_found if self._names_the_page(path)]
-
-    def _names_the_page(self, path: Keys) -> bool:
-        """Whether an object is the page's record. ``prices.GBP`` and ``prices.USD`` are not."""
+    def keys_of_its_route(self, other: "_Data") -> set[str]:
+        """The key under which only this page keeps its record. ``prices.GBP`` is none."""
         names = {self.side.block_list.heading, *self.side.echoes.segments} - {""}
-        return any(d.text in names and d.keys[: len(path)] == path for d in self.values.values())
-
-    def names_in(self, records: set[tuple[int, Container | None]]) -> Iterator[int]:
-        """The bare names that are left in some records, such as those of a route's parts."""
-        for index in self.left:
-            datum = self.values[index]
-            is_a_name = datum.role == MINOR and datum.text.isidentifier()
-            if is_a_name and (datum.unit, datum.container) in records:
-                yield index
+        shared = {d.keys[:n] for d in other.values.values() for n in range(len(d.keys) + 1)}
+        paths = (
+            d.keys[:n] for d in self.values.values() if d.text in names for n in range(len(d.keys))
+        )
+        return {path[-1] for path in paths if path not in shared and path[:-1] in shared}
 
     def units_by_paths(self, left_out: set[Label]) -> dict[tuple[str, ...], list[Unit]]:
         """The paired values of each script or row, by the paths that it has and then by value."""
-        labels = {
-            index: "{} {} {:d}".format(*label)
-            for index, label in sorted(self.paired.items())
-            if label not in left_out and self.values[index].role not in (MINOR, REFERENCE)
-        }
+        labels: dict[int, str] = {}
+        by_unit: dict[int, dict[int, Datum]] = defaultdict(dict)
+        for index, label in sorted(self.paired.items()):
+            datum = self.values[index]
+            if label not in left_out and datum.role not in (MINOR, REFERENCE):
+                labels[index], by_unit[datum.unit][index] = str(label), datum
         units: dict[tuple[str, ...], list[Unit]] = defaultdict(list)
-        for unit in sorted(self.side.units(labels), key=lambda unit: [v[:2] for v in unit]):
-            units[tuple(sorted(self.paired[index][0] for _, _, index in unit))].append(unit)
+        for values in by_unit.values():
+            positions = positions_of(values, labels, self.side.shuffled)
+            paths = tuple(sorted(self.paired[index][0] for index in values))
+            units[paths].append({(labels[index], at): index for index, at in positions.items()})
         return units
 
     def in_documents(self, units: list[Unit]) -> list[int]:
         """The values in JSON. Code and payloads may be cut into scripts and rows in any way."""
-        indexes = (index for unit in units for _, _, index in unit)
+        indexes = chain.from_iterable(map(dict.values, units))
         blocks = self.side.blocks
         return [i for i in indexes if blocks[i].kind != SCRIPT and not self.values[i].in_row]
 
@@ -98,131 +88,112 @@ class DataDiff:
         self._is_lenient = is_lenient
         self._is_copy = addresses.is_vouched and _is_a_copy(this) != _is_a_copy(other)
         """One page is an AMP or print copy, which has scripts of its own."""
-        self._sides = [_Data(s, addresses.words_of(s.echoes, is_lenient)) for s in (this, other)]
+        self._this = _Data(this, addresses.words_of(this.echoes, is_lenient))
+        self._other = _Data(other, addresses.words_of(other.echoes, is_lenient))
         self.excused: list[tuple[Pair, str]] = []
         """What differs for a reason, with the reason."""
         self._uneven: set[Label] = set()
         """One page has more of these values, so it is not known which of them were paired."""
-        self._pair_off(_Data.place, lambda data, index: data.side.masks[index] or "")
-        if sum(len(data.left) for data in self._sides) <= _MAX_EXAMINED:
+        self._renamed: set[str] = set()
+        self._pair_off(_Data.label)
+        if 0 < len(self._this.left) + len(self._other.left) <= _MAX_EXAMINED:
             self._excuse()
-        self.pairs = [*self._facing(*(data.left for data in self._sides)), *self._rearranged()]
-
-    def _pair_off(
-        self, path_of: Callable[[_Data, int], str], text_of: Callable[[_Data, int], str]
-    ) -> list[tuple[int, int]]:
-        this, other = self._sides
-        if not this.left or not other.left:
-            return []
-        mine, theirs = (
-            {i: (path_of(data, i), text_of(data, i), data.values[i].is_string) for i in data.left}
-            for data in self._sides
-        )
-        waiting: dict[Label, deque[int]] = defaultdict(deque)
-        for j, label in theirs.items():
-            waiting[label].append(j)
-        queues = ((i, waiting.get(label)) for i, label in mine.items())
-        pairs = [(i, queue.popleft()) for i, queue in queues if queue]
-        self._account_for({i for i, _ in pairs}, {j for _, j in pairs})
-        for i, j in pairs:
-            this.paired[i] = other.paired[j] = mine[i]
-        self._uneven.update((mine[i] for i in this.left), (theirs[j] for j in other.left))
-        return pairs
-
-    def _account_for(self, *indexes: set[int]) -> None:
-        for data, done in zip(self._sides, indexes, strict=True):
-            data.left = [index for index in data.left if index not in done]
+        self.pairs = [*self._facing(self._this.left, self._other.left), *self._rearranged()]
 
     def _excuse(self) -> None:
-        echoed = self._pair_off(_Data.place, _Data.text)
-        if self._addresses.idle:
-            echoed += self._pair_off(_Data.place, self._handed_on)
-        self.excused += ((pair, ECHO) for pair in echoed)
+        """The table of reasons for data. Each step sees only what those before it have left."""
+        self._note(self._pair_off(self._unechoed), ECHO)
         if self._is_lenient:
-            renamed = self._pair_off(_Data.steady_path, _Data.text)
-            renamed += self._under_a_renamed_key()
-            self.excused += ((pair, ROUTE) for pair in renamed)
-        self._excuse_each(self._echoes, ECHO)
+            self._renamed = self._keys_of_the_routes()
+            self._note(self._pair_off(self._unrouted), ROUTE)
+        self._leave_out(self._is_an_echo, ECHO)
         if self._is_lenient or self.excused:
-            self._excuse_each(self._blanks, ECHO)
+            self._leave_out(_is_a_blank, ECHO)
         if self._is_lenient:
-            self._excuse_each(self._of_the_route, ROUTE)
-            self._excuse_each(self._unopposed, ROUTE)
+            self._leave_out(_names_a_part_of_the_route, ROUTE)
+            self._leave_out(_is_of_the_route, ROUTE)
+            self._leave_out(self._is_unopposed_code, ROUTE)
 
-    def _excuse_each(self, find: Callable[[_Data, _Data], Iterator[int]], why: str) -> None:
-        this, other = self._sides
-        mine, theirs = sorted(set(find(this, other))), sorted(set(find(other, this)))
-        self.excused += ((pair, why) for pair in self._facing(mine, theirs))
-        self._account_for(set(mine), set(theirs))
+    def _note(self, pairs: Iterable[Pair], why: str) -> None:
+        self.excused += ((pair, why) for pair in pairs)
 
-    def _handed_on(self, data: _Data, index: int) -> str:
-        return repr(
-            self._addresses.bare(data.text(index), data.side.echoes, set(), self._addresses.idle)
+    def _pair_off(self, label_of: Callable[[_Data, int], Label]) -> list[Pair]:
+        this, other = self._this, self._other
+        waiting: dict[Label, deque[int]] = defaultdict(deque)
+        for j in sorted(other.left):
+            waiting[label_of(other, j)].append(j)
+        pairs: list[Pair] = []
+        for i in sorted(this.left):
+            label = label_of(this, i)
+            if waiting[label]:
+                j = waiting[label].popleft()
+                pairs.append((i, j))
+                this.paired[i] = other.paired[j] = label
+                this.left.remove(i)
+                other.left.remove(j)
+            else:
+                self._uneven.add(label)
+        self._uneven.update(filter(waiting.get, waiting))
+        return pairs
+
+    def _leave_out(self, applies: Callable[[_Data, int, _Data], bool], why: str) -> None:
+        this, other = self._this, self._other
+        this.opposed, other.opposed = (
+            set(map(other.place, other.left)),
+            set(map(this.place, this.left)),
         )
+        mine = {index for index in this.left if applies(this, index, other)}
+        theirs = {index for index in other.left if applies(other, index, this)}
+        self._note(self._facing(mine, theirs), why)
+        this.left -= mine
+        other.left -= theirs
 
-    def _under_a_renamed_key(self) -> list[tuple[int, int]]:
-        """Equal values in an object that each page keeps under the name of its own route."""
-        this, other = self._sides
+    def _unechoed(self, data: _Data, index: int) -> Label:
+        """Without its key, its noise, the page's address and any idle parameter."""
+        datum, idle = data.values[index], self._addresses.idle
+        text = data.side.unechoed(index).removeprefix(f"{datum.key}: ")
+        if idle:
+            text = repr(self._addresses.bare(text, data.side.echoes, set(), idle))
+        return data.place(index), text, datum.is_string
+
+    def _keys_of_the_routes(self) -> set[str]:
+        this, other = self._this, self._other
         if self._addresses.is_choice or this.side.echoes.path == other.side.echoes.path:
-            return []
-        mine, theirs = this.own_objects(other), other.own_objects(this)
-        names = {old: new for old in mine for new in theirs if old[:-1] == new[:-1]}
+            return set()
+        return this.keys_of_its_route(other) | other.keys_of_its_route(this)
 
-        def path_of(data: _Data, index: int) -> str:
-            keys = data.values[index].keys
-            for old, new in names.items() if data is this else ():
-                if keys[: len(old)] == old:
-                    return ".".join(reduce(below, keys[len(old) :], new))
-            return ".".join(keys)
+    def _unrouted(self, data: _Data, index: int) -> Label:
+        """Also without the keys that were generated, or named for the route."""
+        keys = (key for key in data.values[index].keys if key not in self._renamed)
+        path = ".".join("*" if routes.is_a_route(key, data.words) else key for key in keys)
+        return path, *self._unechoed(data, index)[1:]
 
-        return self._pair_off(path_of, _Data.text) if names else []
-
-    def _echoes(self, data: _Data, opposite: _Data) -> Iterator[int]:
-        """Words of the page's address, the names of a route's parts, and the other's address."""
+    def _is_an_echo(self, data: _Data, index: int, opposite: _Data) -> bool:
+        """Words of the page's address, or the other page's address."""
+        datum = data.values[index]
         # Where the addresses are a choice, a word that faces another may be what was chosen.
-        opposed = set(map(opposite.place, opposite.left)) if self._addresses.is_choice else set()
-        records = set()
-        for index in data.left:
-            datum = data.values[index]
-            is_fact = datum.role == LINKED_DATA or names_a_price(datum.key)
-            is_free = self._is_lenient and data.place(index) not in opposed
-            if is_fact or not (is_free or routes.is_about_routing(datum)):
-                continue
-            if data.words and routes.is_made_of(datum.text, data.words):
-                records.add((datum.unit, datum.container))
-                yield index
-            elif is_free and opposite.side.echoes.is_address(data.side.blocks[index], datum.text):
-                yield index
-        if self._is_lenient:
-            yield from data.names_in(records)
+        is_chosen = self._addresses.is_choice and data.place(index) in data.opposed
+        is_free = self._is_lenient and not is_chosen
+        is_fact = datum.role == LINKED_DATA or names_a_price(datum.key)
+        if is_fact or not (is_free or routes.is_about_routing(datum)):
+            return False
+        if data.words and routes.is_made_of(datum.text, data.words):
+            data.echoing.add((datum.unit, datum.container))
+            return True
+        return is_free and opposite.side.echoes.is_address(data.side.blocks[index], datum.text)
 
-    def _blanks(self, data: _Data, opposite: _Data) -> Iterator[int]:
-        """What an echo stands in place of: ``null``, or an empty query."""
-        return (index for index in data.left if routes.is_blank(data.values[index]))
-
-    def _of_the_route(self, data: _Data, opposite: _Data) -> Iterator[int]:
-        for number, index in enumerate(data.left):
-            datum = data.values[index]
-            if datum.role != LINKED_DATA and (
-                routes.is_of_the_route(datum)
-                or (number < _MAX_SEARCHED and _repeats_boilerplate(datum, data, opposite))
-            ):
-                yield index
-
-    def _unopposed(self, data: _Data, opposite: _Data) -> Iterator[int]:
+    def _is_unopposed_code(self, data: _Data, index: int, opposite: _Data) -> bool:
         """Program code that only one page has, as when one was streamed and the other was not."""
-        opposed = {opposite.place(index) for index in opposite.left}
-        for index in data.left:
-            datum = data.values[index]
-            is_minor = datum.role == MINOR or (self._is_copy and datum.role != LINKED_DATA)
-            if is_minor and data.place(index) not in opposed:
-                yield index
+        role = data.values[index].role
+        is_minor = role == MINOR or (self._is_copy and role != LINKED_DATA)
+        return is_minor and data.place(index) not in data.opposed
 
-    def _facing(self, mine: list[int], theirs: list[int]) -> Iterator[Pair]:
+    def _facing(self, mine: Iterable[int], theirs: Iterable[int]) -> Iterator[Pair]:
         places: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for number, indexes in enumerate((mine, theirs)):
-            for index in indexes:
-                places[self._sides[number].place(index)][number].append(index)
+        for i in sorted(mine):
+            places[self._this.place(i)][0].append(i)
+        for j in sorted(theirs):
+            places[self._other.place(j)][1].append(j)
         for at_place in places.values():
             yield from zip_longest(*at_place)
 
@@ -232,32 +203,42 @@ class DataDiff:
         Two prices that change places leave the counts as they were. Whole scripts and the rows of
         a payload may come in any order.
         """
-        this, other = self._sides
-        mine, theirs = (data.units_by_paths(self._uneven) for data in self._sides)
+        this, other = self._this, self._other
+        mine, theirs = this.units_by_paths(self._uneven), other.units_by_paths(self._uneven)
         for paths in {**mine, **theirs}:
-            units, facing = mine.get(paths, []), theirs.get(paths, [])
-            if len(units) == len(facing):
-                for a, b in zip(units, facing, strict=True):
-                    yield from self._facing(_misplaced(a, b), _misplaced(b, a))
-            else:
+            units, facing = sorted(mine[paths], key=sorted), sorted(theirs[paths], key=sorted)
+            if len(units) != len(facing):
                 yield from self._facing(this.in_documents(units), other.in_documents(facing))
+                continue
+            for a, b in zip(units, facing, strict=True):
+                yield from self._facing(_misplaced(a, b), _misplaced(b, a))
 
 
 def _misplaced(unit: Unit, other: Unit) -> list[int]:
-    placed = {(label, position) for label, position, _ in other}
-    return sorted(index for label, position, index in unit if (label, position) not in placed)
+    return [unit[key] for key in unit.keys() - other.keys()]
 
 
 def _is_a_copy(side: Side) -> bool:
     return side.block_list.is_amp or PRINT.search(side.echoes.url.split("/", 3)[-1]) is not None
 
 
-def _repeats_boilerplate(datum: Datum, data: _Data, opposite: _Data) -> bool:
-    """Whether it is a text or a link target by which the pages' breadcrumbs or menus differ."""
-    if not datum.text or datum.text[0].isdigit() or names_a_price(datum.key):
+def _is_a_blank(data: _Data, index: int, opposite: _Data) -> bool:
+    """What an echo stands in place of: ``null``, or an empty query."""
+    return routes.is_blank(data.values[index])
+
+
+def _names_a_part_of_the_route(data: _Data, index: int, opposite: _Data) -> bool:
+    """A bare name beside an echo, as in ``["shelf", "garden"]`` at ``/garden``."""
+    datum = data.values[index]
+    is_a_name = datum.role == MINOR and datum.text.isidentifier()
+    return is_a_name and (datum.unit, datum.container) in data.echoing
+
+
+def _is_of_the_route(data: _Data, index: int, opposite: _Data) -> bool:
+    """Also a text or a link target by which the pages' breadcrumbs or menus differ."""
+    datum = data.values[index]
+    if datum.role == LINKED_DATA or names_a_price(datum.key):
         return False
-    mine, theirs = (
-        sum(map(side.side.block_list.boilerplate.count, (f">{datum.text}<", f'="{datum.text}"')))
-        for side in (data, opposite)
-    )
-    return mine > theirs
+    mine, theirs = data.side.block_list.in_boilerplate, opposite.side.block_list.in_boilerplate
+    is_in_a_menu = not datum.text[:1].isdigit() and mine[datum.text] > theirs[datum.text]
+    return is_in_a_menu or routes.is_of_the_route(datum)

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 Hunk = tuple[range, range]
 
+_Run = tuple[int, int, "_Run"] | None
 _MAX_PASSES = 3
 _MAX_VALUE = 160
 
@@ -16,8 +17,6 @@ def hunks(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Hunk]:
     >>> hunks("abcd", "aXcde")
     [(range(1, 2), range(1, 2)), (range(4, 4), range(4, 5))]
     """
-    if left == right:
-        return []
     return list(_hunks(left, right, range(len(left)), range(len(right)), _MAX_PASSES))
 
 
@@ -26,11 +25,11 @@ def _hunks(
 ) -> Iterator[Hunk]:
     start, end = common_ends(left[a.start : a.stop], right[b.start : b.stop])
     a, b = a[start : len(a) - end], b[start : len(b) - end]
-    anchors = _anchors(left, right, a, b) if a and b and passes else []
+    anchors = _anchors(left, right, a, b) if passes else []
     if anchors:
         i, j = a.start, b.start
         for next_i, next_j in (*anchors, (a.stop, b.stop)):
-            if i < next_i or j < next_j:
+            if (i, j) != (next_i, next_j):
                 yield from _hunks(left, right, range(i, next_i), range(j, next_j), passes - 1)
             i, j = next_i + 1, next_j + 1
     elif len(a) == len(b):
@@ -44,22 +43,22 @@ def _anchors(
     left: Sequence[Hashable], right: Sequence[Hashable], a: range, b: range
 ) -> list[tuple[int, int]]:
     """The longest ordered run of values that stand once on each side, as in patience diff."""
-    in_left, in_right = Counter(left[i] for i in a), Counter(right[j] for j in b)
-    position = {right[j]: j for j in b}
-    pairs = [(i, position[left[i]]) for i in a if in_left[left[i]] == in_right[left[i]] == 1]
-    tails: list[int] = []
-    last: list[int] = []
-    previous: list[int] = []
-    for index, (_, j) in enumerate(pairs):
-        length = bisect_left(tails, j)
-        previous.append(last[length - 1] if length else -1)
-        tails[length : length + 1], last[length : length + 1] = [j], [index]
-    run = []
-    index = last[-1] if last else -1
-    while index >= 0:
-        run.append(pairs[index])
-        index = previous[index]
-    return run[::-1]
+    in_left, in_right = Counter(left[a.start : a.stop]), Counter(right[b.start : b.stop])
+    position = dict(zip(right[b.start : b.stop], b, strict=True))
+    # For each length, the run that ends earliest in ``right``: its end, and its pairs as a chain.
+    ends: list[int] = [-1]
+    runs: list[_Run] = [None]
+    for i in a:
+        if in_left[left[i]] == in_right[left[i]] == 1:
+            j = position[left[i]]
+            length = bisect_left(ends, j)
+            ends[length : length + 1] = [j]
+            runs[length : length + 1] = [(i, j, runs[length - 1])]
+    pairs, run = [], runs[-1]
+    while run is not None:
+        i, j, run = run
+        pairs.append((i, j))
+    return pairs[::-1]
 
 
 def common_start(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:

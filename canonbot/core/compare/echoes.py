@@ -7,7 +7,7 @@ from canonbot.core.addresses import SELF, decoded, marked
 from canonbot.core.compare.pagination import turn_of_page
 from canonbot.core.compare.sessions import params_of, sessions_in, without_sessions
 from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import LINK, MEDIA, TEXT
+from canonbot.core.content.elements import MEDIA, TEXT
 from canonbot.core.urls import Address, Param
 
 
@@ -33,7 +33,7 @@ class Echoes:
         value = self.without_session(value)
         if block.kind == MEDIA and decoded(value).startswith(self.path):
             return value  # what a page embeds from its own address is its content
-        if self.address.path in value and (block.kind == LINK or block.datum is not None):
+        if self.address.path in value:
             key, _, url = value.rpartition(" ")
             turn = turn_of_page(Address.of(url), Address.of(self._bare_url))
             if turn is not None:
@@ -65,7 +65,7 @@ class Echoes:
         return params_of(list(map(decoded, self._page.own_links - downloads)))
 
     @cached_property
-    def _sessions(self) -> list[str]:
+    def _sessions(self) -> tuple[str, ...]:
         return sessions_in(self._page)
 
     def has_session(self, name: str) -> bool:

@@ -31,7 +31,7 @@ class MarkupDiff:
 
     def _compared(self, side: Side, opposite: Side) -> list[int]:
         """All but the data. A print view has a bare head, so a meta element needs its like."""
-        shared = {block.place.step for block in opposite.block_list.blocks if block.kind == META}
+        shared = {opposite.blocks[i].place.step for i in opposite.block_list.indexes_of(META)}
         needs_title = side.block_list.needs_title and opposite.block_list.needs_title
         if self._addresses.is_vouched and not needs_title:
             shared.discard(TITLE)
@@ -45,10 +45,8 @@ class MarkupDiff:
     def _pair_up(self, mine: list[int], theirs: list[int]) -> None:
         this, other = self._this, self._other
         self.pairs, self.excused = [], []
-        for a, b in hunks([this.masks[i] for i in mine], [other.masks[j] for j in theirs]):
+        for a, b in hunks(list(map(this.mask_of, mine)), list(map(other.mask_of, theirs))):
             own, facing = mine[a.start : a.stop], theirs[b.start : b.stop]
-            if not (own and facing):
-                (this if own else other).lone_runs.append(own + facing)
             for pair in zip_longest(own, facing):
                 why = self._reason_for(*pair)
                 if why is None:
@@ -61,18 +59,17 @@ class MarkupDiff:
     def _reason_for(self, i: int | None, j: int | None) -> str | None:
         """Empty if the two values are equal, and None if they differ for no reason."""
         this, other = self._this, self._other
-        if i is None or j is None:
+        if i is None or j is None or this.blocks[i].kind != other.blocks[j].kind:
             return None
         if this.masks[i] == other.masks[j]:
             return ""
-        if this.blocks[i].kind == other.blocks[j].kind:
-            for why, applies in reasons.FACING:
-                if applies(this, i, other, j, self._addresses):
-                    return why
+        for why, applies in reasons.FACING:
+            if applies(this, i, other, j, self._addresses):
+                return why
         return None
 
     def _left_out(self, side: Side, opposite: Side) -> dict[int, str]:
         found: dict[int, str] = {}
-        for why, find in reasons.LEFT_OUT if side.differing else ():
+        for why, find in reasons.LEFT_OUT:
             found |= dict.fromkeys(find(side, opposite, self._addresses), why)
-        return {index: found[index] for index in side.differing if index in found}
+        return {index: found[index] for index in sorted(found.keys() & side.differing)}

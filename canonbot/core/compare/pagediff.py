@@ -99,16 +99,21 @@ class PageDiff:
             yield self.this.at(i), self.other.at(j)
 
     def is_money(self, i: int | None, j: int | None) -> bool:
-        return any(
-            index is not None and side.block_list.is_money(index, side.blocks[index])
-            for side, index in ((self.this, i), (self.other, j))
-        )
+        return self.this.is_money(i) or self.other.is_money(j)
+
+    @property
+    def has_money(self) -> bool:
+        return any(starmap(self.is_money, self.pairs))
+
+    @property
+    def has_one_heading(self) -> bool:
+        return self.this.block_list.heading == self.other.block_list.heading
 
     def text_share(self) -> float:
         """How much of the two pages' text differs."""
-        sides = (self.this, self.other)
-        size = sum(side.text_size_of(side.differing) for side in sides)
-        return size / max(1, sum(side.block_list.text_size for side in sides))
+        this, other = self.this, self.other
+        size = this.block_list.text_size + other.block_list.text_size
+        return (this.differing_text + other.differing_text) / max(1, size)
 
     def relation(self) -> str:
         this, other = self.this, self.other
@@ -117,16 +122,15 @@ class PageDiff:
         if not this.block_list.text_size + other.block_list.text_size:
             values = max(len(this.blocks), len(other.blocks))
             return NEAR if len(self.pairs) <= max(1, values * NEAR_SHARE) else DIFFERENT
-        mine, theirs = this.text_size_of(this.differing), other.text_size_of(other.differing)
-        if theirs and all(i is None for i, _ in self.pairs):
+        mine, theirs = this.differing_text, other.differing_text
+        if theirs and dict(self.pairs).keys() == {None}:
             return SUPERSET
         if self.text_share() <= NEAR_SHARE:
             return NEAR
         if not (mine and theirs):
             return SUBSET if mine else SUPERSET
-        is_local = sum(map(_has_text, self.blocks())) <= _NEAR_BLOCKS
-        has_heading = this.block_list.heading == other.block_list.heading
-        return NEAR if is_local and has_heading and self.text_share() <= _LOCAL_SHARE else DIFFERENT
+        is_local = sum(map(_has_text, self.blocks())) <= _NEAR_BLOCKS and self.has_one_heading
+        return NEAR if is_local and self.text_share() <= _LOCAL_SHARE else DIFFERENT
 
     def excused_as_clocks(self, url: str) -> Comparison:
         """The evidence for a merge, once a second fetch has shown each difference to be a clock."""
@@ -167,11 +171,11 @@ class PageDiff:
 
     def _selector(self) -> str:
         differing = list(filter(None, chain.from_iterable(self.blocks())))
-        links = [block.value for block in differing if block.kind == LINK]
-        if not links and any(starmap(self.is_money, self.pairs)):
+        links = [Address.of(block.value) for block in differing if block.kind == LINK]
+        if not links and self.has_money:
             return ""  # a price is the page's own, unless it comes and goes with a link
         own = {*self.this.echoes.address.params, *self.other.echoes.address.params}
-        for link in map(Address.of, links):
+        for link in links:
             if link.path != self.this.echoes.address.path and not own.isdisjoint(link.params):
                 return ""  # the parameter that it hands on may choose what it leads to
         return selector_for((self.this.block_list, self.other.block_list), differing)
@@ -179,15 +183,11 @@ class PageDiff:
     def _json_paths(self) -> tuple[str, ...]:
         paths = set(map(json_path_for, map(_one, self.blocks())))
         is_fit = "" not in paths and len(paths) <= _MAX_PATHS
-        return (
-            tuple(sorted(paths)) if is_fit and not any(starmap(self.is_money, self.pairs)) else ()
-        )
+        return tuple(sorted(paths)) if is_fit and not self.has_money else ()
 
 
 def _one(pair: Facing) -> Block:
-    block = pair[0] or pair[1]
-    assert block is not None
-    return block
+    return next(filter(None, pair))
 
 
 def _values(pair: Facing) -> list[str]:
@@ -195,7 +195,7 @@ def _values(pair: Facing) -> list[str]:
 
 
 def _has_text(pair: Facing) -> bool:
-    return any(block and block.kind == TEXT for block in pair)
+    return any(block.kind == TEXT for block in filter(None, pair))
 
 
 def any_is_telling(pairs: Iterable[Facing]) -> bool:

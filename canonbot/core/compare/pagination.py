@@ -20,14 +20,12 @@ def position_beside(page: Address, other: Address) -> str:
         if _PAGE_PARAM.search(name) and (has_digit(value) or len(value) >= _SHORTEST_CURSOR):
             may_be_a_short_link = name == "p" or other.params
             return "" if may_be_a_short_link and page.path != other.path else value
-    numbered = _PAGE_IN_PATH.search(page.path)
-    if page.path == other.path or numbered is None:
+    numbered, its_own = (_PAGE_IN_PATH.findall(address.path) for address in (page, other))
+    if not numbered or numbered == its_own:
         return ""
     stems = {_PAGE_IN_PATH.sub("", address.path).rstrip("/") for address in (page, other)}
-    if len(stems) > 1 or (stems == {""} and "pag" not in numbered[0].lower()):
-        return ""
-    its_own = _PAGE_IN_PATH.search(other.path)
-    return "" if its_own and its_own[1] == numbered[1] else numbered[1]
+    is_a_record = stems == {""} and "pag" not in page.path.lower()  # as /p/5 is
+    return "" if len(stems) > 1 or is_a_record else str(numbered[0])
 
 
 def are_different_parts(a: Address, b: Address) -> bool:
@@ -50,8 +48,8 @@ def turn_of_page(link: Address, page: Address) -> str | None:
     >>> [turn_of_page(Address.of(f"/list?{q}"), page) for q in ("page=3&ref=mail", "page=3")]
     ['page=3', None]
     """
-    differing = {name for name, _ in set(link.params) ^ set(page.params)}
+    differing = dict(set(link.params) ^ set(page.params))
     is_here = link.origin in ("", page.origin) and link.path == page.path
-    if not (is_here and differing and all(map(_PAGE_PARAM.search, differing))):
-        return None
-    return "&".join(sorted(f"{name}={value}" for name, value in link.params if name in differing))
+    if is_here and differing and all(map(_PAGE_PARAM.search, differing)):
+        return "&".join(sorted(map("=".join, set(link.params) - set(page.params))))
+    return None

@@ -4,9 +4,9 @@ Only the values given are counted, so an entry that was excused does not shift t
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
-from canonbot.core.data.datum import Container, Datum, Keys
+from canonbot.core.data.datum import Container, Datum
 from canonbot.core.digests import short_digest
 
 Entry = int | Container
@@ -21,59 +21,42 @@ def positions_of(
     An entry of a list is known by its number. If the list holds a ``shuffled`` value, it is known
     by the ``labels`` of all its values instead.
     """
-    entries = _entries(values)
-    unordered = _lists_round([values[index] for index in values if index in shuffled])
+    entries: dict[Entry, Datum | Container] = {}  # a container comes before what it holds
+    for index, datum in values.items():
+        new = list(_containers_round(datum, but=entries))
+        entries.update(zip(new[::-1], new[::-1], strict=True))
+        entries[index] = datum
+    unordered = {_list_round(values[index]) for index in values.keys() & shuffled} - {None}
     contents = _contents(entries, labels) if unordered else {}
     positions: dict[Entry | None, str] = {None: ""}
-    seen: Counter[tuple[Container | None, Keys]] = Counter()
-    for entry, (parent, keys) in entries.items():
-        siblings = (parent, () if parent is not None and parent.is_list else keys)
+    seen: Counter[object] = Counter()
+    for entry, found in entries.items():
+        parent = found.container
+        siblings = parent if parent is not None and parent.is_list else (parent, found.keys)
         seen[siblings] += 1
-        position = (
-            f"{positions[parent]} {contents[entry] if parent in unordered else seen[siblings]}"
-        )
-        positions[entry] = (
-            position if isinstance(entry, int) else short_digest(position, entry.opening)
-        )
+        number = contents[entry] if parent in unordered else seen[siblings]
+        positions[entry] = short_digest(positions[parent], str(number), found.opening)
     return {index: positions[index] for index in values}
 
 
-def _entries(values: Mapping[int, Datum]) -> dict[Entry, tuple[Container | None, Keys]]:
-    """Each value and container with its parent and keys. A parent comes before what it holds."""
-    entries: dict[Entry, tuple[Container | None, Keys]] = {}
-    for index, datum in values.items():
-        new: list[Container] = []
-        container = datum.container
-        while container is not None and container not in entries:
-            new.append(container)
-            container = container.parent
-        entries.update((outer, (outer.parent, outer.keys)) for outer in reversed(new))
-        entries[index] = (datum.container, datum.keys)
-    return entries
+def _containers_round(datum: Datum, but: Collection[Entry] = ()) -> Iterator[Container]:
+    container = datum.container
+    while container is not None and container not in but:
+        yield container
+        container = container.container
 
 
-def _lists_round(data: list[Datum]) -> set[Container]:
-    """The nearest list round each value, and the lists of lists that hold it."""
-    lists: set[Container] = set()
-    visited: set[Container] = set()
-    for datum in data:
-        container, has_found = datum.container, False
-        while container and container not in visited and (container.is_list or not has_found):
-            visited.add(container)
-            if container.is_list:
-                lists.add(container)
-                has_found = True
-            container = container.parent
-    return lists
+def _list_round(datum: Datum) -> Container | None:
+    return next((outer for outer in _containers_round(datum) if outer.is_list), None)
 
 
 def _contents(
-    entries: dict[Entry, tuple[Container | None, Keys]], labels: Mapping[int, str]
+    entries: dict[Entry, Datum | Container], labels: Mapping[int, str]
 ) -> Counter[Entry | None]:
     """A checksum of all the labels in each entry, whatever their order."""
     sums: Counter[Entry | None] = Counter()
-    for entry, (parent, _) in reversed(entries.items()):
+    for entry, found in reversed(entries.items()):
         if isinstance(entry, int):
             sums[entry] = int(short_digest(labels[entry]), 16)
-        sums[parent] += sums[entry]
+        sums[found.container] += sums[entry]
     return sums

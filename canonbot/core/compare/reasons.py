@@ -11,16 +11,18 @@ data. A reason that is missing leaves a duplicate, and never loses a page.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from operator import attrgetter
 from urllib.parse import unquote
 
 from canonbot.core.addresses import decoded
 from canonbot.core.compare.addresses import AddressPair, growth
 from canonbot.core.compare.sides import Side
 from canonbot.core.compare.ties import Tie
-from canonbot.core.content.blocks import TITLE, Block, Place
+from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.body import REAL_TEXT_UNDER_A_HEADING
 from canonbot.core.content.boilerplate import MAX_PROSE
-from canonbot.core.content.elements import CHOSEN, FIELD, LINK, META, TEXT
+from canonbot.core.content.elements import CHOSEN, FIELD, LINK, TEXT
 from canonbot.core.content.money import holds_money
 from canonbot.core.urls import Address
 from canonbot.core.words import DIGITS, has_digit, letters_of, words_in
@@ -87,17 +89,16 @@ def hands_on_a_parameter(this: Side, i: int, other: Side, j: int, pair: AddressP
 def names_a_print_view(this: Side, i: int, other: Side, j: int, pair: AddressPair) -> bool:
     """The title ``Print: Tea`` against ``Tea``."""
     a, b = this.blocks[i], other.blocks[j]
-    is_title = (a.kind, a.place.step) == (META, TITLE)
-    return is_title and PRINT.sub("", a.value) == PRINT.sub("", b.value)
+    return a.is_title and PRINT.sub("", a.value) == PRINT.sub("", b.value)
 
 
 def has_only_aged(this: Side, i: int, other: Side, j: int, pair: AddressPair) -> bool:
     """``3 days ago`` against ``2 days ago``, in a ``time`` element whose ``datetime`` stayed."""
     new, old = this.blocks[i], other.blocks[j]
-    if new.kind != TEXT or not new.place.moment or new.place.moment != old.place.moment:
+    if not new.place.moment or (new.kind, new.place.moment) != (TEXT, old.place.moment):
         return False
     now, then = DIGITS.findall(new.value), DIGITS.findall(old.value)
-    if (len(now), len(then)) != (1, 1) or now == then or holds_money(new.value):
+    if (len(now), len(then)) != (1, 1) or holds_money(new.value):
         return False
     (unit, words), (old_unit, old_words) = _unit_and_words(new.value), _unit_and_words(old.value)
     has_risen = (len(now[0]), now) > (len(then[0]), then)
@@ -120,32 +121,27 @@ def menu_links(side: Side, opposite: Side, pair: AddressPair) -> list[int]:
     Menus that differ in much of the text, or between two pages of a list, are the pages' own lists.
     """
     mine, theirs = list(_menu_links(side)), list(_menu_links(opposite))
-    size = side.text_size_of(mine) + opposite.text_size_of(theirs)
+    size = side.block_list.text_size_of(mine) + opposite.block_list.text_size_of(theirs)
     is_little = size <= NEAR_SHARE * (side.block_list.text_size + opposite.block_list.text_size)
     return mine if is_little and not pair.are_parts else []
 
 
 def _menu_links(side: Side) -> Iterator[int]:
     """Not a download, a picture, a price, a variant of the page, or a page below it."""
-    is_plain: dict[Place, bool] = {}
+    is_only_a_menu = cache(partial(_is_only_a_menu, side.block_list))
     for index, link in side.differing_links():
-        menu = link.place.menu
         is_own = side.echoes.is_below(link.value) or side.echoes.params_of_own_link(link)
-        if menu is None or is_own or link.is_download:
-            continue
-        if menu not in is_plain:
-            is_plain[menu] = _is_only_a_menu(side, menu)
-        if is_plain[menu]:
+        if is_only_a_menu(link.place.menu) and not is_own and not link.is_download:
             yield index
             yield from (i for i in link.place.indexes if _is_a_label(side, i))
 
 
-def _is_only_a_menu(side: Side, menu: Place) -> bool:
+def _is_only_a_menu(page: BlockList, menu: Place | None) -> bool:
     """A ``nav`` that was never closed holds the heading or prose."""
-    page = side.block_list
-    prose = side.text_size_of(i for i in menu.indexes if not side.blocks[i].place.in_link)
-    has_more = page.text_size - page.text_in(menu) >= REAL_TEXT_UNDER_A_HEADING
-    return has_more and prose <= MAX_PROSE and not page.is_frame(menu)
+    if menu is None or page.is_frame(menu):
+        return False
+    prose = page.text_size_of(i for i in menu.indexes if not page.blocks[i].place.in_link)
+    return prose <= MAX_PROSE and page.text_size - page.text_in(menu) >= REAL_TEXT_UNDER_A_HEADING
 
 
 def _is_a_label(side: Side, index: int) -> bool:
@@ -155,8 +151,29 @@ def _is_a_label(side: Side, index: int) -> bool:
 
 def details_that_a_copy_lacks(side: Side, opposite: Side, pair: AddressPair) -> list[int]:
     """An image's ``alt`` that the page has, and the print or AMP copy which declares it has not."""
-    mine, theirs = ([i for i in s.differing if s.blocks[i].is_detail] for s in (side, opposite))
-    return [] if theirs or pair.tie is Tie.NONE else mine
+    return [] if pair.tie is Tie.NONE or _details(opposite) else _details(side)
+
+
+def _details(side: Side) -> list[int]:
+    return [index for index in side.differing if side.blocks[index].is_detail]
+
+
+def reordered_icons(side: Side, opposite: Side, pair: AddressPair) -> Iterable[int]:
+    """Different icons that stand side by side, each under an id, as in a sprite, have no order."""
+    mine, theirs = _sprite(side), _sprite(opposite)
+    icons = set(map(side.mask_of, mine))
+    is_a_sprite = len(icons) == len(mine) > 1 and not side.block_list.text_size_of(mine)
+    return mine if is_a_sprite and icons == set(map(opposite.mask_of, theirs)) else ()
+
+
+def _sprite(side: Side) -> range:
+    """What holds the first icon with an id that differs."""
+    for index in _details(side):
+        place = side.blocks[index].place
+        if place.selector.startswith(("svg#", "symbol#")):
+            icon = next(filter(attrgetter("named"), place.outward()))
+            return (icon.parent or icon).indexes
+    return range(0)
 
 
 def controls(side: Side, opposite: Side, pair: AddressPair) -> list[int]:
@@ -166,8 +183,7 @@ def controls(side: Side, opposite: Side, pair: AddressPair) -> list[int]:
     """
     links, labels = _controls(side, opposite, pair)
     texts = [*map(side.mask_of, labels), *map(opposite.mask_of, _controls(opposite, side, pair)[1])]
-    differing = set(side.echoes.params) ^ set(opposite.echoes.params)
-    is_restated = words_in(" ".join(texts)) & words_in(" ".join(map(" ".join, differing)))
+    is_restated = words_in(" ".join(texts)) & words_in(" ".join(map(" ".join, pair.differing)))
     return links + labels if is_restated else links
 
 
@@ -176,12 +192,12 @@ def _controls(side: Side, opposite: Side, pair: AddressPair) -> tuple[list[int],
     links: list[int] = []
     labels: list[int] = []
     known = {*side.echoes.params, *opposite.echoes.params}
-    for index, link in side.differing_links() if pair.toggled else ():
+    for index, link in side.differing_links():
         params = side.echoes.params_of_own_link(link)
-        if params is None or not pair.shared <= params:
+        if params is None or not pair.toggled:
             continue
         has_new_number = has_digit("".join(dict(params - known).values()))
-        if dict(params - pair.shared).keys() <= pair.toggled and not has_new_number:
+        if dict(params ^ pair.shared).keys() <= pair.toggled and not has_new_number:
             links.append(index)
             labels += _short_labels(side, link) if params != set(side.echoes.params) else ()
     return links, labels
@@ -210,7 +226,7 @@ def returned_fields(side: Side, opposite: Side, pair: AddressPair) -> Iterator[i
     has_lost_its_default = _chosen(opposite) == [] and set(side.echoes.params) == pair.shared
     if pair.idle and has_lost_its_default:
         yield from _chosen(side)
-    for index in (i for i in side.differing if side.blocks[i].kind == FIELD):
+    for index in set(side.block_list.indexes_of(FIELD)).intersection(side.differing):
         value = side.blocks[index].value.partition("=")[2]
         if decoded(value) in echoes or side.echoes.is_address(side.blocks[index], value):
             yield index
@@ -222,19 +238,21 @@ def _chosen(side: Side) -> list[int]:
 
 def redirect_note(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
     """A short "Redirected from Old name" that links to the address, which declares the other."""
-    if side.declares and side.echoes.path != opposite.echoes.path:
-        for run in side.lone_runs:
-            is_plain = all(side.blocks[i].kind == LINK or _is_a_label(side, i) for i in run)
-            if is_plain and side.text_size_of(run) <= _MAX_NOTE and _names_its_page(side, run):
-                yield from run
+    if not side.declares or side.echoes.path == opposite.echoes.path:
+        return
+    for _, link in side.differing_links():
+        note = link.place.parent or link.place
+        if side.block_list.text_in(note) <= _MAX_NOTE and _names_its_page(side, link):
+            yield from link.place.indexes
+            yield from (index for index in note.indexes if _is_a_label(side, index))
 
 
-def _names_its_page(side: Side, run: list[int]) -> bool:
+def _names_its_page(side: Side, link: Block) -> bool:
+    """It leads there; or its label is the last step of the path, and its target has that too."""
     name = _letters("".join(side.echoes.segments[-1:]))
-    is_named = name in filter(None, (_letters(side.blocks[i].value) for i in run))
-    links = (side.blocks[i].value for i in run if side.blocks[i].kind == LINK)
-    path = side.echoes.address.path
-    return any(Address.of(u).path == path or (is_named and name in _letters(u)) for u in links)
+    label = _letters("".join(side.blocks[index].value for index in link.place.indexes[1:]))
+    is_named = name == label != "" and name in _letters(link.value)
+    return is_named or Address.of(link.value).path == side.echoes.address.path
 
 
 def _letters(text: str) -> str:
@@ -254,6 +272,7 @@ FACING: tuple[tuple[str, Callable[[Side, int, Side, int, AddressPair], bool]], .
 LEFT_OUT: tuple[tuple[str, Callable[[Side, Side, AddressPair], Iterable[int]]], ...] = (
     (BOILERPLATE, menu_links),
     (BOILERPLATE, details_that_a_copy_lacks),
+    (BOILERPLATE, reordered_icons),
     (ECHO, controls),
     (ECHO, link_to_the_other),
     (ECHO, returned_fields),

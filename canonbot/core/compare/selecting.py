@@ -10,19 +10,20 @@ _MAX_SELECTORS = 3
 _MAX_KEYS = 6
 _ENDINGS = {TEXT: "::text", LINK: "::attr(href)"}
 
-_Spots = set[tuple[str, str]]
-
 
 def selector_for(pages: Sequence[BlockList], differing: Sequence[Block]) -> str:
     """It names an element by its class or id, or a child of one. Empty if it would hide more."""
-    spots = {(block.kind, block.place.selector) for block in differing}
-    if any(block.place.parent is None or block.place.in_heading for block in differing):
+    spots, elements = {block.spot for block in differing}, {block.place for block in differing}
+    if any(place.parent is None or place.in_heading for place in elements):
         return ""
-    if any(_has_steady_peers(page, differing, spots) for page in pages):
-        return ""
-    others = {
-        b.place for page in pages for b in page.blocks if (b.kind, b.place.selector) not in spots
-    }
+    # In a list of links, entries come and go, so some may stand on both pages.
+    is_a_list_of_links = {LINK, TEXT} <= dict(spots).keys()
+    others: set[Place] = set()
+    for block in (*pages[0].blocks, *pages[1].blocks):
+        if block.spot not in spots:
+            others.add(block.place)
+        elif block.place not in elements and not is_a_list_of_links:
+            return ""  # a like element holds what does not differ, as a table's other cells do
     too_wide = _selectors_round(others)
     found = {_narrowest(kind, selector, too_wide) for kind, selector in spots}
     return ", ".join(sorted(found)) if "" not in found and len(found) <= _MAX_SELECTORS else ""
@@ -39,7 +40,7 @@ def _selectors_round(places: set[Place]) -> set[str]:
 
 def _narrowest(kind: str, selector: str, too_wide: set[str]) -> str:
     box, *steps = selector.split(" > ")
-    if "." not in box and "#" not in box:
+    if box.replace("-", "").isalnum():  # it is only a tag
         return ""
     if box not in too_wide:
         return box
@@ -48,19 +49,6 @@ def _narrowest(kind: str, selector: str, too_wide: set[str]) -> str:
     if selector not in too_wide:
         return selector
     return selector + _ENDINGS[kind] if kind in _ENDINGS else ""
-
-
-def _has_steady_peers(page: BlockList, differing: Sequence[Block], spots: _Spots) -> bool:
-    """Whether like elements hold something that does not differ, as a table's other cells do.
-
-    In a list of links, entries come and go, so a few may stand on both pages.
-    """
-    elements = {block.place for block in differing}
-    alike = (block for block in page.blocks if (block.kind, block.place.selector) in spots)
-    peers = [block for block in alike if block.place not in elements]
-    size = sum(len(block.value) for block in peers if block.kind == TEXT)
-    is_a_list_of_links = {LINK, TEXT} <= dict(spots).keys()
-    return bool(peers) and not (is_a_list_of_links and size <= page.text_size / 4)
 
 
 def json_path_for(block: Block) -> str:

@@ -24,7 +24,7 @@ def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
         return Tie.DECLARES
     if other.target == page.key != other.key:
         return Tie.DECLARED
-    if page.target and page.target == other.target and not Address.of(page.target).is_home:
+    if page.target == other.target != "" and not Address.of(page.target).is_home:
         return Tie.SIBLINGS
     same_address = ignored.normalise(page.key) == ignored.normalise(other.key)
     return Tie.ADDRESS if same_address else Tie.NONE
@@ -49,7 +49,12 @@ def is_vouched_for(url: str, other_url: str, tie: Tie) -> bool:
 def excuses_scripts(page: Page, other: Page, tie: Tie) -> bool:
     """A framework's bookkeeping may differ only under a tie, between pages with real text."""
     is_tied = tie is Tie.SIBLINGS or is_vouched_for(page.key, other.key, tie)
-    return is_tied and all(p.content and not p.content.thin and not p.json for p in (page, other))
+    return is_tied and _has_real_text(page) and _has_real_text(other)
+
+
+def _has_real_text(page: Page) -> bool:
+    assert page.content is not None
+    return not page.content.thin and not page.json
 
 
 def agree_in_scripts_and_title(page: Page, other: Page, tie: Tie) -> bool:
@@ -57,5 +62,5 @@ def agree_in_scripts_and_title(page: Page, other: Page, tie: Tie) -> bool:
     assert page.content is not None and other.content is not None
     titles = {page.content.title, other.content.title} - {""}
     same_title = len(titles) < 2 or is_vouched_for(page.key, other.key, tie)
-    same_props = page.content.props == other.content.props
-    return same_title and same_props and page.content.scripts == other.content.scripts
+    mine, theirs = page.content, other.content
+    return same_title and (mine.scripts, mine.props) == (theirs.scripts, theirs.props)

@@ -1,29 +1,18 @@
 """A page's content as a list of values with places. Made only for pages that are compared."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, groupby, islice, takewhile
-from operator import attrgetter
+from itertools import accumulate, islice
+from urllib.parse import unquote
 
 from cachetools import LRUCache, cached
 from msgspec import Struct
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from canonbot.core.content.body import Body
-from canonbot.core.content.document import select
-from canonbot.core.content.elements import (
-    DATA,
-    DETAILS,
-    LINE,
-    LINK,
-    MEDIA,
-    META,
-    SCRIPT,
-    TEXT,
-    is_a_file,
-)
+from canonbot.core.content.elements import DATA, DETAILS, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
+from canonbot.core.content.locator import Locator
 from canonbot.core.content.money import holds_money, is_currency, names_a_price
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, pieces_of
 from canonbot.core.data.datum import Datum, Keys
@@ -31,9 +20,6 @@ from canonbot.core.data.paths import is_ignored
 from canonbot.core.data.reading import values_in_json, values_in_scripts
 from canonbot.core.words import has_digit
 
-# A name with a digit tends to be made per page or per build, so it cannot scope anything.
-_NAME = re.compile(r"[A-Za-z_][A-Za-z_-]*")
-_LONG_VALUE = re.compile(r"=[\w.!%+-]{16}")
 _MAX_CLASSES = 3
 _MAX_STEPS = 5
 _MAX_LABEL = 20
@@ -41,6 +27,7 @@ _MAX_CALL = 40
 _UNITS_PER_SCRIPT = 2**32
 _SHARED_BLOCKS = 30_000
 _SCRIPT_ID = "(id)"
+_TO_BRACKETS = str.maketrans('>"', "<<")
 
 TITLE = "title"
 
@@ -58,7 +45,7 @@ class Place(Struct, eq=False, gc=False):
     end: int = 0
     """The range of blocks that the element holds."""
     in_heading: bool = False
-    in_menu: bool = False
+    is_menu: bool = False
     moment: str = ""
     """The ``datetime`` of the time element that it stands in."""
 
@@ -69,11 +56,11 @@ class Place(Struct, eq=False, gc=False):
     @property
     def menu(self) -> "Place | None":
         """The outermost ``nav`` round it."""
-        return [None, *takewhile(attrgetter("in_menu"), self.outward())][-1]
+        return [None, *(place for place in self.outward() if place.is_menu)][-1]
 
     @property
     def named(self) -> bool:
-        return "." in self.step or "#" in self.step
+        return _is_named(self.step)
 
     @property
     def in_link(self) -> bool:
@@ -101,13 +88,26 @@ class Block(Struct, frozen=True, gc=False):
     has_download_attribute: bool = False
 
     @property
+    def spot(self) -> tuple[str, str]:
+        return self.kind, self.place.selector
+
+    @property
+    def plain(self) -> str:
+        """The value with its escapes read, as in a URL that is a parameter of another."""
+        return unquote(unquote(self.value))
+
+    @property
+    def is_title(self) -> bool:
+        return self.spot == (META, TITLE)
+
+    @property
     def is_download(self) -> bool:
         return self.kind == LINK and (self.has_download_attribute or is_a_file(self.value))
 
     @property
     def is_detail(self) -> bool:
         """An image's ``alt``, a drawing's line or a form's action."""
-        return self.kind != TEXT and self.datum is None and self.value.startswith(DETAILS)
+        return self.kind != TEXT and self.value.startswith(DETAILS)
 
 
 class BlockList:
@@ -120,8 +120,7 @@ class BlockList:
         self.heading = self.title = ""
         self.boilerplate = ""
         """The markup that was left out, since a script may repeat it."""
-        self.menu_links: set[str] = set()
-        """The boilerplate's links within the site, if the content may hold a session id."""
+        self.base = url
         self.is_amp = False
         self.needs_title = False
         """It has so little else that its title counts under any declaration."""
@@ -145,10 +144,8 @@ class BlockList:
         if self.title and body.is_whole:
             meta[TITLE] = self.title
         self.blocks += (Block(META, value, Place(name, name)) for name, value in meta.items())
-        self.boilerplate = "".join(node.html or "" for node in body.boilerplate)
-        if _LONG_VALUE.search("\0".join(body.found.values)):
-            anchors = (a for node in body.boilerplate for a in select(node, "a[href]"))
-            self.menu_links = _on_site(body.document.locate(a.attrs.sget("href")) for a in anchors)
+        self.boilerplate = "".join(str(node.html) for node in body.boilerplate)
+        self.base = body.document.base
         return self
 
     @classmethod
@@ -161,12 +158,31 @@ class BlockList:
     def weight(self) -> int:
         """Roughly how many blocks it takes up in memory."""
         text = len(self.boilerplate) + sum(len(script.text) for script in self.scripts)
-        return len(self.blocks) + text // 300 + len(self.menu_links) // 4
+        return len(self.blocks) + text // 300
+
+    def indexes_of(self, kind: str) -> list[int]:
+        return [index for index, block in enumerate(self.blocks) if block.kind == kind]
 
     @cached_property
     def own_links(self) -> set[str]:
         """The content's links within the site."""
-        return _on_site(block.value for block in self.blocks if block.kind == LINK)
+        return _on_site(self.blocks[index].value for index in self.indexes_of(LINK))
+
+    @cached_property
+    def menu_links(self) -> set[str]:
+        """The boilerplate's links within the site."""
+        locate = Locator(self.url, self.base).locate
+        anchors = LexborHTMLParser(self.boilerplate).css("a[href]")
+        return _on_site(locate(anchor.attrs.sget("href")) for anchor in anchors)
+
+    @cached_property
+    def in_boilerplate(self) -> Counter[str]:
+        """How often the boilerplate holds each text, and each value of an attribute."""
+        return Counter(self.boilerplate.translate(_TO_BRACKETS).split("<"))
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.blocks[index].value for index in self.indexes_of(TEXT)]
 
     def texts_of(self, *kinds: str) -> list[str]:
         return [script.text for script in self.scripts if script.kind in kinds]
@@ -176,11 +192,13 @@ class BlockList:
         return self.with_data_of(self.scripts)
 
     def with_data_of(self, scripts: Sequence[Script]) -> list[Block]:
-        blocks, ignored = self.blocks.copy(), self._ignored_paths
-        for number, (kind, text, name) in enumerate(scripts):
-            blocks += _blocks_of_json(text, name, number, ignored) if kind == JSON else ()
-        code = tuple(script for script in scripts if script.kind != JSON)
-        return blocks + _blocks_of_scripts(code, ignored)
+        blocks, code = self.blocks.copy(), []
+        for number, script in enumerate(scripts):
+            if script.kind == JSON:
+                blocks += _blocks_of_json(script, number, self._ignored_paths)
+            else:
+                code.append(script)
+        return blocks + _blocks_of_code(tuple(code), self._ignored_paths)
 
     def scripts_beside(self, other: "BlockList", noisy: Collection[str]) -> list[Script]:
         """Those that must be read to compare the two pages: not the ones that both have.
@@ -204,6 +222,10 @@ class BlockList:
         sizes = (len(block.value) if block.kind == TEXT else 0 for block in self.blocks)
         return list(accumulate(sizes, initial=0))
 
+    def text_before(self, count: int) -> list[int]:
+        """The size of the text before each of ``count`` blocks, and after the last."""
+        return self._text_before + [self.text_size] * (count - len(self.blocks))
+
     @property
     def text_size(self) -> int:
         return self._text_before[-1]
@@ -211,13 +233,17 @@ class BlockList:
     def text_in(self, place: Place) -> int:
         return self._text_before[place.end] - self._text_before[place.start]
 
+    def text_size_of(self, indexes: Iterable[int]) -> int:
+        before = self._text_before
+        return sum(before[i + 1] - before[i] for i in indexes if i < len(self.blocks))
+
     @cached_property
     def _heading_start(self) -> int:
         return next((i for i, block in enumerate(self.blocks) if block.place.in_heading), -1)
 
     def is_frame(self, place: Place) -> bool:
         """Whether an element is the whole page, or holds its heading."""
-        return place.parent is None or place.start <= self._heading_start < place.end
+        return place.parent is None or self._heading_start in place.indexes
 
     def is_money(self, index: int, block: Block) -> bool:
         if not has_digit(block.value):
@@ -231,7 +257,7 @@ class BlockList:
 def stands_for_money(blocks: Sequence[Block], index: int) -> bool:
     """Whether a bare number is an amount, by its place or its neighbours."""
     around = blocks[max(0, index - 1) : index + 2]
-    if any(block.kind == TEXT and is_currency(block.value) for block in around):
+    if any(is_currency(block.value) for block in around):
         return True
     label = around[0].value
     is_a_label = len(label) <= _MAX_LABEL and not has_digit(label)
@@ -248,16 +274,16 @@ def _weight(blocks: list[Block]) -> int:
 
 # A page is compared several times, so the blocks of its scripts are kept.
 @cached(LRUCache(_SHARED_BLOCKS, _weight))
-def _blocks_of_json(text: str, name: str, number: int, ignored: tuple[str, ...]) -> list[Block]:
+def _blocks_of_json(script: Script, number: int, ignored: tuple[str, ...]) -> list[Block]:
     first = number * _UNITS_PER_SCRIPT
-    values = values_in_json(text, first) + (
-        [Datum((_SCRIPT_ID,), name, unit=first)] if name else []
-    )
+    values = values_in_json(script.text, first)
+    if script.name:
+        values.append(Datum((_SCRIPT_ID,), script.name, unit=first))
     return list(_blocks_of(DATA, JSON, _without_breadcrumbs(values), ignored))
 
 
 @cached(LRUCache(_SHARED_BLOCKS, _weight))
-def _blocks_of_scripts(scripts: tuple[Script, ...], ignored: tuple[str, ...]) -> list[Block]:
+def _blocks_of_code(scripts: tuple[Script, ...], ignored: tuple[str, ...]) -> list[Block]:
     code = values_in_scripts([text for kind, text, _ in scripts if kind == CODE])
     notes = (Datum((), text) for kind, text, _ in scripts if kind == NOTE and text)
     return list(_blocks_of(SCRIPT, SCRIPT, (*notes, *_without_breadcrumbs(code)), ignored))
@@ -266,15 +292,16 @@ def _blocks_of_scripts(scripts: tuple[Script, ...], ignored: tuple[str, ...]) ->
 def _blocks_of(
     kind: str, root: str, data: Iterable[Datum], ignored: tuple[str, ...]
 ) -> Iterator[Block]:
-    places: dict[Keys, Place] = {}
     for datum in data:
-        keys = datum.keys
-        place = places.get(keys)
-        if place is None:
-            path = ".".join((root, *keys))
-            place = places[keys] = Place(path, path)
-        value = f"{keys[-1]}: {datum.text}" if keys else datum.text
-        yield Block(kind, value, place, "", datum, bool(ignored) and is_ignored(keys, ignored))
+        place, label, is_left_out = _at_path(root, datum.keys, ignored)
+        yield Block(kind, label + datum.text, place, "", datum, is_left_out)
+
+
+@lru_cache(maxsize=4096)
+def _at_path(root: str, keys: Keys, ignored: tuple[str, ...]) -> tuple[Place, str, bool]:
+    """What the values under some keys share: a place, a label and whether they are ignored."""
+    path = ".".join((root, *keys))
+    return Place(path, path), f"{keys[-1]}: " if keys else "", is_ignored(keys, ignored)
 
 
 def _without_breadcrumbs(data: Iterable[Datum]) -> Iterator[Datum]:
@@ -282,88 +309,69 @@ def _without_breadcrumbs(data: Iterable[Datum]) -> Iterator[Datum]:
     return (datum for datum in data if not (datum.container and datum.container.in_breadcrumbs))
 
 
-def _with_sprites_sorted(nodes: list[LexborNode], values: list[str]) -> list[str]:
-    """Icons that are hidden from readers and stand side by side, as in a sprite, have no order.
-
-    Which icons they are still counts: a tick and a cross are hidden in the same way.
-    """
-    lines = (index for index, value in enumerate(values) if value.startswith(LINE))
-    values = values.copy()
-    for sprite, run in groupby(enumerate(lines), lambda n: _sprite_of(nodes[n[1]], n[1] - n[0])):
-        indexes = [index for _, index in run] if sprite else []
-        for index, value in zip(indexes, sorted(values[i] for i in indexes), strict=True):
-            values[index] = value
-    return values
-
-
-def _sprite_of(line: LexborNode, run: int) -> tuple[int, int] | None:
-    """``run`` is equal for lines with no other value between them."""
-    node, is_hidden = line.parent, False
-    for _ in range(_MAX_STEPS):
-        if node is None or node.parent is None:
-            break
-        is_hidden |= "true" in (n.attrs.get("aria-hidden") for n in (node, node.parent))
-        if node.tag == "svg":
-            return (node.parent.mem_id, run) if is_hidden else None
-        node = node.parent
-    return None
-
-
 def _placed_values(body: Body) -> list[Block]:
     blocks, found = list[Block](), body.found
     places: dict[int, Place] = {}
-    for root in body.roots:
-        step = _step(root.tag or "", root.id, root.attributes.get("class"))
-        places[root.mem_id] = Place(step, step, None, -1, -1, step.startswith("h1"))
-    nodes = found.nodes()
-    values = _with_sprites_sorted(nodes, found.values)
-    for index, (node, kind, value) in enumerate(zip(nodes, found.kinds, values, strict=True)):
+    roots = {root.mem_id for root in body.roots}
+    for index, (kind, value, node) in enumerate(found):
         element = node.parent if kind is TEXT else node
         assert element is not None
-        place = places.get(element.mem_id) or _new_place(element, places, index, body.is_whole)
-        if place.start < 0:
-            place.start = index
+        place = places.get(element.mem_id) or _new_place(
+            element, places, roots, index, body.is_whole
+        )
         place.end = index + 1
-        if kind is not LINK and kind is not MEDIA:
+        if kind is LINK or kind is MEDIA:
+            blocks.append(_reference(kind, value, place, node, body))
+        else:
             blocks.append(Block(kind, value, place))
-            continue
-        attrs = node.attrs
-        written = attrs.sget("href" if kind is LINK else "src")
-        if written == value or body.document.locate(written) != value:
-            written = ""
-        is_marked = kind is LINK and "download" in attrs
-        blocks.append(Block(kind, value, place, written, has_download_attribute=is_marked))
     for place in reversed(places.values()):  # each was made after its parent
-        parent = place.parent
-        if parent is not None and not 0 <= parent.start <= place.start:
-            parent.start = place.start
-        if parent is not None and parent.end < place.end:
-            parent.end = place.end
+        if place.parent is not None:
+            place.parent.end = max(place.parent.end, place.end)
     return blocks
 
 
-def _new_place(element: LexborNode, places: dict[int, Place], start: int, has_menus: bool) -> Place:
+def _reference(kind: str, value: str, place: Place, node: LexborNode, body: Body) -> Block:
+    attrs = node.attrs
+    written = attrs.sget("href" if kind is LINK else "src")
+    if written == value or body.document.locate(written) != value:
+        written = ""
+    return Block(kind, value, place, written, has_download_attribute="download" in attrs)
+
+
+def _new_place(
+    element: LexborNode, places: dict[int, Place], roots: set[int], start: int, has_menus: bool
+) -> Place:
     """Make a place for an element, and for each ancestor that has none yet."""
-    missing, above = [element], element.parent
-    while above is not None and (parent := places.get(above.mem_id)) is None:
-        missing.append(above)
-        above = above.parent
-    assert parent is not None
-    for element in reversed(missing):
-        tag, attrs = element.tag or "", element.attributes
-        step = _step(tag, attrs.get("id"), attrs.get("class"))
-        selector = step if "." in step or "#" in step else _below(parent.selector, step)
-        in_heading = parent.in_heading or step.startswith("h1")
-        is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
-        moment = (attrs.get("datetime") or "") if "time" in tag else parent.moment
-        parent = places[element.mem_id] = Place(
-            step, selector, parent, start, start, in_heading, parent.in_menu or is_menu, moment
-        )
-    return parent
+    missing, place = [element], None
+    while place is None and element.mem_id not in roots:
+        assert element.parent is not None
+        element = element.parent
+        place = places.get(element.mem_id)
+        missing.append(element)
+    for element in reversed(missing if place is None else missing[:-1]):
+        place = places[element.mem_id] = _place_in(place, element, start, has_menus)
+    assert place is not None
+    return place
+
+
+def _place_in(parent: Place | None, element: LexborNode, start: int, has_menus: bool) -> Place:
+    tag, attrs, outer = str(element.tag), element.attributes, parent or _NOWHERE
+    step = _step(tag, attrs.get("id"), attrs.get("class"))
+    in_heading = outer.in_heading or tag == "h1"
+    is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
+    moment = (attrs.get("datetime") or "") if "time" in tag else outer.moment
+    return Place(
+        step, _below(outer.selector, step), parent, start, start, in_heading, is_menu, moment
+    )
+
+
+_NOWHERE = Place("", "")
 
 
 @lru_cache(maxsize=4096)
 def _below(selector: str, step: str) -> str:
+    if _is_named(step) or not selector:
+        return step
     return " > ".join((*selector.split(" > ")[1 - _MAX_STEPS :], step))
 
 
@@ -371,6 +379,15 @@ def _below(selector: str, step: str) -> str:
 def _step(tag: str, id_: str | None, classes: str | None) -> str:
     if tag == "body":  # its classes describe the page, not a place
         return tag
-    if id_ and _NAME.fullmatch(id_):
+    if id_ and _is_a_name(id_):
         return f"{tag}#{id_}"
-    return ".".join([tag, *filter(_NAME.fullmatch, (classes or "").split())][: _MAX_CLASSES + 1])
+    return ".".join([tag, *filter(_is_a_name, (classes or "").split())][: _MAX_CLASSES + 1])
+
+
+def _is_named(step: str) -> bool:
+    return "." in step or "#" in step
+
+
+def _is_a_name(name: str) -> bool:
+    """One with a digit tends to be made for one page or one build, so it cannot scope anything."""
+    return name.replace("-", "_").isidentifier() and not has_digit(name)

@@ -22,14 +22,13 @@ REAL_TEXT_UNDER_A_HEADING = 120
 class Body:
     """The part of a document that is compared. Making one prunes the document's tree."""
 
-    def __init__(self, document: Document, selectors: Selectors, for_blocks: bool = True) -> None:
-        """``for_blocks`` says that a ``BlockList`` is likely to be made. It changes no result."""
+    def __init__(self, document: Document, selectors: Selectors) -> None:
         self.document = document
         self.ignored_paths = selectors.ignore_json
         tree = document.tree
         _prepare(document, selectors)
         self.is_whole = not selectors.content
-        chosen = [] if self.is_whole else outermost(find_elements(tree, selectors.content))
+        chosen = outermost(find_elements(tree, selectors.content))
         self._attributes: dict[str, list[str]] = {}
         for node, name in find_attributes(tree, selectors.content):
             self._attributes.setdefault(name, []).append(node.attrs.sget(name))
@@ -38,17 +37,16 @@ class Body:
         self.boilerplate: list[LexborNode] = []
         if self.is_whole:
             self.boilerplate = remove_boilerplate(document)
-            chosen = list(filter(None, [tree.body or tree.root]))
+            chosen = [document.body]
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
-        self.found = Values(self.roots, document, False, for_blocks)
-        pairs = zip(self.found.kinds, self.found.values, strict=True)
-        self.text = "\0".join([value for kind, value in pairs if kind is TEXT])
+        self.found = Values(self.roots, document, is_thin=False)
+        self.text = "\0".join([value for kind, value, _ in self.found if kind is TEXT])
         self.headings = [" ".join(node.text().split()) for node in self.found.headings]
         self.heading = " ".join(filter(None, self.headings))
         enough = REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
         self.thin = self.is_whole and len(self.text) < enough
         if self.thin:
-            self.found = Values(self.roots, document, is_thin=True, keeps_nodes=for_blocks)
+            self.found = Values(self.roots, document, is_thin=True)
         self.all_scripts += (Script(CODE, text) for text in self.found.props)
 
     def _texts_of(self, *kinds: str) -> list[str]:
@@ -104,28 +102,29 @@ SelectedTexts = list[tuple[str, bool]]
 def selected_texts(document: Document, selectors: Selectors) -> SelectedTexts:
     """The link targets and sources inside an ignored element count as its text."""
 
-    def inside(roots: list[LexborNode]) -> set[int]:
-        ids: set[int] = set()
-        for root in roots:
-            if root.mem_id not in ids:
-                ids.update(node.mem_id for node in root.traverse(include_text=True))
-        return ids
-
     tree = document.tree
-    ignored = inside(find_nodes(tree, selectors.ignore))
-    chosen = inside(find_elements(tree, selectors.content))
-    unseen = inside(tree.css("head,script,style"))
-    attributes = find_attributes(tree, selectors.ignore)
-    texts: SelectedTexts = []
+    ignored = _inside(find_nodes(tree, selectors.ignore))
+    unseen = _inside(tree.css("head,script,style")) - ignored
     assert tree.root is not None
+    chosen = _inside(find_elements(tree, selectors.content) if selectors.content else [tree.root])
+    texts: SelectedTexts = []
     for node in tree.root.traverse(include_text=True, skip_empty=True):
         key = node.mem_id
-        if node.is_text_node and (key in ignored or key not in unseen):
-            left_out = key in ignored or bool(selectors.content and key not in chosen)
-            texts.append((" ".join((node.text_content or "").split()), left_out))
+        if node.is_text_node and key not in unseen:
+            texts.append((" ".join(node.text().split()), key in ignored or key not in chosen))
         elif key in ignored and node.is_element_node:
             texts += ((url, True) for url in filter(None, map(node.attrs.get, _SOURCES)))
-    return texts + [(node.attrs.sget(name), True) for node, name in attributes if node.attrs[name]]
+    return texts + [
+        (node.attrs.sget(name), True) for node, name in find_attributes(tree, selectors.ignore)
+    ]
+
+
+def _inside(roots: list[LexborNode]) -> set[int]:
+    ids: set[int] = set()
+    for root in roots:
+        if root.mem_id not in ids:
+            ids.update(node.mem_id for node in root.traverse(include_text=True))
+    return ids
 
 
 def _is_content_meta(name: str) -> bool:

@@ -11,15 +11,16 @@ from itertools import chain, filterfalse, islice
 
 from selectolax.lexbor import LexborNode
 
-from canonbot.core.content.document import Document, refuse_stacked, select
+from canonbot.core.content.document import Document, ancestors, refuse_stacked, select
 from canonbot.core.content.money import holds_money
 from canonbot.core.content.streaming import is_streamed
-from canonbot.core.words import has_digit
+from canonbot.core.words import DIGITS
 
 _BOILERPLATE_TAGS = ("nav", "header", "footer", "aside")
 _READ_WHOLE = (*_BOILERPLATE_TAGS, "trail", "h1")
 _HOLDS_CONTENT = ("article", "main")
 _NAMED = '[role],[class*=crumb i],[id*=crumb i],a[href="/"]'
+_SHOWN_IN_A_FORM = "select,img,[checked],textarea[readonly]"
 _CRUMB_SEPARATORS = frozenset((">", ">>", "->", "»", "›", "→", "＞"))
 _ROLES = {
     "navigation": "nav",
@@ -37,6 +38,7 @@ _MAX_UNLINKED_TRAIL = 150
 _MAX_OFFER_TEXT = 1_000
 _MAX_PRICE_BOX_TEXT = 200
 MAX_PROSE = 400
+_MAX_FORM_DEPTH = 8
 _MAX_FORM_TEXT = 600
 _MAX_DRAFT_TEXT = 40
 
@@ -44,8 +46,8 @@ _MAX_DRAFT_TEXT = 40
 def remove_boilerplate(document: Document) -> list[LexborNode]:
     """Return what was removed. A hidden part of the body may hold content."""
     found: dict[str, list[LexborNode]] = defaultdict(list)
-    body = document.tree.body
-    for node in select(body, _NAMED) if body else ():
+    body = document.body
+    for node in select(body, _NAMED):
         found[_part(node)].append(node)
     mains = [*document.tags("main"), *found["main"]]
     refuse_stacked([node for part in _READ_WHOLE for node in (*document.tags(part), *found[part])])
@@ -56,9 +58,7 @@ def remove_boilerplate(document: Document) -> list[LexborNode]:
         *_comment_forms(document),
     ]
     for link in found["home"]:
-        boilerplate += islice(_crumbs_after(link), _MAX_CRUMBS * 2)
-    if not boilerplate:
-        return []
+        boilerplate += _crumbs_after(link)
     headings = document.tags("h1")
     protected = _with_ancestors([*mains, *(list(filterfalse(_is_logo, headings)) or headings)])
     removed = {node.mem_id: node for node in boilerplate if node.mem_id not in protected}
@@ -71,9 +71,8 @@ def _frame(
     document: Document, by_role: dict[str, list[LexborNode]], has_main: bool
 ) -> Iterator[LexborNode]:
     """The navigation, header, footer and sidebar that stand outside the content."""
-    body = document.tree.body
     roles = {node.mem_id for role in _HOLDS_CONTENT for node in by_role[role]}
-    streamed = {node.mem_id for node in filter(is_streamed, body.iter() if body else ())}
+    streamed = {node.mem_id for node in filter(is_streamed, document.body.iter())}
     for part in _BOILERPLATE_TAGS:
         holders = roles if part == "nav" else roles | streamed
         tagged = [node for node in document.tags(part) if _is_outside_content(part, node, holders)]
@@ -82,8 +81,8 @@ def _frame(
 
 
 def _comment_forms(document: Document) -> Iterator[LexborNode]:
-    around = filter(None, (_ancestor(node, "form") for node in document.tags("textarea")))
-    forms = list({form.mem_id: form for form in around}.values())
+    around = (islice(ancestors(node), _MAX_FORM_DEPTH) for node in document.tags("textarea"))
+    forms = list({n.mem_id: n for n in chain.from_iterable(around) if n.tag == "form"}.values())
     refuse_stacked(forms)
     return chain.from_iterable(map(_comment_form, forms))
 
@@ -108,7 +107,7 @@ def _holds_prose(node: LexborNode) -> bool:
 
 def _part(node: LexborNode) -> str:
     attrs = node.attributes
-    role = _ROLES.get(attrs.get("role") or "", "home" if attrs.get("href") == "/" else "")
+    role = _ROLES.get(str(attrs.get("role")), "home" if attrs.get("href") == "/" else "")
     names = f"{attrs.get('class')} {attrs.get('id')}".lower()
     return "trail" if role not in _HOLDS_CONTENT and "breadcrumb" in names else role
 
@@ -120,39 +119,36 @@ def _is_logo(heading: LexborNode) -> bool:
 
 def _is_trail(node: LexborNode) -> bool:
     """A class such as ``has-breadcrumbs`` also stands on wrappers that hold far more."""
-    text = node.text(strip=True)
-    links = node.css("a")
-    unlinked = len(text) - sum(len(link.text(strip=True)) for link in links)
+    text = node.text(strip=True, separator=" ", skip_empty=True)
+    unlinked = len(text) - len(_linked_text(node))
     return unlinked <= _MAX_UNLINKED_TRAIL and not holds_money(text) and not node.css_first("h2,h3")
 
 
 def _crumbs_after(home: LexborNode) -> Iterator[LexborNode]:
     """The links of a trail that has no name: ``Home > Tea > Green``. Its unlinked end stays."""
-    separator = home.next
-    while separator is not None and (separator.text_content or "").strip() in _CRUMB_SEPARATORS:
-        link = separator.next
-        if link is None or link.tag != "a" or link.next is None or not link.next.text(strip=True):
+    following = list(islice(_siblings_after(home), _MAX_CRUMBS * 2 + 1))
+    steps = zip(following[::2], following[1::2], following[2::2], strict=False)
+    for separator, link, rest in steps:
+        is_a_step = str(separator.text_content).strip() in _CRUMB_SEPARATORS and link.tag == "a"
+        if not (is_a_step and rest.text(strip=True)):
             return
         yield from (separator, link)
-        separator = link.next
+
+
+def _siblings_after(node: LexborNode) -> Iterator[LexborNode]:
+    while node.next is not None:
+        node = node.next
+        yield node
 
 
 def _is_outside_content(part: str, node: LexborNode, holders: set[int]) -> bool:
     """``holders`` are the elements other than ``article`` and ``main`` that hold content."""
-    if part == "nav" and "breadcrumb" in (node.attributes.get("aria-label") or "").lower():
+    if part == "nav" and "breadcrumb" in str(node.attributes.get("aria-label")).lower():
         return True
-    ancestor = node.parent
-    for _ in range(_MAX_ANCESTORS):
-        if ancestor is None or ancestor.tag == "body":
-            break
-        tag = ancestor.tag
-        if tag in _HOLDS_CONTENT or ancestor.mem_id in holders:
+    tags = (*_HOLDS_CONTENT, "section") if part in ("header", "footer") else _HOLDS_CONTENT
+    for depth, outer in enumerate(ancestors(node)):
+        if outer.tag in tags or outer.mem_id in holders or depth == _MAX_ANCESTORS:
             return False
-        if tag == "section" and part in ("header", "footer"):
-            return False
-        ancestor = ancestor.parent if tag != "html" else None
-    else:
-        return False
     return part != "aside" or not _is_an_offer(node)
 
 
@@ -161,31 +157,24 @@ def _is_an_offer(node: LexborNode) -> bool:
     if node.css_first("[itemprop=price]"):
         return True
     text = node.text(strip=True, separator=" ", skip_empty=True)
-    if len(text) <= _MAX_PRICE_BOX_TEXT and holds_money(text):
-        numbers = (n for n in node.traverse(include_text=True) if has_digit(n.text_content or ""))
-        if any(_ancestor(number, "a") is None for number in numbers):
-            return True
-    has_button = node.css_first("button,[type=submit]") is not None
-    return has_button and holds_money(text[:_MAX_OFFER_TEXT])
+    if node.css_first("button,[type=submit]"):
+        return holds_money(text[:_MAX_OFFER_TEXT])
+    if len(text) > _MAX_PRICE_BOX_TEXT:
+        return False
+    linked = _linked_text(node)
+    return holds_money(text) and DIGITS.findall(text) != DIGITS.findall(linked)
 
 
-def _ancestor(start: LexborNode, tag: str) -> LexborNode | None:
-    node = start.parent
-    for _ in range(8):
-        if node is None or node.tag == tag:
-            return node
-        node = node.parent
-    return None
+def _linked_text(node: LexborNode) -> str:
+    return " ".join(link.text(strip=True, separator=" ", skip_empty=True) for link in node.css("a"))
 
 
 def _comment_form(form: LexborNode) -> list[LexborNode]:
     """The form and its heading, if the form asks for text and shows nothing of its own."""
     text = form.text(strip=True)
-    if len(text) > _MAX_FORM_TEXT or holds_money(text) or form.css_first("select,img,[checked]"):
+    if len(text) > _MAX_FORM_TEXT or holds_money(text) or form.css_first(_SHOWN_IN_A_FORM):
         return []
     if any(len(box.text(strip=True)) > _MAX_DRAFT_TEXT for box in form.css("textarea")):
-        return []
-    if not form.css_first("button,[type=submit],[type=image]") and form.css_first("[readonly]"):
         return []
     before = form.prev
     while before is not None and (before.is_empty_text_node or before.is_comment_node):
@@ -195,9 +184,9 @@ def _comment_form(form: LexborNode) -> list[LexborNode]:
 
 def _with_ancestors(nodes: list[LexborNode]) -> set[int]:
     ids: set[int] = set()
-    for start in nodes:
-        node: LexborNode | None = start
-        while node is not None and node.mem_id not in ids:
-            ids.add(node.mem_id)
-            node = node.parent
+    for node in nodes:
+        for step in chain([node], ancestors(node)):
+            if step.mem_id in ids:
+                break
+            ids.add(step.mem_id)
     return ids

@@ -45,10 +45,15 @@ def tag_ids(*names: str) -> dict[int, str]:
     return {tree.create_node(name).tag_id: name for name in names}
 
 
+def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    parent = node.parent
+    while parent is not None:
+        yield parent
+        parent = parent.parent
+
+
 def outermost(nodes: list[LexborNode]) -> list[LexborNode]:
     """Of some elements in document order, those that stand in none of the others."""
-    if len(nodes) < 2:
-        return nodes
     kept: list[LexborNode] = []
     covered: set[int] = set()
     for node in nodes:
@@ -64,49 +69,34 @@ def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
         return
     ids = {node.mem_id for node in nodes}
     depths: dict[int, int] = {}
-    for start in nodes:
-        path: list[int] = []
-        node: LexborNode | None = start
-        while node is not None and node.mem_id not in depths:
-            path.append(node.mem_id)
-            node = node.parent
-        depth = 0 if node is None else depths[node.mem_id]
-        for step in reversed(path):
-            if step in ids:
-                depth += 1
-            depths[step] = depth
+    for node in nodes:
+        path, depth = [], 0
+        for step in chain([node], ancestors(node)):
+            if step.mem_id in depths:
+                depth = depths[step.mem_id]
+                break
+            path.append(step.mem_id)
+        for key in reversed(path):
+            depths[key] = depth = depth + 1 if key in ids else depth
         if depth > limits.MAX_STACKED:
             raise PastLimit(limits.TOO_STACKED)
 
 
 def _survey(root: LexborNode) -> dict[str, list[LexborNode]]:
-    """The elements sought. The same walk checks the size and the depth of the tree.
-
-    Other nodes are not kept, since a list of them all would trigger garbage collection.
-    """
-    nodes = root.traverse()
-    found: dict[str, list[LexborNode]] = defaultdict(list)
-    for _ in range(limits.MAX_TAGS * 2 // _STRETCH):
-        sample = next(nodes, None)
-        if sample is None:
-            return found
-        if _is_too_deep(sample):
+    """The elements sought. A sample of the others shows the size and the depth of the tree."""
+    for count, node in enumerate(islice(root.traverse(), _STRETCH, None, _STRETCH)):
+        if next(islice(ancestors(node), limits.MAX_DEPTH + 1, None), None):
             raise PastLimit(limits.TOO_DEEP)
-        for node in chain((sample,), islice(nodes, _STRETCH)):
-            if node.tag_id in _SOUGHT:
-                found[_SOUGHT[node.tag_id]].append(node)
-    raise PastLimit(limits.TOO_MANY)
+        if count * _STRETCH > limits.MAX_TAGS * 2:
+            raise PastLimit(limits.TOO_MANY)
+    found: dict[str, list[LexborNode]] = defaultdict(list)
+    for node in select(root, _SOUGHT):
+        found[str(node.tag)].append(node)
+    return found
 
 
-def _is_too_deep(node: LexborNode) -> bool:
-    ancestor, depth = node.parent, 0
-    while ancestor is not None and depth <= limits.MAX_DEPTH:
-        ancestor, depth = ancestor.parent, depth + 1
-    return ancestor is not None
-
-
-def _is_in_a_drawing(title: LexborNode) -> bool:
-    return title.parent is None or title.parent.tag not in ("head", "body", "div", "main")
+def _parents_tag(node: LexborNode) -> str | None:
+    return None if node.parent is None else node.parent.tag
 
 
 BUILT_IN_TAGS = frozenset(range(256))
@@ -114,9 +104,9 @@ BUILT_IN_TAGS = frozenset(range(256))
 
 _STRETCH = limits.MAX_DEPTH // 2
 _ENGINE = LexborHTMLParser("").selector
-_SOUGHT = tag_ids(
-    *("base", "link", "meta", "title", "script", "noscript", "template", "style"),
-    *("nav", "header", "footer", "aside", "main", "h1", "textarea"),
+_SOUGHT = (
+    "base[href], link, meta, title, script, noscript, template, style, "
+    "nav, header, footer, aside, main, h1, textarea"
 )
 
 
@@ -128,8 +118,8 @@ class Document:
         self.origin = split(url)[0]
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
         self.survey()
-        bases = (node.attrs.sget("href") for node in self.tags("base") if "href" in node.attrs)
-        self.locator = Locator(url, next(bases, None))
+        bases = (node.attrs.sget("href") for node in self.tags("base"))
+        self.locator = Locator(url, next(bases, ""))
         self.base, self.locate = self.locator.base, self.locator.locate
         self.meta = self._meta()
         title = next(self.titles(), None)
@@ -142,7 +132,15 @@ class Document:
 
     def titles(self) -> Iterator[LexborNode]:
         """The document's own ``title`` elements. A page that is streamed may send one late."""
-        return (node for node in self.tags("title") if not _is_in_a_drawing(node))
+        outside_drawings = ("head", "body", "div", "main")
+        return (node for node in self.tags("title") if _parents_tag(node) in outside_drawings)
+
+    @property
+    def body(self) -> LexborNode:
+        """The root, for a page of frames."""
+        found = self.tree.body or self.tree.root
+        assert found is not None
+        return found
 
     @property
     def language(self) -> str:
@@ -176,12 +174,11 @@ class Document:
     def _meta(self) -> dict[str, list[str]]:
         meta: dict[str, list[str]] = {}
         for node in self.tags("meta"):
-            attrs = node.attributes
-            name = attrs.get("property") or attrs.get("name") or attrs.get("itemprop")
-            if name:
-                meta.setdefault(name.strip().lower(), []).append(attrs.get("content") or "")
+            attrs = node.attrs
+            name = attrs.sget("property") or attrs.sget("name") or attrs.sget("itemprop")
+            meta.setdefault(name.strip().lower(), []).append(attrs.sget("content"))
         return meta
 
     @staticmethod
     def in_head(node: LexborNode) -> bool:
-        return node.parent is not None and node.parent.tag == "head"
+        return _parents_tag(node) == "head"

@@ -1,4 +1,7 @@
-"""What an element says apart from its text: sources, link targets, choices and data."""
+"""What an element says apart from its text: sources, link targets, choices and data.
+
+Each function gives a kind and a value. An empty value is one that the element lacks.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +11,8 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import Document
-from canonbot.core.words import has_digit
+from canonbot.core.urls import split
+from canonbot.core.words import WORD, has_digit
 
 TEXT = "text"
 MEDIA = "media"
@@ -19,101 +23,90 @@ META = "meta"
 SCRIPT = "script"
 
 Attributes = dict[str, str | None]
+Said = Iterator[tuple[str, str]]
 
-LINKS = ("a", "area")
 EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
-VALUED = (*LINKS, *EMBEDS, "input", "option", "pre", "time", "param", "form", "table")
-"""The tags that ``own_values_of`` reads."""
-SHOWING = ("meter", "progress", "ol", "del", "s", "strike", "image", "path")
-"""The built-in tags that ``shown_by`` reads."""
-
+VALUED = (
+    *("a", "area", "input", "option", "pre", "time", "param", "form", "table"),
+    *("meter", "progress", "ol", "del", "s", "strike", "image", "path", *EMBEDS),
+)
+"""The built-in tags that ``said_by_its_tag`` reads."""
 _SWITCHES = ("disabled", "inert", "readonly")
 _ARIA_STATES = ("aria-disabled", "aria-selected", "aria-pressed", "aria-current")
 ANNOTATIONS = frozenset(("itemprop", "style", "data-price", "aria-checked", "onclick"))
 STATES = frozenset((*_SWITCHES, *_ARIA_STATES, "hidden", "style"))
-LABELS = ("aria-label", "title")
+LABELS = frozenset(("aria-label", "title"))
+
 CHOSEN = "chosen:"
 """How the value of a chosen option begins."""
-
-_ALT, LINE, _ACTION = DETAILS = ("alt text:", "drawn line:", "sent to:")
+_ALT, _LINE, _ACTION = DETAILS = ("alt text:", "drawn line:", "sent to:")
 """How the values begin that a print or AMP copy may lack."""
 
-_AMP_EMBEDS = frozenset(("amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe"))
+_SHOWS_A_SOURCE = (*EMBEDS, "amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe")
 _NODES_SEARCHED = 30
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
-RELATIVE_FILE = re.compile(r"""\n(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
+_ADDRESS = re.compile(r"""https?://|(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
 # Lazy loaders keep the real source in an attribute of their own naming.
 _SOURCE = re.compile(r"src|^data|^poster$|^original$|lazy|file$")
 _BACKGROUND = re.compile(r"""url\(\s*['"]?([^'")\s][^'")]*)""")
 _SECRET = re.compile(r"token|nonce|csrf|xsrf|^__(?:viewstate|eventvalidation)", re.IGNORECASE)
 _OPENED = re.compile(r"""(?:location(?:\.href)?\s*=|\bopen\()\s*['"]([^'"]+)['"]\s*(?![\s+])""")
-_FILE = re.compile(r"[^?#]*\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b|do\b)\w{1,5}(?:$|[?#])", re.I)
-_ORIGIN = re.compile(r"^(?:https?:)?//[^/?#]*")
+_FILE = re.compile(r"\.(?![psx]?html?\b|php|aspx?\b|jsp\b|cgi\b|do\b)\w{1,5}$", re.IGNORECASE)
 _PROPS = re.compile(r"""(?:\{\s*["'\w]|\[\s*[\[{"\d])""")
-_NOT_IN_A_NAME = re.compile(r"\W+")
 _PIXEL = ("0", "1", "2")
 
 
-def own_values_of(
-    node: LexborNode, attrs: Attributes, document: Document
-) -> Iterator[tuple[str, str]]:
-    """Yield (kind, value) for what an element says by virtue of its tag."""
-    tag = node.tag
-    if tag in LINKS:
-        href = attrs.get("href")
-        if href:
-            yield LINK, document.locate(href)
-    elif tag in EMBEDS:
-        yield from embedded(attrs, document)
-    elif tag == "input":
-        yield from _entered(attrs)
-    elif tag == "option":
-        if "selected" in attrs:
-            yield DATA, " ".join([CHOSEN, *node.text().split()])
-    elif tag == "pre":
-        lines = node.text().splitlines()
-        indents = [len(line) - len(line.lstrip()) for line in lines if line.strip()]
-        if any(indents):
-            yield DATA, f"indentation: {indents}"
-    elif tag == "time":
-        moment = attrs.get("datetime")
-        if moment:
-            yield DATA, moment
-    elif tag == "param":
-        value = attrs.get("value")
-        if value:
-            yield MEDIA, value
-    elif tag == "form":
-        action = attrs.get("action") or ""
-        if is_a_file(action):
-            yield LINK, document.locate(action)
-    elif tag == "table":
-        gaps = _empty_cells(node)
-        if gaps:
-            yield DATA, f"empty cells: {' '.join(gaps)}"
-    elif tag is not None and "-" in tag:  # a custom element is told what to show by attributes
-        shown = (name for name in attrs if name == "src" or name.startswith((":", "video")))
-        yield from ((DATA, f"{name}: {attrs[name]}") for name in shown if attrs[name])
-
-
-def shown_by(node: LexborNode, attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    """What a gauge, a drawing or a custom element shows, and what is struck out."""
-    tag = node.tag or "-"
-    if tag in ("del", "s", "strike"):
-        yield DATA, "state: struck out"
-    elif tag in ("meter", "progress", "ol"):
-        yield from ((DATA, f"{k}: {attrs[k]}") for k in ("value", "max", "start") if k in attrs)
+def said_by_its_tag(node: LexborNode, attrs: Attributes, document: Document) -> Said:
+    tag = str(node.tag)
+    if tag in _SHOWS_A_SOURCE:
+        yield from _embedded(attrs, document)
+    elif tag in ("a", "area"):
+        yield LINK, document.locate(_of(attrs, "href"))
     elif tag in ("path", "polyline", "polygon"):
-        yield DATA, f"{LINE} {attrs.get('d') or attrs.get('points')}"
+        yield DATA, f"{_LINE} {_of(attrs, 'd', 'points')}"
     elif tag in ("image", "use"):
-        source = attrs.get("href") or attrs.get("xlink:href")
-        if source:
-            yield MEDIA, document.locate(source)
-    elif tag in _AMP_EMBEDS:
-        yield from embedded(attrs, document)
-    elif "-" in tag and tag != "amp-pixel":
-        yield from own_values_of(node, attrs, document)
-        yield from ((DATA, f"{k}: {v}") for k, v in attrs.items() if v and "-video" in k)
+        yield MEDIA, document.locate(_of(attrs, "href", "xlink:href"))
+    elif tag == "input":
+        yield _entered(attrs)
+    elif tag == "form":
+        yield _sent_to(_of(attrs, "action"), document)
+    elif tag == "time":
+        yield DATA, _of(attrs, "datetime")
+    elif tag == "param":
+        yield MEDIA, _of(attrs, "value")
+    elif "-" in tag and tag != "amp-pixel":  # a custom element is told what to show by attributes
+        yield from ((DATA, _labelled(f"{name}:", _of(attrs, name))) for name in _showing(*attrs))
+    else:
+        yield from ((DATA, value) for value in _layout_of(node, attrs))
+
+
+def _layout_of(node: LexborNode, attrs: Attributes) -> list[str]:
+    """What changes the meaning of an element's text: a choice, a gap, a line through it."""
+    tag = node.tag
+    if tag == "option" and "selected" in attrs:
+        return [" ".join([CHOSEN, *node.text().split()])]
+    if tag == "pre":
+        indents = [len(x) - len(x.lstrip()) for x in node.text().splitlines() if x.strip()]
+        return [f"indentation: {indents}"] if any(indents) else []
+    if tag == "table":
+        return [_labelled("empty cells:", " ".join(_empty_cells(node)))]
+    if tag in ("del", "s", "strike"):
+        return ["state: struck out"]
+    names = ("value", "max", "start") if tag in ("meter", "progress", "ol") else ()
+    return [_labelled(f"{name}:", _of(attrs, name)) for name in names]
+
+
+def _of(attrs: Attributes, name: str, or_else: str = "") -> str:
+    return attrs.get(name) or attrs.get(or_else) or ""
+
+
+def _labelled(label: str, value: str) -> str:
+    return f"{label} {value}" if value else ""
+
+
+@lru_cache(maxsize=1024)
+def _showing(*names: str) -> list[str]:
+    return [name for name in names if name == "src" or name[0] == ":" or "video" in name]
 
 
 def props_of(attrs: Attributes) -> list[str]:
@@ -122,11 +115,8 @@ def props_of(attrs: Attributes) -> list[str]:
     >>> props_of({"class": "app", "data-page": '{"stock": 4}'})
     ['data_page = {"stock": 4}']
     """
-    return [
-        f"{_NOT_IN_A_NAME.sub('_', name)} = {value}"
-        for name, value in attrs.items()
-        if value and value[0] in "{[" and _PROPS.match(value)
-    ]
+    found = (name for name, value in attrs.items() if value and _PROPS.match(value))
+    return [f"{'_'.join(WORD.findall(name))} = {attrs[name]}" for name in found]
 
 
 def is_a_file(reference: str) -> bool:
@@ -135,31 +125,24 @@ def is_a_file(reference: str) -> bool:
     >>> is_a_file("/manual.pdf?v=2"), is_a_file("/manual.html")
     (True, False)
     """
-    return _FILE.match(_ORIGIN.sub("", reference)) is not None
+    return _FILE.search(split(reference)[1]) is not None
 
 
-def annotations_of(
-    node: LexborNode, attrs: Attributes, document: Document
-) -> Iterator[tuple[str, str]]:
+def annotations_of(node: LexborNode, attrs: Attributes, document: Document) -> Said:
     """The values of attributes that any element may have. ``ANNOTATIONS`` names them."""
     if attrs.get("aria-checked") == "true":
-        texts = (inner.text_content for inner in node.traverse(include_text=True, skip_empty=True))
-        label = attrs.get("aria-label") or next(filter(None, texts), "")
+        label = attrs.get("aria-label") or _first_text(node)
         yield DATA, " ".join([CHOSEN, *label.split()])
-    handler, price, style = attrs.get("onclick"), attrs.get("data-price"), attrs.get("style")
-    name, value = attrs.get("itemprop"), attrs.get("content") or attrs.get("href")
-    if handler:
-        yield from ((LINK, document.locate(url)) for url in _OPENED.findall(handler))
-    if name and value:
-        yield DATA, f"{name}: {value.strip()}"
-    if price:
-        yield DATA, f"price: {price}"
-    if style:
-        for source in _BACKGROUND.findall(style):
-            yield MEDIA, document.locate(source)
+    for url in _OPENED.findall(_of(attrs, "onclick")):
+        yield LINK, document.locate(url)
+    if attrs.get("itemprop"):
+        yield DATA, _labelled(f"{attrs['itemprop']}:", _of(attrs, "content", "href").strip())
+    yield DATA, _labelled("price:", _of(attrs, "data-price"))
+    for source in _BACKGROUND.findall(_of(attrs, "style")):
+        yield MEDIA, document.locate(source)
 
 
-def states_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
+def states_of(node: LexborNode, attrs: Attributes) -> Said:
     """Whether a control is disabled or picked, and whether a text is hidden."""
     for name in _SWITCHES:
         if name in attrs:
@@ -167,31 +150,31 @@ def states_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
     for name in _ARIA_STATES:
         if attrs.get(name) == "true":
             yield DATA, f"state: {name.removeprefix('aria-')}"
-    style = attrs.get("style") or ""
-    is_hidden = "hidden" in attrs or "display:none" in style or "display: none" in style
-    if is_hidden and _has_text(node):
+    if is_hidden(attrs) and _first_text(node):
         yield DATA, "state: hidden"
 
 
-def label_of(node: LexborNode, attrs: Attributes) -> Iterator[tuple[str, str]]:
+def is_hidden(attrs: Attributes) -> bool:
+    return "hidden" in attrs or "display:none" in _of(attrs, "style").replace(" ", "")
+
+
+def label_of(node: LexborNode, attrs: Attributes) -> Said:
     """An element with no text may state a number in its label, as in "3 of 5 stars"."""
-    label = attrs.get("aria-label") or attrs.get("title")
-    if label and has_digit(label) and not _has_text(node):
+    label = _of(attrs, "aria-label", "title")
+    if has_digit(label) and not _first_text(node):
         yield DATA, " ".join(["label:", *label.split()])
 
 
-def _has_text(node: LexborNode) -> bool:
-    for inner in islice(node.traverse(include_text=True, skip_empty=True), _NODES_SEARCHED):
-        if inner.is_text_node:
-            return True
-    return False
+def _first_text(node: LexborNode) -> str:
+    inside = islice(node.traverse(include_text=True, skip_empty=True), _NODES_SEARCHED)
+    return next(filter(None, (inner.text_content for inner in inside)), "")
 
 
-def hidden_data_of(node: LexborNode) -> Iterator[tuple[str, str]]:
+def hidden_data_of(attrs: Attributes) -> Said:
     """On a page with little text, the content may be in any attribute that a script can read."""
-    for name, value in node.attributes.items():
-        if value and (name.startswith(("data-", ":")) or name in ("d", "points", "props")):
-            yield DATA, f"{name}: {value}"
+    for name in attrs:
+        if name.startswith(("data-", ":")) or name in ("d", "points", "props"):
+            yield DATA, _labelled(f"{name}:", _of(attrs, name))
 
 
 def _empty_cells(table: LexborNode) -> list[str]:
@@ -207,52 +190,42 @@ def _empty_cells(table: LexborNode) -> list[str]:
     ]
 
 
-def sources_of(attrs: Attributes) -> list[str]:
-    """The attributes of an embed that may name what it shows. A tracking pixel shows nothing."""
-    is_pixel = attrs.get("width") in _PIXEL and attrs.get("height") in _PIXEL
-    return [] if is_pixel else _sources(*attrs)
-
-
 @lru_cache(maxsize=1024)
 def _sources(*names: str) -> list[str]:
     return sorted(filter(_SOURCE.search, names))
 
 
-def embedded(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    names = sources_of(attrs)
+def _embedded(attrs: Attributes, document: Document) -> Said:
+    """A tracking pixel shows nothing."""
+    names = _sources(*attrs)
+    if not names or (attrs.get("width") in _PIXEL and attrs.get("height") in _PIXEL):
+        return
     for name in names:
-        value = attrs[name]
-        if value:
-            yield MEDIA, document.locate(value) if _is_reference(name, value) else value
-    description = attrs.get("alt")
-    if names and description:
-        yield DATA, " ".join([_ALT, *description.split()])
-
-
-def action_of(attrs: Attributes, document: Document) -> Iterator[tuple[str, str]]:
-    """Where a form is sent may be all that names the record, as in ``/cart/add/17``."""
-    action = (attrs.get("action") or "").strip()
-    action = action and document.locator.action(action)
-    if action and not is_a_file(action):
-        yield FIELD, f"{_ACTION} {action.removeprefix(document.origin)}"
+        value = _of(attrs, name)
+        yield MEDIA, document.locate(value) if _is_reference(name, value) else value
+    yield DATA, " ".join(_labelled(_ALT, _of(attrs, "alt")).split())
 
 
 def _is_reference(name: str, value: str) -> bool:
     if name in ("src", "data"):
         return True
     if "src" in name:
-        return " " not in value and value[:1] not in ("{", "[") and value not in ("true", "false")
-    return value.startswith(("http://", "https://")) or bool(RELATIVE_FILE.match(f"\n{value}"))
+        return " " not in value and not value.startswith(("{", "[", "true", "false"))
+    return _ADDRESS.match(value) is not None
 
 
-def _entered(attrs: Attributes) -> Iterator[tuple[str, str]]:
-    kind, name = (attrs.get("type") or "").lower(), attrs.get("name") or ""
-    value = attrs.get("value")
+def _sent_to(action: str, document: Document) -> tuple[str, str]:
+    """Where a form is sent may be all that names the record, as in ``/cart/add/17``."""
+    if is_a_file(action):
+        return LINK, document.locate(action)
+    found = document.locator.action(action.strip())
+    return FIELD, _labelled(_ACTION, found.removeprefix(document.origin))
+
+
+def _entered(attrs: Attributes) -> tuple[str, str]:
+    kind, name, value = _of(attrs, "type").lower(), _of(attrs, "name"), _of(attrs, "value")
     if kind in ("radio", "checkbox"):
-        if "checked" in attrs:
-            yield DATA, f"{CHOSEN} {name}={value or ''}"
-    elif kind != "hidden":
-        if value:
-            yield DATA, f"{name}={value}"
-    elif value and not _SECRET.search(name):
-        yield FIELD, f"{name}={value}"
+        return DATA, f"{CHOSEN} {name}={value}" if "checked" in attrs else ""
+    if not value or (kind == "hidden" and _SECRET.search(name)):
+        return DATA, ""
+    return FIELD if kind == "hidden" else DATA, f"{name}={value}"

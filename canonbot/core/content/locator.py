@@ -1,7 +1,6 @@
 """Where a page's links and forms lead. It is all by which a content depends on the page's URL."""
 
 import re
-from functools import cached_property
 
 from canonbot.core.urls import Address, is_web, resolve, split, url_key
 
@@ -10,20 +9,20 @@ _IN_THIS_FOLDER = re.compile(r"\w[\w-]*(?:[./][\w-]+)*/?(?:\?[\w=&%.,+-]+)?", re
 
 
 class Locator:
-    def __init__(self, url: str, base_href: str | None) -> None:
+    def __init__(self, url: str, base_href: str = "") -> None:
         self._url = url
         self._base_href = base_href
         self._origin = split(url)[0]
         self._root = f"{self._origin}/"
-        base = None if base_href is None else resolve(url, base_href)
+        base = base_href and resolve(url, base_href)
         self.base = base if base and is_web(base) else url
-        self._relative: dict[str, str | None] = {}
+        self._relative: dict[str, str] = {}
         self._actions: dict[str, str] = {}
 
     def holds_at(self, url: str) -> bool:
         """Whether every answer so far would be the same for a page at another URL.
 
-        >>> locator = Locator("http://h/a/1", None)
+        >>> locator = Locator("http://h/a/1")
         >>> locator.locate("2"), locator.holds_at("http://h/a/1?x"), locator.holds_at("http://h/1")
         ('/a/2', True, False)
         """
@@ -43,11 +42,11 @@ class Locator:
     def locate(self, reference: str) -> str:
         """Where a link leads, less the page's own origin. The common forms need no URL parser."""
         reference = reference.strip()
-        if not reference.startswith(_NEED_NO_BASE):
+        if reference and not reference.startswith(_NEED_NO_BASE):
             if _IN_THIS_FOLDER.fullmatch(reference):
-                reference = self._folder + reference
+                reference = self._resolve("./") + reference
             else:
-                reference = self._resolve(reference) or reference
+                reference = self._resolve(reference)
         if reference.startswith(self._root):
             return reference[len(self._origin) :]
         return reference
@@ -56,15 +55,12 @@ class Locator:
         """A form's action. If it is the page's path or its start: the parameters that it adds."""
         target = Address.of(url_key(resolve(self.base, written) or written))
         own, found = Address.of(self._url), written
-        if f"{own.path}/".startswith(f"{target.path.rstrip('/')}/"):
+        if written and f"{own.path}/".startswith(f"{target.path.rstrip('/')}/"):
             found = "&".join("=".join(param) for param in target.params if param not in own.params)
         self._actions[written] = found
         return found
 
-    @cached_property
-    def _folder(self) -> str:
-        return self._resolve("./") or ""
-
-    def _resolve(self, reference: str) -> str | None:
-        self._relative[reference] = resolve(self.base, reference)
+    def _resolve(self, reference: str) -> str:
+        if reference not in self._relative:
+            self._relative[reference] = resolve(self.base, reference) or reference
         return self._relative[reference]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from canonbot.core.tokens import is_token
-from canonbot.core.words import DIGITS, WORD
+from canonbot.core.words import DIGITS, WORD, has_digit
 
 _CURRENCY = (
     r"(?:[$¢£¤¥֏؋৳฿៛₠-₿﷼＄￠￡￥￦元円圓块원]|zł|kč|лв|руб|грн|تومان|ریال|ريال|درهم|"
@@ -17,11 +17,10 @@ _AMOUNT = re.compile(
     r"|(?<![\d.,:])\d[\d,.]{0,12}[.,]\d\d(?![.,:]?\d|\s?(?:%|m?s\b|sec))",
     re.IGNORECASE,
 )
-_SIGN = re.compile(rf"\W*{_CURRENCY}\W*", re.IGNORECASE)
 _PRICE_WORD = re.compile(r"price|pricing|amount|preis|prix|preci?o|prezzo|цена|价格|価格", re.I)
-_NUMBER = re.compile(r"\d[\d.,]{0,30}")
-_MAX_NUMBERS = 500
+_MAX_NUMBERS = 1_000
 _REACH = 40
+_ROUND_A_SIGN = " .,:-–+/*()"
 
 
 def holds_money(text: str) -> bool:
@@ -32,7 +31,7 @@ def holds_money(text: str) -> bool:
     """
     return any(
         count > _MAX_NUMBERS or any(_amounts_near(text, *number.span()))
-        for count, number in enumerate(_NUMBER.finditer(text))
+        for count, number in enumerate(DIGITS.finditer(text))
     )
 
 
@@ -65,7 +64,7 @@ def _is_a_token(word: str) -> bool:
 
 def is_currency(text: str) -> bool:
     """Whether a block is a currency sign alone, as when markup sets it apart from its number."""
-    return len(text) <= 8 and _SIGN.fullmatch(text) is not None
+    return not has_digit(text) and _AMOUNT.fullmatch(f"{text.strip(_ROUND_A_SIGN)}1") is not None
 
 
 def names_a_price(label: str) -> bool:

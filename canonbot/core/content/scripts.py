@@ -14,8 +14,7 @@ MARKUP = "markup"
 
 _TAG = re.compile(r"<[^<>]*>")
 _SOURCE = re.compile(r"""\bsrc\s*=\s*["']?([^\s"'>]+)""", re.IGNORECASE)
-_PIECE = re.compile(r"[^;,\n]+")
-_EMPTY_TEMPLATE = re.compile(r"<template[^<>]*> ?</template>")
+_TO_COMMAS = str.maketrans(";\n", ",,")
 _ASSIGNED = r"""\w{0,20}\\?["']?\s?[:=]\s*\\?"""
 _FACT = re.compile(
     r"(?=[adghnpstv])(?:"  # the first letters of the words below, for speed
@@ -59,9 +58,9 @@ def pieces_of(markup: str) -> list[str]:
     >>> pieces_of("<template>Oak, elm</template>"), pieces_of('<template id="B:0"></template>')
     (['<template>Oak', 'elm</template>'], [])
     """
-    if _EMPTY_TEMPLATE.fullmatch(markup):
+    if markup.partition(">")[2].lstrip() == "</template>":
         return []
-    return [piece for found in _PIECE.findall(markup) if (piece := found.strip())]
+    return list(filter(None, map(str.strip, markup.translate(_TO_COMMAS).split(","))))
 
 
 def names_a_record(code: str) -> bool:

@@ -9,6 +9,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.document import Document, select
+from canonbot.core.content.elements import is_hidden
 
 _MAX_CHUNKS = 100
 _TWO_IDS = re.compile(r"""\(\s*["']([^"'\s]{1,40})["']\s*,\s*["']([^"'\s]{1,40})["']""")
@@ -17,21 +18,18 @@ _TWO_IDS = re.compile(r"""\(\s*["']([^"'\s]{1,40})["']\s*,\s*["']([^"'\s]{1,40})
 def is_streamed(node: LexborNode) -> bool:
     """Whether an element may hold content for a script to move."""
     attrs = node.attributes
-    is_hidden = "hidden" in attrs or "display:none" in (attrs.get("style") or "").replace(" ", "")
-    return is_hidden and "id" in attrs
+    return "id" in attrs and is_hidden(attrs)
 
 
 def move_streamed_content(document: Document) -> None:
     placeholders = {node.id: node for node in document.tags("template") if node.id}
-    body = document.tree.body
-    if not placeholders or body is None:
-        return
-    chunks = select(body, "[hidden][id]")
+    chunks = select(document.body, "[hidden][id]") if placeholders else []
     if not 0 < len(chunks) <= _MAX_CHUNKS:
         return
     code = "\n".join(node.text(deep=False) for node in document.tags("script"))
-    pairs = _TWO_IDS.findall(code)
-    destinations = dict([*pairs, *((second, first) for first, second in pairs)])
+    destinations = {}
+    for first, second in _TWO_IDS.findall(code):
+        destinations[first], destinations[second] = second, first
     # A placeholder stands before its content, so a later chunk goes into an earlier one first.
     for chunk in reversed(chunks):
         placeholder = placeholders.pop(destinations.get(chunk.id, ""), None)
@@ -64,4 +62,4 @@ def _remove_fallback(placeholder: LexborNode) -> None:
 
 
 def _comment(node: LexborNode) -> str:
-    return (node.comment_content or "") if node.is_comment_node else ""
+    return node.comment_content or ""

@@ -1,8 +1,8 @@
 """The values in JavaScript, found by its brackets, colons and assignments. Nothing is run."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from canonbot.core.data.datum import ARGUMENT, MINOR, Container, Datum, Keys, below, is_prose
 from canonbot.core.words import storable
@@ -22,6 +22,7 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _KEYWORDS = frozenset(("function", "if", "for", "while", "switch", "catch", "return", "typeof"))
 _CLOSING = {"{": "}", "[": "]", "(": ")"}
+_SEPARATORS = frozenset("{}[](),;")
 _END = ("", "", "", "")
 
 
@@ -36,6 +37,8 @@ class _Scope:
     """A key or a variable with a real name leads to it. ``a`` and ``g.data`` are not names."""
     in_call: bool = False
     key: str = ""
+    is_waiting: bool = False
+    """Nothing has followed its key yet."""
     commas: int = 0
 
     @property
@@ -47,60 +50,93 @@ class _Scope:
         return self.is_named or len(self.key.partition(".")[0]) > 2
 
 
-def values_in_code(code: str, parent: Container | None = None) -> Iterator[Datum]:
+def values_in_code(code: str, parent: Container | None = None) -> list[Datum]:
     """The literals of a script, and as minor values the stretches of program between them.
 
     >>> [(d.keys, d.text) for d in values_in_code('start({store: {phone: "01632", open: !0}})')]
     [(('start', 'store', 'phone'), '01632'), (('start', 'store', 'open'), '!0')]
     """
+    reader = _Reader(parent)
     tokens = _TOKEN.findall(code)
-    scope, outer = _Scope((), parent), list[_Scope]()
-    program: list[str] = []
-    callee, opens_function, skips = "", False, False
-
-    def program_so_far() -> Iterator[Datum]:
-        if program:
-            yield Datum(scope.path, " ".join(program), MINOR, scope.container)
-            program.clear()
-
-    for number, (string, literal, name, mark) in enumerate(tokens):
-        following = tokens[number + 1] if number + 1 < len(tokens) else _END
-        if skips:
-            skips = False
-        elif not mark and following[3] in (":", "="):
-            if number and scope.key and tokens[number - 1][3] in (":", "="):
-                program.append(":")  # a key that has no value of its own is kept in a path
-            yield from program_so_far()
-            scope.key, skips = _unquoted(string) if string else literal or name, True
-        elif string or literal:
-            text = _unquoted(string) if string else literal
-            role = _role(scope, text, bool(string))
-            yield Datum(scope.path, text, role, scope.container, scope.commas, bool(string))
-        elif name and following[3] == "(" and name not in _KEYWORDS:
-            callee = name
-        elif mark in _CLOSING:
-            yield from program_so_far()
-            is_body = opens_function and mark == "{"
-            container = Container(scope.container, below(scope.path, callee), mark, scope.commas)
-            inner = _Scope(container.keys, container, scope.in_function or is_body)
-            inner.is_named = scope.has_name and not is_body
-            inner.in_call = bool(callee) or (scope.in_call and mark == "[" and not scope.key)
-            if following[3] == _CLOSING[mark]:
-                is_minor = inner.in_function or (mark == "(" and not callee)
-                role = MINOR if is_minor else ""
-                yield Datum(inner.keys, mark + _CLOSING[mark], role, scope.container)
-            outer.append(scope)
-            scope, callee, opens_function = inner, "", opens_function and not is_body
-        elif mark and mark in "}]),;":
-            yield from program_so_far()
-            if mark in ",;":
-                scope.key, scope.commas = "", scope.commas + 1
-            elif outer:
-                scope = outer.pop()
+    for (string, literal, name, mark), (_, _, _, following) in pairwise([*tokens, _END]):
+        if mark:
+            reader.read_mark(mark, following)
+        elif following in (":", "="):
+            reader.read_key(_unquoted(string) + literal + name)
+        elif name:
+            reader.read_name(name, following)
         else:
-            opens_function |= name == "function" or (mark == "=>" and following[3] == "{")
-            program.append(name or mark)
-    yield from program_so_far()
+            reader.read_value(_unquoted(string) + literal, is_string=bool(string))
+    reader.end_statement()
+    return reader.found
+
+
+class _Reader:
+    def __init__(self, parent: Container | None) -> None:
+        self.found: list[Datum] = []
+        self._scope = _Scope((), parent)
+        self._outer: list[_Scope] = []
+        self._program: list[str] = []
+        """The names and marks since the last value, key or bracket."""
+        self._callee = ""
+        self._opens_function = False
+        self._is_after_key = False
+
+    def end_statement(self) -> None:
+        if self._program:
+            scope = self._scope
+            self.found.append(Datum(scope.path, " ".join(self._program), MINOR, scope.container))
+            self._program.clear()
+
+    def read_key(self, key: str) -> None:
+        if self._scope.is_waiting:
+            self._program.append(":")  # a key that has no value of its own is kept in a path
+        self.end_statement()
+        self._scope.key, self._scope.is_waiting, self._is_after_key = key, True, True
+
+    def read_value(self, text: str, is_string: bool) -> None:
+        scope = self._scope
+        role, scope.is_waiting = _role(scope, text, is_string), False
+        self.found.append(Datum(scope.path, text, role, scope.container, scope.commas, is_string))
+
+    def read_name(self, name: str, following: str) -> None:
+        self._scope.is_waiting = False
+        if following == "(" and name not in _KEYWORDS:
+            self._callee = name
+        else:
+            self._opens_function |= name == "function"
+            self._program.append(name)
+
+    def read_mark(self, mark: str, following: str) -> None:
+        if self._is_after_key:  # its colon or its equals sign
+            self._is_after_key = False
+            return
+        self._scope.is_waiting = False
+        if mark not in _SEPARATORS:
+            self._opens_function |= (mark, following) == ("=>", "{")
+            self._program.append(mark)
+            return
+        self.end_statement()
+        if mark in _CLOSING:
+            self._open(mark, is_empty=following == _CLOSING[mark])
+        elif mark in ",;":
+            self._scope.key, self._scope.commas = "", self._scope.commas + 1
+        elif self._outer:
+            self._scope = self._outer.pop()
+
+    def _open(self, mark: str, is_empty: bool) -> None:
+        scope, callee = self._scope, self._callee
+        is_body = self._opens_function and mark == "{"
+        container = Container(scope.container, below(scope.path, callee), mark, scope.commas)
+        inner = _Scope(container.keys, container, scope.in_function or is_body)
+        inner.is_named = scope.has_name and not is_body
+        inner.in_call = bool(callee) or (scope.in_call and (mark, scope.key) == ("[", ""))
+        if is_empty:
+            role = MINOR if inner.in_function or (mark, callee) == ("(", "") else ""
+            self.found.append(Datum(inner.keys, mark + _CLOSING[mark], role, scope.container))
+        self._outer.append(scope)
+        self._scope, self._callee = inner, ""
+        self._opens_function &= not is_body
 
 
 def _role(scope: _Scope, text: str, is_string: bool) -> str:
@@ -110,7 +146,7 @@ def _role(scope: _Scope, text: str, is_string: bool) -> str:
 
 
 def _unquoted(string: str) -> str:
-    text = string[1:].removesuffix(string[0])
+    text = string[1:].removesuffix(string[:1])
     return storable(_ESCAPE.sub(_unescaped, text)) if "\\" in text else text
 
 

@@ -29,12 +29,12 @@ _PROSE = re.compile(r"\w[,.:;!?]? +\w|[^\0-\x7f]|^\d+[.,]\d+$")
 class Container:
     """One object, list or pair of brackets. It is equal only to itself."""
 
-    parent: "Container | None"
+    container: "Container | None"
     keys: Keys
     opening: str
     """Its bracket; or a quote, for a string that carries data."""
     number: int = 0
-    """Which entry of its parent it is."""
+    """Which entry of its own container it is."""
     in_breadcrumbs: bool = False
 
     @property
@@ -57,6 +57,11 @@ class Datum(Struct, gc=False):
     """It stands in a payload of numbered rows, which point at each other."""
 
     @property
+    def opening(self) -> str:
+        """As for a container: a value has no bracket."""
+        return ""
+
+    @property
     def key(self) -> str:
         return self.keys[-1] if self.keys else ""
 
@@ -66,7 +71,7 @@ class Datum(Struct, gc=False):
         keys, number, holder = self.keys, self.number, self.container
         while holder is not None and len(steps) < _MAX_KEYS:
             steps.append(f"[{number}]" if holder.is_list else "".join(f".{k}" for k in keys[-1:]))
-            keys, number, holder = holder.keys, holder.number, holder.parent
+            keys, number, holder = holder.keys, holder.number, holder.container
         text = f'"{self.text}"' if self.is_string else self.text
         return f"{''.join(reversed(steps)).lstrip('.')}: {text}"
 

@@ -91,10 +91,8 @@ def _unflattened(table: Any) -> Any:
     pending: list[tuple[Any, Any]] = []
 
     def entry(pointer: Any) -> Any:
-        if not isinstance(pointer, _Integer):
-            return pointer  # the name of a type, such as "Date"
-        if len(pointer) > 9 or not 0 <= int(pointer) < len(table):
-            return None if pointer.startswith("-") else pointer
+        if not _points_into(pointer, table):  # it may name a type, such as "Date"
+            return None if isinstance(pointer, _Integer) and pointer[0] == "-" else pointer
         index = int(pointer)
         found, is_new = table[index], index not in reached
         reached.add(index)
@@ -117,15 +115,18 @@ def _unflattened(table: Any) -> Any:
             if not isinstance(pointer, _Integer):
                 return None
             has_keys = True
-            is_pointer = key.startswith("_") and key[1:].isdecimal() and len(key) <= 10
+            is_pointer = key.startswith("_") and key[1:].isdecimal()
             name = entry(_Integer(key[1:])) if is_pointer else key
             made[name if isinstance(name, str) and name not in made else key] = entry(pointer)
     return root if has_keys and len(reached) == len(table) else None
 
 
+def _points_into(value: Any, table: list[Any]) -> bool:
+    return isinstance(value, _Integer) and len(value) <= 9 and 0 <= int(value) < len(table)
+
+
 def _named_again(flat: dict[str, Any] | list[Any], table: list[Any]) -> str:
     """What stands for an entry that was read before: the start of its first few plain values."""
     pointers = islice(flat.values() if isinstance(flat, dict) else flat, _NAMING_VALUES)
-    indexes = (int(p) for p in pointers if isinstance(p, _Integer) and len(p) <= 9)
-    values = (table[index] for index in indexes if 0 <= index < len(table))
+    values = (table[int(pointer)] for pointer in pointers if _points_into(pointer, table))
     return " ".join(["(repeated)", *(value[:80] for value in values if isinstance(value, str))])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, reduce
 from itertools import count
 
 from cachetools import LRUCache, cached
@@ -32,20 +33,17 @@ def values_in_json(text: str, first_unit: int = 0) -> list[Datum]:
     >>> [(d.keys, d.text) for d in values_in_json('{"state": "{\\\\"stock\\\\": 4}"}')]
     [(('state', 'stock'), '4')]
     """
-    data = _read(text)
-    for datum in data:
-        datum.unit = first_unit
-    return list(_with_nested(data, count(first_unit + 1), _MAX_NESTING))
+    return list(
+        _with_nested(_in_unit(_read(text), first_unit), count(first_unit + 1), _MAX_NESTING)
+    )
 
 
 def values_in_scripts(scripts: Sequence[str]) -> list[Datum]:
     """A payload that was cut into the arguments of several calls is read as one."""
     units = count(1)
-    data = [
-        Datum(d.keys, d.text, d.role, d.container, d.number, d.is_string, unit)
-        for script, unit in zip(scripts, units, strict=False)
-        for d in _values_in_script(script)
-    ]
+    data: list[Datum] = []
+    for script in scripts:
+        data += _in_unit(_values_in_script(script), next(units))
     payloads: dict[Keys, list[str]] = {
         datum.keys: [] for datum in data if datum.role == ARGUMENT and _STRUCTURED.match(datum.text)
     }
@@ -64,6 +62,10 @@ def values_in_scripts(scripts: Sequence[str]) -> list[Datum]:
     return found
 
 
+def _in_unit(data: list[Datum], unit: int) -> list[Datum]:
+    return [Datum(d.keys, d.text, d.role, d.container, d.number, d.is_string, unit) for d in data]
+
+
 def _weight(data: list[Datum]) -> int:
     return 20 + sum(1 + len(datum.text) // 100 for datum in data)
 
@@ -71,12 +73,12 @@ def _weight(data: list[Datum]) -> int:
 @cached(LRUCache(_CACHED_VALUES, _weight))
 def _values_in_script(script: str) -> list[Datum]:
     """Most scripts stand on every page of a site."""
-    return list(values_in_code(script))
+    return values_in_code(script)
 
 
 def _read(text: str, parent: Container | None = None) -> list[Datum]:
     data, rest = leading_json(text, parent)
-    return [*data, *values_in_code(rest, parent)] if rest else data
+    return [*data, *values_in_code(rest, parent)]
 
 
 def _with_nested(data: Iterable[Datum], units: Iterator[int], depth: int) -> Iterator[Datum]:
@@ -90,26 +92,28 @@ def _with_nested(data: Iterable[Datum], units: Iterator[int], depth: int) -> Ite
 def _inside(string: Datum, units: Iterator[int], depth: int) -> Iterator[Datum]:
     """The values in a string. Its rows, as in ``1f:["$","p"]``, are numbered by chance."""
     keys, text = string.keys, string.text
-    parent = Container(string.container, keys, '"', string.number)
-    has_rows = _ROW.match(text) is not None
-    paths: dict[Keys, Keys] = {}
-    for row in _ROW.split(text) if has_rows else (text,):
-        unit = next(units) if has_rows else string.unit
-        found = []
-        for datum in _read(row.strip(), None if has_rows else parent):
-            if datum.keys not in paths:
-                paths[datum.keys] = _joined(keys, datum.keys)
-            role = _role_in_row(datum) if has_rows else datum.role
-            role = "" if role == MINOR and is_prose(datum.text) else role
-            own = (datum.text, role, datum.container, datum.number, datum.is_string)
-            found.append(Datum(paths[datum.keys], *own, unit, has_rows))
-        yield from _with_nested(found, units, depth - 1)
+    if not _ROW.match(text):
+        found = _read(text.strip(), Container(string.container, keys, '"', string.number))
+        yield from _with_nested(_below(keys, found, string.unit), units, depth - 1)
+        return
+    for row in _ROW.split(text):
+        found = _read(row.strip())
+        for datum in found:
+            datum.role, datum.in_row = _role_in_row(datum), True
+        yield from _with_nested(_below(keys, found, next(units)), units, depth - 1)
 
 
+def _below(keys: Keys, data: list[Datum], unit: int) -> list[Datum]:
+    for datum in data:
+        datum.keys, datum.unit = _joined(keys, datum.keys), unit
+        if datum.role == MINOR and is_prose(datum.text):
+            datum.role = ""
+    return data
+
+
+@lru_cache(maxsize=4096)
 def _joined(keys: Keys, more: Keys) -> Keys:
-    for key in more:
-        keys = below(keys, key)
-    return keys
+    return reduce(below, more, keys)
 
 
 def _role_in_row(datum: Datum) -> str:

@@ -8,8 +8,6 @@ from msgspec import Struct
 
 from canonbot.core.noise.rules import NoiseRule
 
-_MIN_ROWS = 5
-
 Shown = tuple[str, ...]
 """What one fetch had in the places of a rule."""
 
@@ -24,8 +22,6 @@ class Change(Struct, frozen=True):
     """For a rule on an inner element: the outer one. It must be seen in two different ones."""
     refutes: bool = False
     """It shows that the rule would hide steady text."""
-    rows: tuple[str, ...] = ()
-    """For a rule on a column: the names of the rows that changed."""
 
 
 class ValuesSeen:
@@ -58,19 +54,12 @@ class NoiseEvidence(Struct):
     most: int = 0
     contexts: list[str] = []
     refuted: bool = False
-    rows: list[str] = []
-
-    @property
-    def has_few_rows(self) -> bool:
-        """Two rows that count views do not make noise of the stock in the row below them."""
-        return 0 < len(self.rows) < _MIN_ROWS
 
     def add(self, url: str, change: Change, repeated: bool) -> None:
         outcome = " ".join(change.new)[:200]
         self.urls = list(dict.fromkeys([*self.urls, url]))[:2]
         self.outcomes = list(dict.fromkeys([*self.outcomes, outcome]))[: max(2, change.variety)]
         self.contexts = list(dict.fromkeys([*self.contexts, change.context]))[:2]
-        self.rows = list(dict.fromkeys([*self.rows, *change.rows]))[:_MIN_ROWS]
         self.repeated |= repeated
         self.refuted |= change.refutes
         self.most = max(self.most, change.rule.most)
@@ -78,5 +67,5 @@ class NoiseEvidence(Struct):
     def confirms(self, change: Change, can_fetch: bool) -> bool:
         """Whether two URLs changed, and one kept on. With no fetching, all URLs' values count."""
         unalike = not can_fetch and len(self.outcomes) >= max(2, change.variety)
-        in_scope = (self.contexts == [""] or len(self.contexts) > 1) and not self.has_few_rows
+        in_scope = self.contexts == [""] or len(self.contexts) > 1
         return len(self.urls) == 2 and (self.repeated or unalike) and in_scope and not self.refuted

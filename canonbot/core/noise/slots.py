@@ -1,38 +1,41 @@
-"""The parts of a value that a clock, a counter or a nonce could fill, and the words round them."""
+"""The parts of a value that a clock, a counter or a nonce could fill, and the words round them.
+
+A value is cut into pieces at its punctuation, and only the pieces that changed make a slot. So the
+``scan1`` of ``scan1-9f8a7b6c.jpg`` is still compared.
+"""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from string import punctuation
 from typing import NamedTuple
 
-from canonbot.core.compare.diffs import common_ends
+from canonbot.core.compare.diffs import Hunk, common_ends, hunks
 from canonbot.core.times import TIME_PHRASE, is_time, keeps_time
-from canonbot.core.tokens import may_be_token
+from canonbot.core.tokens import DASHED_UUID
+from canonbot.core.words import WORD, has_digit
 
 TIME = "time"
 NUMBER = "number"
+"""One piece with a digit in it."""
+TOKEN = "token"
+"""Random characters. Base64 has punctuation by chance, so a token is known by its length."""
 WORDS = "words"
 
-_SLOT = re.compile(
-    rf"(?<![a-z0-9])(?:(?P<time>{TIME_PHRASE.pattern})|[a-z0-9]+(?:[.,_+-]{{1,2}}[a-z0-9]+)*)",
+# A time, a UUID and a number such as 1,204 have punctuation inside, and yet are one piece.
+_PIECE = re.compile(
+    rf"{TIME_PHRASE.pattern}|{DASHED_UUID}|(?<![/=.-])\d+(?:[.,]\d+)+[a-z0-9]*"
+    r"|[a-z0-9]+|(?u:[^\W\0-\x7f]+)",
     re.IGNORECASE | re.ASCII,
 )
-_DIGIT_RUN = re.compile(r"[A-Za-z0-9]*\d[A-Za-z0-9]*(?:[.,-]\d+)*", re.ASCII)
-# A parameter may also stand, escaped, in a URL that is itself the value of a parameter.
-_URL_PART = re.compile(
-    r"(?:[?&;]|%3F|%26)[\w.\[\]-]{1,40}(?:=|%3D)((?:(?!%26|%3F)[^&#?;\s,\"'])+)"
-    r"|(?<=[^/]/)(?=[^/\s]{0,200}[\dA-Z])([^/\s?&#;.]{12,200})(?=/)"
-)
-_PLAIN_START = re.compile(r"(?:(?:[A-Z]?[a-z]+|\d{1,6})[_.-])*")
-_EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}$")
-_WORD_BEFORE = re.compile(r"[^\W\d_]{0,20}[\W_]{0,4}$")
-_WORD_AFTER = re.compile(r"[\W_]{0,4}[^\W\d_]{0,20}")
-_MAX_WORD = 200
+# Letters that are joined to a digit, as in a hash, are no word.
+_WORD_BEFORE = re.compile(r"(?:(?<![a-zA-Z0-9])|(?![a-zA-Z]))[^\W\d_]{0,20}[\W_]{0,4}$")
+_WORD_AFTER = re.compile(r"[\W_]{0,4}(?:(?![a-zA-Z]+\d)[^\W\d_]{0,20})?")
+_AFTER_A_TOKEN = " ?&;#.,:'\")]"
+_ROUND_A_TOKEN = f"{punctuation} "
+_NEVER_IN_A_TOKEN = frozenset(" ?&=,")
 _MAX_SLOTS = 100
-_PIECE = re.compile(r"[^\W_]+|[\W_]+")
-_URL_PIECE = re.compile(r"[^/?&]+|.")
+_MIN_TOKEN = 6
+_MIN_WORD = 4
 _MIN_STEADY_WORDS = 3
-_ANCHOR = 4  # two words, and what separates them
 
 
 class Slot(NamedTuple):
@@ -45,97 +48,170 @@ class Slot(NamedTuple):
     @property
     def worded(self) -> bool:
         """Whether words say what the slot is for, as in "Read # times"."""
-        return any(character.isalpha() for character in self.before + self.after)
+        return WORD.search(self.before + self.after) is not None
+
+    @property
+    def length(self) -> int:
+        """Only a token has a fixed one."""
+        return self.end - self.start if self.form == TOKEN else 0
+
+    def text_in(self, value: str) -> str:
+        return value[self.start : self.end].strip(_ROUND_A_TOKEN)
 
 
-def slots_of(value: str) -> list[Slot]:
-    """Each time, number and random token in a value.
+class _Pieces:
+    def __init__(self, value: str) -> None:
+        self.value = value
+        found = list(_PIECE.finditer(value))
+        self.texts = [piece[0] for piece in found]
+        self.starts = [*map(re.Match.start, found), len(value)]
+        self.ends = [0, *map(re.Match.end, found)]
+        """Where the piece before each one ends."""
 
-    >>> slots_of("Read 52 times")
+    def figures(self, indexes: range) -> list[Slot]:
+        """The times and numbers among some pieces."""
+        found = [index for index in indexes if has_digit(self.texts[index])]
+        is_a_table = len(found) > _MAX_SLOTS  # and not a sentence with a counter in it
+        return [] if is_a_table else list(map(self._figure, found))
+
+    def _figure(self, index: int) -> Slot:
+        value, start, end = self.value, self.starts[index], self.ends[index + 1]
+        form = TIME if is_time(self.texts[index]) else NUMBER
+        return Slot(form, _word_before(value, start), _word_after(value, end), start, end)
+
+    def token(self, indexes: range) -> Slot | None:
+        """Some pieces with the punctuation round them, unless they are all times and numbers."""
+        if all(
+            is_time(text) or text.isdigit() for text in self.texts[indexes.start : indexes.stop]
+        ):
+            return None
+        start = self.ends[indexes.start]
+        text = self.value[start : self.starts[indexes.stop]].rstrip(_AFTER_A_TOKEN)
+        return _token_at(self.value, start, len(text))
+
+
+def _word_before(value: str, start: int) -> str:
+    found = _WORD_BEFORE.search(value, max(0, start - 24), start)
+    assert found  # it matches the empty string
+    return found[0]
+
+
+def _word_after(value: str, end: int) -> str:
+    """In a URL, what follows may be the file's own name, or a query that was handed on."""
+    if "/" in value and value.startswith(("?", "&", ";", "/"), end):
+        return ""
+    found = _WORD_AFTER.match(value, end)
+    assert found  # it matches the empty string
+    return found[0]
+
+
+def _token_at(value: str, start: int, length: int) -> Slot | None:
+    """None if these characters end inside a word, or hold a separator, a decimal or a real word."""
+    end = start + length
+    slot = Slot(TOKEN, _word_before(value, start), "", start, end)
+    text = slot.text_in(value)
+    is_cut = end > len(value) or f"{value} "[end - 1 : end + 1].isalnum()
+    is_readable = not _NEVER_IN_A_TOKEN.isdisjoint(text) or any(
+        map(_is_readable, _PIECE.findall(text))
+    )
+    return None if is_cut or is_readable or len(text) < _MIN_TOKEN else slot
+
+
+def _is_readable(piece: str) -> bool:
+    is_a_word = len(piece) >= _MIN_WORD and piece.strip("abcdef").isalpha() and piece[1:].islower()
+    return is_a_word or "." in piece
+
+
+def figures_of(value: str) -> list[Slot]:
+    """Each time and number in a value.
+
+    >>> figures_of("Read 52 times")
     [Slot(form='number', before='Read ', after=' times', start=5, end=7)]
     """
-    spans = list(islice(_spans(value), _MAX_SLOTS + 1))
-    if len(spans) > _MAX_SLOTS:  # a table of figures, not a sentence with a counter in it
-        return []
-    slots = []
-    for index, (form, start, end) in enumerate(spans):
-        since = spans[index - 1][2] if index else 0
-        until = spans[index + 1][1] if index + 1 < len(spans) else len(value)
-        before = _WORD_BEFORE.search(value, max(since, start - 24), start)
-        # In a URL, what follows may be the file's own name, or a query that was handed on.
-        ends_a_part = "/" in value and value.startswith(("?", "&", ";", "/", "%26"), end)
-        after = _WORD_AFTER.match(value, end, end if ends_a_part else until)
-        assert before and after  # both match the empty string
-        slots.append(Slot(form, before[0], after[0], start, end))
-    return slots
+    pieces = _Pieces(value)
+    return pieces.figures(range(len(pieces.texts)))
 
 
-def _spans(value: str) -> Iterator[tuple[str, int, int]]:
-    """In a URL, a parameter's value or a token between slashes is one span, whatever it holds."""
-    done = 0
-    for part in _URL_PART.finditer(value) if "/" in value or "?" in value else ():
-        start, end = part.span(part.lastindex or 0)
-        text = value[start:end]
-        is_a_name = _EXTENSION.search(text) if part[1] else _PLAIN_START.fullmatch(f"{text}-")
-        if not is_a_name and not value.startswith(("%3F", "?"), end if part[1] else start):
-            yield from _spans_in_text(value, done, start)
-            yield TIME if is_time(text) else NUMBER, start, end
-            done = end
-    yield from _spans_in_text(value, done, len(value))
+def tokens_of(value: str, length: int) -> list[Slot]:
+    """
+    >>> tokens_of("/a?sig=Xk2-mQv7", 9)
+    [Slot(form='token', before='sig', after='', start=6, end=15)]
+    """
+    starts = _Pieces(value).ends[:_MAX_SLOTS]
+    return list(filter(None, (_token_at(value, start, length) for start in starts)))
 
 
-def _spans_in_text(value: str, since: int, until: int) -> Iterator[tuple[str, int, int]]:
-    for found in _SLOT.finditer(value, since, until):
-        word, (start, end) = found[0], found.span()
-        if found["time"]:
-            yield TIME, start, end
-        elif len(word) > _MAX_WORD or may_be_token(word):
-            name, ending = _PLAIN_START.match(word), _EXTENSION.search(word)
-            if name and ending and name.end() < ending.start():  # as in leaf-1-9f8a7b6c5d.jpg
-                yield from _digit_runs(value, start, start + name.end())
-                start, end = start + name.end(), start + ending.start()
-            yield NUMBER, start, end
-        elif not word.isalpha():
-            yield from _digit_runs(value, start, end)
+def changed_slots(old: str, new: str) -> list[tuple[Slot, Slot]]:
+    """The slots whose values differ; none if anything else does.
+
+    >>> [old.form for old, new in changed_slots("5 views at 12:30", "5 views at 12:31")]
+    ['time']
+    >>> changed_slots("5 views", "5 likes")
+    []
+    """
+    a, b = _Pieces(old), _Pieces(new)
+    was: list[Slot] = []
+    now: list[Slot] = []
+    for gone, come in _changed_runs(a.texts, b.texts)[:_MAX_SLOTS]:
+        token, new_token = a.token(gone), b.token(come)
+        if token and new_token and token.length == new_token.length:
+            was.append(token)
+            now.append(new_token)
+        else:
+            was += a.figures(gone)
+            now += b.figures(come)
+    return list(zip(was, now, strict=False)) if blank(old, was) == blank(new, now) else []
 
 
-def _digit_runs(value: str, start: int, end: int) -> Iterator[tuple[str, int, int]]:
-    return ((NUMBER, *run.span()) for run in _DIGIT_RUN.finditer(value, start, end))
+def _changed_runs(old: list[str], new: list[str]) -> list[Hunk]:
+    """As ``hunks``, with those that touch joined."""
+    runs: list[Hunk] = []
+    for gone, come in hunks(old, new):
+        if runs and runs[-1][0].stop == gone.start:
+            gone_before, come_before = runs.pop()
+            gone, come = range(gone_before.start, gone.stop), range(come_before.start, come.stop)
+        runs.append((gone, come))
+    return runs
 
 
-def changed_words(old: str, new: str) -> Slot | None:
-    """Where a value that is partly steady changed, by the steady words on either side.
+def changed_words(old: str, new: str) -> list[Slot]:
+    """Where a value that is partly steady changed, by the two steady words on either side.
 
-    None if too little stayed for the two to be one value.
+    Empty if too little stayed for the two to be one value.
 
     >>> changed_words("Leaf 1, last seen by Ann", "Leaf 1, last seen by Bo Li")
-    Slot(form='words', before='seen by ', after='', start=21, end=26)
+    [Slot(form='words', before='seen by ', after='', start=21, end=26)]
     >>> changed_words("/a/oak/front.jpg", "/a/elm/front.jpg")
-    Slot(form='words', before='/a/', after='/front.jpg', start=3, end=6)
-    >>> changed_words("/a/oak.jpg", "/a/elm.jpg") is None
-    True
+    [Slot(form='words', before='a/', after='/front.jpg', start=3, end=6)]
+    >>> changed_words("/a/oak.jpg", "/a/elm.jpg")
+    []
     """
-    is_url = " " not in old + new
-    a, b = (_URL_PIECE.findall(v) if is_url else _PIECE.findall(v) for v in (old, new))
-    start, end = common_ends(a, b)
-    head, tail = b[:start], b[len(b) - end :]
-    if is_url:
-        names = {url.partition("?")[0].rstrip("/").rpartition("/")[2] for url in (old, new)}
-        is_steady = len(names) == 1 and names != {""}
+    pieces = _Pieces(new)
+    first, steady_at_end = common_ends(_Pieces(old).texts, pieces.texts)
+    if " " in old + new:
+        is_steady = first + steady_at_end >= _MIN_STEADY_WORDS
     else:
-        is_steady = sum(piece.isalnum() for piece in head + tail) >= _MIN_STEADY_WORDS
+        is_steady = _file_name(old) == _file_name(new) != ""
     if not is_steady:
-        return None
-    before, after = "".join(head[-_ANCHOR:]), "".join(tail[:_ANCHOR])
-    return Slot(WORDS, before, after, len("".join(head)), len(new) - len("".join(tail)))
+        return []
+    last = len(pieces.texts) - steady_at_end
+    start = pieces.starts[first] if first else 0
+    end = max(start, pieces.ends[last]) if steady_at_end else len(new)
+    before = new[pieces.starts[max(0, first - 2)] : start]
+    after = new[end : pieces.ends[min(len(pieces.texts), last + 2)]]
+    return [Slot(WORDS, before, after, start, end)]
 
 
-def words_between(value: str, before: str, after: str) -> Slot | None:
-    """The shortest stretch of a value that has these words on either side."""
+def _file_name(url: str) -> str:
+    return url.partition("?")[0].rstrip("/").rpartition("/")[2]
+
+
+def words_between(value: str, before: str, after: str) -> list[Slot]:
+    """The shortest stretch of a value that has these words on either side, if there is one."""
     found = value.rfind(before) if before else 0
     start = found + len(before)
     end = value.find(after, start) if after else len(value)
-    return Slot(WORDS, before, after, start, end) if min(found, end) >= 0 else None
+    return [Slot(WORDS, before, after, start, end)] if min(found, end) >= 0 else []
 
 
 def blank(value: str, slots: list[Slot]) -> str:
@@ -148,29 +224,17 @@ def blank(value: str, slots: list[Slot]) -> str:
     return "\0".join((*parts, value[done:]))
 
 
-def changed_slots(old: str, new: str) -> list[tuple[Slot, Slot]] | None:
-    """The slots whose values differ; None if anything else does.
-
-    >>> [old.form for old, new in changed_slots("5 views at 12:30", "5 views at 12:31")]
-    ['time']
-    >>> changed_slots("5 views", "5 likes") is None
-    True
-    """
-    old_slots, new_slots = slots_of(old), slots_of(new)
-    if blank(old, old_slots) != blank(new, new_slots):
-        return None
-    pairs = zip(old_slots, new_slots, strict=False)
-    return [(a, b) for a, b in pairs if old[a.start : a.end] != new[b.start : b.end]]
-
-
 def advanced_by(old: str, new: str, seconds: float) -> bool:
     """Whether two values differ only in times that moved as far as the real clock did.
 
     >>> [advanced_by("At 12:30:00", "At 12:30:10", seconds) for seconds in (10, 60)]
     [True, False]
     """
-    changed = changed_slots(old, new) or []
-    return bool(changed) and all(
-        a.form == b.form == TIME and keeps_time(old[a.start : a.end], new[b.start : b.end], seconds)
-        for a, b in changed
+    return are_two_times(old, new) and all(
+        keeps_time(a.text_in(old), b.text_in(new), seconds) for a, b in changed_slots(old, new)
     )
+
+
+def are_two_times(old: str, new: str) -> bool:
+    """Whether two values differ, and only in times."""
+    return {slot.form for pair in changed_slots(old, new) for slot in pair} == {TIME}
