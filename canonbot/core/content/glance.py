@@ -54,7 +54,9 @@ def glance_at(html: bytes) -> Glance | None:
     assert tree.root is not None
     nodes = [node for node in select(tree.root, "h1")[:MAX_HEADINGS] if letters_of(node.text())]
     headings = [node.text() for node in nodes]
-    if min(ends) < 0 or not headings:
+    # Parsers disagree on where a heading ends if its own end tag does not end it.
+    is_closed = markup.lower().count("<h1") == markup.lower().count("</h1")
+    if min(ends) < 0 or not headings or not is_closed:
         return None
     return Glance(html[: max(ends)], headings, [node.text() for node in nodes if select(node, "a")])
 
@@ -77,7 +79,7 @@ def own_headings(glance: Glance, title: str) -> list[str]:
     """
     plain = [text for text in glance.headings if text not in glance.linked]
     named = [text for text in plain if letters_of(text) in letters_of(title)]
-    return [*(named or plain), " ".join(plain), " ".join(glance.headings)]
+    return [*(named or glance.headings), " ".join(plain), " ".join(glance.headings)]
 
 
 def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:
