@@ -23,7 +23,12 @@ _MAX_KNOWN = 100
 _MAX_SPANS = 200
 _TOKENS_END = 8
 _MAY_HOLD_A_NONCE = (b"meta ", b"input ", b"script ", b"style ", b"link ", b"!--")
-_LONGEST_HEADING = 2**14
+_UNEXCUSED = (b"", b"<")
+_CLOSING = {
+    **dict.fromkeys((b"h1>", b"h1 ", b"h1\n"), b"/h1"),
+    **{b"scr": b"/sc", b"nos": b"/no", b"tem": b"/te", b"tex": b"/te"},
+}
+"""How ``h1``, ``script``, ``noscript``, ``template`` and ``textarea`` begin, and how they end."""
 _TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _TOKEN = re.compile(rb"(?<![\w+/-])(?=[a-zA-Z_+/-]*\d)[\w+/-]{16,}")
 
@@ -90,19 +95,25 @@ class KnownNoise:
 
 
 def _spans(body: bytes, other: bytes) -> list[tuple[bytes, bytes]]:
-    """Those that differ. For bodies with different numbers of tags, one that nothing excuses."""
+    """Those that differ. Nothing excuses one in a heading or a script, or one tag more."""
     mine, theirs = body.split(b"<"), other.split(b"<")
     if len(mine) != len(theirs):
-        return [(b"", b"<")]
-    return [pair for pair in zip(mine, theirs, strict=True) if pair[0] != pair[1]]
+        return [_UNEXCUSED]
+    found, closing = [], b""
+    for span, facing in zip(mine, theirs, strict=True):
+        if span != facing:
+            found.append(_UNEXCUSED if closing else (span, facing))
+        start = span[:3].lower()
+        if start == closing:
+            closing = b""
+        elif not closing:
+            closing = _CLOSING.get(start, b"")
+    return found
 
 
 def _stands_alone(span: bytes, body: bytes) -> bool:
-    """Whether no other span begins like it, and it is outside the heading."""
-    start = b"<" + span.translate(_TO_ZEROS).partition(b"0")[0]
-    at = body.find(start)
-    before = body[max(0, at - _LONGEST_HEADING) : at + len(start)].lower()
-    return body.count(start) == 1 and before.rfind(b"<h1") <= before.rfind(b"</h1")
+    """A rule allows only so many counters on a page."""
+    return body.count(b"<" + span.translate(_TO_ZEROS).partition(b"0")[0]) == 1
 
 
 def _is_read(tokens: list[bytes], page: BlockList) -> bool:

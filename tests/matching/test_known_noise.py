@@ -1,11 +1,16 @@
 """What the bytes settle, the full comparison would have settled alike."""
 
 import asyncio
+import os
+import random
 import re
+from collections import Counter
+from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.corpus import large_pages
 from canonbot.config import Config
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
@@ -14,6 +19,7 @@ from canonbot.core.pages import Reader, Reply
 from canonbot.core.strategies import Match
 from canonbot.matching.candidates import Candidate
 from canonbot.matching.joining import Joiner
+from canonbot.matching.known_noise import KnownNoise
 from canonbot.matching.repository import PageRepository
 from canonbot.stores.sqlite import SqliteStore
 from canonbot.stores.state import State
@@ -68,6 +74,46 @@ def test_bytes_merge_only_what_the_full_comparison_merges(tmp_path_factory):
 
     check()
     assert verdicts == {(True, True), (False, True), (False, False)}
+
+
+NOISY = (COUNTER, '<meta name="csrf" content="{:032x}">', '<script nonce="{:032x}">go()</script>')
+
+
+def with_noise(markup, spots, chance):
+    for spot, piece in sorted(zip(spots, NOISY, strict=True), reverse=True):
+        number = chance.randrange(1000, 9999) if piece == COUNTER else chance.getrandbits(128)
+        markup = markup[:spot] + piece.format(number) + markup[spot:]
+    return markup
+
+
+def mutated(markup, chance):
+    """With another character in a token, in a number or anywhere; or as it is."""
+    pattern = chance.choice([r"(?<=\w{15})\d", r"\d", r"\w", "$"])
+    spot = chance.choice([found.start() for found in re.finditer(pattern, markup)] or [0])
+    return markup[:spot] + "7" * (spot < len(markup)) + markup[spot + 1 :]
+
+
+def test_bytes_and_the_full_comparison_agree_on_mutated_pages():
+    """``PAGES=FOLDER`` runs this on saved pages. One site's lessons serve all its pages."""
+    folder, chance = os.environ.get("PAGES"), random.Random(1)
+    known, noise, verdicts = KnownNoise(), [], Counter()
+    for saved in large_pages(folder and Path(folder), count=4):
+        markup = saved.decode("utf-8", "replace")
+        tags = [found.start() for found in re.finditer("<[a-z]", markup)]
+        spots = chance.sample(tags, len(NOISY))
+        first, second = (with_noise(markup, spots, chance) for _ in range(2))
+        target = outline(first)
+        noise += (c.rule for c in changes_between(target, outline(second), noise))
+        copies = (mutated(with_noise(markup, spots, chance), chance) for _ in range(6))
+        for copy in (second, *copies):
+            bodies, diff = (copy.encode(), first.encode()), PageDiff(outline(copy), target, noise)
+            is_settled = known.may_help("h") and known.between("h", *bodies) is not None
+            assert diff.same or not is_settled, list(diff.blocks())
+            verdicts[is_settled, diff.same] += 1
+            if diff.same:
+                known.learn("h", diff, *bodies)
+    print(verdicts)
+    assert verdicts.keys() == {(True, True), (False, True), (False, False)}
 
 
 def test_once_a_counter_is_known_a_copy_is_not_parsed(web, monkeypatch):

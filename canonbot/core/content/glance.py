@@ -48,7 +48,9 @@ def glance_at(html: bytes) -> Glance | None:
     if not found["title"] or len(found["tags"]) >= _MAX_TAGS or len(markup) > _MAX_HEADINGS_SIZE:
         return None
     declaring = (tag for tag in reversed(found["tags"]) if _BELONGS_IN_HEAD.search(tag.lower()))
-    ends = [_end_of(found["title"], html), _end_of(next(declaring, found["title"]), html)]
+    title, last = found["title"].encode(), next(declaring, "").encode()
+    # A tag is not found again if decoding has changed it.
+    starts = {title: html.find(title), last: html.rfind(last) if last else 0}
     tree = LexborHTMLParser(markup)
     tree.strip_tags(["script", "style"])
     assert tree.root is not None
@@ -56,16 +58,10 @@ def glance_at(html: bytes) -> Glance | None:
     headings = [node.text() for node in nodes]
     # Parsers disagree on where a heading ends if its own end tag does not end it.
     is_closed = markup.lower().count("<h1") == markup.lower().count("</h1")
-    if min(ends) < 0 or not headings or not is_closed:
+    if min(starts.values()) < 0 or not headings or not is_closed:
         return None
-    return Glance(html[: max(ends)], headings, [node.text() for node in nodes if select(node, "a")])
-
-
-def _end_of(tag: str, html: bytes) -> int:
-    """Where a tag stands last; -1 if decoding has changed it."""
-    written = tag.encode()
-    start = html.rfind(written)
-    return start + len(written) if start >= 0 else -1
+    end = max(starts[title] + len(title), starts[last] + len(last))
+    return Glance(html[:end], headings, [node.text() for node in nodes if select(node, "a")])
 
 
 def own_headings(glance: Glance, title: str) -> list[str]:
