@@ -9,6 +9,8 @@ wherever the span stands:
 """
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from cachetools import LRUCache
 
@@ -23,14 +25,10 @@ _MAX_KNOWN = 100
 _MAX_SPANS = 200
 _TOKENS_END = 8
 _MAY_HOLD_A_NONCE = (b"meta ", b"input ", b"script ", b"style ", b"link ", b"!--")
-_UNEXCUSED = (b"", b"<")
-_CLOSING = {
-    **dict.fromkeys((b"h1>", b"h1 ", b"h1\n"), b"/h1"),
-    **{b"scr": b"/sc", b"nos": b"/no", b"tem": b"/te", b"tex": b"/te"},
-}
-"""How ``h1``, ``script``, ``noscript``, ``template`` and ``textarea`` begin, and how they end."""
 _TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _TOKEN = re.compile(rb"(?<![\w+/-])(?=[a-zA-Z_+/-]*\d)[\w+/-]{16,}")
+# What stands in one of these is not read as ordinary markup.
+_READ_APART = re.compile(rb"<(/?)(?=[hnstHNST])((?i:h1|script|noscript|template|textarea))\b")
 
 
 class _Known:
@@ -65,14 +63,15 @@ class KnownNoise:
 
     def between(self, site: str, body: bytes, other: bytes) -> list[Difference] | None:
         """The noise in which two bodies differ; None if they may differ in more."""
-        known, ignored = self._sites[site], []
-        for span, facing in _spans(body, other):
+        known, ignored, starts = self._sites[site], [], []
+        for start, span, facing in islice(_spans(body, other), _MAX_SPANS):
+            starts.append(start)
             counter = known.counter_in(span, facing)
             if counter and _stands_alone(span, body):
                 ignored.append(counter)
             elif not known.differs_in_unread_tokens(span, facing):
                 return None
-        return ignored
+        return ignored if len(starts) < _MAX_SPANS and _are_in_markup(starts, body) else None
 
     def learn(self, site: str, diff: PageDiff, body: bytes, other: bytes) -> None:
         """From two bodies that the full comparison found to be the same."""
@@ -81,7 +80,7 @@ class KnownNoise:
             page.blocks[i].value.encode(): (diff.this.mask_of(i), page.blocks[i].place.selector)
             for i in page.indexes_of(TEXT)
         }
-        for span, _ in _spans(body, other)[:_MAX_SPANS]:
+        for _, span, _ in islice(_spans(body, other), _MAX_SPANS):
             tag, _, text = span.partition(b">")
             masked, place = texts.get(text.strip(), ("", ""))
             if masked.count("\0") == 1 and letters_of(masked):
@@ -94,21 +93,48 @@ class KnownNoise:
                 self._sites[site] = known
 
 
-def _spans(body: bytes, other: bytes) -> list[tuple[bytes, bytes]]:
-    """Those that differ. Nothing excuses one in a heading or a script, or one tag more."""
-    mine, theirs = body.split(b"<"), other.split(b"<")
-    if len(mine) != len(theirs):
-        return [_UNEXCUSED]
-    found, closing = [], b""
-    for span, facing in zip(mine, theirs, strict=True):
-        if span != facing:
-            found.append(_UNEXCUSED if closing else (span, facing))
-        start = span[:3].lower()
-        if start == closing:
-            closing = b""
-        elif not closing:
-            closing = _CLOSING.get(start, b"")
-    return found
+def _spans(body: bytes, other: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+    """Each that differs: where it starts in the first body, and both versions.
+
+    >>> list(_spans(b"<p>Tea<i>9 views</i>", b"<p>Tea<i>10 views</i>"))
+    [(7, b'i>9 views', b'i>10 views')]
+    """
+    i = j = 0
+    while True:
+        same = _common_start(memoryview(body)[i:], other, j)
+        if (i + same, j + same) == (len(body), len(other)):
+            return
+        start, shift = body.rfind(b"<", 0, i + same) + 1, j - i
+        i, j = _end_of_span(body, i + same), _end_of_span(other, j + same)
+        yield start, body[start:i], other[start + shift : j]
+
+
+def _common_start(view: memoryview, other: bytes, at: int) -> int:
+    """How many bytes agree, found by halves."""
+    same, step = 0, 1 << len(view).bit_length()
+    while step:
+        if same + step <= len(view) and other.startswith(view[same : same + step], at + same):
+            same += step
+        step //= 2
+    return same
+
+
+def _end_of_span(body: bytes, at: int) -> int:
+    end = body.find(b"<", at)
+    return end if end >= 0 else len(body)
+
+
+def _are_in_markup(starts: list[int], body: bytes) -> bool:
+    """Whether none of these positions is inside a heading or a script."""
+    opened, done = b"", 0
+    for start in starts:
+        for closing, name in _READ_APART.findall(body, done, start - 1):
+            if opened in (b"", name):
+                opened = b"" if closing else name
+        if opened:
+            return False
+        done = start - 1
+    return True
 
 
 def _stands_alone(span: bytes, body: bytes) -> bool:

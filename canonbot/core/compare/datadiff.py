@@ -239,6 +239,7 @@ def _is_of_the_route(data: _Data, index: int, opposite: _Data) -> bool:
     datum = data.values[index]
     if datum.role == LINKED_DATA or names_a_price(datum.key):
         return False
-    mine, theirs = data.side.block_list.in_boilerplate, opposite.side.block_list.in_boilerplate
-    is_in_a_menu = not datum.text[:1].isdigit() and mine[datum.text] > theirs[datum.text]
-    return is_in_a_menu or routes.is_of_the_route(datum)
+    this, other, text = data.side.block_list, opposite.side.block_list, datum.text
+    if routes.is_of_the_route(datum):
+        return True
+    return not text[:1].isdigit() and this.in_boilerplate[text] > other.in_boilerplate[text]

@@ -20,35 +20,33 @@ _MAX_SESSIONS = 4
 
 
 def sessions_in(page: BlockList) -> tuple[str, ...]:
-    """Each token in the content that nearly all links carry, as ``name=value``."""
-    carried = params_of({block.value for block in page.blocks})
-    tokens = [param for param in carried if _is_a_long_token(param[1])][:_MAX_SESSIONS]
-    found = (param for param in tokens if _is_a_session(param, page))
-    return tuple(f"{name.removeprefix(';')}={value}" for name, value in found)
+    """Each token that nearly all links carry, in the menus or the content, as ``name=value``.
 
-
-def _is_a_long_token(value: str) -> bool:
-    return len(value) >= LONG_TOKEN and any(map(is_token, value.split(".")))
-
-
-def _is_a_session(param: Param, page: BlockList) -> bool:
-    """A token in the page's own address may choose what the links lead to, as a commit's hash does.
-
-    It is a session id only if a script's source carries it too, or a menu's link to the home page.
+    A token in the page's own address may choose what the links lead to, as a commit's hash does. It
+    is a session id only if a script's source carries it too, or a menu's link to the home page.
     """
-    in_menus, in_content = (
-        _count_if_nearly_all(param, x) for x in (page.menu_links, page.own_links)
-    )
-    if param in params_of(page.texts_of(NOTE)):
-        return max(in_menus, in_content) >= _MIN_LINKS
-    if param in Address.of(page.url).params:
-        return in_menus >= _MIN_LINKS and _is_carried_home(param, page)
-    return in_menus >= _MIN_LINKS or in_content > _MIN_LINKS
+    in_content, asked_for = _carried_by_nearly_all(page.own_links), set(Address.of(page.url).params)
+    # Reading the menus takes a parse, and most have too few parameters for that to matter.
+    markup = page.boilerplate
+    with_params = markup.count("=") - markup.count('="')
+    menus_may_carry = with_params >= max(_MIN_LINKS, _NEARLY_ALL * markup.count('href="/'))
+    in_menus = _carried_by_nearly_all(page.menu_links if menus_may_carry else ())
+    found = (in_menus | in_content) & params_of(page.texts_of(NOTE)).keys()
+    found |= {p for p in in_menus if p not in asked_for or _is_carried_home(p, page)}
+    if len(page.own_links) > _MIN_LINKS:
+        found |= in_content - asked_for
+    return tuple(sorted(f"{name.removeprefix(';')}={value}" for name, value in found))[
+        :_MAX_SESSIONS
+    ]
 
 
-def _count_if_nearly_all(param: Param, links: Collection[str]) -> int:
-    count = params_of(links)[param]
-    return count if count >= _NEARLY_ALL * len(links) else 0
+def _carried_by_nearly_all(links: Collection[str]) -> set[Param]:
+    enough = max(_MIN_LINKS, _NEARLY_ALL * len(links))
+    return {
+        (name, value)
+        for (name, value), count in params_of(links).items()
+        if count >= enough and len(value) >= LONG_TOKEN and any(map(is_token, value.split(".")))
+    }
 
 
 def _is_carried_home(param: Param, page: BlockList) -> bool:

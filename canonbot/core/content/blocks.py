@@ -27,7 +27,6 @@ _MAX_CALL = 40
 _UNITS_PER_SCRIPT = 2**32
 _SHARED_BLOCKS = 30_000
 _SCRIPT_ID = "(id)"
-_TO_BRACKETS = str.maketrans('>"', "<<")
 
 TITLE = "title"
 
@@ -60,7 +59,7 @@ class Place(Struct, eq=False, gc=False):
 
     @property
     def named(self) -> bool:
-        return _is_named(self.step)
+        return "." in self.step or "#" in self.step
 
     @property
     def in_link(self) -> bool:
@@ -178,7 +177,7 @@ class BlockList:
     @cached_property
     def in_boilerplate(self) -> Counter[str]:
         """How often the boilerplate holds each text, and each value of an attribute."""
-        return Counter(self.boilerplate.translate(_TO_BRACKETS).split("<"))
+        return Counter(self.boilerplate.replace(">", "<").replace('"', "<").split("<"))
 
     @property
     def texts(self) -> list[str]:
@@ -356,38 +355,30 @@ def _new_place(
 
 def _place_in(parent: Place | None, element: LexborNode, start: int, has_menus: bool) -> Place:
     tag, attrs, outer = str(element.tag), element.attributes, parent or _NOWHERE
-    step = _step(tag, attrs.get("id"), attrs.get("class"))
+    step, selector = _names_of(tag, attrs.get("id"), attrs.get("class"), outer.selector)
     in_heading = outer.in_heading or tag == "h1"
     is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
     moment = (attrs.get("datetime") or "") if "time" in tag else outer.moment
-    return Place(
-        step, _below(outer.selector, step), parent, start, start, in_heading, is_menu, moment
-    )
+    return Place(step, selector, parent, start, start, in_heading, is_menu, moment)
 
 
 _NOWHERE = Place("", "")
 
 
-@lru_cache(maxsize=4096)
-def _below(selector: str, step: str) -> str:
-    if _is_named(step) or not selector:
-        return step
-    return " > ".join((*selector.split(" > ")[1 - _MAX_STEPS :], step))
-
-
-@lru_cache(maxsize=4096)
-def _step(tag: str, id_: str | None, classes: str | None) -> str:
+@lru_cache(maxsize=8192)
+def _names_of(tag: str, id_: str | None, classes: str | None, above: str) -> tuple[str, str]:
+    """An element's step, and its selector below that of its parent."""
     if tag == "body":  # its classes describe the page, not a place
-        return tag
+        return tag, tag
+    step = ".".join([tag, *filter(_is_a_name, (classes or "").split())][: _MAX_CLASSES + 1])
     if id_ and _is_a_name(id_):
-        return f"{tag}#{id_}"
-    return ".".join([tag, *filter(_is_a_name, (classes or "").split())][: _MAX_CLASSES + 1])
+        step = f"{tag}#{id_}"
+    if step != tag or not above:
+        return step, step
+    return step, " > ".join((*above.split(" > ")[1 - _MAX_STEPS :], step))
 
 
-def _is_named(step: str) -> bool:
-    return "." in step or "#" in step
-
-
+@lru_cache(maxsize=8192)
 def _is_a_name(name: str) -> bool:
     """One with a digit tends to be made for one page or one build, so it cannot scope anything."""
     return name.replace("-", "_").isidentifier() and not has_digit(name)

@@ -24,7 +24,7 @@ _MAX_NESTING = 3
 _CACHED_VALUES = 50_000
 _ROW = re.compile(r"^[0-9a-f]{0,4}:(?=\S)", re.MULTILINE)
 _STRUCTURED = re.compile(r'(?:[0-9a-f]{0,4}:[A-Z]{0,2})?[\[{]{1,9}\s*"|[0-9a-f]{1,4}:.*\n')
-_POINTER = re.compile(r"\$(?!\$|D\d|n\d)\S*")
+_NO_POINTERS = ("$$", "$D", "$n")  # a dollar sign, a date and a large number
 
 
 def values_in_json(text: str, first_unit: int = 0) -> list[Datum]:
@@ -117,6 +117,6 @@ def _joined(keys: Keys, more: Keys) -> Keys:
 
 
 def _role_in_row(datum: Datum) -> str:
-    if _POINTER.fullmatch(datum.text):
+    if datum.text[:1] == "$" and datum.text[:2] not in _NO_POINTERS:
         return REFERENCE
     return MINOR if len(datum.key) <= 2 or datum.key == "children" else datum.role
