@@ -43,8 +43,7 @@ class Deferral:
         return [declarer, *holders]
 
     def note_outcome(self, must_be_read: bool) -> None:
-        outcome = 1.0 if must_be_read else 0.0
-        self._shared_lately += (outcome - self._shared_lately) / _RECENT_PAGES
+        self._shared_lately += (float(must_be_read) - self._shared_lately) / _RECENT_PAGES
 
     def spooled(self, size: int) -> None:
         self._room -= size

@@ -43,7 +43,7 @@ class Investigator:
         return await self.cases.ask(url, rendered, fetcher)
 
     async def follow(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
-        """The same, at the end of any redirects. A skipped page leads to its stand-in."""
+        """As ``ask``, at the end of any redirects. A skipped page leads to its stand-in."""
         _, page = await follow(url, partial(self.ask, rendered=rendered, fetcher=fetcher))
         return page
 

@@ -40,12 +40,12 @@ class Joiner:
     async def by_bytes(self, match: Match, candidates: Sequence[Candidate]) -> bool:
         """The page need not have been read. Only the likeliest candidate is tried."""
         page = match.page
-        if not candidates or page.tiny or not self.known_noise.may_help(page.site):
+        if not (candidates and page.encoding and self.known_noise.may_help(page.site)):
             return False
         other = candidates[0].page
         body, other_body = await self._bodies_of(page, other)
         ignored = self.known_noise.between(page.site, body, other_body) if body else None
-        if ignored is None or page.json:
+        if ignored is None:
             return False
         reader, trial = (
             self._pages.reader,
@@ -73,25 +73,29 @@ class Joiner:
         closest: Closest | None = None,
     ) -> Closest | None:
         """If none is the same, return the closest so far."""
-        page, tried = match.page, closest[0].version if closest else ("", "")
-        # Of two entries for one page, the first has the stronger tie.
-        untried = {candidate.version: candidate for candidate in reversed(candidates)}
-        untried.pop(tried, None)
-        for candidate in sorted(untried.values(), key=candidates.index):
+        page, differing = match.page, [closest] if closest else []
+        seen = {candidate.version for candidate, _ in differing}
+        for candidate in candidates:
+            if candidate.version in seen:
+                continue
+            seen.add(candidate.version)
             other = await self._pages.block_list(candidate.page)
-            diff = candidate.diff(page, block_list, other, noise) if other else None
-            if diff and diff.same:
-                match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
-                if not self._pages.reader.selectors:  # with them, a span's place decides
-                    self.known_noise.learn(
-                        page.site, diff, *await self._bodies_of(page, candidate.page)
-                    )
-                return None
+            diff = None
+            if other is not None:
+                diff = candidate.diff(page, block_list, other, noise)
+                if diff.same:
+                    await self._join(match, candidate, diff)
+                    return None
+                differing.append((candidate, diff))
             if candidate.tie is Tie.DECLARES and match.refused is None:
                 match.refused = _refusal(page, candidate.page, diff)
-            if diff and (closest is None or len(diff.pairs) < len(closest[1].pairs)):
-                closest = (candidate, diff)
-        return closest
+        return min(differing, key=lambda pair: len(pair[1].pairs), default=None)
+
+    async def _join(self, match: Match, candidate: Candidate, diff: PageDiff) -> None:
+        match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
+        if not self._pages.reader.selectors:  # with them, a span's place decides
+            bodies = await self._bodies_of(match.page, candidate.page)
+            self.known_noise.learn(match.page.site, diff, *bodies)
 
 
 def _refusal(page: Page, target: Page, diff: PageDiff | None) -> Comparison:

@@ -50,8 +50,7 @@ class _Known:
         as_in_other = span[:start] + other[start:end] + span[end:]
         if as_in_other != other or other.translate(_TO_ZEROS) not in self.counters:
             return None
-        texts = (one.partition(b">")[2].decode().strip() for one in (span, other))
-        return Difference(TEXT, place, next(texts), next(texts), NOISE)
+        return Difference(TEXT, place, _text_of(span), _text_of(other), NOISE)
 
 
 class KnownNoise:
@@ -91,6 +90,10 @@ class KnownNoise:
             elif tag.startswith(_MAY_HOLD_A_NONCE) and not _is_read(_TOKEN.findall(tag), page):
                 known.unread[_TOKEN.sub(b"\0", tag)] = None
                 self._sites[site] = known
+
+
+def _text_of(span: bytes) -> str:
+    return span.partition(b">")[2].decode().strip()
 
 
 def _spans(body: bytes, other: bytes) -> Iterator[tuple[int, bytes, bytes]]:

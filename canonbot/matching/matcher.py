@@ -149,10 +149,9 @@ class Matcher:
             keys.append(awaiting_key(page.target, page))
         entry = page_id(page.key, page.rendered) if page.unread else ""
         holders = await deferral.add(entry, keys, awaiting_key(page.key, page))
-        peers = [peer for peer in dict.fromkeys(holders) if peer is not None]
-        for peer in peers:
-            if peer not in ("", entry):
-                await self._pages.read_if_unread(peer)
+        peers = [peer for peer in holders if peer is not None]
+        for peer in sorted(set(peers) - {"", entry}):
+            await self._pages.read_if_unread(peer)
         return peers
 
     async def _match(
@@ -189,7 +188,9 @@ class Matcher:
     ) -> Closest | None:
         """With the candidates, then those with its masked values, then its idle variants."""
         page, joiner = search.page, self._joiner
-        variants = await self._variants.of(page) if page.comparable else []
+        if not page.comparable:
+            return None
+        variants = await self._variants.of(page)
         block_list = await self._pages.block_list(page) if candidates or variants else None
         if block_list is None:
             joiner.by_fingerprint(match, candidates + await self._idle(page, variants))

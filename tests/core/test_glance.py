@@ -86,10 +86,6 @@ def test_copies_share_a_key_if_only_one_links_its_heading():
     assert set(glanced(a).headings) & set(glanced(b).headings)
 
 
-def test_a_page_with_thousands_of_meta_tags_is_read_in_full():
-    assert not glanced(whole("", '<meta itemprop="d" content="a < b">' * 2_000)).unread
-
-
 def test_a_heading_that_a_script_writes_does_not_stop_a_glance():
     assert glanced(whole("", "<script>write('<h1>' + name + '<\\/h1>')</script>")).unread
 

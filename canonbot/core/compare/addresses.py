@@ -15,7 +15,7 @@ from canonbot.core.urls import Param
 from canonbot.core.words import has_digit, words_in
 
 # These are added by whoever links to a page, and not by the site.
-_TRACKING = ("utm_", "gclid", "fbclid", "dclid", "msclkid", "ttclid", "yclid", "mc_", "_ga", "_gl")
+_TRACKING = ("utm_", "gclid=", "fbclid=", "msclkid=", "mc_cid=", "mc_eid=", "_ga=", "_gl=")
 _MIN_CARRYING_LINKS = 3
 _MIN_SHORT_ID = 7
 _MAX_PARAMS = 8
@@ -40,14 +40,19 @@ class AddressPair:
         """The parameters of either address that are echoes wherever a link repeats them.
 
         One that links hand on may choose what they lead to, as ``version=1.0`` does. So it takes a
-        tie, proof that it is idle, or a session id of that name that the other page got unasked.
+        tie, proof that it is idle, a tracker's name, or a session id of that name that the other
+        page got unasked.
         """
         found = set()
         for side, opposite in ((self._this, self._other), (self._other, self._this)):
             for name, value in set(side.params) - self.shared:
-                is_a_choice = name in dict(opposite.params) and not name.startswith(_TRACKING)
-                is_claimed = self.tie is not Tie.NONE and not is_a_choice
-                if is_claimed or name in self.idle or opposite.has_session(name):
+                is_claimed = self.tie is not Tie.NONE and name not in dict(opposite.params)
+                if (
+                    is_claimed
+                    or _is_tracking(name)
+                    or name in self.idle
+                    or opposite.has_session(name)
+                ):
                     found.add((name, value))
         return found
 
@@ -58,7 +63,7 @@ class AddressPair:
         return {
             param
             for param in self.handed_on
-            if param[0].startswith(_TRACKING) or carried[param] >= _MIN_CARRYING_LINKS
+            if _is_tracking(param[0]) or carried[param] >= _MIN_CARRYING_LINKS
         }
 
     @cached_property
@@ -127,8 +132,11 @@ class AddressPair:
         """
         if are_all_echoes or self.short_id:
             return words_in(" ".join([*side.segments, *map(" ".join, side.params)]))
-        echoes = (p for p in side.params if p in self.handed_on or p[0].startswith(_TRACKING))
-        return words_in(" ".join(map(" ".join, echoes)))
+        return words_in(" ".join(map(" ".join, self.handed_on.intersection(side.params))))
+
+
+def _is_tracking(name: str) -> bool:
+    return f"{name}=".startswith(_TRACKING)
 
 
 def _possible_ids(side: Echoes) -> list[str]:

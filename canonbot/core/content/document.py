@@ -65,8 +65,6 @@ def outermost(nodes: list[LexborNode]) -> list[LexborNode]:
 
 def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
     """Raise PastLimit if these nest so deeply that reading the text of each would be slow."""
-    if len(nodes) <= limits.MAX_STACKED:
-        return
     ids = {node.mem_id for node in nodes}
     depths: dict[int, int] = {}
     for node in nodes:

@@ -16,7 +16,6 @@ from canonbot.core.tokens import with_short_ids
 from canonbot.core.words import letters_of
 
 MAX_HEADINGS = 100
-_MAX_TAGS = 2_000
 _MAX_HEADINGS_SIZE = 2**15
 _SCAN = (
     frostwork.Page()
@@ -37,7 +36,7 @@ class Glance(NamedTuple):
 
 
 def glance_at(html: bytes) -> Glance | None:
-    """``html`` is in UTF-8. None unless it has a title and a heading, and not too many tags.
+    """``html`` is in UTF-8. None unless it has a title and a heading.
 
     >>> glance_at(b"<title>Shop</title><style></style><h1>Green <b>tea</b></h1><p>")
     Glance(head=b'<title>Shop</title>', headings=['Green tea'], linked=[])
@@ -45,23 +44,29 @@ def glance_at(html: bytes) -> Glance | None:
     found = _SCAN.extract(html, encoding="utf-8").to_dict()
     unseen = set(found["unseen"])
     markup = "".join(heading for heading in found["headings"] if heading not in unseen)
-    if not found["title"] or len(found["tags"]) >= _MAX_TAGS or len(markup) > _MAX_HEADINGS_SIZE:
+    # Parsers disagree on where a heading ends if its own end tag does not end it.
+    is_closed = markup.lower().count("<h1") == markup.lower().count("</h1")
+    if not found["title"] or not is_closed or len(markup) > _MAX_HEADINGS_SIZE:
         return None
-    declaring = (tag for tag in reversed(found["tags"]) if _BELONGS_IN_HEAD.search(tag.lower()))
-    title, last = found["title"].encode(), next(declaring, "").encode()
-    # A tag is not found again if decoding has changed it.
-    starts = {title: html.find(title), last: html.rfind(last) if last else 0}
     tree = LexborHTMLParser(markup)
     tree.strip_tags(["script", "style"])
     assert tree.root is not None
     nodes = [node for node in select(tree.root, "h1")[:MAX_HEADINGS] if letters_of(node.text())]
-    headings = [node.text() for node in nodes]
-    # Parsers disagree on where a heading ends if its own end tag does not end it.
-    is_closed = markup.lower().count("<h1") == markup.lower().count("</h1")
-    if min(starts.values()) < 0 or not headings or not is_closed:
+    if not nodes:
         return None
-    end = max(starts[title] + len(title), starts[last] + len(last))
-    return Glance(html[:end], headings, [node.text() for node in nodes if select(node, "a")])
+    linked = [node.text() for node in nodes if select(node, "a")]
+    return Glance(
+        _head(html, found["title"], found["tags"]), [node.text() for node in nodes], linked
+    )
+
+
+def _head(html: bytes, title: str, tags: list[str]) -> bytes:
+    """All of the page, if decoding has changed a tag so that it is not found again."""
+    last = next((tag for tag in reversed(tags) if _BELONGS_IN_HEAD.search(tag.lower())), title)
+    title_start, last_start = html.find(title.encode()), html.rfind(last.encode())
+    if min(title_start, last_start) < 0:
+        return html
+    return html[: max(title_start + len(title.encode()), last_start + len(last.encode()))]
 
 
 def own_headings(glance: Glance, title: str) -> list[str]:

@@ -22,7 +22,7 @@ def is_streamed(node: LexborNode) -> bool:
 
 
 def move_streamed_content(document: Document) -> None:
-    placeholders = {node.id: node for node in document.tags("template") if node.id}
+    placeholders = {node.id: node for node in document.tags("template")}
     chunks = select(document.body, "[hidden][id]") if placeholders else []
     if not 0 < len(chunks) <= _MAX_CHUNKS:
         return
@@ -32,7 +32,7 @@ def move_streamed_content(document: Document) -> None:
         destinations[first], destinations[second] = second, first
     # A placeholder stands before its content, so a later chunk goes into an earlier one first.
     for chunk in reversed(chunks):
-        placeholder = placeholders.pop(destinations.get(chunk.id, ""), None)
+        placeholder = placeholders.pop(destinations.get(str(chunk.id), "-"), None)
         if placeholder is not None and placeholder.parent is not None:
             _remove_fallback(placeholder)
             for child in list(chunk.iter(include_text=True)):

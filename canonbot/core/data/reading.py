@@ -117,6 +117,6 @@ def _joined(keys: Keys, more: Keys) -> Keys:
 
 
 def _role_in_row(datum: Datum) -> str:
-    if datum.text[:1] == "$" and datum.text[:2] not in _NO_POINTERS:
+    if datum.text[:1] == "$" and datum.text[:2] not in _NO_POINTERS and " " not in datum.text:
         return REFERENCE
     return MINOR if len(datum.key) <= 2 or datum.key == "children" else datum.role
