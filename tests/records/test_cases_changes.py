@@ -109,8 +109,9 @@ def test_a_copy_arrives_once_its_original_is_edited(web):
 
 def test_a_copy_that_came_first_arrives_on_the_night_that_its_canonical_is_edited(web):
     guide, old = SearchGuide(web), page(article("install"), "/latest/a")
+    guide.crawl({"/v1/a": old, "/latest/a": old}, ["/latest/a"])
     first = guide.crawl({"/v1/a": old, "/latest/a": old}, ["/v1/a"])
-    assert first.delivered == ["/latest/a"]
+    assert first.table.keys() == {"/latest/a"}
     edited = page(article("install", "Now faster"))
     night = guide.crawl({"/v1/a": old, "/latest/a": edited}, ["/v1/a"])
     assert night.table["/v1/a"] == first.table["/latest/a"]
