@@ -10,6 +10,7 @@ from itemadapter import ItemAdapter
 
 from canonbot.config import ALL_FIELDS, Config
 from canonbot.core.digests import short_digest
+from canonbot.core.items.fields import scalar_kind
 from canonbot.core.words import is_named
 from canonbot.crawling.faults import Faults
 from canonbot.crawling.undocumented import FeedEncoder
@@ -90,6 +91,8 @@ def _keep_only(runs: list[str], paths: Iterable[Path]) -> None:
 
 def _with_text_keys(value: Any) -> Any:
     """JSON takes no date or tuple for a key."""
+    if scalar_kind(value):
+        return value
     if ItemAdapter.is_item(value):
         return {str(key): _with_text_keys(inner) for key, inner in ItemAdapter(value).items()}
     return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value

@@ -107,7 +107,8 @@ class Book:
 
     def key_in_rows(self, record: Record) -> str:
         """Where the user has set a key, every row has its fields."""
-        return record.key or json.dumps(dict.fromkeys(self.config.item_key) or None)
+        names = self.config.item_key
+        return record.key or (json.dumps(dict.fromkeys(names)) if names else "")
 
     def row(self, change: str, record: Record, fields: str) -> ChangeRow:
         at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -133,7 +133,10 @@ class RecordsOfPage(PageHistory):
         self._watch.note(delivery)
         await book.state.moved.put_many(dict.fromkeys(delivery.replaces, delivery.url))
         if not delivery.sent:
-            await book.add(delivery.record_id, now, delivery.matches, self._stand_in)
+            # Most rows of a list are stored just so already, but for the name of the run.
+            as_before = structs.replace(version, run=delivery.past.version.run)
+            if structs.replace(now, versions=[as_before]) != record:
+                await book.add(delivery.record_id, now, delivery.matches, self._stand_in)
             return
         now.url = delivery.url
         await book.add(delivery.record_id, now, None, self._stand_in)
