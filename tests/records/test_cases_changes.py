@@ -70,6 +70,15 @@ def test_each_section_changes_or_goes_by_itself(web):
     assert guide.crawl(site).is_quiet
 
 
+def test_a_section_goes_at_once_though_its_neighbour_stands_on_another_page(web):
+    guide, texts = SearchGuide(web, Sections), {name: prose(name) for name in ("pot", "tin", "cup")}
+    other = {"/v1": sections("Old", {"pot": prose("pot")})}
+    guide.crawl(other, ["/v1"])
+    guide.crawl(other | {"/v2": sections("New", texts)}, ["/v1", "/v2"])
+    night = guide.crawl(other | {"/v2": sections("New", without(texts, "cup"))}, ["/v1", "/v2"])
+    assert (night.gone, night.table.keys()) == (["/v2#cup"], {"/v1#pot", "/v2#tin"})
+
+
 def test_an_item_of_whole_html_comes_again_when_a_sentence_is_edited(web):
     class Whole(Pages):
         def parse(self, response):

@@ -86,7 +86,7 @@ class RecordsOfPage(PageHistory):
             visited.likenesses.append(likeness)
         visited.records += 1
         visited.record_id = self._book.id_of(first, address)
-        if place.is_own and not visited.address:
+        if place.is_own and not (is_elsewhere and visited.address):  # its own records come first
             visited.address = without_anchor(address)
         delivery = self._deliveries.pop(first, None)
         if delivery is None or delivery.waits:
