@@ -59,13 +59,13 @@ def _whole_spans(
 
 def _end_of_query(text: str, end: int, params: Sequence[_Spellings]) -> int | None:
     left = list(params)
-    while left and text[end : end + 1] in ("?", "&", ";"):
+    while left:
         found = next(((p, s) for p in left for s in p if text.startswith(s, end + 1)), None)
-        if found is None:
-            break
+        if found is None or not text.startswith(("?", "&", ";"), end):
+            return None
         left.remove(found[0])
         end += 1 + len(found[1])
-    return None if left else end
+    return end
 
 
 def _replaced(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
@@ -109,17 +109,24 @@ def _marked_plainly(text: str, url: str) -> str:
     starts, params = _taken_apart(url)
     if starts[-1] not in text:
         return text
-    spans = (span for start in starts for span in _whole_spans(text, start, params))
-    # After a share link's address, "&" begins the next parameter. After a bare one, it adds to it.
-    return _replaced(text, ((a, b, SELF) for a, b in spans if a or text[b : b + 1] != "&"))
+    spans = []
+    for spelled in starts:
+        for start, end in _whole_spans(text, spelled, params):
+            # After a share link's address, "&" begins the next parameter. After a bare one, it
+            # adds to it.
+            if start or not text.startswith("&", end):
+                spans.append((start, end, SELF))
+    return _replaced(text, spans)
 
 
 @lru_cache(maxsize=64)
 def _taken_apart(url: str) -> tuple[list[str], list[_Spellings]]:
     """How the address may start, and its parameters. The longest are first, or a=1 hides a=12."""
     address = Address.of(url)
-    pairs = [(decoded(n).removeprefix(";"), decoded(v)) for n, v in address.params[:_MAX_PARAMS]]
-    params = [(f"{name}={value}",) if value else (f"{name}=", name) for name, value in pairs]
+    params: list[_Spellings] = []
+    for name, value in address.params[:_MAX_PARAMS]:
+        plain = decoded(name).removeprefix(";")
+        params.append((f"{plain}={decoded(value)}",) if value else (f"{plain}=", plain))
     starts = _from_scheme_host_or_path(address.origin + decoded(address.path))
     return starts, sorted(params, key=lambda spellings: -len(spellings[0]))
 
@@ -196,7 +203,7 @@ def _plain_spellings(url: str) -> list[str]:
 @lru_cache(maxsize=64)
 def _hashes_of(url: str) -> list[str]:
     """The URL's own hashes come last, so they win where two spellings are equal."""
-    ids = [make(uuid.NAMESPACE_URL, url) for make in (uuid.uuid3, uuid.uuid5)]
+    ids = [uuid.uuid3(uuid.NAMESPACE_URL, url), uuid.uuid5(uuid.NAMESPACE_URL, url)]
     digests = (hash_of(s.encode(), size) for s in _plain_spellings(url)[::-1] for size in HASHES)
     return [*map(str, ids), *(one.hex for one in ids), *digests]
 

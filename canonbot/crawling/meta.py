@@ -97,6 +97,6 @@ def copied(value: Any, copies: dict[int, Any]) -> Any:
         members = copies[id(value)] = []
         members.extend(copied(member, copies) for member in value)
         return members
-    if isinstance(value, Item):
+    if isinstance(value, Item | set):
         return value.copy()
-    return copy(value) if isinstance(value, set) or is_item(value) else value
+    return copy(value) if is_item(value) else value

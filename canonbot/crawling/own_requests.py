@@ -131,6 +131,7 @@ class OwnRequests:
             "allow_offsite": True,  # the fetcher has checked a target
             "dont_redirect": True,  # and checks each redirect as a new one
             "dont_retry": True,
+            "zyte_api_session_enabled": False,  # starting one may run actions, such as a login
             "download_maxsize": min(size or MAX_BODY_SIZE, MAX_BODY_SIZE),
             "download_timeout": min(self.timeout, sent.meta.get("download_timeout", 180)),
         }
@@ -143,7 +144,6 @@ class OwnRequests:
 
     async def download(self, request: Request) -> Response:
         self._count(f"fetches/{request.meta[OWN]}")
-        self._plugins.start_no_session(request.meta)
         is_in_a_browser = request.meta.get("playwright")
         async with self._browsers.own_context(request) if is_in_a_browser else nullcontext():
             return await self.crawler.engine.download_async(request)

@@ -91,12 +91,6 @@ class Plugins:
             public[key] = only(as_dict(meta.get(key)), _ZYTE_PUBLIC) | unset
         return public
 
-    def start_no_session(self, meta: dict[str, Any]) -> None:
-        """Starting a session of scrapy-zyte-api may run actions, such as a login."""
-        key, _ = self._zyte_route(meta)
-        if key:
-            meta["zyte_api_session_enabled"] = False
-
     def add_cookies(self, request: Request) -> None:
         """scrapy-zyte-api ignores the Cookie header, and under dont_merge_cookies the jar too."""
         meta = request.meta

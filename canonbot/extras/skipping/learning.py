@@ -58,7 +58,7 @@ class Induction:
 
     async def _add_pair(self, proposal: Proposal, key: str, other: str, occasion: Occasion) -> None:
         rule = proposal.rule
-        if rule in self._settled or self._rules.knows(rule):
+        if rule in self._settled:
             return
         evidence = self._evidence.setdefault(rule, Evidence(proposal.any_value))
         if not evidence.add(proposal, key, other, occasion):

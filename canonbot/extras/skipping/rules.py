@@ -108,10 +108,6 @@ class UrlRules:
     def _rewritten(self, key: str) -> tuple[str, tuple[Rule, ...]]:
         return normal_form(key, self._in_force(site_of(key), _from_settings(key, self._ignored)))
 
-    def knows(self, rule: Rule) -> bool:
-        """It needs no more evidence, whether it holds or not."""
-        return rule in self._records
-
     def is_idle_elsewhere(self, rule: Rule) -> bool:
         """Whether a rule in force removes the same parameters, beside the same others."""
         terms = {(other.idle, other.beside) for other in self._in_force(rule.site)}
@@ -179,7 +175,7 @@ class UrlRules:
         # If the others rewrite an alias's path first, it would never apply, so it is turned round.
         if rule.same_as and ANY not in rule.path and normal_form(str(rule.example), others)[1]:
             record.rule = structs.replace(rule, path=rule.same_as, same_as=rule.path)
-        if not is_implied(rule, others) and not self.knows(record.rule):
+        if not is_implied(rule, others) and record.rule not in self._records:
             self.count("rules/learned")
             logger.debug("Learned a rule: %s", record.rule)
             await self._publish([record])
