@@ -4,6 +4,7 @@ A new process imports any other main module again, and a stock crawl would pay f
 """
 
 import argparse
+import compileall
 from pathlib import Path
 
 from benchmarks import duplicates, growth, speed
@@ -34,6 +35,8 @@ def main() -> None:
     )
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
     args = parser.parse_args()
+    # pip does this as it installs. In a checkout, each process might compile canonbot anew.
+    compileall.compile_dir(Path(__file__).parent.parent / "canonbot", quiet=1)
     for name in args.only:
         for label, figure in MEASURES[name](args):
             print(f"{label:<82}{figure}", flush=True)
