@@ -65,8 +65,8 @@ def test_each_documented_name_can_be_imported(module):
     ("settings", "extras"),
     [
         ({}, set()),
-        ({"CANONBOT_STATE": "state"}, {"history"}),
-        ({"CANONBOT_SKIP_DOWNLOADS": True}, {"skipping", "storedrequests"}),
+        ({"CANONBOT_STATE": "state"}, {"history", "notices"}),
+        ({"CANONBOT_SKIP_DOWNLOADS": True}, {"skipping", "notices", "storedrequests"}),
     ],
 )
 def test_a_crawl_imports_the_core_and_the_extras_that_are_on(web, tmp_path, settings, extras):

@@ -32,12 +32,16 @@ INCOMPLETE = "an incomplete body"
 FAILED = "canonbot failed on this page"
 """The ``error`` of a page that gets no finding, and is no evidence about another."""
 
+MIN_ADDRESSES = 3
+"""One content in the place of this many others is a notice, and no page."""
+
 _MAX_TITLE = 200
 _SNIFFED = 1024
 _NO_LINKS = LinkHeaders()
 _TINY = 256
 _FIRST_TEXTS = 12
 _REMEMBERED = 40_000
+_GLANCES = 500
 # In XHTML any element may close itself; an HTML parser would let it swallow the rest of the page.
 _SELF_CLOSED = re.compile(
     rb"<(?!(?:br|hr|img|input|link|meta|col|source)[\s/])([a-zA-Z][\w:-]*)"
@@ -83,7 +87,8 @@ class Page(Struct, omit_defaults=True):
     tiny: bool = False
     """A short body with no heading, such as ``{"in_stock": true}``: an answer to its address."""
     unread: bool = False
-    """It has had no candidate so far, so ``content`` stands only for its URL and its bytes."""
+    """It has not been parsed, so ``content`` stands only for its URL and its bytes. That is
+    ``thin`` unless a glance has shown the page not to be empty."""
     headings: tuple[str, ...] = ()
     """Keys for its title and its own headings."""
     json: bool = False
@@ -181,6 +186,9 @@ class Reader:
         default_factory=lambda: LRUCache(_REMEMBERED, lambda read: read.locator.weight),
         compare=False,
     )
+    _glances: LRUCache[tuple[str, str, bool], Glance | None] = field(
+        default_factory=lambda: LRUCache(_GLANCES), compare=False
+    )
 
     def read(self, reply: Reply) -> Page:
         return self.reading(reply).page
@@ -204,16 +212,14 @@ class Reader:
                 return Reading(page)
             html = _markup(reply.body, reply.encoding, reply.xhtml, trusting=True)
             page.encoding = reply.encoding
-            if self._copy_body(page):
-                head = _head_of(page, glance_at(html)) or Document(page.key, html, page.encoding)
-                self._read_head(page, reply, head)
+            is_read = self._copy_body(page)
+            if (is_read or (may_defer and not page.tiny)) and self._glance(page, reply, html):
                 return Reading(page)
             check_markup(html)
-            if not (may_defer and not page.tiny and self._glance(page, reply, html)):
-                document = Document(page.key, html, reply.encoding)
-                self._read_head(page, reply, document)
-                page.tiny &= not document.tags("h1")
-                return Reading(page, self._read_body(page, document, reply.body))
+            document = Document(page.key, html, reply.encoding)
+            self._read_head(page, reply, document)
+            page.tiny &= not document.tags("h1")
+            return Reading(page, None if is_read else self._read_body(page, document, reply.body))
         return Reading(page)
 
     def _read_data(self, page: Page, data: bytes) -> None:
@@ -241,14 +247,24 @@ class Reader:
         return None
 
     def _glance(self, page: Page, reply: Reply, html: bytes) -> bool:
-        glance = glance_at(html)
-        head = _head_of(page, glance)
-        if not glance or not head:
+        """Read the head. Unless the content is known already, leave the page unread."""
+        bytes_read = (page.body, page.encoding, page.xhtml)
+        if bytes_read not in self._glances:
+            check_markup(html)
+            self._glances[bytes_read] = glance_at(html)
+        glance = self._glances[bytes_read]
+        if glance is None:
+            return False
+        head = Document(page.key, html[: glance.head], page.encoding)
+        # A head with no title may have been cut short, at a "</title>" inside a script.
+        if not head.title or "\ufffd" in head.title:
             return False
         self._read_head(page, reply, head)
-        page.unread = True
-        page.headings = heading_keys(head.title, own_headings(glance, head.title))
-        page.content = Content(digest(page.body, page.key), format=2)
+        if page.content is None:
+            page.unread = True
+            page.headings = heading_keys(head.title, own_headings(glance, head.title))
+            name = digest(page.body, page.key)
+            page.content = Content(name, thin=not glance.has_content, format=2)
         return True
 
     def _read_head(self, page: Page, reply: Reply, document: Document) -> None:
@@ -276,12 +292,6 @@ class Reader:
         if len(data) > _TINY and read.locator.weight < _REMEMBERED:
             self._bodies[page.body, page.encoding, page.xhtml] = read
         return body
-
-    def note_alike(self, page: Page, other: Page) -> None:
-        """Their bytes differ only where nothing is read."""
-        read = self._bodies.get((other.body, other.encoding, other.xhtml))
-        if read is not None:
-            self._bodies[page.body, other.encoding, other.xhtml] = read
 
     def _copy_body(self, page: Page) -> bool:
         """Equal bytes have an equal content, if their relative links lead to the same places."""
@@ -320,14 +330,6 @@ def _within_limits(page: Page) -> Iterator[None]:
         yield
     except PastLimit as limit:
         page.limit, page.content, page.encoding = str(limit), Content(page.body, empty=True), ""
-
-
-def _head_of(page: Page, glance: Glance | None) -> Document | None:
-    if glance is None:
-        return None
-    head = Document(page.key, glance.head, page.encoding)
-    # A head with no title may have been cut short, at a "</title>" inside a script.
-    return head if head.title and "\ufffd" not in head.title else None
 
 
 def _as_json(data: bytes) -> str | None:

@@ -65,7 +65,7 @@ class CaseBuilder:
         """The case of the page and of each step. The end of the chain is matched first."""
         matched: list[tuple[Page, Match]] = []
         for step in (*reversed(found[0].steps), page):
-            match = await self._matcher.match(step, matched, fetcher, is_target=step is not page)
+            match = await self._matcher.match(step, matched, fetcher)
             matched.insert(0, (step, match))
         return [
             self._matcher.case(step, chain, match)

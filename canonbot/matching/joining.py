@@ -10,6 +10,7 @@ from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
+from canonbot.core.urls import split
 from canonbot.matching.candidates import Candidate, resemble
 from canonbot.matching.known_noise import KnownNoise
 from canonbot.matching.repository import PageRepository
@@ -24,41 +25,45 @@ class Joiner:
         self._pages = pages
         self.known_noise = KnownNoise()
 
-    def by_fingerprint(
-        self, match: Match, candidates: Sequence[Candidate], ignored: Sequence[Difference] = ()
-    ) -> bool:
+    def by_fingerprint(self, match: Match, candidates: Sequence[Candidate]) -> bool:
         page = match.page
         for candidate in candidates:
             other = candidate.page
             is_alike = agree_in_scripts_and_title(page, other, candidate.tie)
             if is_alike and page.has_fingerprint_of(other):
                 match.group = candidate.group
-                match.merged = Comparison(other.url, SAME, ignored=tuple(ignored))
+                match.merged = Comparison(other.url, SAME)
                 return True
         return False
 
     async def by_bytes(self, match: Match, candidates: Sequence[Candidate]) -> bool:
-        """The page need not have been read. Only the likeliest candidate is tried."""
-        page = match.page
-        if not (candidates and page.encoding and self.known_noise.may_help(page.site)):
+        """Only the likeliest is tried. Neither page need be read, if they ``answer_one_path``."""
+        if not candidates:
             return False
-        other = candidates[0].page
-        body, other_body = await self._bodies_of(page, other)
-        ignored = self.known_noise.between(page.site, body, other_body) if body else None
+        page, other = match.page, candidates[0].page
+        ignored = await self._noise_between(page, other)
         if ignored is None:
             return False
-        reader, trial = (
-            self._pages.reader,
-            Match(match.group, structs.replace(page, body=other.body)),
-        )
-        if not ignored:  # then it has the other's very content, and reading it will cost nothing
-            reader.note_alike(page, other)
-            return False
-        # The other's bytes may still mean another thing here, if they hold relative links.
-        reader.complete(trial.page, other_body)
-        is_settled = self.by_fingerprint(trial, candidates[:1], ignored)
-        match.group, match.merged = trial.group, trial.merged
-        return is_settled
+        if not answer_one_path(page, other):
+            # The same bytes may mean another thing here, if they hold relative links.
+            moved = structs.replace(page, body=other.body)
+            self._pages.reader.complete(moved, *await self._bodies_of(other))
+            if not (other.comparable and moved.has_fingerprint_of(other)):
+                return False
+        match.group = candidates[0].group
+        match.merged = Comparison(other.url, SAME, ignored=tuple(ignored))
+        return True
+
+    async def _noise_between(self, page: Page, other: Page) -> list[Difference] | None:
+        """None unless two bodies are known to differ in nothing else."""
+        if not page.encoding or (page.encoding, page.xhtml) != (other.encoding, other.xhtml):
+            return None
+        if page.body == other.body:
+            return []
+        if not self.known_noise.may_help(page.site):
+            return None
+        body, other_body = await self._bodies_of(page, other)
+        return self.known_noise.between(page.site, body, other_body) if body else None
 
     async def _bodies_of(self, *pages: Page) -> list[bytes]:
         """Empty for one that has left the spool."""
@@ -96,6 +101,12 @@ class Joiner:
         if not self._pages.reader.selectors:  # with them, a span's place decides
             bodies = await self._bodies_of(match.page, candidate.page)
             self.known_noise.learn(match.page.site, diff, *bodies)
+
+
+def answer_one_path(page: Page, other: Page) -> bool:
+    """Then relative links lead to the same places. An empty shell is equal at any address."""
+    may_be_empty = other.content is None or other.content.thin or other.content.empty
+    return not may_be_empty and split(page.key)[:2] == split(other.key)[:2]
 
 
 def _refusal(page: Page, target: Page, diff: PageDiff | None) -> Comparison:

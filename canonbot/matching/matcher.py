@@ -28,7 +28,7 @@ from canonbot.matching.candidates import (
     identity_of,
 )
 from canonbot.matching.deferral import Deferral
-from canonbot.matching.joining import Closest, Joiner
+from canonbot.matching.joining import Closest, Joiner, answer_one_path
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.regrouping import Regrouper
@@ -37,6 +37,8 @@ from canonbot.matching.variants import Addition, Variants
 from canonbot.stores.claims import Claims
 from canonbot.stores.state import State
 
+Targets = Sequence[tuple[Page, Match]]
+"""The steps of a page's chain."""
 _Step = Callable[[], Awaitable[object]]
 
 
@@ -48,7 +50,7 @@ class _Search:
     identity: str
     group: str
     """The group that the page begins, if it joins none."""
-    targets: Sequence[tuple[Page, Match]]
+    targets: Targets
     fetcher: Fetcher | None
     root: str = ""
     """The identity of its likeliest candidate."""
@@ -81,53 +83,64 @@ class Matcher:
     def case(self, page: Page, chain: Chain, match: Match) -> Case:
         return Case(page, chain, match, self._finder.ignored, self._finder.scope(page))
 
-    async def match(
-        self,
-        page: Page,
-        targets: Sequence[tuple[Page, Match]],
-        fetcher: Fetcher | None,
-        is_target: bool = False,
-    ) -> Match:
-        """``targets`` are the steps of the page's chain. With no fetcher, noise is not measured."""
+    async def match(self, page: Page, targets: Targets, fetcher: Fetcher | None) -> Match:
+        """With no fetcher, noise is not measured."""
         self._variants.note(page)
-        deferral = self._pages.deferral
-        match = deferral and await self._match_unread(deferral, page, targets, is_target)
-        if match:
-            return match
-        group = self._identity(page)
-        if page.unread:
+        deferral, group = self._pages.deferral, self._identity(page)
+        if deferral is not None:
+            peers = await self._list(deferral, page, targets)
+            may_wait = page.unread and deferral.has_room
+            match = await self._match_unread(page, peers) if may_wait else None
+            if match is not None:
+                deferral.note_outcome(must_be_read=False)
+                return match
+            deferral.note_outcome(bool(peers) and not self._joiner.known_noise.may_help(page.site))
+            await self._read(peers, [target for target, _ in targets])
             await self._pages.complete(page)
         return await self._match(page, group, targets, fetcher)
 
     def _identity(self, page: Page) -> str:
         return identity_of(page, self._finder.scope(page))
 
-    async def _match_unread(
-        self, deferral: Deferral, page: Page, targets: Sequence[tuple[Page, Match]], is_target: bool
-    ) -> Match | None:
-        """None if the page must be read: it has a candidate, and their bytes do not settle it."""
+    async def _list(self, deferral: Deferral, page: Page, targets: Targets) -> list[str]:
+        """List the page. Return the entries of those that it may repeat, the likeliest first."""
         self._pages.note_matched(page)
-        peers = await self._read_its_peers(deferral, page, targets)
+        keys = [self._finder.scope(page) + key for key in page.headings]
+        if declares_another_site(page, targets):
+            keys.append(awaiting_key(page.target, page))
+        own = page_id(page.key, page.rendered)
+        holders = await deferral.add(own if page.unread else "", keys, awaiting_key(page.key, page))
         await self._match_those_read_late()
-        is_alone = not (peers or targets)
-        deferral.note_outcome(not (is_alone or self._joiner.known_noise.may_help(page.site)))
-        if not page.unread or not deferral.has_room or is_target:
-            return None
+        peers = [page_id(target.key, target.rendered) for target, _ in targets]
+        return peers + [peer for peer in holders if peer is not None and peer != own]
+
+    async def _match_unread(self, page: Page, peers: list[str]) -> Match | None:
+        """None if the page must be read: it has a candidate, and their bytes do not settle it."""
         match = Match(self._identity(page), page)
-        if is_alone:
+        if not peers:
             return match
-        other = targets[0][0] if targets else await self._pages.stored(peers[0])
-        if not await self._joiner.by_bytes(match, await self._as_candidate(page, other)):
+        other = await self._pages.stored(peers[0])
+        if other is None:
+            return None
+        if not answer_one_path(page, other):
+            await self._read(peers, [other])
+        group = await self._group_of(other, default=self._identity(other))
+        if not await self._joiner.by_bytes(match, [self._finder.candidate(page, other, group)]):
             return None
         await self._state.matches.put(self._identity(page), match)
         return match
 
-    async def _as_candidate(self, page: Page, other: Page | None, *idle: str) -> list[Candidate]:
-        """Empty if the other page has no match yet."""
-        if other is None or not other.comparable:
-            return []
-        match = await self._state.matches.get(self._identity(other))
-        return [self._finder.candidate(page, other, match.group, *idle)] if match else []
+    async def _read(self, peers: list[str], in_hand: list[Page]) -> None:
+        """The end of a chain comes first, so that the steps before it find it."""
+        for peer in dict.fromkeys(reversed(peers)):
+            await self._pages.read_if_unread(peer)
+        for page in in_hand:  # it may be a copy of the stored record
+            await self._pages.complete(page)
+        await self._match_those_read_late()
+
+    async def _group_of(self, page: Page, default: str) -> str:
+        match = await self._state.matches.get(self._identity(page))
+        return match.group if match else default
 
     async def catch_up(self) -> None:
         """Record the replies that no callback took, and match the pages that were read late."""
@@ -138,24 +151,12 @@ class Matcher:
         """Each keeps the group under which its items may have been delivered."""
         while self._pages.read_late:
             glanced, page = self._pages.read_late.popleft()
-            await self._match(page, self._identity(glanced), (), None)
-
-    async def _read_its_peers(
-        self, deferral: Deferral, page: Page, targets: Sequence[object]
-    ) -> list[str]:
-        """List the page, and read the earlier ones that it may repeat. Return their entries."""
-        keys = [self._finder.scope(page) + key for key in page.headings]
-        if declares_another_site(page, targets):
-            keys.append(awaiting_key(page.target, page))
-        entry = page_id(page.key, page.rendered) if page.unread else ""
-        holders = await deferral.add(entry, keys, awaiting_key(page.key, page))
-        peers = [peer for peer in holders if peer is not None]
-        for peer in sorted(set(peers) - {"", entry}):
-            await self._pages.read_if_unread(peer)
-        return peers
+            await self._match(
+                page, await self._group_of(glanced, self._identity(glanced)), (), None
+            )
 
     async def _match(
-        self, page: Page, group: str, targets: Sequence[tuple[Page, Match]], fetcher: Fetcher | None
+        self, page: Page, group: str, targets: Targets, fetcher: Fetcher | None
     ) -> Match:
         scope, identity = self._finder.scope(page), self._identity(page)
         match = await self._state.matches.get(identity)
@@ -214,8 +215,9 @@ class Matcher:
         found = []
         for other, addition in variants:
             noise = await self._measurer.noise_of(page.site)
-            if await self._variants.is_idle(addition, noise):
-                found += await self._as_candidate(page, other, addition.name)
+            is_idle = await self._variants.is_idle(addition, noise)
+            if is_idle and (group := await self._group_of(other, default="")):
+                found.append(self._finder.candidate(page, other, group, addition.name))
         return found
 
     async def _settle_near(

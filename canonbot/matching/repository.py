@@ -77,15 +77,16 @@ class PageRepository:
         if arrival.page is not None:
             return arrival.page
         if known is not None and known.body == digest_bytes(reply.body):
-            arrival.page = structs.replace(known, for_spider=True, referer=reply.referer)
-            await self.record(arrival.page)
+            arrival.page, known.for_spider, known.referer = known, True, reply.referer
+            self._recent[page_id(key, reply.rendered)] = known
+            await self._put(known)
         else:
-            may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
-            arrival.page = self._keep_tree(earlier or self._reading_of(reply, may_defer))
+            arrival.page = self._keep_tree(earlier or self._reading_of(reply))
             await self.record(arrival.page, reply.body)
         return arrival.page
 
-    def _reading_of(self, reply: Reply, may_defer: bool = False) -> Reading:
+    def _reading_of(self, reply: Reply) -> Reading:
+        may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
         reading = self.reader.reading(reply, may_defer)
         reading.page.terms = terms_of(reply) if self.earlier else ""
         return reading
@@ -127,7 +128,9 @@ class PageRepository:
         return page
 
     async def complete(self, page: Page) -> None:
-        """Read a page that has had only a glance."""
+        """Read a page, if it has had only a glance."""
+        if not page.unread:
+            return
         data = await self.body_of(page)
         if data is None:  # the spool could not be written
             page.unread = False

@@ -69,7 +69,7 @@ class Variants:
             other = await self._pages.stored(
                 addition.added if addition in longer else addition.without
             )
-            if other and resemble(page, other):
+            if other and not other.unread and resemble(page, other):
                 found.append((other, addition))
         return found
 

@@ -8,7 +8,7 @@ from html import escape
 
 from canonbot.core.digests import short_digest
 from canonbot.core.findings import WRONG_TARGET, Finding
-from canonbot.matching.notices import MIN_ADDRESSES
+from canonbot.core.pages import MIN_ADDRESSES
 from canonbot.reports.database import FILE_ORDER, Database
 
 ADD = "INSERT INTO findings (page, code, detail, paste)"

@@ -150,6 +150,10 @@ class Rows:
         self, entry: _Entry, match: Match | None, changed: Comparison | None
     ) -> None:
         page, row, columns = entry.page, entry.row, entry.columns
+        if page.unread and match and match.merged and not match.merged.ignored:
+            # Its bytes showed it to have the other's very content.
+            other = await self._stored(url_key(match.merged.url), page.rendered)
+            page.content, page.unread = other.content or page.content, other.unread
         case = await self._case(page, match)
         verdicts = {}
         for name, strategy in self._strategies.items():

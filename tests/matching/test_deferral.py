@@ -36,6 +36,38 @@ def test_only_pages_with_a_candidate_are_read(web, parsed):
     assert result.pages["/3"]["group"] == result.pages["/copy/3"]["group"]
 
 
+DATA = '<script type="application/ld+json">{"@type": "Article"}</script>'
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("canonical", [None, "/a"])
+def test_equal_bytes_at_one_path_need_no_reading(web, parsed, canonical, order):
+    site = Site()
+    for path in ("/a", "/a?ref=mail", "/a?from=home")[::order]:
+        site.add(path, page(article("Tea"), canonical, DATA), "tea")
+    result = web.crawl(site, paths=site.linked, **IN_ORDER)
+    assert (result.contents, parsed) == (["tea"], [])
+    assert result.summary["strategies"]["content"]["duplicates"] == 2
+
+
+def test_unread_copies_keep_their_group_when_a_near_copy_has_the_first_read(web):
+    site = Site()
+    for path, price in (("/a", 5), ("/a?ref=mail", 5), ("/a?size=xl", 6), ("/a?from=home", 5)):
+        site.add(path, page(article("Tea", f"<p>${price}</p>"), "/a", DATA), str(price))
+    result = web.crawl(site, paths=site.linked, **IN_ORDER)
+    assert result.contents == ["5", "6"]
+    assert result.summary["strategies"]["verified"]["duplicates"] == 2
+
+
+@pytest.mark.parametrize("data", ["", '<script type="application/json"> </script>'])
+@pytest.mark.parametrize("canonical", [None, "/app"])
+def test_equal_shells_with_a_heading_stay_apart(web, canonical, data):
+    site, shell = Site(), f'<h1>Shop</h1>{data}<script src="/app.js"></script><!-- {"x" * 300} -->'
+    for path in ("/app", "/app?id=1", "/app?id=2"):
+        site.add(path, html(shell, canonical, "App"))
+    assert len(web.crawl(site, paths=site.linked, **IN_ORDER).items) == 3
+
+
 def test_a_heading_that_the_whole_site_repeats_makes_no_candidate(web, parsed):
     site = Site()
     for path, n in (*((f"/{n}", n) for n in range(10)), ("/copy", 3)):

@@ -24,7 +24,7 @@ _REPEATED_IN_SAMPLE = 4
 
 _TOKEN = re.compile(
     rb"(?:<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^<>]*>|\Z)"
-    rb"""|<(/?)([a-z][^\s<>/]*)((?:[^>=]|=\s*+(?:"[^"]*"|'[^']*')?)*+)>?)([^<]*)""",
+    rb"""|<(/?)([a-z][^\s<>/]*)((?:[^>=]++|=\s*+(?:"[^"]*"|'[^']*')?)*+)>?)([^<]*)""",
     re.DOTALL | re.IGNORECASE,
 )
 _NAME = re.compile(rb"""([^\s<>=/"']+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]*))?""")
@@ -72,14 +72,16 @@ def check_markup(html: bytes) -> None:
     if len(_FORMATTING.findall(sample)) * scale * likely_tags > limits.MAX_REOPENED * 2:
         _check_formatting(html)
     likely_strays = len(_TEXT_AFTER_TABLE_TAG.findall(sample)) * scale
+    if likely_tags > _TAGS_WITHOUT_RISK * 0.8:
+        _check_nesting(html)
+    if likely_strays * len(html) > limits.MAX_STRAY_TEXT and b"<table" in html.lower():
+        _check_stray_text(_TOKEN.findall(html.lower()))
     if (
-        likely_tags > _TAGS_WITHOUT_RISK
-        or (likely_strays * len(html) > limits.MAX_STRAY_TEXT and b"<table" in html.lower())
-        or sample.count(b"<body") + sample.count(b"<html") > _REPEATED_IN_SAMPLE
+        sample.count(b"<body") + sample.count(b"<html") > _REPEATED_IN_SAMPLE
         or _likely_names(html, points[::_SPARSER]) > limits.MAX_NAMES * 0.6
         or _may_have_a_wide_tag(html)
     ):
-        _check_tags(html.lower())
+        _check_names(_TOKEN.findall(html.lower()))
 
 
 def _likely_names(html: bytes, points: range) -> float:
@@ -129,14 +131,12 @@ def _most_open(tags: Iterable[tuple[bytes, bytes]]) -> int:
     return most
 
 
-def _check_tags(html: bytes) -> None:
+def _check_nesting(html: bytes) -> None:
     ends = html.count(b"</")
-    if max(html.count(b"<") - ends, ends) > limits.MAX_TAGS:
+    starts = html.count(b"<") - ends
+    if max(starts, ends) > limits.MAX_TAGS:
         raise PastLimit(limits.TOO_MANY)
-    tokens: list[_Token] = _TOKEN.findall(html)
-    _check_names(tokens)
-    _check_stray_text(tokens)
-    if len(tokens) > _TAGS_WITHOUT_RISK and _most_open(_nesting(tokens)) > limits.MAX_DEPTH:
+    if starts + ends > _TAGS_WITHOUT_RISK and _most_open(_nesting(html)) > limits.MAX_DEPTH:
         raise PastLimit(limits.TOO_DEEP)
 
 
@@ -173,10 +173,10 @@ def _check_stray_text(tokens: list[_Token]) -> None:
         raise PastLimit(limits.TOO_STRAY)
 
 
-def _nesting(tokens: list[_Token]) -> Iterator[tuple[bytes, bytes]]:
+def _nesting(html: bytes) -> Iterator[tuple[bytes, bytes]]:
     """The tags that may nest. In SVG and MathML any may, unless it closes itself."""
     is_foreign = False
-    for _, closing, name, attributes, _ in tokens:
+    for _, closing, name, attributes, _ in _TOKEN.findall(html.lower()):
         closes_itself = attributes.endswith(b"/")
         if name in _FOREIGN:
             is_foreign = not (closing or closes_itself)

@@ -77,7 +77,8 @@ class Origin:
 
     @cached_property
     def _searched(self) -> bytes:
-        return f"{self.urls[0]} {self.text}".encode("utf-8", "replace").lower()
+        body = self.body if self.encoding == "utf-8" else self.text.encode("utf-8", "replace")
+        return b" ".join((self.urls[0].encode("utf-8", "replace"), body)).lower()
 
     @cached_property
     def _pieces(self) -> set[bytes]:

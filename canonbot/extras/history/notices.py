@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from canonbot.core.pages import Page
+from canonbot.core.pages import MIN_ADDRESSES, Page
 from canonbot.core.urls import site_of, url_key
 from canonbot.dedupe.sources import Source
 from canonbot.extras.history.book import UNSEEN_PAGE, Book
+from canonbot.extras.notices import Notices
 from canonbot.matching.investigator import Investigator
-from canonbot.matching.notices import MIN_ADDRESSES, Notices
 from canonbot.stores.records import Standing
 
 PAGES_ASKED = 30

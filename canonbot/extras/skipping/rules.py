@@ -12,7 +12,7 @@ from canonbot.core.digests import digest
 from canonbot.core.pages import Page
 from canonbot.core.urlrules import ACTIVE, ANY, REVOKED, Rule, RuleRecord, is_implied, normal_form
 from canonbot.core.urls import Address, Ignored, site_of, url_key
-from canonbot.matching.notices import Notices
+from canonbot.extras.notices import Notices
 from canonbot.matching.ports import Count
 from canonbot.stores.records import FetchedPage
 from canonbot.stores.state import State

@@ -4,9 +4,7 @@ from collections.abc import Hashable
 
 from cachetools import LRUCache
 
-from canonbot.core.pages import Page
-
-MIN_ADDRESSES = 3
+from canonbot.core.pages import MIN_ADDRESSES, Page
 
 _GROUPS = 20_000
 
