@@ -15,8 +15,11 @@ class Notices:
         self._replaced: LRUCache[str, dict[Hashable, set[Hashable]]] = LRUCache(_GROUPS)
 
     def name_content(self, page: Page, group: str) -> None:
-        """Groups can share a content: a tiny notice merges only with the target it declares."""
-        if page.content is not None and not page.unread:
+        """Groups can share a content: a tiny notice merges only with the target it declares.
+
+        The first name stays, even that of an unread page, since skips are stored under it.
+        """
+        if page.content is not None:
             self._contents.setdefault(group, page.content.digest)
 
     def content_of(self, group: str) -> str:
