@@ -15,7 +15,7 @@ from urllib.parse import quote, quote_plus, unquote
 from w3lib.url import canonicalize_url
 
 from canonbot.core.tokens import HEX
-from canonbot.core.urls import Address, split
+from canonbot.core.urls import Address, split, unescaped
 from canonbot.core.words import WORD, is_long_text
 
 SELF = "\0self"
@@ -37,7 +37,7 @@ _Spellings = tuple[str, ...]
 def decoded(text: str) -> str:
     """One spelling for an address, however it was escaped."""
     for _ in range(_MAX_ESCAPINGS) if "%" in text else ():
-        text = unquote(text)
+        text = unescaped(text)
     return text.replace("\\/", "/").replace("&amp;", "&").replace("+", " ")
 
 

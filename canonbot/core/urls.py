@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from string import ascii_letters, digits
 from typing import NamedTuple
-from urllib.parse import quote, unquote_plus
+from urllib.parse import quote, unquote, unquote_plus
 
 from ada_url import join_url
 
@@ -92,6 +92,16 @@ def _fold(found: re.Match[str]) -> str:
         return quote(text, safe="")
     character = chr(int(text[1:], 16))
     return character if character in _UNRESERVED else text.upper()
+
+
+@lru_cache(maxsize=8)  # a long value is asked for once for each slot in it
+def unescaped(text: str) -> str:
+    r"""With its percent escapes read. Bytes that are no UTF-8, as in GBK, still differ.
+
+    >>> print(unescaped("caf%C3%A9"), unescaped("caf%E9"))
+    café caf\xe9
+    """
+    return unquote(text, errors="backslashreplace")
 
 
 def without_anchor(url: str) -> str:

@@ -60,18 +60,39 @@ def icons(lines, mark='aria-hidden="true"', cell="{}"):
 
 
 def test_the_icons_of_a_sprite_have_no_order():
-    for tag, holder in (("svg", "div"), ("symbol", "svg")):
-        icon = f'<{tag} id="{{0}}"><path d="M{{0}}"/></{tag}>'
+    for tag, mark, holder in (("svg", 'aria-hidden="true"', "div"), ("symbol", "", "svg")):
+        icon = f'<{tag} id="{{0}}" {mark}><path d="M{{0}}"/></{tag}>'
         sprites = ("".join(map(icon.format, names)) for names in ("abc", "cab"))
         assert is_same(*(f"<{holder}>{sprite}</{holder}>" for sprite in sprites))
 
 
 def test_icons_that_say_something_still_count():
     assert not is_same(icons("11"), icons("12"))
+    assert not is_same(*(f"<div>{icons(lines, 'id=result')}</div>" for lines in ("12", "21")))
     assert not is_same(*(icons(lines, 'id="mark"', "<p>{}</p>") for lines in ("12", "21")))
     assert not is_same(icons("12", ""), icons("21", ""))
     assert not is_same(icons("12", cell="<p>{}</p>"), icons("21", cell="<p>{}</p>"))
     assert not is_same(icons("12", cell="{} Wi-Fi"), icons("21", cell="{} Wi-Fi"))
+
+
+def test_only_a_whole_plain_note_may_name_the_address():
+    def merges(copy, original=""):
+        return is_same(copy, original, ("/w/Chai", "/w/Tea"), Tie.DECLARES)
+
+    link = '<a href="/w/Chai?go=no">{}</a>'.format
+    assert merges(f"<p>Redirected from {link('Chai')}</p>")
+    assert not merges(f"<p>{link('<img src=/chai.jpg>')}</p>")
+    assert not merges(f"<p>{link('Buy for $5')}</p>")
+    assert not merges(f"<p>Sold out <b>Tin</b> {link('Tell me')}</p>", "<p><b>Tin</b></p>")
+
+
+def test_a_form_that_shows_a_record_is_no_comment_form():
+    form = '<form><input readonly name="to" value="{}"><textarea disabled>Paid</textarea></form>'
+    assert not is_same(form.format("Ann"), form.format("Bo"))
+
+
+def test_links_that_are_escaped_in_another_encoding_still_differ():
+    assert not is_same(*(f'<a href="/get/{name}">Get</a>' for name in ("%B2%E8", "%BE%C6")))
 
 
 def payload(data):

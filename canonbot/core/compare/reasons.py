@@ -13,7 +13,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from operator import attrgetter
-from urllib.parse import unquote
 
 from canonbot.core.addresses import decoded
 from canonbot.core.compare.addresses import AddressPair, growth
@@ -24,7 +23,7 @@ from canonbot.core.content.body import REAL_TEXT_UNDER_A_HEADING
 from canonbot.core.content.boilerplate import MAX_PROSE
 from canonbot.core.content.elements import CHOSEN, FIELD, LINK, TEXT
 from canonbot.core.content.money import holds_money
-from canonbot.core.urls import Address
+from canonbot.core.urls import Address, unescaped
 from canonbot.core.words import DIGITS, has_digit, letters_of, words_in
 
 NOISE = "noise"
@@ -159,19 +158,20 @@ def _details(side: Side) -> list[int]:
 
 
 def reordered_icons(side: Side, opposite: Side, pair: AddressPair) -> Iterable[int]:
-    """Different icons that stand side by side, each under an id, as in a sprite, have no order."""
+    """Different stored icons that stand side by side, as in a sprite, have no order."""
     mine, theirs = _sprite(side), _sprite(opposite)
     icons = set(map(side.mask_of, mine))
     is_a_sprite = len(icons) == len(mine) > 1 and not side.block_list.text_size_of(mine)
-    return mine if is_a_sprite and icons == set(map(opposite.mask_of, theirs)) else ()
+    is_reordered = is_a_sprite and icons == set(map(opposite.mask_of, theirs))
+    return set(mine).intersection(_details(side)) if is_reordered else ()
 
 
 def _sprite(side: Side) -> range:
-    """What holds the first icon with an id that differs."""
+    """What holds the first stored icon that differs."""
     for index in _details(side):
         place = side.blocks[index].place
-        if place.selector.startswith(("svg#", "symbol#")):
-            icon = next(filter(attrgetter("named"), place.outward()))
+        icon = next(filter(attrgetter("named"), place.outward()), place)
+        if icon.is_stored_icon:
             return (icon.parent or icon).indexes
     return range(0)
 
@@ -237,14 +237,18 @@ def _chosen(side: Side) -> list[int]:
 
 
 def redirect_note(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
-    """A short "Redirected from Old name" that links to the address, which declares the other."""
+    """A short "Redirected from Old name" that links to the address, which declares the other.
+
+    The note is a whole element that the other page lacks, with no picture and no price.
+    """
     if not side.declares or side.echoes.path == opposite.echoes.path:
         return
-    for _, link in side.differing_links():
+    labels = {index for index in side.differing if _is_a_label(side, index)}
+    for index, link in side.differing_links():
         note = link.place.parent or link.place
-        if side.block_list.text_in(note) <= _MAX_NOTE and _names_its_page(side, link):
-            yield from link.place.indexes
-            yield from (index for index in note.indexes if _is_a_label(side, index))
+        is_short = side.block_list.text_in(note) <= _MAX_NOTE
+        if is_short and _names_its_page(side, link) and set(note.indexes) - labels == {index}:
+            yield from note.indexes
 
 
 def _names_its_page(side: Side, link: Block) -> bool:
@@ -256,7 +260,7 @@ def _names_its_page(side: Side, link: Block) -> bool:
 
 
 def _letters(text: str) -> str:
-    return letters_of(unquote(text)).casefold()
+    return letters_of(unescaped(text)).casefold()
 
 
 FACING: tuple[tuple[str, Callable[[Side, int, Side, int, AddressPair], bool]], ...] = (

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, islice
-from urllib.parse import unquote
 
 from cachetools import LRUCache, cached
 from msgspec import Struct
@@ -18,6 +17,7 @@ from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, piec
 from canonbot.core.data.datum import Datum, Keys
 from canonbot.core.data.paths import is_ignored
 from canonbot.core.data.reading import values_in_json, values_in_scripts
+from canonbot.core.urls import unescaped
 from canonbot.core.words import has_digit
 
 _MAX_CLASSES = 3
@@ -47,6 +47,8 @@ class Place(Struct, eq=False, gc=False):
     is_menu: bool = False
     moment: str = ""
     """The ``datetime`` of the time element that it stands in."""
+    is_stored_icon: bool = False
+    """It has an id to be drawn by, and is a ``symbol``, or an ``svg`` hidden from readers."""
 
     @property
     def indexes(self) -> range:
@@ -93,7 +95,7 @@ class Block(Struct, frozen=True, gc=False):
     @property
     def plain(self) -> str:
         """The value with its escapes read, as in a URL that is a parameter of another."""
-        return unquote(unquote(self.value))
+        return unescaped(unescaped(self.value))
 
     @property
     def is_title(self) -> bool:
@@ -359,7 +361,8 @@ def _place_in(parent: Place | None, element: LexborNode, start: int, has_menus: 
     in_heading = outer.in_heading or tag == "h1"
     is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
     moment = (attrs.get("datetime") or "") if "time" in tag else outer.moment
-    return Place(step, selector, parent, start, start, in_heading, is_menu, moment)
+    is_icon = step.startswith("svg#" if attrs.get("aria-hidden") == "true" else "symbol#")
+    return Place(step, selector, parent, start, start, in_heading, is_menu, moment, is_icon)
 
 
 _NOWHERE = Place("", "")

@@ -20,7 +20,7 @@ _BOILERPLATE_TAGS = ("nav", "header", "footer", "aside")
 _READ_WHOLE = (*_BOILERPLATE_TAGS, "trail", "h1")
 _HOLDS_CONTENT = ("article", "main")
 _NAMED = '[role],[class*=crumb i],[id*=crumb i],a[href="/"]'
-_SHOWN_IN_A_FORM = "select,img,[checked],textarea[readonly]"
+_SHOWN_IN_A_FORM = "select,img,[checked],[readonly]"
 _CRUMB_SEPARATORS = frozenset((">", ">>", "->", "»", "›", "→", "＞"))
 _ROLES = {
     "navigation": "nav",
