@@ -177,7 +177,7 @@ class DataDiff:
         is_fact = datum.role == LINKED_DATA or names_a_price(datum.key)
         if is_fact or not (is_free or routes.is_about_routing(datum)):
             return False
-        if data.words and routes.is_made_of(datum.text, data.words):
+        if routes.is_made_of(datum.text, data.words):
             data.echoing.add((datum.unit, datum.container))
             return True
         return is_free and opposite.side.echoes.is_address(data.side.blocks[index], datum.text)

@@ -8,7 +8,7 @@ import re
 from canonbot.core.addresses import decoded
 from canonbot.core.data.datum import MINOR, REFERENCE, Datum, is_generated, is_prose
 from canonbot.core.tokens import is_token
-from canonbot.core.words import words_in
+from canonbot.core.words import letters_of, words_in
 
 _BLANK = frozenset(("null", "undefined", "", "{}", "[]"))
 _ROUTE_OR_ASSET = re.compile(
@@ -17,13 +17,14 @@ _ROUTE_OR_ASSET = re.compile(
     r"|[A-Z]:[0-9a-f]{1,4}|[./]+"
 )
 _BOOKKEEPING_PATH = re.compile(
-    r"(?:(?:chunks?|modules?|node|build|deployment)_?(?:ids?)?|params|router_?key|bucket"
-    r"|(?:response|render|server|cpu|wall)_?time\w*)$|manifest",
+    r"(?:(?:chunks?|modules?|node|build|deployment)_?(?:ids?)?|router_?key|bucket"
+    r"|(?:(?:response|render|server|cpu|wall)_?time|manifest)\w*)$|^[^ ]*manifest",
     re.IGNORECASE,
 )
 _ROUTING_KEY = re.compile(r"quer(?:y|ies)|param|rout(?:e|ing)|page$|path|url|slug|segment", re.I)
-_VISIT_KEYS = ("nonce", "token", "csrf", "xsrf", "trace", "session", "request", "visitor")
+_VISIT_KEYS = ("nonce", "token", "csrf", "xsrf", "trace", "session", "requestid", "visitor")
 _ANALYTICS = frozenset(("track", "analytics", "experiments"))
+_ROUTER_MARKS = ("__PAGE__", "__DEFAULT__")
 _MAX_ECHO = 500
 
 
@@ -37,13 +38,12 @@ def is_of_the_route(datum: Datum) -> bool:
     >>> [is_of_the_route(Datum(("page",), text)) for text in ("/p/[id]", "/p/12", "a1.js")]
     [True, False, True]
     """
-    text, path = datum.text, ".".join(datum.keys)
-    if datum.role == REFERENCE:
+    text, key, path = datum.text, letters_of(datum.key).lower(), " ".join(datum.keys)
+    if is_prose(text):  # words may be content, as in ``bucket: "2 litres"``, whatever their key
+        return key.endswith("bucket") and not _ANALYTICS.isdisjoint(words_in(path))
+    if datum.role == REFERENCE or _BOOKKEEPING_PATH.search(path):
         return True
-    if _BOOKKEEPING_PATH.search(path):
-        # Words may be content, as in ``bucket: "2 litres"``, so a key's name is not enough.
-        return not is_prose(text) or not _ANALYTICS.isdisjoint(words_in(path))
-    if is_token(text) and any(name in datum.key.lower() for name in _VISIT_KEYS):
+    if is_token(text) and any(name in key for name in _VISIT_KEYS):
         return True
     return len(text) <= _MAX_ECHO and _ROUTE_OR_ASSET.fullmatch(text) is not None
 
@@ -59,7 +59,7 @@ def is_made_of(text: str, words: set[str]) -> bool:
     >>> is_made_of('__PAGE__?{"ref":"home"}', {"ref", "home"}), is_made_of("ref 7", {"ref"})
     (True, False)
     """
-    if text.startswith("__"):
+    if text.startswith(_ROUTER_MARKS):
         return words_in(decoded(text[2:].partition("__")[2])) <= words
     return len(text) <= _MAX_ECHO and set() < words_in(decoded(text)) <= words
 
