@@ -21,7 +21,6 @@ _ALPHABET = re.compile(r"[\w$%+/=!-]{8,}", re.ASCII)
 _SWITCH = re.compile(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{2}))")
 _MIN_SWITCHES = 3
 _LONG_HEX = re.compile(r"\b(?=\d*[a-f])([0-9a-f]{7})[0-9a-f]+\b")
-_ROUGHLY = re.compile(r"(?=.*[a-z][A-Z].*[a-z][A-Z]|.*\d[A-Za-z]+\d|[a-f]+$).{12}")
 
 
 def is_token(text: str) -> bool:
@@ -43,14 +42,6 @@ def is_long_token(text: str) -> bool:
 def is_hex_id(text: str) -> bool:
     """Whether it is a hash or the start of one, and neither a plain number nor a word."""
     return not text.strip("0123456789abcdef") and has_digit(text) and not text.isdigit()
-
-
-def may_be_token(word: str) -> bool:
-    """Also true of ``camelCaseNames``. It says only where second fetches look for a change.
-
-    Stored noise rules name the words on either side of such a word, so this must not change.
-    """
-    return _ROUGHLY.match(word) is not None
 
 
 def with_short_ids(text: str) -> str:

@@ -13,6 +13,7 @@ from msgspec import msgpack, structs
 from canonbot.core.noise.changes import changes_between
 from canonbot.core.noise.rules import NoiseRule
 from tests.pages import contrast, outline
+from testsite.site import prose
 from testsite.sites.template import article, page
 
 
@@ -36,6 +37,8 @@ class Server:
             capitals="".join(chance.choices("ABCDEFGHJK", k=6)),
             escaped=quote(b64encode(chance.randbytes(20)).decode(), safe=""),
             safe=base64url(chance.randbytes(18)),
+            uneven=base64url(Random(now).randbytes(30 + now % 7)),
+            long=base64url(Random(now).randbytes(900)),
             brief=base64url(chance.randbytes(6)),
             uuid=uuid.UUID(int=now << 84 | chance.getrandbits(80), version=4),
             jwt=f"eyJhbGciOiJIUzI1NiJ9.{claims}.{base64url(chance.randbytes(32))}",
@@ -95,6 +98,7 @@ def test_a_rule_for_a_part_serves_names_of_any_length():
         '<img src="/b/leaf.jpg?t={escaped}">',
         '<img src="/b/leaf.jpg?t={now}-{safe}">',
         '<img src="/up/s--{brief}--/leaf.jpg">',
+        '<img src="/b/leaf.jpg?t={long}">',
     ],
 )
 def test_tokens_and_counters_are_still_noise(markup):
@@ -102,6 +106,43 @@ def test_tokens_and_counters_are_still_noise(markup):
     noise, first = server.noise(fetches=1), server.fetch("11")
     server.clock = count(1_800_900_000)
     assert all(contrast(first, server.fetch("11"), noise=noise).same for _ in range(15))
+
+
+@pytest.mark.parametrize(
+    ("markup", "names"),
+    [
+        ('<img src="/b/{name}.jpg?t={now}">', ("%B2%E8", "%BE%C6")),
+        ('<img src="/b/leaf{name}.{uneven}.jpg">', ("31", "32")),
+        ('<input type="hidden" name="s" value="{name}:{uneven}">', ("31", "32")),
+    ],
+)
+def test_a_name_beside_noise_counts_whatever_its_encoding_and_the_length_of_the_noise(
+    markup, names
+):
+    server = Server(markup)
+    assert not contrast(*map(server.fetch, names), noise=server.noise()).same
+
+
+def changes_of(*parts):
+    return changes_between(*(outline(page(article("Tea", part))) for part in parts), [])
+
+
+@pytest.mark.parametrize(
+    "notices",
+    [
+        ("商品は在庫がございます", "商品は在庫がありません"),
+        ("BACKORDERED", "UNAVAILABLE"),
+        ("残り３個", "入荷待ち３日"),
+    ],
+)
+def test_a_notice_is_no_token_and_no_number(notices):
+    changes = changes_of(*map('<p class="stock">{}</p>'.format, notices))
+    assert [change.variety for change in changes] == [5]
+
+
+def test_a_list_of_long_rows_is_the_page_too():
+    rows = ("".join(f'<p class="row">{prose((turn, n), 6)}</p>' for n in range(3)) for turn in "ab")
+    assert changes_of(*rows) == []
 
 
 def test_a_stored_rule_keeps_its_id():

@@ -24,6 +24,7 @@ from canonbot.core.noise.rules import (
     slot_rule,
 )
 from canonbot.core.noise.slots import Slot, changed_slots, changed_words
+from canonbot.core.words import has_digit
 
 _MAX_STEADY_TEXT = 120  # in an element that still counts as all noise: its heading, its labels
 _MAX_POSITIONS = 12
@@ -144,10 +145,11 @@ class _Fetch:
     def slot_changes(self) -> Iterator[Change]:
         for (index, slot), old in islice(self.earlier.items(), _MAX_RULES):
             assert slot is not None
-            rule = self._counted_rule(index, slot)
-            if rule and index in self.changed and may_mask(self.page, self.blocks, index, slot):
+            is_allowed = index in self.changed and may_mask(self.page, self.blocks, index, slot)
+            if is_allowed and (rule := self._counted_rule(index, slot)):
                 new = slot.text_in(self.blocks[index].plain)
-                if rule.is_narrow:
+                # Letters alone may be a notice that flips, as "BACKORDERED" and "UNAVAILABLE" do.
+                if rule.is_narrow and has_digit(old + new):
                     yield Change(rule, (old,), (new,))
                 else:
                     old, new = old.translate(_WITHOUT_DIGITS), new.translate(_WITHOUT_DIGITS)

@@ -22,22 +22,21 @@ Occurrence = tuple[int, Slot | None]
 def own_list(page: BlockList, blocks: Sequence[Block], changing: Iterable[Occurrence]) -> set[int]:
     """The blocks of each list whose rows are replaced, and are most of the page.
 
-    A row reaches from one replaced block to the next at its place. A page is weighed by its text;
-    or by all its values if it has next to none, as a JSON reply.
+    A row reaches from one replaced block to the next at its place; if that is far, it is the block
+    alone. A page is weighed by its text; or by all its values if it has next to none, as JSON.
     """
     columns: dict[tuple[str, str], set[int]] = defaultdict(set)
     for index, slot in changing:
         if slot is None or _names_another_record(blocks[index], slot):
             columns[blocks[index].spot].add(index)
-    if not columns:
-        return set()
     before = page.text_before(len(blocks))
     if page.text_size < LITTLE_TEXT:
         before = list(accumulate((len(block.value) for block in blocks), initial=0))
     found: set[int] = set()
     for column in columns.values():
         rows = [
-            (a, b) for a, b in pairwise(sorted(column)) if before[b] - before[a] <= _MAX_ROW_TEXT
+            (a, b if before[b] - before[a] <= _MAX_ROW_TEXT else a + 1)
+            for a, b in pairwise(sorted(column))
         ]
         size = sum(before[b] - before[a] for a, b in rows)
         if size * len(column) > before[-1] / 2 * len(rows):

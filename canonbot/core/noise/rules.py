@@ -200,7 +200,7 @@ def mask(page: BlockList, blocks: Sequence[Block], rules: Sequence[NoiseRule]) -
 
 def _hidden(page: BlockList, whole: set[int]) -> list[int]:
     """Rules that would hide most of the text were learned on another template, and are skipped."""
-    if not whole or page.text_size_of(whole) > page.text_size * _MAX_MASKED_SHARE:
+    if page.text_size_of(whole) > page.text_size * _MAX_MASKED_SHARE:
         return []
     return [*whole, *prices_of_cards(page, whole)]
 

@@ -5,12 +5,12 @@ A value is cut into pieces at its punctuation, and only the pieces that changed 
 """
 
 import re
-from string import punctuation
+from string import ascii_letters, digits, punctuation
 from typing import NamedTuple
 
 from canonbot.core.compare.diffs import Hunk, common_ends, hunks
 from canonbot.core.times import TIME_PHRASE, is_time, keeps_time
-from canonbot.core.tokens import DASHED_UUID
+from canonbot.core.tokens import DASHED_UUID, is_long_token
 from canonbot.core.words import WORD, has_digit
 
 TIME = "time"
@@ -23,7 +23,7 @@ WORDS = "words"
 # A time, a UUID and a number such as 1,204 have punctuation inside, and yet are one piece.
 _PIECE = re.compile(
     rf"{TIME_PHRASE.pattern}|{DASHED_UUID}|(?<![/=.-])\d+(?:[.,]\d+)+[a-z0-9]*"
-    r"|[a-z0-9]+|(?u:[^\W\0-\x7f]+)",
+    r"|[a-z0-9]+|(?u:\d+|[^\W\d\0-\x7f]+)",
     re.IGNORECASE | re.ASCII,
 )
 # Letters that are joined to a digit, as in a hash, are no word.
@@ -31,11 +31,12 @@ _WORD_BEFORE = re.compile(r"(?:(?<![a-zA-Z0-9])|(?![a-zA-Z]))[^\W\d_]{0,20}[\W_]
 _WORD_AFTER = re.compile(r"[\W_]{0,4}(?:(?![a-zA-Z]+\d)[^\W\d_]{0,20})?")
 _AFTER_A_TOKEN = " ?&;#.,:'\")]"
 _ROUND_A_TOKEN = f"{punctuation} "
-_NEVER_IN_A_TOKEN = frozenset(" ?&=,")
+_IN_A_TOKEN = frozenset(ascii_letters + digits + punctuation) - frozenset("?&=,")
 _MAX_SLOTS = 100
 _MIN_TOKEN = 6
 _MIN_WORD = 4
 _MIN_STEADY_WORDS = 3
+_WORDS_BY_CHANCE = 1 / 20  # of a token; a signature of hundreds of characters often spells one
 
 
 class Slot(NamedTuple):
@@ -106,14 +107,16 @@ def _word_after(value: str, end: int) -> str:
 
 
 def _token_at(value: str, start: int, length: int) -> Slot | None:
-    """None if these characters end inside a word, or hold a separator, a decimal or a real word."""
+    """None if these characters end inside a word, or hold a separator, a decimal or a real word.
+
+    A token is in ASCII: in a script with no spaces and no case, any sentence would pass for one.
+    """
     end = start + length
     slot = Slot(TOKEN, _word_before(value, start), "", start, end)
     text = slot.text_in(value)
     is_cut = end > len(value) or f"{value} "[end - 1 : end + 1].isalnum()
-    is_readable = not _NEVER_IN_A_TOKEN.isdisjoint(text) or any(
-        map(_is_readable, _PIECE.findall(text))
-    )
+    in_words = sum(map(len, filter(_is_readable, _PIECE.findall(text))))
+    is_readable = not _IN_A_TOKEN.issuperset(text) or in_words > len(text) * _WORDS_BY_CHANCE
     return None if is_cut or is_readable or len(text) < _MIN_TOKEN else slot
 
 
@@ -177,7 +180,8 @@ def _changed_runs(old: list[str], new: list[str]) -> list[Hunk]:
 def changed_words(old: str, new: str) -> list[Slot]:
     """Where a value that is partly steady changed, by the two steady words on either side.
 
-    Empty if too little stayed for the two to be one value.
+    Empty if too little stayed for the two to be one value. Beside a token whose length varies, any
+    word is enough: it may be the name that the token signs.
 
     >>> changed_words("Leaf 1, last seen by Ann", "Leaf 1, last seen by Bo Li")
     [Slot(form='words', before='seen by ', after='', start=21, end=26)]
@@ -188,15 +192,17 @@ def changed_words(old: str, new: str) -> list[Slot]:
     """
     pieces = _Pieces(new)
     first, steady_at_end = common_ends(_Pieces(old).texts, pieces.texts)
-    if " " in old + new:
+    last = len(pieces.texts) - steady_at_end
+    start = pieces.starts[first] if first else 0
+    end = max(start, pieces.ends[last]) if steady_at_end else len(new)
+    if any(map(is_long_token, new[start:end].split("."))):
+        is_steady = first + steady_at_end > 0
+    elif " " in old + new:
         is_steady = first + steady_at_end >= _MIN_STEADY_WORDS
     else:
         is_steady = _file_name(old) == _file_name(new) != ""
     if not is_steady:
         return []
-    last = len(pieces.texts) - steady_at_end
-    start = pieces.starts[first] if first else 0
-    end = max(start, pieces.ends[last]) if steady_at_end else len(new)
     before = new[pieces.starts[max(0, first - 2)] : start]
     after = new[end : pieces.ends[min(len(pieces.texts), last + 2)]]
     return [Slot(WORDS, before, after, start, end)]
