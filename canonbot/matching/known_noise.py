@@ -16,7 +16,7 @@ from cachetools import LRUCache
 
 from canonbot.core.compare.pagediff import Difference, PageDiff
 from canonbot.core.compare.reasons import NOISE
-from canonbot.core.content.blocks import BlockList
+from canonbot.core.content.blocks import BlockList, Place
 from canonbot.core.content.elements import TEXT
 from canonbot.core.words import letters_of
 
@@ -75,13 +75,17 @@ class KnownNoise:
     def learn(self, site: str, diff: PageDiff, body: bytes, other: bytes) -> None:
         """From two bodies that the full comparison found to be the same."""
         known, page = self._sites.get(site, _Known()), diff.this.block_list
+        # After an end tag or a <br>, the span does not show which element its text stands in.
         texts = {
-            page.blocks[i].value.encode(): (diff.this.mask_of(i), page.blocks[i].place.selector)
+            (_tag_of(page.blocks[i].place), page.blocks[i].value.encode()): (
+                diff.this.mask_of(i),
+                page.blocks[i].place.selector,
+            )
             for i in page.indexes_of(TEXT)
         }
         for _, span, _ in islice(_spans(body, other), _MAX_SPANS):
             tag, _, text = span.partition(b">")
-            masked, place = texts.get(text.strip(), ("", ""))
+            masked, place = texts.get((tag.partition(b" ")[0], text.strip()), ("", ""))
             if masked.count("\0") == 1 and letters_of(masked):
                 before, after = map(len, masked.encode().split(b"\0"))
                 start, end = len(span) - len(text.lstrip()) + before, len(span.rstrip()) - after
@@ -90,6 +94,10 @@ class KnownNoise:
             elif tag.startswith(_MAY_HOLD_A_NONCE) and not _is_read(_TOKEN.findall(tag), page):
                 known.unread[_TOKEN.sub(b"\0", tag)] = None
                 self._sites[site] = known
+
+
+def _tag_of(place: Place) -> bytes:
+    return place.step.partition(".")[0].partition("#")[0].encode()
 
 
 def _text_of(span: bytes) -> str:

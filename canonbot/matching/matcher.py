@@ -112,7 +112,7 @@ class Matcher:
         holders = await deferral.add(own if page.unread else "", keys, awaiting_key(page.key, page))
         await self._match_those_read_late()
         peers = [page_id(target.key, target.rendered) for target, _ in targets]
-        return peers + [peer for peer in holders if peer is not None and peer != own]
+        return peers + [peer for peer in holders if peer not in (None, own)]
 
     async def _match_unread(self, page: Page, peers: list[str]) -> Match | None:
         """None if the page must be read: it has a candidate, and their bytes do not settle it."""

@@ -76,6 +76,18 @@ def test_bytes_merge_only_what_the_full_comparison_merges(tmp_path_factory):
     assert verdicts == {(True, True), (False, True), (False, False)}
 
 
+def test_a_text_after_an_end_tag_teaches_nothing_of_other_elements():
+    def pair(name):
+        return [story([f'<p class="{name}"><i></i> {{}} people</p>'], [n]) for n in (4, 6)]
+
+    first, second = pair("viewing")
+    noise = [change.rule for change in changes_between(outline(first), outline(second), [])]
+    diff, known = PageDiff(outline(first), outline(second), noise), KnownNoise()
+    known.learn("h", diff, first.encode(), second.encode())
+    assert diff.same
+    assert not known.may_help("h") or known.between("h", *map(str.encode, pair("sleeps"))) is None
+
+
 NOISY = (COUNTER, '<meta name="csrf" content="{:032x}">', '<script nonce="{:032x}">go()</script>')
 
 
