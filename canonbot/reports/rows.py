@@ -146,14 +146,27 @@ class Rows:
             self._groups[key] = (short_digest(verdict.group), case.match.group)
         return self._groups[key]
 
+    async def _take_content_of_original(self, page: Page, match: Match | None) -> Match | None:
+        """An unread page has the very content of one that its bytes merged it with.
+
+        That one may be such a copy too. If it was read, the two share its match.
+        """
+        step, seen = match, {page.url}
+        while page.unread and step and step.merged and not step.merged.ignored:
+            other = await self._stored(url_key(step.merged.url), page.rendered)
+            if other.content is None or other.url in seen:
+                break
+            seen.add(other.url)
+            page.content, page.unread = other.content, other.unread
+            step = await self._state.matches.get(self._identity(other))
+        return match if page.unread else step or match
+
     async def _note_content(
         self, entry: _Entry, match: Match | None, changed: Comparison | None
     ) -> None:
         page, row, columns = entry.page, entry.row, entry.columns
-        if page.unread and match and match.merged and not match.merged.ignored:
-            # Its bytes showed it to have the other's very content.
-            other = await self._stored(url_key(match.merged.url), page.rendered)
-            page.content, page.unread = other.content or page.content, other.unread
+        if page.unread:
+            match = await self._take_content_of_original(page, match)
         case = await self._case(page, match)
         verdicts = {}
         for name, strategy in self._strategies.items():

@@ -59,6 +59,16 @@ def test_unread_copies_keep_their_group_when_a_near_copy_has_the_first_read(web)
     assert result.summary["strategies"]["verified"]["duplicates"] == 2
 
 
+def test_a_copy_of_an_unread_copy_counts_as_the_content_that_was_read(web):
+    site, body = Site(), page(article("Tea", "<p>$5</p>"), head=DATA)
+    site.add("/a", body)
+    for path, target in (("/a?b", "/a"), ("/a?c", "/a?b")):
+        site.add(path, Answer(body, headers=[("Link", f'<{target}>; rel="canonical"')]))
+    site.add("/large", body.replace("$5", "$6"))
+    table = web.crawl(site, paths=site.linked, **IN_ORDER).summary["strategies"]
+    assert table["content"]["duplicates"] == table["verified"]["duplicates"] == 2
+
+
 @pytest.mark.parametrize("data", ["", '<script type="application/json"> </script>'])
 @pytest.mark.parametrize("canonical", [None, "/app"])
 def test_equal_shells_with_a_heading_stay_apart(web, canonical, data):
