@@ -184,7 +184,7 @@ KINDS = {
     "sitemap-lists-alias": Kind(
         "warning",
         "A sitemap lists a URL whose rel=canonical points to another.",
-        "List the canonical URL instead.",
+        "List the canonical URL; or, if this is it, correct its rel=canonical.",
     ),
     "sitemap-lists-dead": Kind(
         "error",

@@ -335,6 +335,22 @@ def test_a_link_to_the_print_view_does_not_set_it_apart(link, same):
     assert contrast(*pages, ("/tea", "/tea/print")).same is same
 
 
+@pytest.mark.parametrize(
+    ("path", "line", "tie", "same"),
+    [
+        ("/tea/print", "Printed 2 March 2026", Tie.DECLARES, True),
+        ("/tea?print=1", "Printed from shop.test", Tie.DECLARES, True),
+        ("/tea/print", "Printed 2 March 2026", Tie.NONE, False),
+        ("/tea?edition=2", "Printed in Peru", Tie.DECLARES, False),
+        ("/tea/print", "Printed: $5", Tie.DECLARES, False),
+        ("/tea/print", "Sold out", Tie.DECLARES, False),
+    ],
+)
+def test_a_print_view_may_say_when_it_was_printed(path, line, tie, same):
+    pages = (html(f"{article('Tea')}<p>{line}</p>"), page(article("Tea")))
+    assert contrast(*pages, (path, "/tea"), tie=tie).same is same
+
+
 def test_a_link_to_the_print_view_is_told_from_what_else_that_lacks():
     full = page(article("Tea", '<a href="/tea/print">Print</a><h2>More tea</h2>'))
     diff = contrast(html(article("Tea")), full, ("/tea/print", "/tea"))

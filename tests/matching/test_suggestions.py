@@ -39,6 +39,7 @@ def suggested(result):
         ('<table class="facts"><tr><td>%s<td>Oak</table>', ""),
         ("<p>%s</p>", ""),
         ('<b class="now">$%s</b>', ""),
+        ('<b class="now">$%s</b><a class="buy" href="/%s"></a>', ""),
     ],
 )
 def test_the_selector_is_the_narrowest_or_there_is_none(markup, selector):

@@ -11,7 +11,7 @@ from itertools import chain, zip_longest
 from canonbot.core.compare import routes
 from canonbot.core.compare.addresses import AddressPair
 from canonbot.core.compare.positions import positions_of
-from canonbot.core.compare.reasons import ECHO, PRINT, ROUTE
+from canonbot.core.compare.reasons import ECHO, ROUTE, is_a_print_view
 from canonbot.core.compare.sides import Pair, Side
 from canonbot.core.content.elements import SCRIPT
 from canonbot.core.content.money import names_a_price
@@ -219,7 +219,7 @@ def _misplaced(unit: Unit, other: Unit) -> list[int]:
 
 
 def _is_a_copy(side: Side) -> bool:
-    return side.block_list.is_amp or PRINT.search(side.echoes.url.split("/", 3)[-1]) is not None
+    return side.block_list.is_amp or is_a_print_view(side)
 
 
 def _is_a_blank(data: _Data, index: int, opposite: _Data) -> bool:

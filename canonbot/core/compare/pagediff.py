@@ -171,11 +171,18 @@ class PageDiff:
 
     def _selector(self) -> str:
         differing = list(filter(None, chain.from_iterable(self.blocks())))
-        links = [Address.of(block.value) for block in differing if block.kind == LINK]
-        if not links and self.has_money:
-            return ""  # a price is the page's own, unless it comes and goes with a link
+        links = [block for block in differing if block.kind == LINK]
+        # A price is the page's own, unless it comes and goes with a link in the same element.
+        linking = {link.place.box for link in links}
+        for i, j in self.pairs:
+            if (
+                self.is_money(i, j)
+                and _one((self.this.at(i), self.other.at(j))).place.box not in linking
+            ):
+                return ""
         own = {*self.this.echoes.address.params, *self.other.echoes.address.params}
-        for link in links:
+        for block in links:
+            link = Address.of(block.value)
             if link.path != self.this.echoes.address.path and not own.isdisjoint(link.params):
                 return ""  # the parameter that it hands on may choose what it leads to
         return selector_for((self.this.block_list, self.other.block_list), differing)

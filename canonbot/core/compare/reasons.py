@@ -34,11 +34,12 @@ ROUTE = "route"
 NEAR_SHARE = 0.2
 """Of the text, up to which two pages are nearly the same."""
 
-PRINT = re.compile(
+_PRINT = re.compile(
     r"\W{0,4}\b(?:print(?:able|er.friendly)?|druck(?:en|ansicht|version)?|imprimer|imprimir)\b"
     r"(?: (?:view|version|page))?\W{0,4}",
     re.IGNORECASE,
 )
+_PRINTED = ("Printed", "Gedruckt", "Imprimé", "Impreso")
 _MAX_LABEL = 40
 _MAX_NOTE = 120
 
@@ -88,7 +89,7 @@ def hands_on_a_parameter(this: Side, i: int, other: Side, j: int, pair: AddressP
 def names_a_print_view(this: Side, i: int, other: Side, j: int, pair: AddressPair) -> bool:
     """The title ``Print: Tea`` against ``Tea``."""
     a, b = this.blocks[i], other.blocks[j]
-    return a.is_title and PRINT.sub("", a.value) == PRINT.sub("", b.value)
+    return a.is_title and _PRINT.sub("", a.value) == _PRINT.sub("", b.value)
 
 
 def has_only_aged(this: Side, i: int, other: Side, j: int, pair: AddressPair) -> bool:
@@ -217,6 +218,18 @@ def link_to_the_other(side: Side, opposite: Side, pair: AddressPair) -> Iterator
             yield from (index, *_short_labels(side, link))
 
 
+def print_note(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
+    """A short "Printed on 2 March" on a print view that declares the other page."""
+    for index in side.differing if side.declares and is_a_print_view(side) else ():
+        value = side.blocks[index].value
+        if value.startswith(_PRINTED) and len(value) <= _MAX_NOTE and _is_a_label(side, index):
+            yield index
+
+
+def is_a_print_view(side: Side) -> bool:
+    return _PRINT.search(side.echoes.url.split("/", 3)[-1]) is not None
+
+
 def returned_fields(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
     """The hidden field ``next=/tea`` at ``/tea``, or one that holds a parameter which is an echo.
 
@@ -279,6 +292,7 @@ LEFT_OUT: tuple[tuple[str, Callable[[Side, Side, AddressPair], Iterable[int]]], 
     (BOILERPLATE, reordered_icons),
     (ECHO, controls),
     (ECHO, link_to_the_other),
+    (ECHO, print_note),
     (ECHO, returned_fields),
     (ECHO, redirect_note),
 )

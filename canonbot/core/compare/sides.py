@@ -45,9 +45,10 @@ class Side:
         return self.block_list.text_size_of(self.differing)
 
     def masked_by_place(self) -> defaultdict[tuple[str, str], list[Block]]:
-        found = defaultdict(list)
-        for block, value in zip(self.blocks, self.masks, strict=True):
-            if value != block.value:
+        """Not those that still differ."""
+        found, differing = defaultdict(list), set(self.differing)
+        for index, (block, value) in enumerate(zip(self.blocks, self.masks, strict=True)):
+            if value != block.value and index not in differing:
                 found[block.spot].append(block)
         return found
 

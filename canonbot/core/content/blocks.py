@@ -60,6 +60,11 @@ class Place(Struct, eq=False, gc=False):
         return [None, *(place for place in self.outward() if place.is_menu)][-1]
 
     @property
+    def box(self) -> str:
+        """The element at which its selector starts."""
+        return self.selector.partition(" > ")[0]
+
+    @property
     def named(self) -> bool:
         return "." in self.step or "#" in self.step
 

@@ -104,7 +104,8 @@ class Deleter:
             if _is_gone(miss.kind, counted.misses >= config.gone_after, is_braked):
                 await self._delete(record_id, record, miss)
                 continue
-            doubt = Doubt(self._book.key_in_rows(record), record.url, miss.why)
+            why = f"{miss.why} Misses in a row: {counted.misses}."
+            doubt = Doubt(self._book.key_in_rows(record), record.url, why)
             await self._state.doubts.put(record_id, doubt)
             held += miss.kind is not Absence.UNFOLLOWED
             lasting += counted.doubts >= config.gone_after
