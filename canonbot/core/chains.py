@@ -50,7 +50,7 @@ async def follow(url: str, ask: Ask) -> tuple[list[str], Page | str]:
     """
     urls = [url]
     found = await ask(url)
-    while isinstance(found, Page) and found.location and len(urls) < MAX_REDIRECTS:
+    while isinstance(found, Page) and found.location and len(urls) <= MAX_REDIRECTS:
         urls.append(found.location)
         found = await ask(found.location)
     return urls, found

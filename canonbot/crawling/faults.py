@@ -22,6 +22,8 @@ class Faults:
         self._first_error = ""
         self.on_store_failure: Callable[[], None] | None = None
         """Set if the crawl cannot go on without its state."""
+        self.raises_store_errors = False
+        """Set for a command, whose results could not be written after one."""
         self._failed_urls: LRUCache[str, bool] = LRUCache(_RECENT_PAGES)
 
     @property
@@ -99,6 +101,8 @@ class _Guard:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if not isinstance(error, Exception):
+            return False
+        if isinstance(error, StoreError) and self.faults.raises_store_errors:
             return False
         self.faults.report(error, self.name, self.is_a_page)
         return True

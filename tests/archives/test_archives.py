@@ -9,6 +9,8 @@ from functools import partial
 import pytest
 
 from canonbot.cli import main
+from canonbot.errors import StoreError
+from canonbot.stores.sqlite import SqliteStore
 from tests.archives.writing import Archive, dedupe
 from tests.conftest import need
 from testsite.scoring import score
@@ -78,6 +80,20 @@ def test_another_kind_of_file_is_named_and_replaces_no_results(tmp_path, capsys,
     (tmp_path / "out" / "pages.jsonl").write_text('{"url": "earlier"}\n')
     assert dedupe(path) == (2, {"earlier": {"url": "earlier"}})
     assert "notes.warc" in capsys.readouterr().err
+
+
+def test_a_state_that_fails_stops_the_command_at_once(archive, monkeypatch, capsys):
+    calls = []
+
+    async def full(store, body):
+        calls.append(body)
+        raise StoreError("The disk is full.")
+
+    monkeypatch.setattr(SqliteStore, "spool", full)
+    for name in ("Tea", "Pots"):
+        archive.add(f"/{name}", page(article(name)))
+    assert dedupe(archive.close()) == (2, {})
+    assert len(calls) == 1 and "The disk is full" in capsys.readouterr().err
 
 
 def test_paths_take_placeholders(archive, tmp_path):

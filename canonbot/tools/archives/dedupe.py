@@ -48,6 +48,7 @@ class ArchiveRun:
     _faults: Faults
 
     def __post_init__(self) -> None:
+        self._faults.raises_store_errors = True
         self._changing: LRUCache[str, tuple[Page, dict[str, ValuesSeen]]] = LRUCache(10_000)
         self._left_out = cache(replies_to_other_methods)
         self._aliases: LRUCache[str, list[Page]] = LRUCache(1_000)
