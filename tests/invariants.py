@@ -9,11 +9,12 @@ from canonbot.core.data.reading import values_in_json, values_in_scripts
 from canonbot.core.declarations import parse_links
 from canonbot.core.limits import PastLimit
 from canonbot.core.noise.changes import changes_between
-from canonbot.core.noise.refetch_policy import plan_refetch, spots_in
+from canonbot.core.noise.refetch_policy import plan_refetch
 from canonbot.core.urlrules import normal_form
 from canonbot.core.urls import Ignored, is_web, url_key
 from canonbot.crawling.rulesfile import check_rule
 from canonbot.extras.skipping.proposals import proposals
+from canonbot.tools.archives.stable import stable_spots
 from tests.pages import contrast, read
 
 
@@ -42,7 +43,7 @@ def pages(text):
         found = contrast(a, b, tie=Tie.DECLARES)
         changes = changes_between(found.this.block_list, found.other.block_list, [])
         msgpack.encode((read(a), found.evidence("url"), changes))
-        spots_in(found.this.block_list)
+        stable_spots(found.this.block_list)
         plan_refetch(found)
         contrast(a, b, noise=[change.rule for change in changes]).evidence("url")
 

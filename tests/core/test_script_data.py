@@ -82,6 +82,7 @@ def test_records_match_only_if_they_have_the_same_values(a, b, write, tie):
         ({"method": "__init__"}, {"method": "__call__"}),
         ({"track": {"node": "Side A"}}, {"track": {"node": "Side B"}}),
         ({"responseTime": "1 day", "stars": 1}, {"responseTime": "2 days", "stars": 1}),
+        ({"src/a.js": {"lines": 5}}, {"src/b.js": {"lines": 5}}),
         ({"tool": "Node.js", "stars": 1}, {"tool": "Vue.js", "stars": 1}),
         ({"video": "dQw4w9WgXcQ7abcd1", "at": 1}, {"video": "x7Gh2LkP0aZ9efgh2", "at": 1}),
     ],

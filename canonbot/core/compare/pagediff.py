@@ -11,7 +11,7 @@ from canonbot.core.compare.datadiff import DataDiff
 from canonbot.core.compare.diffs import focus
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.markupdiff import MarkupDiff
-from canonbot.core.compare.reasons import NEAR_SHARE, NOISE, ROUTE
+from canonbot.core.compare.reasons import NEAR_SHARE, NOISE
 from canonbot.core.compare.selecting import json_path_for, selector_for
 from canonbot.core.compare.sides import Side
 from canonbot.core.compare.ties import Tie
@@ -166,7 +166,7 @@ class PageDiff:
         shown: Counter[str] = Counter()
         for (i, j), why in self._excused:
             shown[why] += 1
-            if shown[why] <= (_MAX_DATA_SHOWN if why == ROUTE else _MAX_SHOWN):
+            if shown[why] <= _MAX_SHOWN:
                 yield _describe((self.this.at(i), self.other.at(j)), why)
 
     def _selector(self) -> str:
@@ -228,6 +228,6 @@ def _described(pairs: Iterable[Facing], why: str = "") -> tuple[Difference, ...]
 def _describe(pair: Facing, why: str) -> Difference:
     """Two equal values of data differ in their places, so those are spelled out."""
     values = _values(pair)
-    if values[0] == values[1] and not why:
+    if values[0] == values[1]:
         values = [block.datum.spelled_out() if block and block.datum else "" for block in pair]
     return Difference(_one(pair).kind, _one(pair).place.selector, *focus(*values), why)

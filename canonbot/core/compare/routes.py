@@ -11,9 +11,9 @@ from canonbot.core.tokens import is_token
 from canonbot.core.words import letters_of, words_in
 
 _BLANK = frozenset(("null", "undefined", "", "{}", "[]"))
+_ROUTE = r"/\S*(?:\[{1,2}\.{0,3}\w+(?:=\w+)?\]|(?<=/):[a-z]|\{\w+\}|\$[a-z])\S*|routes/\S+"
 _ROUTE_OR_ASSET = re.compile(
-    r"/\S*(?:\[{1,2}\.{0,3}\w+(?:=\w+)?\]|(?<=/):[a-z]|\{\w+\}|\$[a-z])\S*|routes/\S+"
-    r"|(?=.*[/\d])\S+\.(?:m?js|css|woff2?)(?:\?\S*)?"  # "Node.js" is a name
+    rf"(?P<route>{_ROUTE})|(?=.*[/\d])\S+\.(?:m?js|css|woff2?)(?:\?\S*)?"  # "Node.js" is a name
     r"|[A-Z]:[0-9a-f]{1,4}|[./]+"
 )
 _BOOKKEEPING_PATH = re.compile(
@@ -71,4 +71,5 @@ def is_a_route(key: str, words: set[str]) -> bool:
     [True, True, False]
     """
     is_the_path = "/" in key and is_made_of(key, words)
-    return is_the_path or is_generated(key) or _ROUTE_OR_ASSET.fullmatch(key) is not None
+    found = _ROUTE_OR_ASSET.fullmatch(key)  # as a key, a file's name may be what a value is about
+    return is_the_path or is_generated(key) or (found is not None and found["route"] is not None)

@@ -37,18 +37,18 @@ class Script(NamedTuple):
 
 def read_script(node: LexborNode) -> Script:
     if node.tag == "template":
-        return Script(MARKUP, " ".join((node.html or "").split()))
+        return Script(MARKUP, " ".join(str(node.html).split()))
     text = node.text(deep=False).strip()
     if node.tag == "noscript":  # unparsed markup, since the parser has scripts on
         words = " ".join(_TAG.sub(" ", text).split())
         kind = MARKUP if len(words) > _MAX_NOTICE else NOTE
         return Script(kind, " ".join([words, *_SOURCE.findall(text)]).strip())
-    attrs = node.attributes
+    attrs = node.attrs
     if not text:
-        return Script(NOTE, attrs.get("src") or "")
-    if "json" not in (attrs.get("type") or "").lower():
+        return Script(NOTE, attrs.sget("src"))
+    if "json" not in attrs.sget("type").lower():
         return Script(CODE, text)
-    name = attrs.get("id") or ""
+    name = attrs.sget("id")
     return Script(JSON, text, name if _WORDS.fullmatch(name) else "")
 
 

@@ -8,14 +8,13 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from canonbot.core.compare.pagediff import PageDiff
-from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.content.blocks import Block
 from canonbot.core.content.elements import LINK, MEDIA, SCRIPT, TEXT
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.rules import NoiseRule, may_mask, neighbours, slot_rule
-from canonbot.core.noise.slots import TIME, advanced_by, are_two_times, changed_slots, figures_of
+from canonbot.core.noise.slots import TIME, advanced_by, are_two_times, changed_slots
 
 _MAX_DIFFERENCES = 40
-_MAX_SPOTS = 2_000
 _MAX_TEXT_SHARE = 0.7
 
 
@@ -62,21 +61,10 @@ def _spots_at(diff: PageDiff, i: int | None, j: int | None, tries: int) -> dict[
             slot_rule(side.blocks, index, slot).id: Spot(True, 2 if slot.form == TIME else 1)
             for slot in slots
         }
-    return {} if diff.is_money(i, j) else {_name(side.blocks, index): Spot(False, tries)}
+    return {} if diff.is_money(i, j) else {name_of_spot(side.blocks, index): Spot(False, tries)}
 
 
-def spots_in(page: BlockList) -> set[str]:
-    """The spots that an unchanged fetch shows to be stable. Not times: they may change later."""
-    blocks, names = page.with_scripts, set()
-    for index, block in enumerate(blocks[:_MAX_SPOTS]):
-        names.add(_name(blocks, index))
-        names.update(
-            slot_rule(blocks, index, s).id for s in figures_of(block.plain) if s.form != TIME
-        )
-    return names
-
-
-def _name(blocks: Sequence[Block], index: int) -> str:
+def name_of_spot(blocks: Sequence[Block], index: int) -> str:
     block = blocks[index]
     return short_digest(*block.spot, "" if block.place.named else neighbours(blocks, [index]))
 

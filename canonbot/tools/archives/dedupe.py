@@ -12,7 +12,6 @@ from msgspec import structs
 
 from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.evidence import ValuesSeen
-from canonbot.core.noise.refetch_policy import spots_in
 from canonbot.core.pages import FAILED, INCOMPLETE, Page, Reply
 from canonbot.core.urls import url_key
 from canonbot.crawling.faults import Faults
@@ -28,6 +27,7 @@ from canonbot.tools.archives.captures import Capture, captures
 from canonbot.tools.archives.files import records
 from canonbot.tools.archives.methods import replies_to_other_methods
 from canonbot.tools.archives.revisits import WaitingRevisits
+from canonbot.tools.archives.stable import stable_spots
 
 logger = logging.getLogger(__name__)
 
@@ -160,7 +160,7 @@ class ArchiveRun:
         noise = await self._measurer.noise_of(first.site)
         outcome = await self._measurer.advance(series, reply, noise, can_fetch=False)
         if outcome is FetchOutcome.UNCHANGED:
-            await self._measurer.note_stable(first.site, spots_in(series.block_list))
+            await self._measurer.note_stable(first.site, stable_spots(series.block_list))
         if series.page is not last and series.changing:
             series.page.spooled = await self._state.store.spool(reply.body)
             self._changing[first.key] = (series.page, series.changing)
