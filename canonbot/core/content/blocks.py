@@ -365,7 +365,7 @@ def _place_in(parent: Place | None, element: LexborNode, start: int, has_menus: 
     step, selector = _names_of(tag, attrs.get("id"), attrs.get("class"), outer.selector)
     in_heading = outer.in_heading or tag == "h1"
     is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
-    moment = (attrs.get("datetime") or "") if "time" in tag else outer.moment
+    moment = element.attrs.sget("datetime") if "time" in tag else outer.moment
     is_icon = step.startswith("svg#" if attrs.get("aria-hidden") == "true" else "symbol#")
     return Place(step, selector, parent, start, start, in_heading, is_menu, moment, is_icon)
 
