@@ -215,8 +215,7 @@ class Reader:
             is_read = self._copy_body(page)
             if (is_read or (may_defer and not page.tiny)) and self._glance(page, reply, html):
                 return Reading(page)
-            check_markup(html)
-            document = Document(page.key, html, reply.encoding)
+            document = _parsed(page, html)
             self._read_head(page, reply, document)
             page.tiny &= not document.tags("h1")
             return Reading(page, None if is_read else self._read_body(page, document, reply.body))
@@ -243,19 +242,18 @@ class Reader:
             return None
         with _within_limits(page):
             html = _markup(data, page.encoding, page.xhtml, trusting=True)
-            return self._read_body(page, Document(page.key, html, page.encoding), data)
+            return self._read_body(page, _parsed(page, html), data)
         return None
 
     def _glance(self, page: Page, reply: Reply, html: bytes) -> bool:
         """Read the head. Unless the content is known already, leave the page unread."""
         bytes_read = (page.body, page.encoding, page.xhtml)
         if bytes_read not in self._glances:
-            check_markup(html)
             self._glances[bytes_read] = glance_at(html)
         glance = self._glances[bytes_read]
         if glance is None:
             return False
-        head = Document(page.key, html[: glance.head], page.encoding)
+        head = _parsed(page, html[: glance.head])
         # A head with no title may have been cut short, at a "</title>" inside a script.
         if not head.title or "\ufffd" in head.title:
             return False
@@ -340,7 +338,12 @@ def _as_json(data: bytes) -> str | None:
 
 
 def _document(page: Page, body: bytes) -> Document:
-    return Document(page.key, _markup(body, page.encoding, page.xhtml), page.encoding)
+    return _parsed(page, _markup(body, page.encoding, page.xhtml))
+
+
+def _parsed(page: Page, html: bytes) -> Document:
+    check_markup(html)
+    return Document(page.key, html, page.encoding)
 
 
 def _check_size(reply: Reply) -> None:

@@ -64,7 +64,7 @@ class FileSpool:
             name, start, length = ticket.split(":")
             if self._file is not None and name == self._name:
                 self._file.flush()
-            with self._path(Path(name).name).open("rb") as file:
+            with FileIO(os.path.join(self._folder, os.path.basename(f"{name}.bodies"))) as file:
                 file.seek(int(start))
                 data = file.read(int(length))
         except (OSError, ValueError):

@@ -3,6 +3,7 @@
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from canonbot.core import limits
 from canonbot.core.pages import Reader, Reply
 from tests.pages import ORIGIN, contrast, read
 from testsite.site import prose
@@ -84,6 +85,14 @@ def test_copies_share_a_key_if_only_one_links_its_heading():
         for title, heading in (("Item | Shop", "Mug"), ("Mug", "<a name=top>Mug</a>"))
     )
     assert set(glanced(a).headings) & set(glanced(b).headings)
+
+
+def test_an_unread_page_is_checked_before_it_is_parsed():
+    text = whole("", f"<p {' '.join(f'a{n}' for n in range(40_000))}>")
+    page = glanced(text)
+    assert page.unread
+    Reader().complete(page, text.encode())
+    assert page.limit == limits.TOO_WIDE
 
 
 def test_a_heading_that_a_script_writes_does_not_stop_a_glance():

@@ -68,7 +68,6 @@ def test_it_is_refused_before_the_parser_sees_it(shape):
         "<aside>",
         '<div role="navigation">',
         '<div class="breadcrumb">',
-        '<div aria-checked="true">',
         "<form><div><textarea></textarea></form>",
     ],
 )

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from canonbot.core.content.blocks import BlockList
-from canonbot.core.content.scripts import NOTE
+from canonbot.core.content.scripts import NOTE, texts_of
 from canonbot.core.tokens import LONG_TOKEN, is_token
 from canonbot.core.urls import Address, Param, split
 
@@ -31,7 +31,7 @@ def sessions_in(page: BlockList) -> tuple[str, ...]:
     with_params = markup.count("=") - markup.count('="')
     menus_may_carry = with_params >= max(_MIN_LINKS, _NEARLY_ALL * markup.count('href="/'))
     in_menus = _carried_by_nearly_all(page.menu_links if menus_may_carry else ())
-    found = (in_menus | in_content) & params_of(page.texts_of(NOTE)).keys()
+    found = (in_menus | in_content) & params_of(texts_of(page.scripts, NOTE)).keys()
     found |= {p for p in in_menus if p not in asked_for or _is_carried_home(p, page)}
     if len(page.own_links) > _MIN_LINKS:
         found |= in_content - asked_for

@@ -1,6 +1,6 @@
 """A page's content as a list of values with places. Made only for pages that are compared."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, islice
@@ -167,7 +167,14 @@ class BlockList:
         return len(self.blocks) + text // 300
 
     def indexes_of(self, kind: str) -> list[int]:
-        return [index for index, block in enumerate(self.blocks) if block.kind == kind]
+        return self._by_kind[kind]
+
+    @cached_property
+    def _by_kind(self) -> dict[str, list[int]]:
+        indexes = defaultdict(list)
+        for index, block in enumerate(self.blocks):
+            indexes[block.kind].append(index)
+        return indexes
 
     @cached_property
     def own_links(self) -> set[str]:
@@ -189,9 +196,6 @@ class BlockList:
     @property
     def texts(self) -> list[str]:
         return [self.blocks[index].value for index in self.indexes_of(TEXT)]
-
-    def texts_of(self, *kinds: str) -> list[str]:
-        return [script.text for script in self.scripts if script.kind in kinds]
 
     @property
     def with_scripts(self) -> list[Block]:

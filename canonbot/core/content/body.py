@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 from canonbot.core.content.boilerplate import remove_boilerplate
 from canonbot.core.content.document import Document, Selectors, outermost
 from canonbot.core.content.elements import TEXT
-from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, read_script
+from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, read_script, texts_of
 from canonbot.core.content.streaming import move_streamed_content
 from canonbot.core.content.values import Values
 from canonbot.core.selectors import find_attributes, find_elements, find_nodes
@@ -33,7 +33,8 @@ class Body:
         for node, name in find_attributes(tree, selectors.content):
             self._attributes.setdefault(name, []).append(node.attrs.sget(name))
         self.all_scripts = self._take_scripts(chosen)
-        self.scripts, self.data = self._texts_of(CODE, NOTE), self._texts_of(JSON, MARKUP)
+        self.scripts = texts_of(self.all_scripts, CODE, NOTE)
+        self.data = texts_of(self.all_scripts, JSON, MARKUP)
         self.boilerplate: list[LexborNode] = []
         if self.is_whole:
             self.boilerplate = remove_boilerplate(document)
@@ -48,9 +49,6 @@ class Body:
         if self.thin:
             self.found = Values(self.roots, document, is_thin=True)
         self.all_scripts += (Script(CODE, text) for text in self.found.props)
-
-    def _texts_of(self, *kinds: str) -> list[str]:
-        return [script.text for script in self.all_scripts if script.kind in kinds]
 
     def _take_scripts(self, chosen: list[LexborNode]) -> list[Script]:
         tags = self.document.tags
@@ -120,11 +118,7 @@ def selected_texts(document: Document, selectors: Selectors) -> SelectedTexts:
 
 
 def _inside(roots: list[LexborNode]) -> set[int]:
-    ids: set[int] = set()
-    for root in roots:
-        if root.mem_id not in ids:
-            ids.update(node.mem_id for node in root.traverse(include_text=True))
-    return ids
+    return {node.mem_id for root in outermost(roots) for node in root.traverse(include_text=True)}
 
 
 def _is_content_meta(name: str) -> bool:

@@ -81,15 +81,18 @@ def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
 
 
 def _survey(root: LexborNode) -> dict[str, list[LexborNode]]:
-    """The elements sought. A sample of the others shows the size and the depth of the tree."""
-    for count, node in enumerate(islice(root.traverse(), _STRETCH, None, _STRETCH)):
-        if next(islice(ancestors(node), limits.MAX_DEPTH + 1, None), None):
-            raise PastLimit(limits.TOO_DEEP)
-        if count * _STRETCH > limits.MAX_TAGS * 2:
-            raise PastLimit(limits.TOO_MANY)
+    """The elements sought. The same walk checks the size and the depth of the tree."""
+    nodes, count = root.traverse(), 0
     found: dict[str, list[LexborNode]] = defaultdict(list)
-    for node in select(root, _SOUGHT):
-        found[str(node.tag)].append(node)
+    while sample := next(nodes, None):
+        count += _STRETCH
+        if next(islice(ancestors(sample), limits.MAX_DEPTH + 1, None), None):
+            raise PastLimit(limits.TOO_DEEP)
+        if count > limits.MAX_TAGS * 2:
+            raise PastLimit(limits.TOO_MANY)
+        for node in chain([sample], islice(nodes, _STRETCH)):
+            if node.tag_id in _SOUGHT:
+                found[_SOUGHT[node.tag_id]].append(node)
     return found
 
 
@@ -102,9 +105,9 @@ BUILT_IN_TAGS = frozenset(range(256))
 
 _STRETCH = limits.MAX_DEPTH // 2
 _ENGINE = LexborHTMLParser("").selector
-_SOUGHT = (
-    "base[href], link, meta, title, script, noscript, template, style, "
-    "nav, header, footer, aside, main, h1, textarea"
+_SOUGHT = tag_ids(
+    *("base", "link", "meta", "title", "script", "noscript", "template", "style"),
+    *("nav", "header", "footer", "aside", "main", "h1", "textarea", "pre", "option"),
 )
 
 
@@ -116,7 +119,7 @@ class Document:
         self.origin = split(url)[0]
         self.tree = LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
         self.survey()
-        bases = (node.attrs.sget("href") for node in self.tags("base"))
+        bases = filter(None, (node.attrs.get("href") for node in self.tags("base")))
         self.locator = Locator(url, next(bases, ""))
         self.base, self.locate = self.locator.base, self.locator.locate
         self.meta = self._meta()

@@ -4,11 +4,11 @@ Most pages have no duplicate, and share no key with another.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import frostwork
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from canonbot.core.content.body import LITTLE_TEXT
 from canonbot.core.content.document import select
@@ -17,28 +17,17 @@ from canonbot.core.tokens import with_short_ids
 from canonbot.core.words import letters_of
 
 MAX_HEADINGS = 100
-_MAX_HEADINGS_SIZE = 2**15
-_MAX_SCANNED = 2**25
-"""A page's size times its headings. If they nest, the scan gives each with all that it holds."""
-_HEADING = re.compile(rb"<[hH]1")
-_SCAN = (
-    frostwork.Page()
-    .field("title", "title")
-    .field("data", "script[type*=json]::text")
-    .field_all("tags", "base, link, meta")
-    .field_all("headings", "h1")
-    .field_all("unseen", "noscript h1, template h1")
+_LONGEST_HEADING = 4_000
+_LONGEST_TAG = 300
+# Comments and elements that hold no markup are matched whole, so that tags in them are passed over.
+_SOUGHT = re.compile(
+    rb"<(?=[!bhlmnst])(?:!--(?!-?>)(?:[^-]++|-(?!-!?>))*+"
+    rb"|(?P<text>script|style|noscript|template|textarea|title)[\s/>](?:[^<]++|<(?!/(?P=text)))*+[^>]*+>?"
+    rb"|(?P<heading>h1)[\s>]"
+    rb"""|(?P<tag>base|link|meta)[\s/](?:[^>=]++|=\s*+(?:"[^"]*"|'[^']*')?)*+>?)""",
+    re.IGNORECASE,
 )
-_BELONG_IN_HEAD = (
-    "<base",
-    "canonical",
-    "og:url",
-    "robots",
-    "googlebot",
-    "hreflang",
-    "amphtml",
-    "&#",
-)
+_BELONG_IN_HEAD = b"<base canonical og:url robots googlebot hreflang amphtml &#".split()
 
 
 class Glance(NamedTuple):
@@ -57,41 +46,45 @@ def glance_at(html: bytes) -> Glance | None:
     >>> glance_at(b"<title>Shop</title><style></style><h1>Green <b>tea</b></h1><p>")
     Glance(head=19, headings=['Green tea'], plain=['Green tea'], has_content=False)
     """
-    if not 0 < len(_HEADING.findall(html)) * len(html) < _MAX_SCANNED:
+    found: dict[str | None, list[re.Match[bytes]]] = defaultdict(list)
+    for match in _SOUGHT.finditer(html):
+        found[match.lastgroup].append(match)
+    title = next((match for match in found["text"] if match["text"].lower() == b"title"), None)
+    nodes = _headings(html, found["heading"])
+    if title is None or not nodes:
         return None
-    found = _SCAN.extract(html, encoding="utf-8").to_dict()
-    markup = "".join(heading for heading in found["headings"] if heading not in found["unseen"])
-    # Parsers disagree on where a heading ends if its own end tag does not end it.
-    is_closed = markup.lower().count("<h1") == markup.lower().count("</h1")
-    if not found["title"] or not is_closed or len(markup) > _MAX_HEADINGS_SIZE:
-        return None
+    last = next(filter(_may_declare, reversed(found["tag"])), title)
+    plain = [node.text() for node in nodes if not select(node, "a")]
+    has_content = len(letters_of("".join(plain))) >= LITTLE_TEXT or any(
+        map(_is_data, found["text"])
+    )
+    return Glance(max(title.end(), last.end()), [node.text() for node in nodes], plain, has_content)
+
+
+def _headings(html: bytes, starts: list[re.Match[bytes]]) -> list[LexborNode]:
+    """Those with any text. None at all, if one does not end plainly."""
+    markup = b""
+    for start in starts[:MAX_HEADINGS]:
+        stretch = html[start.start() : start.start() + _LONGEST_HEADING]
+        heading, end, _ = stretch.lower().partition(b"</h1")
+        if not end or heading.count(b"</div") > heading.count(b"<div"):
+            return []
+        markup += stretch[: len(heading)] + b"</h1>"
     tree = LexborHTMLParser(markup)
     tree.strip_tags(["script", "style"])
     assert tree.root is not None
-    headings, plain = [], []
-    for node in select(tree.root, "h1")[:MAX_HEADINGS]:
-        if letters_of(node.text()):
-            headings.append(node.text())
-            if not select(node, "a"):
-                plain.append(node.text())
-    has_data = str(found["data"]).lstrip().startswith(("{", "["))
-    has_content = has_data or len(letters_of("".join(plain))) >= LITTLE_TEXT
-    head = _end_of_head(html, found["title"].encode(), found["tags"])
-    return Glance(head, headings, plain, has_content) if headings else None
+    return [node for node in select(tree.root, "h1") if letters_of(node.text())]
 
 
-def _end_of_head(html: bytes, title: bytes, tags: list[str]) -> int:
-    """The page's end, if decoding has changed a tag so that it is not found again."""
-    last = next(filter(_may_declare, reversed(tags)), title.decode()).encode()
-    title_start, last_start = html.find(title), html.rfind(last)
-    if min(title_start, last_start) < 0:
-        return len(html)
-    return max(title_start + len(title), last_start + len(last))
-
-
-def _may_declare(tag: str) -> bool:
-    lower = tag.lower()
+def _may_declare(tag: re.Match[bytes]) -> bool:
+    lower = tag[0].lower()
     return any(word in lower for word in _BELONG_IN_HEAD)
+
+
+def _is_data(element: re.Match[bytes]) -> bool:
+    start = element.string[element.start() : min(element.end(), element.start() + _LONGEST_TAG)]
+    tag, _, text = start.partition(b">")
+    return tag.startswith(b"<script") and b'json"' in tag and text.lstrip()[:1] in (b"{", b"[")
 
 
 def own_headings(glance: Glance, title: str) -> list[str]:

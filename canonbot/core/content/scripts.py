@@ -1,6 +1,7 @@
 """What a ``script``, ``noscript`` or ``template`` element holds."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -33,6 +34,10 @@ class Script(NamedTuple):
     text: str
     name: str = ""
     """The id of a JSON script, unless it looks generated. It says what the data is for."""
+
+
+def texts_of(scripts: Iterable[Script], *kinds: str) -> list[str]:
+    return [script.text for script in scripts if script.kind in kinds]
 
 
 def read_script(node: LexborNode) -> Script:

@@ -9,15 +9,17 @@ from typing import Any
 from selectolax.lexbor import LexborNode
 
 from canonbot.core.content import elements
-from canonbot.core.content.document import BUILT_IN_TAGS, Document, refuse_stacked, select, tag_ids
+from canonbot.core.content.document import BUILT_IN_TAGS, Document, refuse_stacked, tag_ids
 from canonbot.core.content.elements import LINK, TEXT, Attributes, Said
 
 _TEXT_NODE = 2  # the parser's number for text
-[_ANCHOR] = tag_ids("a")
+[_ANCHOR, _HEADING] = tag_ids("a", "h1")
 _CONTAINERS = frozenset(tag_ids("body", "main", "article", "section", "div", "form"))
-_PLAIN = BUILT_IN_TAGS.difference(tag_ids(*elements.VALUED))
+_PLAIN = BUILT_IN_TAGS.difference(tag_ids("h1", *elements.VALUED))
+_WITHOUT_PROPS = _PLAIN - _CONTAINERS
 _LABELLED_BY_ADDRESS = frozenset(tag_ids("a", *elements.EMBEDS))
 _MARKS = elements.ANNOTATIONS | elements.STATES | elements.LABELS
+_MARKS_OF_TAG = dict.fromkeys(_LABELLED_BY_ADDRESS, _MARKS - elements.LABELS)
 _NAMING = frozenset(("class", "id"))
 
 
@@ -29,10 +31,9 @@ class Values:
         self._document, self._is_thin = document, is_thin
         self.props: list[str] = []
         """The data that attributes hand to the page's scripts, as code."""
-        css = "pre,option[selected],h1,[aria-checked=true]"
-        read_whole = [node for root in roots for node in select(root, css)]
-        refuse_stacked(read_whole)
-        self.headings = [node for node in read_whole if node.tag == "h1"]
+        self.headings: list[LexborNode] = []
+        # All the text of each of these is read.
+        refuse_stacked([*document.tags("pre"), *document.tags("option"), *document.tags("h1")])
         found = self._walk(roots)
         self._kinds: list[str] = found[0::3]
         self.values: list[str] = found[1::3]
@@ -50,17 +51,17 @@ class Values:
         for node in chain.from_iterable(walks):
             tag = node.tag_id
             if tag == _TEXT_NODE:
-                kind, value = TEXT, " ".join(str(node.text_content).split())
+                kind, value = TEXT, str(node.text_content).strip()
+                if "  " in value or not value.isprintable():  # no other white space is printable
+                    value = " ".join(value.split())
             else:
                 attrs = node.attributes
+                if tag in _PLAIN and _NAMING.issuperset(attrs):
+                    continue
                 if "style" in attrs and _is_only_for_looks(str(attrs["style"])):
                     del attrs["style"]
-                is_plain = not is_thin and _MARKS.isdisjoint(attrs)
-                if (
-                    is_plain
-                    and tag in _PLAIN
-                    and (tag not in _CONTAINERS or attrs.keys() <= _NAMING)
-                ):
+                is_plain = not is_thin and _MARKS_OF_TAG.get(tag, _MARKS).isdisjoint(attrs)
+                if is_plain and tag in _WITHOUT_PROPS:
                     continue
                 if not is_plain or tag != _ANCHOR:
                     for kind, value in filter(itemgetter(1), self._said_by(node, tag, attrs)):
@@ -72,7 +73,9 @@ class Values:
         return found
 
     def _said_by(self, node: LexborNode, tag: int, attrs: Attributes) -> Said:
-        if tag not in _PLAIN:
+        if tag == _HEADING:
+            self.headings.append(node)
+        elif tag not in _PLAIN:
             yield from elements.said_by_its_tag(node, attrs, self._document)
         if not elements.ANNOTATIONS.isdisjoint(attrs):
             yield from elements.annotations_of(node, attrs, self._document)

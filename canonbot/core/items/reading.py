@@ -172,8 +172,9 @@ def likeness_of(item: ItemFields, url: str) -> Likeness:
     parts, size = [], 0
     for name, digests in item.digests.fields.items():
         text = item.values[name].single
-        is_path = len(text) <= len(url) and "/" in text and text in spellings_of(url)
-        if is_path or digests.masked in (ADDRESS, REQUEST, FACT, NO_FACT):
+        may_be_path = len(text) <= len(url) and "/" in text
+        is_marked = digests.masked in (ADDRESS, REQUEST, FACT, NO_FACT)
+        if is_marked or (may_be_path and text in spellings_of(url)):
             continue
         if text.startswith(f"{url}#"):
             parts.append(f"{name} {text.removeprefix(url)}")
