@@ -103,7 +103,7 @@ class CandidateFinder:
     def masked_keys(self, page: Page, block_list: BlockList, noise: list[NoiseRule]) -> list[str]:
         """Keys that aliases share despite noise: of all values, and of text and media."""
         assert page.content is not None
-        echoes = Echoes(block_list.url, block_list)
+        echoes = Echoes(block_list)
         own = page.key.removeprefix(echoes.address.origin)
         kinds = (JSON, CODE, NOTE) if page.content.thin else (JSON,)
         scripts = [script for script in block_list.scripts if script.kind in kinds]

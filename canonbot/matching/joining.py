@@ -7,6 +7,7 @@ from msgspec import structs
 from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, Difference, PageDiff
 from canonbot.core.compare.ties import Tie, agree_in_scripts_and_title
 from canonbot.core.content.blocks import BlockList
+from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
@@ -29,41 +30,41 @@ class Joiner:
         page = match.page
         for candidate in candidates:
             other = candidate.page
-            is_alike = agree_in_scripts_and_title(page, other, candidate.tie)
-            if is_alike and page.has_fingerprint_of(other):
+            is_alike = page.has_fingerprint_of(other)
+            if is_alike and agree_in_scripts_and_title(page, other, candidate.tie):
                 match.group = candidate.group
                 match.merged = Comparison(other.url, SAME)
                 return True
         return False
 
     async def by_bytes(self, match: Match, candidates: Sequence[Candidate]) -> bool:
-        """Only the likeliest is tried. Neither page need be read, if they ``answer_one_path``."""
-        if not candidates:
-            return False
-        page, other = match.page, candidates[0].page
-        ignored = await self._noise_between(page, other)
+        """Only the likeliest is tried. Neither page need be read, if one is a plain copy."""
+        ignored = await self._noise_between(match.page, candidates[0]) if candidates else None
         if ignored is None:
             return False
-        if not answer_one_path(page, other):
-            # The same bytes may mean another thing here, if they hold relative links.
-            moved = structs.replace(page, body=other.body)
-            self._pages.reader.complete(moved, *await self._bodies_of(other))
-            if not (other.comparable and moved.has_fingerprint_of(other)):
-                return False
+        self.known_noise.note_success(match.page.site)
         match.group = candidates[0].group
-        match.merged = Comparison(other.url, SAME, ignored=tuple(ignored))
+        match.merged = Comparison(candidates[0].page.url, SAME, ignored=tuple(ignored))
         return True
 
-    async def _noise_between(self, page: Page, other: Page) -> list[Difference] | None:
-        """None unless two bodies are known to differ in nothing else."""
+    async def _noise_between(self, page: Page, candidate: Candidate) -> list[Difference] | None:
+        """None unless the pages have one content, once the page has the other's known noise."""
+        other = candidate.page
         if not page.encoding or (page.encoding, page.xhtml) != (other.encoding, other.xhtml):
             return None
-        if page.body == other.body:
+        if _is_a_plain_copy(page, other):
             return []
-        if not self.known_noise.may_help(page.site):
+        if page.body != other.body and not self.known_noise.may_help(page.site):
             return None
-        body, other_body = await self._bodies_of(page, other)
-        return self.known_noise.between(page.site, body, other_body) if body else None
+        data, ignored = self.known_noise.aligned(page.site, *await self._bodies_of(page, other))
+        aligned = structs.replace(page, body=digest_bytes(data))
+        if _is_a_plain_copy(aligned, other):
+            return ignored
+        has_gained_nothing = aligned.body == page.body != other.body
+        if has_gained_nothing or other.unread or not other.comparable:
+            return None
+        self._pages.reader.complete(aligned, data)
+        return ignored if self.by_fingerprint(Match("", aligned), [candidate]) else None
 
     async def _bodies_of(self, *pages: Page) -> list[bytes]:
         """Empty for one that has left the spool."""
@@ -103,10 +104,15 @@ class Joiner:
             self.known_noise.learn(match.page.site, diff, *bodies)
 
 
-def answer_one_path(page: Page, other: Page) -> bool:
-    """Then relative links lead to the same places. An empty shell is equal at any address."""
-    may_be_empty = other.content is None or other.content.thin or other.content.empty
-    return not may_be_empty and split(page.key)[:2] == split(other.key)[:2]
+def _is_a_plain_copy(page: Page, other: Page) -> bool:
+    """The same bytes at one path, so that relative links lead to the same places.
+
+    An empty shell has the same bytes at any address.
+    """
+    assert other.content is not None
+    may_be_empty = other.content.thin or other.content.empty
+    mine, theirs = (page.body, split(page.key)[:2]), (other.body, split(other.key)[:2])
+    return mine == theirs and not may_be_empty
 
 
 def _refusal(page: Page, target: Page, diff: PageDiff | None) -> Comparison:

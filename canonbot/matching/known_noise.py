@@ -22,7 +22,10 @@ from canonbot.core.words import letters_of
 
 _SITES = 10_000
 _MAX_KNOWN = 100
+_MAX_OPENINGS = 8
 _MAX_SPANS = 200
+_FREE_TRIES = 60
+_TRIES_PER_SUCCESS = 5
 _TOKENS_END = 8
 _MAY_HOLD_A_NONCE = (b"meta ", b"input ", b"script ", b"style ", b"link ", b"!--")
 _TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -34,21 +37,29 @@ _READ_APART = re.compile(rb"<(/?)(?=[hnstHNST])((?i:h1|script|noscript|template|
 class _Known:
     """What the comparisons on one site have shown."""
 
-    def __init__(self) -> None:
+    def __init__(self, tries_left: int = 0) -> None:
+        self.tries_left = tries_left
+        self.openings: LRUCache[bytes, None] = LRUCache(_MAX_OPENINGS)
+        """What stands before the first digit of each counter, from its tag on."""
         self.counters: LRUCache[bytes, tuple[int, int, str]] = LRUCache(_MAX_KNOWN)
         """By a span with its digits zeroed: where its noise starts and ends, and its place."""
         self.unread: LRUCache[bytes, None] = LRUCache(_MAX_KNOWN)
         """The tags whose tokens do not count, without those tokens."""
 
-    def differs_in_unread_tokens(self, span: bytes, other: bytes) -> bool:
-        (tag, _, text), (other_tag, _, other_text) = span.partition(b">"), other.partition(b">")
-        bare = _TOKEN.sub(b"\0", tag)
-        return bare in self.unread and (bare, text) == (_TOKEN.sub(b"\0", other_tag), other_text)
+    def are_apart_by_tokens(self, body: bytes, other: bytes) -> bool:
+        """Whether two bodies differ in nothing but tokens that do not count."""
+        starts = []
+        for start, span, facing in islice(_spans(body, other), _MAX_SPANS):
+            starts.append(start)
+            bare = _without_tokens(span)
+            if bare[0] not in self.unread or bare != _without_tokens(facing):
+                return False
+        return len(starts) < _MAX_SPANS and _are_in_markup(starts, body)
 
     def counter_in(self, span: bytes, other: bytes) -> Difference | None:
         start, end, place = self.counters.get(span.translate(_TO_ZEROS), (0, 0, ""))
         as_in_other = span[:start] + other[start:end] + span[end:]
-        if as_in_other != other or other.translate(_TO_ZEROS) not in self.counters:
+        if span == other or as_in_other != other or other.translate(_TO_ZEROS) not in self.counters:
             return None
         return Difference(TEXT, place, _text_of(span), _text_of(other), NOISE)
 
@@ -58,23 +69,27 @@ class KnownNoise:
         self._sites: LRUCache[str, _Known] = LRUCache(_SITES)
 
     def may_help(self, site: str) -> bool:
-        return site in self._sites
+        """Not where the bytes seldom settle a pair, as when an advert changes too."""
+        return self._sites.get(site, _Known()).tries_left > 0
 
-    def between(self, site: str, body: bytes, other: bytes) -> list[Difference] | None:
-        """The noise in which two bodies differ; None if they may differ in more."""
-        known, ignored, starts = self._sites[site], [], []
-        for start, span, facing in islice(_spans(body, other), _MAX_SPANS):
-            starts.append(start)
+    def note_success(self, site: str) -> None:
+        self._sites.get(site, _Known()).tries_left += _TRIES_PER_SUCCESS
+
+    def aligned(self, site: str, body: bytes, other: bytes) -> tuple[bytes, list[Difference]]:
+        """The body with the other's noise in place of its own, and the counters that differed."""
+        known, ignored = self._sites.get(site, _Known()), []
+        known.tries_left -= 1
+        for opening in known.openings:
+            (start, span), (_, facing) = _only_span(opening, body), _only_span(opening, other)
             counter = known.counter_in(span, facing)
-            if counter and _stands_alone(span, body):
+            if counter and _are_in_markup([start], body):
+                body = b"".join((body[:start], facing, body[start + len(span) :]))
                 ignored.append(counter)
-            elif not known.differs_in_unread_tokens(span, facing):
-                return None
-        return ignored if len(starts) < _MAX_SPANS and _are_in_markup(starts, body) else None
+        return other if known.are_apart_by_tokens(body, other) else body, ignored
 
     def learn(self, site: str, diff: PageDiff, body: bytes, other: bytes) -> None:
         """From two bodies that the full comparison found to be the same."""
-        known, page = self._sites.get(site, _Known()), diff.this.block_list
+        known, page = self._sites.get(site, _Known(_FREE_TRIES)), diff.this.block_list
         # After an end tag or a <br>, the span does not show which element its text stands in.
         texts = {
             (_tag_of(page.blocks[i].place), page.blocks[i].value.encode()): (
@@ -89,7 +104,9 @@ class KnownNoise:
             if masked.count("\0") == 1 and letters_of(masked):
                 before, after = map(len, masked.encode().split(b"\0"))
                 start, end = len(span) - len(text.lstrip()) + before, len(span.rstrip()) - after
-                known.counters[span.translate(_TO_ZEROS)] = start, end, place
+                zeroed = span.translate(_TO_ZEROS)
+                known.counters[zeroed] = start, end, place
+                known.openings[b"<" + zeroed.partition(b"0")[0]] = None
                 self._sites[site] = known
             elif tag.startswith(_MAY_HOLD_A_NONCE) and not _is_read(_TOKEN.findall(tag), page):
                 known.unread[_TOKEN.sub(b"\0", tag)] = None
@@ -124,10 +141,10 @@ def _common_start(view: memoryview, other: bytes, at: int) -> int:
     """How many bytes agree, found by halves."""
     same, step = 0, 1 << len(view).bit_length()
     while step:
-        if same + step <= len(view) and other.startswith(view[same : same + step], at + same):
+        if other.startswith(view[same : same + step], at + same):
             same += step
         step //= 2
-    return same
+    return min(same, len(view))
 
 
 def _end_of_span(body: bytes, at: int) -> int:
@@ -148,9 +165,16 @@ def _are_in_markup(starts: list[int], body: bytes) -> bool:
     return True
 
 
-def _stands_alone(span: bytes, body: bytes) -> bool:
-    """A rule allows only so many counters on a page."""
-    return body.count(b"<" + span.translate(_TO_ZEROS).partition(b"0")[0]) == 1
+def _only_span(opening: bytes, body: bytes) -> tuple[int, bytes]:
+    """Where it starts, and the span. Empty unless there is one: a rule allows only so many."""
+    start = body.find(opening) + 1
+    return start, body[start : _end_of_span(body, start)] if body.count(opening) == 1 else b""
+
+
+def _without_tokens(span: bytes) -> tuple[bytes, bytes]:
+    """Its tag, less any tokens, and its text."""
+    tag, _, text = span.partition(b">")
+    return _TOKEN.sub(b"\0", tag), text
 
 
 def _is_read(tokens: list[bytes], page: BlockList) -> bool:

@@ -28,7 +28,7 @@ from canonbot.matching.candidates import (
     identity_of,
 )
 from canonbot.matching.deferral import Deferral
-from canonbot.matching.joining import Closest, Joiner, answer_one_path
+from canonbot.matching.joining import Closest, Joiner
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.regrouping import Regrouper
@@ -122,13 +122,18 @@ class Matcher:
         other = await self._pages.stored(peers[0])
         if other is None:
             return None
-        if not answer_one_path(page, other):
-            await self._read(peers, [other])
-        group = await self._group_of(other, default=self._identity(other))
-        if not await self._joiner.by_bytes(match, [self._finder.candidate(page, other, group)]):
-            return None
+        if not await self._join_by_bytes(match, other):
+            await self._read(peers, [other])  # then its fingerprint may settle it
+            if not await self._join_by_bytes(match, other):
+                return None
         await self._state.matches.put(self._identity(page), match)
         return match
+
+    async def _join_by_bytes(self, match: Match, other: Page) -> bool:
+        group = await self._group_of(other, default=self._identity(other))
+        return await self._joiner.by_bytes(
+            match, [self._finder.candidate(match.page, other, group)]
+        )
 
     async def _read(self, peers: list[str], in_hand: list[Page]) -> None:
         """The end of a chain comes first, so that the steps before it find it."""

@@ -14,6 +14,7 @@ from benchmarks.corpus import large_pages
 from canonbot.config import Config
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.changes import changes_between
 from canonbot.core.pages import Reader, Reply
 from canonbot.core.strategies import Match
@@ -85,7 +86,8 @@ def test_a_text_after_an_end_tag_teaches_nothing_of_other_elements():
     diff, known = PageDiff(outline(first), outline(second), noise), KnownNoise()
     known.learn("h", diff, first.encode(), second.encode())
     assert diff.same
-    assert not known.may_help("h") or known.between("h", *map(str.encode, pair("sleeps"))) is None
+    four, six = map(str.encode, pair("sleeps"))
+    assert known.aligned("h", four, six) == (four, [])
 
 
 NOISY = (COUNTER, '<meta name="csrf" content="{:032x}">', '<script nonce="{:032x}">go()</script>')
@@ -105,6 +107,10 @@ def mutated(markup, chance):
     return markup[:spot] + "7" * (spot < len(markup)) + markup[spot + 1 :]
 
 
+def content_of(body):
+    return Reader().reading(Reply(f"{ORIGIN}/", 200, body, "utf-8")).page.content
+
+
 def test_bytes_and_the_full_comparison_agree_on_mutated_pages():
     """``PAGES=FOLDER`` runs this on saved pages. One site's lessons serve all its pages."""
     folder, chance = os.environ.get("PAGES"), random.Random(1)
@@ -114,12 +120,13 @@ def test_bytes_and_the_full_comparison_agree_on_mutated_pages():
         tags = [found.start() for found in re.finditer("<[a-z]", markup)]
         spots = chance.sample(tags, len(NOISY))
         first, second = (with_noise(markup, spots, chance) for _ in range(2))
-        target = outline(first)
+        target, content = outline(first), content_of(first.encode())
         noise += (c.rule for c in changes_between(target, outline(second), noise))
         copies = (mutated(with_noise(markup, spots, chance), chance) for _ in range(6))
         for copy in (second, *copies):
             bodies, diff = (copy.encode(), first.encode()), PageDiff(outline(copy), target, noise)
-            is_settled = known.may_help("h") and known.between("h", *bodies) is not None
+            aligned, ignored = known.aligned("h", *bodies)
+            is_settled = aligned == bodies[1] or bool(ignored and content_of(aligned) == content)
             assert diff.same or not is_settled, list(diff.blocks())
             verdicts[is_settled, diff.same] += 1
             if diff.same:
@@ -150,3 +157,27 @@ def test_once_a_counter_is_known_a_copy_is_not_parsed(web, monkeypatch):
     assert not [url for url in parsed if re.search(r"/1\d\?", url)]
     (ignored,) = result.pages["/15?ref=mail"]["evidence"]["merged"]["ignored"]
     assert (ignored["why"], ignored["place"]) == ("noise", "span.views")
+
+
+def test_once_a_counter_is_known_a_copy_with_another_sidebar_is_not_listed(web, monkeypatch):
+    listed, of_html = [], BlockList.of_html
+
+    def noting(body):
+        listed.append(body.document.url)
+        return of_html(body)
+
+    monkeypatch.setattr(BlockList, "of_html", noting)
+    site = Site()
+    for number in range(20):
+        for query, aside in (("", ""), ("?ref=mail", "<aside><p>Welcome back</p></aside>")):
+            answer = page(article(f"Story {number}", "@views@"), f"/{number}")
+            answer = answer.replace("<main", f"{aside}<main")
+            site.add(
+                f"/{number}{query}",
+                lambda visit, answer=answer: answer.replace("@views@", view_counter(visit)),
+                f"story {number}",
+            )
+    result = web.crawl(site, **IN_ORDER)
+    assert result.contents == every_content(site)
+    assert listed
+    assert not [url for url in listed if re.search(r"/1\d(\?|$)", url)]

@@ -93,7 +93,9 @@ class AddressPair:
     def short_id(self) -> str:
         """A long id that both addresses hold, of which one may spell only the start.
 
-        >>> long, short = Echoes("http://h/ci/86c2de823f17ab0e5d4c9"), Echoes("http://h/ci/86c2de8")
+        >>> from canonbot.core.content.blocks import BlockList
+        >>> long = Echoes(BlockList("http://h/ci/86c2de823f17ab0e5d4c9"))
+        >>> short = Echoes(BlockList("http://h/ci/86c2de8"))
         >>> AddressPair(long, short, Tie.NONE).short_id
         '86c2de8'
         """
@@ -126,7 +128,9 @@ class AddressPair:
     def words_of(self, side: Echoes, are_all_echoes: bool) -> set[str]:
         """The words of a page's address that its data may repeat.
 
-        >>> this, other = Echoes("http://h/p/oak-desk?size=xl&utm_id=7"), Echoes("http://h/p/12")
+        >>> from canonbot.core.content.blocks import BlockList
+        >>> this = Echoes(BlockList("http://h/p/oak-desk?size=xl&utm_id=7"))
+        >>> other = Echoes(BlockList("http://h/p/12"))
         >>> sorted(AddressPair(this, other, Tie.NONE).words_of(this, False))
         ['7', 'id', 'utm']
         """

@@ -19,9 +19,9 @@ def plain_address(url: str) -> Address:
 
 
 class Echoes:
-    def __init__(self, url: str, page: BlockList | None = None) -> None:
-        self._page = page or BlockList(url)
-        self.url = url.partition("#")[0]
+    def __init__(self, page: BlockList) -> None:
+        self._page = page
+        self.url = page.url.partition("#")[0]
         self.address = Address.of(self.url)
         _, self.path, self.params, _ = plain_address(self.url)
         self.segments = list(filter(None, self.path.split("/")))

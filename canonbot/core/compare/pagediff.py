@@ -77,7 +77,7 @@ class PageDiff:
         idle: Collection[str] = (),
     ) -> None:
         """With ``excuse_scripts``, data may differ by its route. ``idle`` names parameters."""
-        self.addresses = AddressPair(Echoes(this.url, this), Echoes(other.url, other), tie, idle)
+        self.addresses = AddressPair(Echoes(this), Echoes(other), tie, idle)
         if self.addresses.are_parts:
             # A list that is often updated looks like noise, yet is all that tells its pages apart.
             noise = [rule for rule in noise if not rule.hides_a_list]

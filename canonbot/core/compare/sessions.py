@@ -7,6 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
 
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.scripts import NOTE, texts_of
@@ -19,6 +22,8 @@ _MIN_LINKS = 3
 _MAX_SESSIONS = 4
 
 
+# A page is compared several times.
+@cached(WeakKeyDictionary[BlockList, tuple[str, ...]](), key=lambda page: page)
 def sessions_in(page: BlockList) -> tuple[str, ...]:
     """Each token that nearly all links carry, in the menus or the content, as ``name=value``.
 

@@ -18,7 +18,7 @@ class Side:
 
     def __init__(self, block_list: BlockList, noise: Sequence[NoiseRule], other: BlockList) -> None:
         self.block_list = block_list
-        self.echoes = Echoes(block_list.url, block_list)
+        self.echoes = Echoes(block_list)
         self.blocks = block_list.with_data_of(block_list.scripts_beside(other, kinds_of(noise)))
         self.masks = mask(block_list, self.blocks, noise)
         self.shuffled = set(chain.from_iterable(shuffled(self.blocks, noise).values()))

@@ -352,13 +352,15 @@ def _new_place(
     element: LexborNode, places: dict[int, Place], roots: set[int], start: int, has_menus: bool
 ) -> Place:
     """Make a place for an element, and for each ancestor that has none yet."""
-    missing, place = [element], None
-    while place is None and element.mem_id not in roots:
+    missing, place = [], None
+    while place is None:
+        missing.append(element)
+        if element.mem_id in roots:
+            break
         assert element.parent is not None
         element = element.parent
         place = places.get(element.mem_id)
-        missing.append(element)
-    for element in reversed(missing if place is None else missing[:-1]):
+    for element in reversed(missing):
         place = places[element.mem_id] = _place_in(place, element, start, has_menus)
     assert place is not None
     return place

@@ -79,8 +79,9 @@ class Body:
 
     def is_garbled(self) -> bool:
         """Whether the parser replaced bytes that were not UTF-8, hiding how they differ."""
-        texts = ("".join(self.found.values), *self.scripts, *self.data, *self.found.props)
-        return any("\ufffd" in text for text in texts)
+        return "\ufffd" in "".join(
+            (*self.found.values, *self.scripts, *self.data, *self.found.props)
+        )
 
 
 def _prepare(document: Document, selectors: Selectors) -> None:

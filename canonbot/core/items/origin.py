@@ -64,7 +64,9 @@ class Origin:
             # With thousands of items in one reply, a search for each would take minutes.
             is_many = len(self._searches) > _SEARCHES_BEFORE_INDEXING
             is_absent = is_many and not self._has_the_pieces_of(wanted)
-            self._searches[text] = not is_absent and wanted in self._searched
+            # A number has no case, and a whole reply is slow to put in lower case.
+            searched = self._searched if wanted.islower() else self._as_written
+            self._searches[text] = not is_absent and wanted in searched
         return self._searches[text]
 
     def _has_the_pieces_of(self, wanted: bytes) -> bool:
@@ -76,9 +78,13 @@ class Origin:
         return any(map(self._pieces.issuperset, cuts))
 
     @cached_property
-    def _searched(self) -> bytes:
+    def _as_written(self) -> bytes:
         body = self.body if self.encoding == "utf-8" else self.text.encode("utf-8", "replace")
-        return b" ".join((self.urls[0].encode("utf-8", "replace"), body)).lower()
+        return b" ".join((self.urls[0].encode("utf-8", "replace"), body))
+
+    @cached_property
+    def _searched(self) -> bytes:
+        return self._as_written.lower()
 
     @cached_property
     def _pieces(self) -> set[bytes]:

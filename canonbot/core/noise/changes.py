@@ -99,7 +99,7 @@ class _Fetch:
         self.page = page
         self.blocks = page.with_data_of(page.scripts_beside(other, (DATA, SCRIPT)))
         # A new session id is no noise, or it would be learned once for each place that has a link.
-        without_session = Echoes(page.url, page).without_session
+        without_session = Echoes(page).without_session
         self.masks = [value and without_session(value) for value in mask(page, self.blocks, known)]
         self.shuffled = shuffled(self.blocks, known)
         self.places = Places(self.blocks)
