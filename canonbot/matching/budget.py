@@ -9,6 +9,7 @@ TARGETS_PER_PAGE = 2
 
 _LONG_SHOT_SHARE = 0.5
 _HARD_CAP = 3
+_HOPELESS_SHARE = 0.8
 
 
 @dataclass
@@ -47,6 +48,11 @@ class Budget:
         """Whether a measurement may begin. One that is not ``likely`` to help may use only half."""
         usable = self._ceiling(site) * (1 if likely else _LONG_SHOT_SHARE)
         return self._of(site).fruitless + reserved + 1 <= usable
+
+    def may_come_back(self, site: str) -> bool:
+        """Whether what is reserved is worth a wait. Not where nearly all fetches taught nothing."""
+        account = self._of(site)
+        return account.fruitless <= account.fetched_again * _HOPELESS_SHARE
 
     def spend_on_second_fetch(self, site: str) -> bool:
         account = self._of(site)

@@ -132,7 +132,7 @@ class NoiseMeasurer:
         is_free = diff.this.echoes.url == diff.other.echoes.url and only_clocks_differ(diff)
         likely &= not all(page.noindex for page in pages)
         if not is_free and not self._budget.allows(site, likely, _RESERVED * len(running)):
-            return running[0].done if running else None
+            return running[0].done if running and self._budget.may_come_back(site) else None
         self._running.append(Measurement(site, spots))
         return self._running[-1]
 
@@ -276,10 +276,9 @@ class NoiseMeasurer:
             if rule not in noise and not is_covered:
                 noise.append(rule)
                 self._count("noise/rules")
-        if confirmed:
-            stored = await self._stored_noise(site)
-            await self._state.noise_in_force.put(site, noise)
-            await self._state.noise.put(site, list(dict.fromkeys([*stored, *noise])))
+        stored = await self._stored_noise(site)
+        await self._state.noise_in_force.put(site, noise)
+        await self._state.noise.put(site, list(dict.fromkeys([*stored, *noise])))
 
 
 def _next_to_fetch(series: list[FetchSeries], turn: int) -> FetchSeries:
