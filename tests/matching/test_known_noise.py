@@ -135,6 +135,20 @@ def test_bytes_and_the_full_comparison_agree_on_mutated_pages():
     assert verdicts.keys() == {(True, True), (False, True), (False, False)}
 
 
+def counted_stories(asides_by_query):
+    site = Site()
+    for number in range(20):
+        for query, aside in asides_by_query.items():
+            answer = page(article(f"Story {number}", "@views@"), f"/{number}")
+            answer = answer.replace("<main", f"{aside}<main")
+            site.add(
+                f"/{number}{query}",
+                lambda visit, answer=answer: answer.replace("@views@", view_counter(visit)),
+                f"story {number}",
+            )
+    return site
+
+
 def test_once_a_counter_is_known_a_copy_is_not_parsed(web, monkeypatch):
     parsed, read_body = [], Reader._read_body
 
@@ -143,15 +157,7 @@ def test_once_a_counter_is_known_a_copy_is_not_parsed(web, monkeypatch):
         return read_body(self, page, *rest)
 
     monkeypatch.setattr(Reader, "_read_body", noting)
-    site = Site()
-    for number in range(20):
-        for query in ("", "?ref=mail", "?from=home"):
-            answer = page(article(f"Story {number}", "@views@"), f"/{number}")
-            site.add(
-                f"/{number}{query}",
-                lambda visit, answer=answer: answer.replace("@views@", view_counter(visit)),
-                f"story {number}",
-            )
+    site = counted_stories({"": "", "?ref=mail": "", "?from=home": ""})
     result = web.crawl(site, **IN_ORDER)
     assert result.contents == every_content(site)
     assert not [url for url in parsed if re.search(r"/1\d\?", url)]
@@ -167,16 +173,7 @@ def test_once_a_counter_is_known_a_copy_with_another_sidebar_is_not_listed(web, 
         return of_html(body)
 
     monkeypatch.setattr(BlockList, "of_html", noting)
-    site = Site()
-    for number in range(20):
-        for query, aside in (("", ""), ("?ref=mail", "<aside><p>Welcome back</p></aside>")):
-            answer = page(article(f"Story {number}", "@views@"), f"/{number}")
-            answer = answer.replace("<main", f"{aside}<main")
-            site.add(
-                f"/{number}{query}",
-                lambda visit, answer=answer: answer.replace("@views@", view_counter(visit)),
-                f"story {number}",
-            )
+    site = counted_stories({"": "", "?ref=mail": "<aside><p>Welcome back</p></aside>"})
     result = web.crawl(site, **IN_ORDER)
     assert result.contents == every_content(site)
     assert listed
