@@ -293,9 +293,13 @@ class Config:
 
     @property
     def may_defer_reading(self) -> bool:
-        """A later run or a strategy may need every fingerprint; a selector may hide a heading."""
+        """Other workers or a strategy may need every fingerprint; a selector may hide a heading.
+
+        Under only-new, an equal item is held back while its twin's page keeps its fingerprint.
+        """
         needs_content = self.strategy not in _NEED_NO_FINGERPRINT
-        return not (self.state or self.run or self.reader.selectors or needs_content)
+        holds_back = self.drop_equal_items and self.only_new
+        return not (self.run or self.reader.selectors or needs_content or holds_back)
 
     @cached_property
     def compares_items(self) -> bool:

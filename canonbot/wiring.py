@@ -62,12 +62,13 @@ class RunParts:
     ) -> None:
         self.state = state
         self.config = config
-        self.workers = WorkerRegistry(state, on_count, is_dry=not config.drop)
+        self.workers = WorkerRegistry(state, config, on_count)
         count = self.workers.count
         self.faults = Faults(count)
         self.claims = self.workers.claims
 
-        is_lazy = has_items and not state.run.resumable and config.may_defer_reading
+        is_alone = not (state.run.resumable or state.store.shared)
+        is_lazy = has_items and is_alone and config.may_defer_reading
         deferral = Deferral(state.unread, state.store.spool_cap) if is_lazy else None
         reader = config.reader
         earlier = EarlierPages(state, reader.selectors) if config.state else None

@@ -17,7 +17,7 @@ from canonbot.core.content.body import Body, SelectedTexts, selected_texts
 from canonbot.core.content.containers import digest_of_container
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Content, fingerprint_of, fingerprint_of_json
-from canonbot.core.content.glance import MAX_HEADINGS, Glance, glance_at, heading_keys, own_headings
+from canonbot.core.content.glance import MAX_HEADINGS, Glance, Headings, glance_at, heading_keys
 from canonbot.core.content.locator import Locator
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.data.xmltext import xml_as_json
@@ -260,7 +260,7 @@ class Reader:
         self._read_head(page, reply, head)
         if page.content is None:
             page.unread = True
-            page.headings = heading_keys(head.title, own_headings(glance, head.title))
+            page.headings = heading_keys(head.title, glance.headings.own(head.title))
             name = digest(page.body, page.key)
             page.content = Content(name, thin=not glance.has_content, format=2)
         return True
@@ -284,7 +284,9 @@ class Reader:
         headings = body.headings
         if not letters_of(body.heading):
             headings = body.text.split("\0", _FIRST_TEXTS)[:_FIRST_TEXTS]
-        keys = heading_keys(document.title, headings[:MAX_HEADINGS])
+        # The first keys are those of a glance, so a page has the same ones however it was read.
+        own = Headings.of(document.tags("h1")[:MAX_HEADINGS]).own(document.title)
+        keys = heading_keys(document.title, [*own, *headings[:MAX_HEADINGS]])
         page.headings = page.headings or keys
         read = _ReadBody(page.content, keys, body.document.locator)
         if len(data) > _TINY and read.locator.weight < _REMEMBERED:

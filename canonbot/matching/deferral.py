@@ -2,7 +2,7 @@
 
 An unread page is listed under the keys of its headings, and its body waits in the spool. It is read
 when a later page shares a key or declares it, and at the latest before its body leaves the spool.
-This serves only a state that no other worker or later run uses, so nothing here has to wait.
+This serves only a run with one worker and a state in SQLite, so nothing here has to wait.
 """
 
 from collections.abc import AsyncIterator

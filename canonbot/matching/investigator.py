@@ -47,16 +47,23 @@ class Investigator:
         _, page = await follow(url, partial(self.ask, rendered=rendered, fetcher=fetcher))
         return page
 
+    async def read(self, page: Page) -> None:
+        """Give it its fingerprint, if it has had only a glance."""
+        await self._pages.read_if_unread(page_id(page.key, page.rendered))
+        await self._pages.complete(page)
+
     async def compare(self, page: Page, old: Page, fetcher: Fetcher | None) -> PageEvidence:
         """With a page of an earlier run. With a fetcher, what looks like noise is measured."""
         same_url = page.key == old.key
         if page.content is None or old.content is None:
             return PageEvidence(False)
+        if same_url and page.body == old.body:
+            return PageEvidence(page.limit != INCOMPLETE)
+        page, old = await self._pages.in_full(page), await self._pages.in_full(old)
         tie = Tie.ADDRESS if same_url else tie_between(page, old, self._config.ignored)
         if not same_url and not (page.comparable and may_match(page, old, tie)):
             return PageEvidence(False)
-        is_alike = agree_in_scripts_and_title(page, old, tie) and page.has_fingerprint_of(old)
-        if is_alike or (page.key, page.body) == (old.key, old.body):
+        if agree_in_scripts_and_title(page, old, tie) and page.has_fingerprint_of(old):
             return PageEvidence(page.limit != INCOMPLETE)
         if not page.has_blocks:
             bytes_differ = Difference("bytes", "the whole reply", page.body, old.body)

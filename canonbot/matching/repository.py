@@ -93,7 +93,7 @@ class PageRepository:
 
     async def _reading_from_earlier(self, reply: Reply) -> Reading | None:
         page = self.earlier and await self.earlier.find(page_id(reply.url, reply.rendered), reply)
-        return Reading(page) if page else None
+        return Reading(page) if page and (self.deferral or not page.unread) else None
 
     async def read_the_rest(self) -> None:
         """For replies that never reach the spider middleware, as when a callback raises."""
@@ -139,6 +139,14 @@ class PageRepository:
             body = self.reader.complete(page, data)
             self._keep_tree(Reading(page, body))
         await self._put(page)
+
+    async def in_full(self, page: Page) -> Page:
+        """A copy of it that has been read, if its body is in the spool. It is not recorded."""
+        data = await self.body_of(page) if page.unread else None
+        if data is None:
+            return page
+        page = structs.replace(page)
+        return self._keep_tree(Reading(page, self.reader.complete(page, data)))
 
     async def spool(self, body: bytes) -> str:
         if self.deferral is not None:

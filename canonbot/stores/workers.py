@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from canonbot.config import Config
 from canonbot.stores.base import LEASE, RUNS_KEPT
+from canonbot.stores.claims import Claims
 from canonbot.stores.records import Run, Worker
 from canonbot.stores.state import State
 
@@ -41,12 +42,13 @@ def describe_run(name: str, spider: str, config: Config, resumable: bool = False
 
 class WorkerRegistry:
     def __init__(
-        self, state: State, on_count: Callable[[str, int], None] | None = None, is_dry: bool = False
+        self, state: State, config: Config, on_count: Callable[[str, int], None] | None = None
     ) -> None:
         self.state = state
         self._on_count = on_count
-        self.me = Worker(secrets.token_hex(6), state.id, time.time(), is_dry=is_dry)
-        self.claims = state.store.claims(state.id, self.me.id)
+        self.me = Worker(secrets.token_hex(6), state.id, time.time(), is_dry=not config.drop)
+        # Only a run that the user has named can have other workers.
+        self.claims = state.store.claims(state.id, self.me.id) if config.run else Claims()
         self._known: dict[str, Worker] = {}
 
     def count(self, name: str, amount: int = 1) -> None:

@@ -1,5 +1,6 @@
 """A glance at a page agrees with reading it, and pages that would merge share a key."""
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -141,3 +142,19 @@ def test_a_plain_page_is_not_parsed_until_it_is_completed():
     assert page.unread and page.content != read(text).content
     Reader().complete(page, text.encode())
     assert not page.unread and page.content == read(text).content
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<h1>Tea</h1>",
+        '<h1><a href="/">Shop</a></h1><main><h1>Tea</h1><h1>Reviews</h1></main>',
+        '<header><h1><a href="/">Shop</a></h1></header><main><h1>Leaves</h1></main>',
+    ],
+)
+def test_a_glance_and_a_reading_begin_with_the_same_keys(body):
+    markup = f"<title>Tea | Shop</title>{body}<p>{prose(1, 8)}</p>"
+    reply = Reply(f"{ORIGIN}/", 200, markup.encode(), "utf-8")
+    glanced = Reader().reading(reply, may_defer=True).page
+    assert glanced.unread
+    assert glanced.headings[:2] == Reader().read(reply).headings[:2]

@@ -36,6 +36,19 @@ def test_only_pages_with_a_candidate_are_read(web, parsed):
     assert result.pages["/3"]["group"] == result.pages["/copy/3"]["group"]
 
 
+class Titles(Follower):
+    def items(self, response):
+        yield {"url": response.url, "title": response.css("h1::text").get()}
+
+
+def test_a_state_has_no_more_pages_read(web, parsed, tmp_path):
+    settings = {"CANONBOT_STATE": str(tmp_path / "state"), "CANONBOT_ONLY_NEW": True}
+    first, second = stories(30, [3]), stories(30, [3], filler="<!-- built today -->")
+    assert len(web.crawl(first, Titles, **settings, **IN_ORDER).items) == 30
+    assert web.crawl(web.replace(first, second), Titles, **settings, **IN_ORDER).items == []
+    assert set(parsed) == {"Story 3"}
+
+
 DATA = '<script type="application/ld+json">{"@type": "Article"}</script>'
 
 
@@ -151,7 +164,7 @@ class ByDigest:
         {"CANONBOT_STRATEGY": f"{__name__}.ByDigest"},
         {"CANONBOT_STRATEGY": "content"},
         {"CANONBOT_IGNORE_SELECTOR": "h1 small"},
-        {"CANONBOT_STATE": "state"},
+        {"CANONBOT_STATE": "state", "CANONBOT_RUN": "shared"},
         {"JOBDIR": "job"},
     ],
 )
@@ -168,7 +181,7 @@ def test_the_table_of_strategies_does_not_depend_on_it(web, tmp_path):
             site.linked.remove(path)  # their clocks would make the two crawls differ
         return web.crawl(site, **IN_ORDER, **settings).summary["strategies"]
 
-    assert table() == table(CANONBOT_STATE=str(tmp_path / "state"))
+    assert table() == table(JOBDIR=str(tmp_path / "job"))
 
 
 def test_second_fetches_overlap_and_other_pages_do_not_wait_for_them(web):

@@ -1,10 +1,13 @@
 """The changes of items that have no key."""
 
+import shutil
+
 import pytest
 
-from tests.harness import IN_ORDER
+from canonbot.stores.files import spool_of
+from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import Lister, Nightly, rows
-from testsite.site import Site
+from testsite.site import Site, html
 from testsite.sites.template import article, page
 
 
@@ -69,3 +72,23 @@ def test_a_run_that_failed_makes_nothing_look_changed(web, nightly):
         items = nightly.crawl(products(a=len(expected), b=1))
         assert [item["verdict"]["change"] for item in items] == expected
     assert nightly.changes == [("changed", "/a")]
+
+
+class WholePages(Lister):
+    def items(self, response):
+        yield {"url": response.url, "html": response.text}
+
+
+@pytest.mark.parametrize("spider", [Follower, WholePages])
+def test_a_page_that_decides_is_known_after_its_body_has_left_the_spool(nightly, tmp_path, spider):
+    def crawl(menu, text):
+        site = Site()
+        site.add("/a", html(f"<nav>{menu}</nav>{article('Tea')}", title="Tea"))
+        site.add("/b", html(f"<nav>{menu}</nav>{article('Mate', text)}", title="Mate"))
+        return nightly.crawl(site)
+
+    nightly.spider = spider
+    crawl("Home", "<p>Bitter</p>")
+    shutil.rmtree(spool_of(tmp_path / "state"))
+    crawl("Start", "<p>Smoky</p>")
+    assert nightly.changes == [("changed", "/b")]

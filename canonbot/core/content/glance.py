@@ -30,12 +30,40 @@ _SOUGHT = re.compile(
 _BELONG_IN_HEAD = b"<base canonical og:url robots googlebot hreflang amphtml &#".split()
 
 
+class Headings(NamedTuple):
+    """The texts of a page's ``h1`` elements."""
+
+    all: list[str]
+    plain: list[str]
+    """Of those that hold no link, as a site's logo does."""
+
+    @classmethod
+    def of(cls, nodes: Iterable[LexborNode]) -> "Headings":
+        found = cls([], [])
+        for node in nodes:
+            if letters_of(text := node.text()):
+                found.all.append(text)
+                if not select(node, "a"):
+                    found.plain.append(text)
+        return found
+
+    def own(self, title: str) -> list[str]:
+        """Those that name this page, and not those that its site repeats on every page.
+
+        The title tells which they are. For a copy with another title, two more entries join them:
+        without the linked ones, and all.
+
+        >>> Headings(["Shop", "Tea", "Reviews"], ["Tea", "Reviews"]).own("Tea | Shop")
+        ['Tea', 'Tea Reviews', 'Shop Tea Reviews']
+        """
+        named = [text for text in self.plain if letters_of(text) in letters_of(title)]
+        return [*(named or self.all), " ".join(self.plain), " ".join(self.all)]
+
+
 class Glance(NamedTuple):
     head: int
     """Where the title ends, or the last tag that may declare something."""
-    headings: list[str]
-    plain: list[str]
-    """The headings that hold no link, as a site's logo does."""
+    headings: Headings
     has_content: bool
     """It has data or a long heading, so reading it cannot find it empty."""
 
@@ -44,25 +72,23 @@ def glance_at(html: bytes) -> Glance | None:
     """``html`` is in UTF-8. None unless it has a title and a heading.
 
     >>> glance_at(b"<title>Shop</title><style></style><h1>Green <b>tea</b></h1><p>")
-    Glance(head=19, headings=['Green tea'], plain=['Green tea'], has_content=False)
+    Glance(head=19, headings=Headings(all=['Green tea'], plain=['Green tea']), has_content=False)
     """
     found: dict[str | None, list[re.Match[bytes]]] = defaultdict(list)
     for match in _SOUGHT.finditer(html):
         found[match.lastgroup].append(match)
     title = next((match for match in found["text"] if match["text"].lower() == b"title"), None)
-    nodes = _headings(html, found["heading"])
-    if title is None or not nodes:
+    headings = Headings.of(_headings(html, found["heading"]))
+    if title is None or not headings.all:
         return None
     last = next(filter(_may_declare, reversed(found["tag"])), title)
-    plain = [node.text() for node in nodes if not select(node, "a")]
-    has_content = len(letters_of("".join(plain))) >= LITTLE_TEXT or any(
-        map(_is_data, found["text"])
-    )
-    return Glance(max(title.end(), last.end()), [node.text() for node in nodes], plain, has_content)
+    has_long_heading = len(letters_of("".join(headings.plain))) >= LITTLE_TEXT
+    has_content = has_long_heading or any(map(_is_data, found["text"]))
+    return Glance(max(title.end(), last.end()), headings, has_content)
 
 
 def _headings(html: bytes, starts: list[re.Match[bytes]]) -> list[LexborNode]:
-    """Those with any text. None at all, if one does not end plainly."""
+    """None at all, if one does not end plainly."""
     markup = b""
     for start in starts[:MAX_HEADINGS]:
         stretch = html[start.start() : start.start() + _LONGEST_HEADING]
@@ -73,7 +99,7 @@ def _headings(html: bytes, starts: list[re.Match[bytes]]) -> list[LexborNode]:
     tree = LexborHTMLParser(markup)
     tree.strip_tags(["script", "style"])
     assert tree.root is not None
-    return [node for node in select(tree.root, "h1") if letters_of(node.text())]
+    return select(tree.root, "h1")
 
 
 def _may_declare(tag: re.Match[bytes]) -> bool:
@@ -85,19 +111,6 @@ def _is_data(element: re.Match[bytes]) -> bool:
     start = element.string[element.start() : min(element.end(), element.start() + _LONGEST_TAG)]
     tag, _, text = start.partition(b">")
     return tag.startswith(b"<script") and b'json"' in tag and text.lstrip()[:1] in (b"{", b"[")
-
-
-def own_headings(glance: Glance, title: str) -> list[str]:
-    """The headings that name this page, and not those that its site repeats on every page.
-
-    The title tells which they are. For a copy with another title, two more entries join them:
-    without the linked ones, and all.
-
-    >>> own_headings(Glance(0, ["Shop", "Tea", "Reviews"], ["Tea", "Reviews"], False), "Tea | Shop")
-    ['Tea', 'Tea Reviews', 'Shop Tea Reviews']
-    """
-    named = [text for text in glance.plain if letters_of(text) in letters_of(title)]
-    return [*(named or glance.headings), " ".join(glance.plain), " ".join(glance.headings)]
 
 
 def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:

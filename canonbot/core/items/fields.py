@@ -89,6 +89,9 @@ class ItemDigests(Struct, array_like=True):
     def has_value(self, name: str) -> bool:
         return name in self.fields and self.fields[name].text != _NO_TEXT
 
+    def holds(self, mark: int) -> bool:
+        return any(field.masked == mark for field in self.fields.values())
+
 
 class ItemFields(Struct):
     """An item as it left the spider. Pipelines that change the item later do not change this."""

@@ -88,10 +88,14 @@ class Addresses:
         before = await self._book.state.visited.get(url_key(referer_of(self.request)))
         return before.begun_at if before else ""
 
+    async def read_page(self) -> None:
+        await self._investigator.read(self.source.page)
+
     async def candidates(self) -> list[str]:
         """The addresses under which the user may have this page's content."""
         state, judgement = self._book.state, self.source.judgement
         assert judgement is not None
+        await self.read_page()
         own, *by_content = aliases_of(state.scope, self.source.page)
         canonical = aliases_of(state.scope, judgement.canonical)[0]
         first_copy = aliases_of(state.scope, judgement.case.match.page)[0]

@@ -8,6 +8,7 @@ from scrapy import Request
 
 from canonbot.core.digests import digest
 from canonbot.core.items.changes import changed_fields, values_of
+from canonbot.core.items.reading import PAGE
 from canonbot.core.urls import without_anchor
 from canonbot.crawling.itemflow import PageHistory
 from canonbot.crawling.urlfield import ItemUrl
@@ -54,6 +55,8 @@ class RecordsOfPage(PageHistory):
     async def place(self, entry: Entry, item: object, url: ItemUrl) -> None:
         place = self._places[entry] = await self._decider.addresses.place_of(entry, item, url)
         entry.url = place.url
+        if entry.likeness.is_bare or entry.fields.digests.holds(PAGE):  # the page's content decides
+            await self._decider.addresses.read_page()
         self._items += 1
 
     def waits_for_its_record(self, entry: Entry) -> bool:
