@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from benchmarks.processes import peak_mb
 from canonbot.config import Config
+from canonbot.core.carried import CallbackKey
 from canonbot.core.items.origin import Origin
 from canonbot.core.items.reading import likeness_of
 from canonbot.core.pages import Reply
 from canonbot.crawling.startup import open_run
 from canonbot.dedupe.copies import PageDedupe
 from canonbot.dedupe.notes import PageNotes
-from canonbot.dedupe.sources import CallbackKey, Entry, Outcome, Source
+from canonbot.dedupe.sources import Entry, Outcome, Source
 from canonbot.matching.repository import Arrival
 from canonbot.reports.results import write_results
 from canonbot.stores.state import State

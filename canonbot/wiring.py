@@ -4,6 +4,7 @@ Only the hooks and the commands import this module.
 """
 
 import logging
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -14,6 +15,7 @@ from scrapy.utils.asyncio import is_asyncio_available
 from canonbot.components import check_components
 from canonbot.config import ALL_FIELDS, Config, lists_split_by_spaces, load_strategy
 from canonbot.core.items.fields import FieldChoice
+from canonbot.core.items.reading import ItemReader
 from canonbot.crawling.actions import DroppedFiles, ItemActions
 from canonbot.crawling.callbacks import CallbackKeys
 from canonbot.crawling.downloads import SharedDownloads
@@ -32,7 +34,6 @@ from canonbot.crawling.waiting import Backlog
 from canonbot.dedupe.comparing import Comparer
 from canonbot.dedupe.copies import Dedupe
 from canonbot.dedupe.samples import FieldSamples
-from canonbot.dedupe.sources import ItemReader
 from canonbot.errors import SettingError
 from canonbot.matching.budget import Budget
 from canonbot.matching.cases import CaseBuilder
@@ -85,7 +86,7 @@ class RunParts:
         has_records = bool(config.item_key or config.state)
         is_whole = config.compares_whole_items or (has_records and not named)
         choice = FieldChoice(is_whole, ignored, named)
-        self.reader = ItemReader(choice)
+        self.reader = ItemReader(choice, time.time)
         self.samples = FieldSamples(count)
         self.investigator = Investigator(state, config, self.pages, self.measurer, self.cases)
         comparer = Comparer(choice, self.investigator, config.only_new)

@@ -77,7 +77,9 @@ def test_a_crawl_imports_the_core_and_the_extras_that_are_on(web, tmp_path, sett
     assert {name[0] for name in names if name[0] != "extras"} == set(CORE.split())
     assert not {"batching", "housekeeping", "redis"} & {n[-1] for n in names if n[0] == "stores"}
     assert {name[1] for name in names if name[0] == "extras" and name[1:]} == extras
-    unused = {"browsers", "rulesfile"} | (set() if "CANONBOT_STATE" in settings else {"exports"})
+    unused = {"browsers", "rulesfile"} | (
+        set() if "CANONBOT_STATE" in settings else {"exports", "idle"}
+    )
     assert unused.isdisjoint(name[-1] for name in names if name[0] == "crawling")
 
 

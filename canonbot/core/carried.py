@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property, partial
 from types import FunctionType, MethodType
 
 from canonbot.core.digests import digest
@@ -13,8 +13,27 @@ from canonbot.core.items.fields import members_of, scalar_kind
 UNREADABLE = "\0"
 
 
-def key_id(callback: str, carried: Mapping[str, str]) -> str:
-    return digest(callback, *(f"{key}={value}" for key, value in sorted(carried.items())))
+@dataclass(frozen=True)
+class CallbackKey:
+    """The callback and carried data of a request. Only pages with equal keys replace each other."""
+
+    callback: str
+    carried: dict[str, str]
+    """A digest of each piece of carried data, by its key."""
+    text: str | None = ""
+    """All that came with the request, in lower case. None if some of it cannot be read."""
+    unsteady: frozenset[str] = frozenset()
+    """The pieces that equal nothing: an item loader, or one that holds the time now."""
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.callback, *map("=".join, sorted(self.carried.items())))
+
+    @cached_property
+    def steady(self) -> "CallbackKey":
+        """Where whole items are compared, they show whether the unsteady pieces mattered."""
+        carried = {key: self.carried[key] for key in self.carried.keys() - self.unsteady}
+        return CallbackKey(self.callback, carried, self.text)
 
 
 @dataclass

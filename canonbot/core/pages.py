@@ -125,6 +125,16 @@ class Page(Struct, omit_defaults=True):
     def comparable(self) -> bool:
         return self.content is not None and not self.content.empty
 
+    @property
+    def fingerprint(self) -> str:
+        """Of its content; or of its bytes, if it has none."""
+        return self.content.digest if self.content else self.body
+
+    @property
+    def stand_in(self) -> str:
+        """If a stored reply stood in for its download, a name for that reply."""
+        return self.key + self.body if self.cached else ""
+
     def has_fingerprint_of(self, other: "Page") -> bool:
         if self.content is None or other.content is None:
             return False
@@ -318,10 +328,10 @@ class Reader:
         return BlockList.of_html(self.body(page, body))
 
     def selected_texts(self, page: Page, body: bytes) -> SelectedTexts:
-        return selected_texts(_document(page, body), self.selectors)
+        return selected_texts(document_of(page, body), self.selectors)
 
     def body(self, page: Page, body: bytes) -> Body:
-        return Body(_document(page, body), self.selectors)
+        return Body(document_of(page, body), self.selectors)
 
 
 @contextmanager
@@ -339,7 +349,7 @@ def _as_json(data: bytes) -> str | None:
     return xml_as_json(data.lstrip()) if _XML_START.match(data) else None
 
 
-def _document(page: Page, body: bytes) -> Document:
+def document_of(page: Page, body: bytes) -> Document:
     return _parsed(page, _markup(body, page.encoding, page.xhtml))
 
 

@@ -100,10 +100,8 @@ def _with_text_keys(value: Any) -> Any:
 
 def _verdict_on(source: Source) -> dict[str, Any]:
     judgement = source.judgement
-    if judgement is None:
-        return {"group": None, "url": source.page.url, "verdict": "record"}
-    group, reason = short_digest(judgement.verdict.group), judgement.verdict.reason
-    return {"group": group, "url": judgement.canonical.url, "verdict": reason}
+    group = None if source.is_a_post else short_digest(judgement.verdict.group)
+    return {"group": group, "url": judgement.canonical.url, "verdict": judgement.verdict.reason}
 
 
 class ItemActions:

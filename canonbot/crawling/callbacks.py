@@ -14,7 +14,7 @@ from scrapy.http import Headers, Response
 from scrapy.spiders import CrawlSpider
 
 from canonbot.config import Config
-from canonbot.core.carried import UNREADABLE, Speller, is_method_of
+from canonbot.core.carried import UNREADABLE, CallbackKey, Speller, is_method_of
 from canonbot.core.digests import digest
 from canonbot.core.items.clocks import BEFORE_START
 from canonbot.core.items.fields import flatten
@@ -22,7 +22,6 @@ from canonbot.core.items.origin import Origin
 from canonbot.core.times import times_in
 from canonbot.crawling.meta import FROM_EXEMPT, note_private_keys, only, own_meta, titled, without
 from canonbot.crawling.replies import origin_of
-from canonbot.dedupe.sources import CallbackKey
 from canonbot.stores.records import Run
 
 HEADERS = "canonbot_headers"

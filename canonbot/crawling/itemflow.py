@@ -4,15 +4,17 @@ item -> Dedupe: has a copy delivered it? -> History: has it changed? -> the user
 """
 
 from asyncio import Lock
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from scrapy import Request
 from scrapy.http import Response
 
 from canonbot.core.items.fields import key_of
 from canonbot.core.items.origin import Origin
-from canonbot.core.items.reading import likeness_of
+from canonbot.core.items.reading import ItemReader, likeness_of
 from canonbot.core.urls import without_anchor
 from canonbot.crawling.actions import ItemActions
 from canonbot.crawling.faults import Faults
@@ -24,11 +26,12 @@ from canonbot.dedupe.sources import (
     UNRECORDED,
     Dropped,
     Entry,
-    ItemReader,
     Outcome,
     Source,
 )
 from canonbot.stores.records import CHANGED
+
+ENTRIES_HELD = 1_000
 
 
 class PageHistory:
@@ -101,6 +104,8 @@ class Visit:
     history: PageHistory
     notes: PageNotes
     items_read: int = 0
+    entries: deque[Entry] = field(default_factory=partial(deque, maxlen=ENTRIES_HELD))
+    """The latest that were decided."""
     keyless_turn: Lock = field(default_factory=Lock)
     unreceived: set[ReadItem] = field(default_factory=set)
     """On their way to canonbot's pipeline."""
@@ -154,7 +159,7 @@ class ItemFlow:
             self._dedupe.workers.count("records/keyed" if entry.key else "records/without_key")
         if entry.key is not None:
             read.batch.turn = Lock()
-        elif source.judgement is None:
+        elif source.is_a_post:
             return
         addresses = (*visit.origin.urls, source.canonical_url)
         if all(without_anchor(str(part)) in addresses for part in (entry.key or {}).values()):
@@ -200,6 +205,7 @@ class ItemFlow:
         visit.undecided -= 1
         visit.unsettled.append((entry, batch))
         visit.has_changed |= entry.change == CHANGED
+        visit.entries.append(entry)
         visit.notes.add(entry)
         if entry.dropped is None:
             visit.has_passed = True
@@ -240,7 +246,7 @@ class ItemFlow:
             await visit.dedupe.finish(visit.has_failed)
             await visit.history.finish()
             await self._url_field.remember(source)
-            if source.judgement is not None:
+            if not source.is_a_post:
                 await visit.notes.save()
             return
         visit.has_failed = True

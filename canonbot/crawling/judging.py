@@ -6,12 +6,13 @@ from weakref import WeakKeyDictionary
 from scrapy import Request
 from scrapy.http import Response
 
+from canonbot.core.carried import CallbackKey
 from canonbot.core.pages import Page
 from canonbot.crawling.fetcher import PageFetcher, TargetFetcher
 from canonbot.crawling.own_requests import SentRequest
 from canonbot.crawling.replies import reply_of
 from canonbot.crawling.waiting import Backlog
-from canonbot.dedupe.sources import CallbackKey, Source
+from canonbot.dedupe.sources import Source
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.ports import Count
 from canonbot.matching.repository import Arrival, PageRepository

@@ -64,8 +64,8 @@ class Visits:
 
     def repeats_its_path(self, response: Response) -> bool:
         """Call this from a callback that is a generator: by then its page has been judged."""
-        judgement = self._open[response].source.judgement if response in self._open else None
-        return judgement is not None and bool(repeating_link(judgement.case.match))
+        visit = self._open.get(response)
+        return visit is not None and bool(repeating_link(visit.source.judgement.case.match))
 
     def open(self, visit: Visit) -> Visit:
         self._open[visit.response] = visit

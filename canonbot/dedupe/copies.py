@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from canonbot.config import Config
@@ -46,8 +47,8 @@ class Dedupe:
 
     async def counts(self, delivered: Delivered) -> bool:
         """Not if its worker crashed, or a stored page stood in that has changed since."""
-        page = delivered.page
-        if page.cached and await self.state.outdated.get(page.key + page.body):
+        stand_in = delivered.page.stand_in
+        if stand_in and await self.state.outdated.get(stand_in):
             return False
         return await self.workers.deliveries_are_durable(delivered.worker)
 
@@ -72,11 +73,11 @@ class _Turn:
         """Wait until no other page's items are in the pipelines, and read what has arrived."""
         dedupe, source = self._dedupe, self._source
         self._holds_claim = await dedupe.workers.claims.take(self._name)
-        row, more = await dedupe.state.delivered.get_many([self._name, self._overflow])
-        self._row, self.copies = row or [], []
-        for one in self._row + (more or []):
+        rows = await dedupe.state.delivered.get_many([self._name, self._overflow])
+        self._row, self.copies = list(chain(*filter(None, rows))), []
+        for one in self._row:
             if await dedupe.counts(one):
-                pair = source.beside(one.page, bool(one.group) and one.group == source.group)
+                pair = source.beside(one.page, one.group == source.group)
                 self.copies.append((one, OtherItems(pair, [item.digests for item in one.items])))
 
     async def end(self, has_failed: bool = False) -> None:
@@ -140,7 +141,6 @@ class PageDedupe:
             name = name_of_key(entry.key, source.page.site, dedupe.config.cross_site)
             return self._turns.setdefault(entry, _Turn(dedupe, name, entry))
         if None not in self._turns:
-            assert source.judgement is not None
             self._turns[None] = _Turn(dedupe, short_digest(source.judgement.verdict.group), entry)
         return self._turns[None]
 

@@ -1,24 +1,20 @@
 """An item on its way, and the page that it comes from."""
 
-import time
 from asyncio import Lock
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from cachetools import LRUCache
-
-from canonbot.core.carried import key_id
+from canonbot.core.carried import CallbackKey
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import digest
-from canonbot.core.items.fields import FieldChoice, ItemDigests, ItemFields
+from canonbot.core.items.fields import ItemDigests, ItemFields
 from canonbot.core.items.longtext import CloseReading
-from canonbot.core.items.origin import Origin
-from canonbot.core.items.reading import IdFields, Likeness, read_item
+from canonbot.core.items.reading import Likeness
 from canonbot.core.pages import Page
-from canonbot.core.tokens import RANDOM_UUID
 from canonbot.matching.cases import Judgement
+from canonbot.matching.investigator import NOT_COMPARED
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import page_id
 
@@ -28,33 +24,6 @@ EARLIER_RUN = "earlier-run"
 NOTICE = "notice"
 UNRECORDED = "unrecorded"
 
-_IDS_REMEMBERED = 20_000
-_MAX_ID_FIELDS = 1_000
-
-
-@dataclass(frozen=True)
-class CallbackKey:
-    """The callback and carried data of a request. Only pages with equal keys replace each other."""
-
-    callback: str
-    carried: dict[str, str]
-    """A digest of each piece of carried data, by its key."""
-    text: str | None = ""
-    """All that came with the request, in lower case. None if some of it cannot be read."""
-    unsteady: frozenset[str] = frozenset()
-    """The pieces that equal nothing: an item loader, or one that holds the time now."""
-
-    @cached_property
-    def id(self) -> str:
-        return key_id(self.callback, self.carried)
-
-    def steady(self) -> "CallbackKey":
-        """Where whole items are compared, they show whether the unsteady pieces mattered."""
-        if not self.unsteady:
-            return self
-        carried = {key: v for key, v in self.carried.items() if key not in self.unsteady}
-        return CallbackKey(self.callback, carried, self.text)
-
 
 @dataclass(eq=False)
 class PagePair:
@@ -62,7 +31,7 @@ class PagePair:
 
     other: Page
     same_content: bool | None = None
-    change: Comparison | None = None
+    change: Comparison = NOT_COMPARED
     reading: CloseReading | None = None
     comparing: Lock = field(default_factory=Lock)
 
@@ -70,8 +39,7 @@ class PagePair:
 @dataclass(eq=False)
 class Source:
     page: Page
-    judgement: Judgement | None
-    """None for the reply to a POST."""
+    judgement: Judgement
     full_key: CallbackKey
     key: CallbackKey
     """Without the unsteady pieces, where whole items are compared."""
@@ -80,20 +48,18 @@ class Source:
     _pairs: dict[tuple[str, str], PagePair] = field(default_factory=dict)
 
     @property
-    def group(self) -> str:
-        """By content, which may be narrower than its group by the strategy."""
-        return self.judgement.case.match.group if self.judgement else ""
+    def is_a_post(self) -> bool:
+        """Only its items with a key are compared."""
+        return self.page.content is None
 
     @property
-    def first_copy_url(self) -> str:
-        """That of the page which it was found to equal; or else its own."""
-        if self.judgement is None:
-            return self.page.url
-        return (self.judgement.case.match.merged or self.judgement.case.match.page).url
+    def group(self) -> str:
+        """By content, which may be narrower than its group by the strategy."""
+        return self.judgement.case.match.group
 
     @cached_property
     def verified_url(self) -> str:
-        return self.judgement.verified_url if self.judgement else ""
+        return self.judgement.verified_url
 
     @property
     def canonical_url(self) -> str:
@@ -173,30 +139,3 @@ class Entry:
         if self.dropped is None:
             return self.outcome is Outcome.ARRIVED
         return self.dropped.reason == EARLIER_RUN
-
-
-class ItemReader:
-    """Reads the items of a run, and learns from them which fields hold the site's own ids."""
-
-    def __init__(self, choice: FieldChoice) -> None:
-        self._choice = choice
-        self.id_fields = IdFields()
-        self._seen: LRUCache[tuple[str, str], bool] = LRUCache(_IDS_REMEMBERED)
-
-    def read(self, item: object, origin: Origin) -> ItemFields:
-        known, fields = self.id_fields, self.reread(item, origin)
-        if len(known.from_site) + len(known.hashes) > _MAX_ID_FIELDS:
-            return fields
-        known.from_site.update(fields.site_ids)
-        for name, ids in fields.made_ids.items():
-            for one in set(ids):
-                if (name, one) in self._seen:
-                    known.from_site.add(name)
-                if not RANDOM_UUID.fullmatch(one):
-                    known.hashes.add(name)
-                self._seen[name, one] = True
-        return fields if known.from_site.isdisjoint(fields.made_ids) else self.reread(item, origin)
-
-    def reread(self, item: object, origin: Origin) -> ItemFields:
-        """Without noting its ids, which would then seem to have come twice."""
-        return read_item(item, self._choice, origin, self.id_fields, time.time())

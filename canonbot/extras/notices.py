@@ -19,8 +19,7 @@ class Notices:
 
         The first name stays, even that of an unread page, since skips are stored under it.
         """
-        if page.content is not None:
-            self._contents.setdefault(group, page.content.digest)
+        self._contents.setdefault(group, page.fingerprint)
 
     def content_of(self, group: str) -> str:
         return self._contents.get(group, group)

@@ -10,7 +10,7 @@ from canonbot.core import chains
 from canonbot.core.chains import Chain
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Auto, Case, Match, Strategy, Verdict
-from canonbot.core.urls import url_key
+from canonbot.core.urls import Ignored, url_key
 from canonbot.matching.budget import Budget
 from canonbot.matching.matcher import Matcher
 from canonbot.matching.ports import Fetcher
@@ -24,6 +24,18 @@ class Judgement(Struct):
     """The furthest page of the chain that is in the same group; else the page itself."""
     targets: Sequence[Case]
     """The steps of the chain."""
+
+    @classmethod
+    def of_a_post(cls, page: Page) -> "Judgement":
+        """It is not read, so only its bytes can show it to be a copy."""
+        match = Match(page.body, page)
+        case = Case(page, Chain(chains.UNDECLARED), match, Ignored(), page.site)
+        return cls(case, Verdict(match.group, "record"), page, ())
+
+    @property
+    def first_copy_url(self) -> str:
+        """That of the page which it was found to equal; or else its own."""
+        return (self.case.match.merged or self.case.match.page).url
 
     @property
     def verified_url(self) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from canonbot.config import Config
-from canonbot.core.chains import follow
+from canonbot.core.chains import OFFSITE, UNFETCHED, follow
 from canonbot.core.compare.pagediff import DIFFERENT, Comparison, Difference, PageDiff
 from canonbot.core.compare.ties import (
     Tie,
@@ -18,17 +18,22 @@ from canonbot.core.items.longtext import CloseReading, PageText
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import INCOMPLETE, Page
+from canonbot.core.urls import url_key
 from canonbot.matching.cases import CaseBuilder
 from canonbot.matching.measurer import MAX_WAITS, FetchSeries, Measurement, NoiseMeasurer
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.state import State
 
+CANNOT_ASK = "it lies on another site, or no request can stand for its own"
+NOT_COMPARED = Comparison("", DIFFERENT)
+
+_WHY_UNASKED = {OFFSITE: CANNOT_ASK, UNFETCHED: "it could not be asked within canonbot's limits"}
+
 
 class PageEvidence(NamedTuple):
     same_content: bool
-    change: Comparison | None = None
-    """How the two differ, if that is known."""
+    change: Comparison = NOT_COMPARED
 
 
 @dataclass(eq=False)
@@ -39,12 +44,18 @@ class Investigator:
     _measurer: NoiseMeasurer
     cases: CaseBuilder
 
-    async def ask(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
-        return await self.cases.ask(url, rendered, fetcher)
+    async def ask(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page:
+        """What an address answers in this run. If it was not fetched, the ``error`` says why."""
+        found = await self.cases.ask(url, rendered, fetcher)
+        if isinstance(found, Page):
+            return found
+        why = _WHY_UNASKED.get(found, found) if fetcher else CANNOT_ASK
+        return Page(url, url_key(url), for_spider=False, error=why)
 
-    async def follow(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page | str:
+    async def follow(self, url: str, rendered: bool, fetcher: Fetcher | None) -> Page:
         """As ``ask``, at the end of any redirects. A skipped page leads to its stand-in."""
         _, page = await follow(url, partial(self.ask, rendered=rendered, fetcher=fetcher))
+        assert isinstance(page, Page)
         return page
 
     async def read(self, page: Page) -> None:
@@ -116,13 +127,15 @@ class Investigator:
         if evidence.same_content or old.key == page.key:
             return evidence
         copy = await self.ask(old.url, old.rendered, fetcher)
-        if isinstance(copy, str) or copy.content is None:
+        if copy.content is None:
             return evidence
         is_a_copy = (await self.cases.judge(copy, fetcher)).case.match.group == group
         return await self.compare(copy, old, fetcher) if is_a_copy else evidence
 
     async def has_kept_its_text(self, page: Page, old: Page, fetcher: Fetcher | None) -> bool:
         """A new theme leaves the text as it is, and noise leaves the content."""
+        if page.body == old.body:
+            return True
         now, then = await self._pages.block_list(page), await self._pages.block_list(old)
         if now and then and not page.json and now.texts == then.texts:
             return True

@@ -11,18 +11,6 @@ class Count(Protocol):
     def __call__(self, name: str, amount: int = 1, /) -> None: ...
 
 
-class PageItems(Protocol):
-    """The items that one page gave a callback."""
-
-    @property
-    def callback(self) -> str: ...
-
-    @property
-    def has_items(self) -> bool: ...
-
-    async def has_the_items_of(self, other: Page, same_content: bool) -> bool | None: ...
-
-
 class Fetcher(Protocol):
     """Fetches on behalf of one page, the way that page was fetched."""
 

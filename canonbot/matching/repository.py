@@ -181,7 +181,7 @@ class PageRepository:
         self._recent[page_id(page.key, page.rendered)] = page
         if page.unread and page.target not in ("", page.key):
             self._unmatched[page_id(page.key, page.rendered)] = page
-        if body and page.has_blocks:
+        if page.has_blocks:
             page.spooled = await self._spool_once(page, body)
         await self._put(page)
 

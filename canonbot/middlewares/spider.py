@@ -10,6 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from canonbot.config import Config
+from canonbot.core.carried import CallbackKey
 from canonbot.core.digests import digest_bytes
 from canonbot.core.items.origin import Origin
 from canonbot.core.pages import Page
@@ -21,7 +22,8 @@ from canonbot.crawling.judging import PageJudge
 from canonbot.crawling.meta import copied
 from canonbot.crawling.replies import is_compared, is_exempt
 from canonbot.crawling.visits import Visits
-from canonbot.dedupe.sources import CallbackKey, Source
+from canonbot.dedupe.sources import Source
+from canonbot.matching.cases import Judgement
 from canonbot.wiring import parts_of
 
 
@@ -111,12 +113,12 @@ class CanonicalChainMiddleware:
         key, origin = received
         assert response.request is not None
         with self.faults.guard(response.url):
-            steady = key.steady() if self.config.compares_whole_items else key
+            steady = key.steady if self.config.compares_whole_items else key
             if is_compared(response.request):
                 source = await self.judge.judge(response, key, steady)
             else:  # the reply to a POST, of which only the items with a key are compared
                 page = Page(response.url, url_key(response.url), body=digest_bytes(response.body))
-                source = Source(page, None, key, steady)
+                source = Source(page, Judgement.of_a_post(page), key, steady)
             return self.visits.open(self.flow.begin(response, origin, source))
         return None
 

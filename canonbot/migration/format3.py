@@ -129,9 +129,11 @@ async def convert_subjects(own: State, workers: Mapping[str, Worker], url_field:
         for version in versions:
             record = Record(subject.key, "", "", version.page.rendered, "", standing)
             record.unsure_by = unsure_by
-            await _add(state_of_scope(scope), name, record, version, url_field)
+            ids = await _add(state_of_scope(scope), name, record, version, url_field)
             if version.run in open_runs and standing is Standing.PRESENT:
-                await _note_delivered(*open_runs[version.run], name, subject, version)
+                state, rows = open_runs[version.run]
+                await state.seen.put_many(dict.fromkeys(ids, ""))
+                await _note_delivered(state, rows, name, subject, version)
 
 
 def _what_the_user_has(
@@ -162,7 +164,11 @@ def _data_of(version: Version) -> str:
     return repr([[field.masked for field in item.fields.values()] for item in version.items])
 
 
-async def _add(state: State, name: str, like: Record, version: Version, url_field: str) -> None:
+async def _add(
+    state: State, name: str, like: Record, version: Version, url_field: str
+) -> list[str]:
+    """Return the ids of the records."""
+    ids: list[str] = []
     outcome = await _outcomes_of(state).get(version.request)
     terms = f"{version.page.site} {version.page.rendered} []"
     if outcome is not None:  # a POST has no group, and cannot be repeated
@@ -180,9 +186,11 @@ async def _add(state: State, name: str, like: Record, version: Version, url_fiel
                 page.record_id = record_id
                 await state.past_pages.put(version.page.key, page)
         await state.records.put(record_id, record)
+        ids.append(record_id)
         aliases = {item.likeness: url for item in items if not item.rejected}
         aliases.pop("", None)
         await state.aliases.put_many(aliases)
+    return ids
 
 
 def _by_url(

@@ -102,6 +102,9 @@ class Version(Struct, array_like=True):
     """Equal for equal items under any address."""
 
 
+NO_VERSION = Version("", "", "", Page("", ""), [])
+
+
 class Standing(Enum):
     """Whether the user's table has a record. The numbers are stored."""
 
@@ -131,6 +134,14 @@ class Record(Struct, array_like=True):
     """The runs in a row in which its page failed."""
     counted_in: str = ""
     """The run that last added to one of these two."""
+
+    @property
+    def is_present(self) -> bool:
+        return self.standing is Standing.PRESENT
+
+    @property
+    def latest(self) -> Version:
+        return (NO_VERSION, *self.versions)[-1]
 
 
 class Given(Struct, array_like=True):

@@ -59,6 +59,10 @@ class Table(Generic[T]):
         data = await self._store.get(self._name, key)
         return None if data is None else self._decode(data)
 
+    async def get_or(self, key: str, default: T) -> T:
+        found = await self.get(key)
+        return default if found is None else found
+
     async def get_many(self, keys: Sequence[str]) -> list[T | None]:
         found = await self._store.get_many(self._name, keys)
         return [None if data is None else self._decode(data) for data in found]

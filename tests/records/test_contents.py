@@ -92,3 +92,15 @@ def test_a_page_that_decides_is_known_after_its_body_has_left_the_spool(nightly,
     shutil.rmtree(spool_of(tmp_path / "state"))
     crawl("Start", "<p>Smoky</p>")
     assert nightly.changes == [("changed", "/b")]
+
+
+def test_a_record_stays_if_the_list_that_may_link_to_it_was_too_large_for_the_spool(nightly):
+    class OnlyFirst(Lister):
+        def follow(self, response, href):
+            return response.follow("/a")
+
+    nightly.crawl(products(a=1, b=1))
+    nightly.spider = OnlyFirst
+    nightly.crawl(products(a=1, b=1), CANONBOT_SPOOL_MB=0, CANONBOT_GONE_AFTER=1)
+    assert nightly.changes == []
+    assert [doubt["url"] for doubt in nightly.doubts] == ["/b"]

@@ -4,9 +4,11 @@ Each field gets a ``masked`` digest, in which such values are replaced by marks.
 agree only if the reason held for both items, each against its own request.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from canonbot.core.addresses import HASHES, hash_of, spellings_of
 from canonbot.core.digests import digest
@@ -42,6 +44,8 @@ UNKNOWN = 8
 
 _MAX_MASKED_LENGTH = 300
 _MIN_MEASURED_LENGTH = 200
+_IDS_REMEMBERED = 20_000
+_MAX_ID_FIELDS = 1_000
 
 
 @dataclass
@@ -52,6 +56,34 @@ class IdFields:
     """A value was found in a reply or in carried data, or was seen twice."""
     hashes: set[str] = field(default_factory=set)
     """One MD5 digest in 64 looks like a random UUID. The other 63 show what the field holds."""
+
+
+class ItemReader:
+    """Reads the items of a run, and learns from them which fields hold the site's own ids."""
+
+    def __init__(self, choice: FieldChoice, clock: Callable[[], float]) -> None:
+        self._choice = choice
+        self._clock = clock
+        self.id_fields = IdFields()
+        self._seen: LRUCache[tuple[str, str], bool] = LRUCache(_IDS_REMEMBERED)
+
+    def read(self, item: object, origin: Origin) -> ItemFields:
+        known, fields = self.id_fields, self.reread(item, origin)
+        if len(known.from_site) + len(known.hashes) > _MAX_ID_FIELDS:
+            return fields
+        known.from_site.update(fields.site_ids)
+        for name, ids in fields.made_ids.items():
+            for one in set(ids):
+                if (name, one) in self._seen:
+                    known.from_site.add(name)
+                if not RANDOM_UUID.fullmatch(one):
+                    known.hashes.add(name)
+                self._seen[name, one] = True
+        return fields if known.from_site.isdisjoint(fields.made_ids) else self.reread(item, origin)
+
+    def reread(self, item: object, origin: Origin) -> ItemFields:
+        """Without noting its ids, which would then seem to have come twice."""
+        return read_item(item, self._choice, origin, self.id_fields, self._clock())
 
 
 def read_item(

@@ -14,8 +14,8 @@ from canonbot.core.pages import Page
 from canonbot.core.urls import resolve, url_key, without_anchor
 from canonbot.crawling.meta import own_meta
 from canonbot.crawling.urlfield import ItemUrl, referer_of
-from canonbot.dedupe.sources import Entry, Source
-from canonbot.extras.history.book import Book, likenesses_of_items
+from canonbot.dedupe.sources import EQUAL_ITEM, Dropped, Entry, Source
+from canonbot.extras.history.book import UNSEEN_PAGE, Book, likenesses_of_items
 from canonbot.matching.investigator import Investigator
 from canonbot.stores.records import Record
 from canonbot.stores.state import aliases_of
@@ -85,8 +85,8 @@ class Addresses:
 
     async def begun_at(self) -> str:
         """The page that began this request's item. Empty if it began several, as a list does."""
-        before = await self._book.state.visited.get(url_key(referer_of(self.request)))
-        return before.begun_at if before else ""
+        referer = url_key(referer_of(self.request))
+        return (await self._book.state.visited.get_or(referer, UNSEEN_PAGE)).begun_at
 
     async def read_page(self) -> None:
         await self._investigator.read(self.source.page)
@@ -94,7 +94,6 @@ class Addresses:
     async def candidates(self) -> list[str]:
         """The addresses under which the user may have this page's content."""
         state, judgement = self._book.state, self.source.judgement
-        assert judgement is not None
         await self.read_page()
         own, *by_content = aliases_of(state.scope, self.source.page)
         canonical = aliases_of(state.scope, judgement.canonical)[0]
@@ -109,47 +108,43 @@ class Addresses:
 
     async def _ask(self, address: str, follows_canonical: bool) -> Answer:
         page, source = await self._page_at(address), self.source
-        if isinstance(page, Answer):
-            return page
+        if page.content is None:
+            return _answer_without_content(page)
         judged = await self._investigator.cases.judge(page, source.fetcher)
         names_another = judged.verified_url not in ("", address) and judged.case.chain.end != LOOP
         if names_another and follows_canonical:
             return Answer.OTHER
-        if source.judgement and judged.verdict.group == source.judgement.verdict.group:
+        if judged.verdict.group == source.judgement.verdict.group:
             return Answer.COPY
         before = await self._book.page_before(page.key)
         return Answer.OWN_PAGE if before.headings == page.headings[:2] else Answer.OTHER
 
-    async def _page_at(self, address: str) -> Page | Answer:
-        """Its page, if it has a content. A rule that spares a download vouches for a copy."""
-        source = self.source
-        page = await self._investigator.ask(address, source.page.rendered, source.fetcher)
-        if isinstance(page, str):
-            return Answer.COPY if page == SPARED else Answer.UNKNOWN
-        if page.skipped_by:
-            return Answer.COPY
-        if page.location or page.status in REMOVED:
-            return Answer.OTHER
-        return page if page.content else Answer.UNKNOWN
+    async def _page_at(self, address: str) -> Page:
+        return await self._investigator.ask(address, self.source.page.rendered, self.source.fetcher)
 
-    async def holder_of(self, entry: Entry, likeness: str) -> str:
-        """The URL of another record under which the user has an equal item, if it still stands."""
-        url = await self._book.state.aliases.get(likeness) or entry.url
+    async def held_elsewhere(self, entry: Entry, likeness: str) -> Dropped | None:
+        """Whether the user has an equal item under another record, which still stands."""
+        url = await self._book.state.aliases.get_or(likeness, entry.url)
         record = await self._book.get(digest(url))
         is_held = url != entry.url and likeness in likenesses_of_items(record)
-        if not is_held or record.unsure_by or record.misses:
-            return ""
-        return url if await self._is_as_it_was(record) else ""
+        is_in_doubt = record.unsure_by or record.misses
+        if is_held and not is_in_doubt and await self._is_as_it_was(record):
+            return Dropped(EQUAL_ITEM, url, url, is_earlier=True)
+        return None
 
     async def _is_as_it_was(self, record: Record) -> bool:
         """Whether its page has kept its text. If that cannot be read, the record stays as it is."""
         if self._answers.get(record.page) is Answer.OTHER:  # it is about to move, perhaps to here
             return False
+        page = await self._page_at(record.page)
+        if page.content is None:
+            return _answer_without_content(page) is not Answer.OTHER
         # The stored page may be a copy, which need not change with the record's own.
-        page, old = await self._page_at(record.page), record.versions[-1].page
-        if isinstance(page, Answer):
-            return page is not Answer.OTHER
-        fetcher = self.source.fetcher
-        return page.body == old.body or await self._investigator.has_kept_its_text(
-            page, old, fetcher
-        )
+        old, fetcher = record.latest.page, self.source.fetcher
+        return await self._investigator.has_kept_its_text(page, old, fetcher)
+
+
+def _answer_without_content(page: Page) -> Answer:
+    if page.skipped_by or page.error == SPARED:  # a rule vouches for a copy
+        return Answer.COPY
+    return Answer.OTHER if page.location or page.status in REMOVED else Answer.UNKNOWN

@@ -11,6 +11,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Collection, Container
 from dataclasses import dataclass, field
+from typing import Any
 
 from cachetools import LRUCache
 from msgspec import structs
@@ -26,7 +27,6 @@ from canonbot.stores.records import (
     ChangeRow,
     Given,
     Record,
-    Standing,
     Version,
     VisitedPage,
 )
@@ -43,8 +43,6 @@ class Book:
     workers: WorkerRegistry
     config: Config
     _announce: Callable[[ChangeRow], Awaitable[None]]
-    has_past: bool = False
-    """An earlier run has used these records."""
     overwritten: set[str] = field(default_factory=set)
     """Keys and URLs whose row something else may have changed. They are to become unsure."""
     unread_sites: set[str] = field(default_factory=set)
@@ -53,13 +51,19 @@ class Book:
     def __post_init__(self) -> None:
         # One key may stand on thousands of pages, each with a version.
         self._recent: LRUCache[str, Record] = LRUCache(64)
+        self._first_run = self.state.id
 
     async def open(self) -> None:
-        self.has_past = await self.note("first run") not in (None, self.state.id)
+        self._first_run = await self.note("first run", self.state.id)
         self.state.run.lists_changes = self.has_past or await self.workers.follows_a_clean_run()
 
-    async def note(self, name: str) -> str | None:
-        return await self.state.aliases.get(self.state.scope + name)
+    @property
+    def has_past(self) -> bool:
+        """An earlier run has used these records."""
+        return self._first_run != self.state.id
+
+    async def note(self, name: str, default: str) -> str:
+        return await self.state.aliases.get_or(self.state.scope + name, default)
 
     def id_of(self, entry: Entry, url: str) -> str:
         if entry.key is None:
@@ -75,7 +79,7 @@ class Book:
 
     async def page_before(self, key: str) -> VisitedPage:
         """As the last run that read it found it."""
-        return await self.state.past_pages.get(key) or UNSEEN_PAGE
+        return await self.state.past_pages.get_or(key, UNSEEN_PAGE)
 
     def is_unsure(self, record: Record) -> bool:
         """Whether the user may have other items than the stored ones, but for this worker's.
@@ -107,8 +111,7 @@ class Book:
 
     def key_in_rows(self, record: Record) -> str:
         """Where the user has set a key, every row has its fields."""
-        names = self.config.item_key
-        return record.key or (json.dumps(dict.fromkeys(names)) if names else "")
+        return record.key or key_text(dict.fromkeys(self.config.item_key))
 
     def row(self, change: str, record: Record, fields: str) -> ChangeRow:
         at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
@@ -117,11 +120,10 @@ class Book:
 
     async def is_news(self, page: Page) -> bool:
         """In the first run with a new key, only what stands on a new page is."""
-        if self.has_past or not self.state.run.lists_changes:
+        if self.has_past == self.state.run.lists_changes:
             return self.has_past
-        return not await self.state.aliases.get(
-            short_digest(self.state.run.spider) + digest(page.key)
-        )
+        without_a_key = short_digest(self.state.run.spider)
+        return not await self.state.aliases.get(without_a_key + digest(page.key))
 
     async def list_change(self, record_id: str, row: ChangeRow) -> None:
         """A record has one row; or one for each way in which its pages have changed it."""
@@ -145,8 +147,7 @@ class Book:
         if self.overwritten:
             await self._doubt_the_overwritten()
         await state.aliases.put(f"{state.scope}id fields", id_fields)
-        if not self.has_past:
-            await state.aliases.put(f"{state.scope}first run", state.id)
+        await state.aliases.put(f"{state.scope}first run", self._first_run)
 
     async def _commit_records(self, batch: Collection[Given], outdated: Container[str]) -> None:
         stored = await self.state.records.get_many([given.record_id for given in batch])
@@ -156,7 +157,7 @@ class Book:
             if given.worker != self.workers.me.id or given.stand_in in outdated:
                 continue
             record_id, record = given.record_id, given.record
-            if record.standing is Standing.PRESENT:
+            if record.is_present:
                 aliases |= dict.fromkeys(likenesses_of_items(record), record.url)
                 aliases |= dict.fromkeys(likenesses_of(record), record_id)
                 self._keep_other_versions(given, records.get(record_id, before) or _NO_RECORD)
@@ -188,8 +189,12 @@ class Book:
 
     async def _doubt_the_overwritten(self) -> None:
         async for record_id, record in self.state.records.items():
-            if record.standing is Standing.PRESENT and row_name(record) in self.overwritten:
+            if record.is_present and row_name(record) in self.overwritten:
                 await self.mark_unsure(record_id, record)
+
+
+def key_text(key: dict[str, Any] | None) -> str:
+    return json.dumps(key) if key else ""
 
 
 def row_name(record: Record) -> str:

@@ -19,11 +19,27 @@ from canonbot.matching.ports import Fetcher
 from canonbot.reports.text import plural
 from canonbot.stores.records import GONE, Doubt, Record, Standing
 
-_MANY = 10
+_FEW = 9
+"""So many misses never set the brake."""
 _ASKED_AT_ONCE = 8
 _MOVES = (Absence.KEY_MOVED, Absence.MOVED)
 _UNASKED = Miss(Absence.FAILED, "Its page was not asked.")
 _ARGUMENTS = "If an argument chooses what is crawled, give each value its own CANONBOT_STATE."
+_UNREAD = (
+    "No page of {site} could be read, so {held:,} of its {records} are held as they were. "
+    f"Look for an outage, a challenge or a login, and crawl again. {_ARGUMENTS} "
+    "If the spider has left that site for good, crawl with -s CANONBOT_GONE_LIMIT=1."
+)
+_BRAKED = (
+    "{held:,} of the {records} of {site} were not found. That is too many for one run, so they "
+    "are held, and not reported gone; doubts.jsonl says why of each. "
+    f"Check the site and the spider. {_ARGUMENTS} "
+    "If they are truly gone, crawl with -s CANONBOT_GONE_LIMIT=1."
+)
+_FAILING = (
+    "{held:,} of the {records} of {site} are held, as their pages have failed in several runs in "
+    "a row; doubts.jsonl says how. They are settled once those answer."
+)
 
 
 @dataclass(eq=False)
@@ -59,14 +75,12 @@ class Deleter:
             await self._settle_site(site, await self._ask_about(ids, inquiry))
 
     def _sort(self, record_id: str, record: Record, is_seen: bool) -> None:
-        site, is_present = site_of(url_key(record.page)), record.standing is Standing.PRESENT
-        for version in record.versions:
-            if not version.items:  # it is not known to have given any
-                return
-            is_seen |= version.run == self._state.id
-        is_missed = not is_seen and (is_present or bool(record.unsure_by))
-        self._totals[site] += is_present or is_missed
-        if is_missed:
+        site = site_of(url_key(record.page))
+        has_a_row = record.is_present and bool(record.latest.items)
+        if is_seen:
+            self._totals[site] += has_a_row
+        elif has_a_row or record.unsure_by:
+            self._totals[site] += 1
             self._missed[site].append(record_id)
             self._pages.update(pages_of(record))
 
@@ -90,7 +104,7 @@ class Deleter:
         config, was_read = self._book.config, bool(await self._state.read_sites.get(site))
         was_read |= config.gone_limit == 1 and site not in self._requested_sites
         missed = sum(miss.kind not in (Absence.UNFOLLOWED, *_MOVES) for miss in misses.values())
-        is_braked = missed >= _MANY and missed > config.gone_limit * self._totals[site]
+        is_braked = missed > max(_FEW, config.gone_limit * self._totals[site])
         if not was_read:
             self._book.unread_sites.add(site)
         held = lasting = 0
@@ -109,7 +123,8 @@ class Deleter:
             await self._state.doubts.put(record_id, doubt)
             held += miss.kind is not Absence.UNFOLLOWED
             lasting += counted.doubts >= config.gone_after
-        await self._warn(site, was_read, held, lasting, is_braked)
+        if held:
+            await self._warn(site, was_read, held, lasting, is_braked)
 
     async def _counted(self, record_id: str, record: Record, kind: Absence) -> Record:
         """Once for a run, however many workers settle it. A dry run stores nothing."""
@@ -132,8 +147,7 @@ class Deleter:
             await book.add(record_id, left)
             return
         await book.add(record_id, structs.replace(left, standing=Standing.GONE))
-        values = record.versions[-1].values if record.versions else ""
-        row = book.row(GONE, record, changed_fields(values, ""))
+        row = book.row(GONE, record, changed_fields(record.latest.values, ""))
         await book.list_change(record_id, structs.replace(row, why=miss.why, now_at=miss.now_at))
         if record.key:
             await self._send_again_from_other_sites(record.key)
@@ -152,33 +166,19 @@ class Deleter:
     async def _warn(
         self, site: str, was_read: bool, held: int, lasting: int, is_braked: bool
     ) -> None:
-        records, text = plural(self._totals[site], "record"), ""
-        if is_braked and held:
+        records, warn = plural(self._totals[site], "record"), self._state.warnings.put
+        if is_braked:
             self._book.workers.count("warnings/many_missing", held)
-            text = (
-                f"{held:,} of the {records} of {site} were not found. That is too many for one "
-                "run, so they are held, and not reported gone; doubts.jsonl says why of each. "
-                f"Check the site and the spider. {_ARGUMENTS} "
-                "If they are truly gone, crawl with -s CANONBOT_GONE_LIMIT=1."
-            )
+        if not was_read:
+            await warn(site, _UNREAD.format(site=site, held=held, records=records))
+        elif is_braked:
+            await warn(site, _BRAKED.format(site=site, held=held, records=records))
         elif lasting:
-            text = (
-                f"{lasting:,} of the {records} of {site} are held, as their pages have failed in "
-                "several runs in a row; doubts.jsonl says how. They are settled once those answer."
-            )
-        if held and not was_read:
-            text = (
-                f"No page of {site} could be read, so {held:,} of its {records} are held as they "
-                f"were. Look for an outage, a challenge or a login, and crawl again. {_ARGUMENTS} "
-                "If the spider has left that site for good, crawl with -s CANONBOT_GONE_LIMIT=1."
-            )
-        if text:
-            await self._state.warnings.put(site, text)
+            await warn(site, _FAILING.format(site=site, held=lasting, records=records))
 
 
 def _is_gone(kind: Absence, has_missed_enough: bool, is_braked: bool) -> bool:
-    if kind in _MOVES:
-        return True
+    at_once, in_time = {*_MOVES, Absence.REMOVED, Absence.CUT}, Absence.ABSENT
     if is_braked:
-        return kind is Absence.REMOVED and has_missed_enough
-    return kind in (Absence.REMOVED, Absence.CUT) or (kind is Absence.ABSENT and has_missed_enough)
+        at_once, in_time = set(_MOVES), Absence.REMOVED
+    return kind in at_once or (kind is in_time and has_missed_enough)

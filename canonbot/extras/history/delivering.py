@@ -3,24 +3,24 @@
 The items are compared with those that it had. The page counts only where they cannot tell.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import digest
 from canonbot.core.items.reading import Likeness
-from canonbot.core.pages import Page
 from canonbot.crawling.urlfield import anchor_of
 from canonbot.dedupe.comparing import NO_ITEM, OtherItems
 from canonbot.dedupe.copies import Dedupe
-from canonbot.dedupe.sources import EARLIER_RUN, EQUAL_ITEM, Dropped, Entry
+from canonbot.dedupe.sources import EARLIER_RUN, Dropped, Entry
 from canonbot.extras.history.addresses import Addresses, Answer, Place
-from canonbot.extras.history.book import Book
+from canonbot.extras.history.book import Book, key_text
+from canonbot.matching.investigator import NOT_COMPARED
 from canonbot.stores.records import (
     BACK,
     CHANGED,
     NEW,
+    NO_VERSION,
     UNCHANGED,
     KnownItem,
     Record,
@@ -28,8 +28,7 @@ from canonbot.stores.records import (
     Version,
 )
 
-_UNKNOWN_ITEM = KnownItem(NO_ITEM)
-_NO_VERSION = Version("", "", "", Page("", ""), [])
+UNKNOWN_ITEM = KnownItem(NO_ITEM)
 _CHANGES = {Standing.ABSENT: NEW, Standing.PRESENT: CHANGED, Standing.GONE: BACK}
 
 
@@ -38,15 +37,14 @@ class Past:
     """How some items stand to one version."""
 
     version: Version
-    positions: dict[Entry, int] = field(default_factory=dict)
-    """Of the version's item that each equals, if any."""
+    equals: dict[Entry, KnownItem] = field(default_factory=dict)
+    """The version's item that each equals, if any."""
     differing: list[str] = field(default_factory=list)
     is_equal: bool = False
-    page_change: Comparison | None = None
+    page_change: Comparison = NOT_COMPARED
 
     def item_for(self, entry: Entry) -> KnownItem:
-        position = self.positions.get(entry)
-        return _UNKNOWN_ITEM if position is None else self.version.items[position]
+        return self.equals.get(entry, UNKNOWN_ITEM)
 
 
 @dataclass
@@ -72,7 +70,7 @@ class Delivery:
 
     @property
     def is_present(self) -> bool:
-        return self.record.standing is Standing.PRESENT
+        return self.record.is_present
 
     @property
     def is_unchanged(self) -> bool:
@@ -86,8 +84,8 @@ class Delivery:
 def likeness_of_all(entries: Sequence[Entry]) -> Likeness:
     """Items that hold only their address are known by their page."""
     digests, sizes = zip(*sorted(entry.likeness for entry in entries), strict=True)
-    content, size = entries[0].source.page.content, max(sizes)
-    return Likeness(digest(*digests, content.digest if content and size == 0 else ""), size)
+    of_page = entries[0].source.page.fingerprint if max(sizes) == 0 else ""
+    return Likeness(digest(*digests, of_page), max(sizes))
 
 
 def url_fields(entry: Entry, place: Place) -> list[str]:
@@ -139,8 +137,8 @@ class Decider:
 
     async def record_of(self, entry: Entry, url: str, page: str) -> tuple[str, Record]:
         """Its id, and the record as it is stored; or else a new one."""
-        record_id, key = self._book.id_of(entry, url), json.dumps(entry.key) if entry.key else ""
-        new = Record(key, url, page, entry.source.page.rendered, self.terms)
+        record_id = self._book.id_of(entry, url)
+        new = Record(key_text(entry.key), url, page, entry.source.page.rendered, self.terms)
         return record_id, await self._book.get(record_id, new)
 
     async def _compared(self, entries: Sequence[Entry], url: str, page: str) -> Delivery:
@@ -153,7 +151,7 @@ class Decider:
             if pasts[-1].is_equal:
                 matches.append(version.id)
         best = min(
-            pasts, key=lambda p: (not p.is_equal, len(p.differing)), default=Past(_NO_VERSION)
+            pasts, key=lambda p: (not p.is_equal, len(p.differing)), default=Past(NO_VERSION)
         )
         return Delivery(entries, record_id, record, url, page, best, matches)
 
@@ -165,9 +163,9 @@ class Decider:
             found = await comparer.closest(entry, others)
             past.differing += found.differing
             if not found.differing:
-                past.positions[entry] = found.position
+                past.equals[entry] = version.items[found.position]
         is_whole = self.has_failed or len(entries) == len(version.items)
-        past.is_equal = is_whole and len(set(past.positions.values())) == len(entries)
+        past.is_equal = is_whole and len(set(map(id, past.equals.values()))) == len(entries)
         if past.is_equal and likeness_of_all(entries).is_bare:
             past.is_equal = await comparer.have_one_content(source, pair)
             past.page_change = pair.change
@@ -178,8 +176,7 @@ class Decider:
         likeness = self.likeness_of(entry, known)
         if not (likeness and self._book.config.only_new):
             return None
-        holder = await self.addresses.holder_of(entry, likeness)
-        return Dropped(EQUAL_ITEM, holder, holder, is_earlier=True) if holder else None
+        return await self.addresses.held_elsewhere(entry, likeness)
 
     def likeness_of(self, entry: Entry, known: KnownItem) -> str:
         """While only noise changes in an item, it keeps the likeness that it first had."""
@@ -190,7 +187,7 @@ class Decider:
     async def _check_address(self, delivery: Delivery, place: Place) -> None:
         """For a keyed record that comes from another URL than the user has."""
         record = delivery.record
-        if not delivery.is_present or record.url == place.url:
+        if record.url == place.url:
             return
         if not (names := url_fields(delivery.entries[0], place)):
             return

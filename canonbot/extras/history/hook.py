@@ -17,15 +17,15 @@ from canonbot.core.sitemaps import may_list_pages
 from canonbot.core.urls import site_of, url_key
 from canonbot.crawling.callbacks import HEADERS
 from canonbot.crawling.extra import Extra
+from canonbot.crawling.idle import BeforeClosing
 from canonbot.crawling.itemflow import History
 from canonbot.crawling.meta import OWN
 from canonbot.crawling.replies import is_exempt
 from canonbot.dedupe.sources import Source
 from canonbot.extras.history.addresses import Addresses
-from canonbot.extras.history.book import Book
+from canonbot.extras.history.book import Book, key_text
 from canonbot.extras.history.deleting import Deleter
 from canonbot.extras.history.delivering import Decider
-from canonbot.extras.history.idle import BeforeClosing
 from canonbot.extras.history.misses import has_failed
 from canonbot.extras.history.notices import NoticeWatch
 from canonbot.extras.history.page import RecordsOfPage
@@ -93,12 +93,12 @@ class HistoryMiddleware(Extra, History):
 
     def note_unjudged(self, item: object) -> None:
         key = key_of(item, self._parts.config.item_key)
-        if name := json.dumps(key) if key else self._parts.url_field.value_in(item):
+        if name := key_text(key) or self._parts.url_field.value_in(item):
             self._book.overwritten.add(str(name))
 
     def for_page(self, response: Response, source: Source) -> RecordsOfPage:
         parts, book = self._parts, self._book
-        terms = self._remember_terms(response, source) if source.judgement else ""
+        terms = "" if source.is_a_post else self._remember_terms(response, source)
         assert response.request is not None
         addresses = Addresses(book, parts.investigator, source, response.request)
         decider = Decider(book, parts.dedupe, addresses, terms)
@@ -110,7 +110,7 @@ class HistoryMiddleware(Extra, History):
         for url in (*response.meta.get("redirect_urls", ())[:1], page.url):  # a site may have moved
             asked = Page(url, url_key(url), rendered=page.rendered)
             terms = f"{asked.site} {page.rendered} {headers}"
-            if terms not in self._fetchers and source.fetcher is not None:
+            if source.fetcher is not None:
                 self._fetchers[terms] = source.fetcher.on_site_of(asked)
                 self._fetchers[terms.partition(" ")[2]] = source.fetcher
         return terms
@@ -124,9 +124,7 @@ class HistoryMiddleware(Extra, History):
 
     async def open(self) -> None:
         await self._book.open()
-        self._watch.id_fields.from_site.update(
-            json.loads(await self._book.note("id fields") or "[]")
-        )
+        self._watch.id_fields.from_site.update(json.loads(await self._book.note("id fields", "[]")))
 
     def stop(self) -> None:
         closing = self._crawler.engine.close_spider_async(

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from html import unescape
 
-from selectolax.lexbor import LexborHTMLParser
-
-from canonbot.core.pages import Page
+from canonbot.core.pages import Page, document_of
 from canonbot.core.sitemaps import read_sitemap
 from canonbot.core.urls import resolve, split, url_key
 from canonbot.stores.state import State
@@ -22,7 +20,7 @@ class Links:
         self.sources: dict[str, str] = {}
         """From each that is linked to a page that links to it."""
         self.are_whole = True
-        """False if a body has left the spool."""
+        """False if a body is not in the spool."""
 
     async def find(self) -> None:
         for url, ticket in (await self._state.sitemaps.everything()).items():
@@ -38,7 +36,7 @@ class Links:
 
     async def _body(self, ticket: str) -> bytes:
         body = await self._state.store.unspool(ticket)
-        self.are_whole &= body is not None or not ticket
+        self.are_whole &= body is not None
         return body or b""
 
     def _in_data(self, body: bytes, page: Page) -> Iterator[str | None]:
@@ -52,8 +50,6 @@ class Links:
 
 
 def _in_html(body: bytes, page: Page) -> Iterator[str | None]:
-    tree = LexborHTMLParser(body.decode(page.encoding, "replace"))
-    base = tree.css_first("base[href]")
-    start = (base and resolve(page.url, base.attrs.sget("href"))) or page.url
-    for node in tree.css("a[href], area[href], link[rel~=next]"):
-        yield resolve(start, node.attrs.sget("href").strip(), page.encoding)
+    document = document_of(page, body)
+    for node in document.tree.css("a[href], area[href], link[rel~=next]"):
+        yield resolve(document.base, node.attrs.sget("href").strip(), page.encoding)

@@ -13,7 +13,7 @@ from canonbot.crawling.urlfield import anchor_of
 from canonbot.dedupe.copies import name_of_key
 from canonbot.extras.history.book import Book, likenesses_of, row_name
 from canonbot.extras.history.links import Links
-from canonbot.matching.investigator import Investigator
+from canonbot.matching.investigator import CANNOT_ASK, Investigator
 from canonbot.matching.ports import Fetcher
 from canonbot.stores.records import Record, VisitedPage
 
@@ -67,16 +67,13 @@ class Inquiry:
         of_any_site = self._fetchers.get(record.terms.partition(" ")[2])
         fetcher = self._fetchers.get(record.terms, of_any_site)
         page = await self._investigator.follow(record.page, record.rendered, fetcher)
-        if isinstance(page, Page):
-            return await self._by_its_page(record, page)
-        if fetcher is not None and page != chains.OFFSITE:
-            return Miss(Absence.FAILED, "Its page could not be asked within canonbot's limits.")
-        return Miss(Absence.ABSENT, "No page gave it.")
+        if page.error == CANNOT_ASK:
+            return Miss(Absence.ABSENT, "No page gave it.")
+        return await self._by_its_page(record, page)
 
     async def _known(self, key: str, record: Record) -> Page:
         """What this run has of a page, with no request."""
-        page = await self._investigator.ask(key, record.rendered, None)
-        return page if isinstance(page, Page) else Page(key, key, for_spider=False)
+        return await self._investigator.ask(key, record.rendered, None)
 
     async def _by_its_page(self, record: Record, page: Page) -> Miss:
         state, key = self._book.state, url_key(record.page)

@@ -15,7 +15,6 @@ from canonbot.dedupe.sources import Source
 from canonbot.extras.history.book import UNSEEN_PAGE, Book
 from canonbot.extras.notices import Notices
 from canonbot.matching.investigator import Investigator
-from canonbot.stores.records import Standing
 
 PAGES_ASKED = 30
 """For each site and run."""
@@ -44,7 +43,7 @@ class NoticeWatch:
         if not (page.encoding and await self.is_changed(page)):
             return False
         has_replaced = False
-        for url in {page.url, source.first_copy_url, *redirects}:
+        for url in {page.url, source.judgement.first_copy_url, *redirects}:
             has_replaced |= await self._count(page, source.group, url)
         if not (has_replaced and await self._do_others_show(source)):
             return False
@@ -57,7 +56,7 @@ class NoticeWatch:
             if self._notices.is_notice(source.group):
                 break
             other = await self._investigator.follow(url, source.page.rendered, source.fetcher)
-            if isinstance(other, Page) and other.encoding:
+            if other.encoding:
                 judged = await self._investigator.cases.judge(other, source.fetcher)
                 await self._count(other, judged.case.match.group, url)
         return self._notices.is_notice(source.group)
@@ -68,7 +67,7 @@ class NoticeWatch:
         if before is UNSEEN_PAGE or before.headings == page.headings[:2]:
             return False
         self._notices.name_content(page, group)
-        if (await self._book.get(before.record_id)).standing is Standing.PRESENT:
+        if (await self._book.get(before.record_id)).is_present:
             self._notices.add(group, "", before.record_id)
         return True
 
@@ -88,7 +87,7 @@ class NoticeWatch:
         """For each site, some pages of its records: those that were missed, and then any."""
         samples: dict[str, list[tuple[int, str, str]]] = {}
         async for record_id, record in self._state.records.items():
-            if record.standing is Standing.PRESENT and record.terms:
+            if record.is_present and record.terms:
                 ranked = samples.setdefault(site_of(url_key(record.page)), [])
                 insort(ranked, (-record.misses, record_id, record.page))
                 del ranked[_PAGES_TO_CHOOSE_FROM:]

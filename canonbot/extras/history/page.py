@@ -45,7 +45,7 @@ class RecordsOfPage(PageHistory):
         self._places: dict[Entry, Place] = {}
         self._deliveries: dict[Entry, Delivery] = {}
         self._visited = VisitedPage(page.headings[:2], site=page.site)
-        self._stand_in = page.key + page.body if page.cached else ""
+        self._stand_in = page.stand_in
         self._items = self._items_handed_on = 0
         self._gave_known_record = False
 
@@ -159,13 +159,13 @@ class RecordsOfPage(PageHistory):
         )
         if delivery.record.url != now.url:
             row.was_at = delivery.record.url
-        for found in past.page_change.differences if past.page_change else ():
+        for found in past.page_change.differences:
             row.page.append({"place": found.place, "old": found.other, "new": found.this})
         return row
 
     async def _held_at(self, delivery: Delivery, likeness: str) -> str:
         """Another URL under which the user has had these very items."""
-        record = await self._book.get(await self._book.state.aliases.get(likeness) or "")
+        record = await self._book.get(await self._book.state.aliases.get_or(likeness, ""))
         is_telling = likeness_of_all(delivery.entries).is_telling
         return record.url if is_telling and likeness in likenesses_of(record) else ""
 
@@ -174,7 +174,7 @@ class RecordsOfPage(PageHistory):
         page = source.page
         if source.is_notice:
             return
-        if visited.address and source.judgement is not None:
+        if visited.address and not source.is_a_post:
             canonical = aliases_of(state.scope, source.judgement.canonical)[0]
             visited.aliases = [canonical, *aliases_of(state.scope, page)]
             await state.addresses.put(page_id(page.url, page.rendered), visited.address)

@@ -1,12 +1,13 @@
 """What the items of a run show when they are taken together."""
 
 from collections import Counter
+from itertools import filterfalse
 
 from canonbot.core.items.reading import IdFields
 from canonbot.core.urls import resolve, url_key
 from canonbot.dedupe.samples import CHANGED_FIELD, FieldSamples
 from canonbot.dedupe.sources import Entry
-from canonbot.extras.history.delivering import Delivery
+from canonbot.extras.history.delivering import UNKNOWN_ITEM, Delivery
 
 _MAX_FIELDS = 5_000
 _MAX_WARNINGS = 50
@@ -30,14 +31,15 @@ class ItemWatch:
         return not self.failed_files.isdisjoint(map(url_key, urls))
 
     def note(self, delivery: Delivery) -> None:
-        if not delivery.past.version.items or len(self._had) > _MAX_FIELDS:
+        if len(self._had) > _MAX_FIELDS:
             return
-        now, then = delivery.entries[0].fields, delivery.past.version.items[0].digests
+        now, differing = delivery.entries[0].fields, set(delivery.past.differing)
+        then = next(iter(delivery.past.version.items), UNKNOWN_ITEM).digests
         had = set(filter(then.has_value, then.fields))
         self._had.update(had)
-        for name in set(delivery.past.differing):
+        self._emptied.update(filterfalse(now.digests.has_value, differing & had))
+        for name in differing:
             self._samples.count(CHANGED_FIELD + name)  # so it is not offered for ignoring
-            self._emptied[name] += name in had and not now.digests.has_value(name)
         for name in now.made_ids.keys() & had:
             if then.fields[name].exact == now.digests.fields[name].exact:
                 self.id_fields.from_site.add(name)  # an id that comes again was not generated

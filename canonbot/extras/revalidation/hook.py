@@ -89,7 +89,7 @@ class RevalidationMiddleware(Extra):
 
     async def _begin(self, request: Request) -> Exchange:
         parts, key, headers = self._parts, url_key(request.url), titled(request.headers)
-        carried = parts.callback_keys.of(request).steady().carried
+        carried = parts.callback_keys.of(request).steady.carried
         exchange = Exchange(headers, repr(sorted(carried.items())))
         if headers.keys() & {*CONDITIONS, b"Range"} or is_rendered(request):
             return exchange  # no stored reply can answer it, or be made of its response

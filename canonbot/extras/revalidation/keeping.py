@@ -19,7 +19,7 @@ from canonbot.extras.revalidation.exchange import (
     Exchange,
 )
 from canonbot.extras.revalidation.trust import RUNS_BETWEEN_CHECKS, Trust
-from canonbot.matching.investigator import Investigator
+from canonbot.matching.investigator import NOT_COMPARED, Investigator
 from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import StoredReply
 from canonbot.stores.state import State
@@ -54,7 +54,7 @@ class ReplyKeeper:
             exchange.vouchers.discard(VALIDATORS)
         for kind in sorted(exchange.vouchers):
             evidence = await self._investigator.compare(page, old.page, visit.source.fetcher)
-            if visit.has_changed or evidence.change is not None:
+            if visit.has_changed or evidence.change is not NOT_COMPARED:
                 await self._trust.withdraw(page, kind)
 
     async def _store(self, exchange: Exchange, response: Response, page: Page) -> None:
@@ -77,8 +77,8 @@ class ReplyKeeper:
 
     async def note_outdated(self, old: Page) -> None:
         """If the stored page stood in earlier in this run, its items no longer count."""
-        if old.cached:
-            await self._state.outdated.put(old.key + old.body, True)
+        if old.stand_in:
+            await self._state.outdated.put(old.stand_in, True)
 
     async def forget(self, exchange: Exchange) -> None:
         """The page has moved or is gone."""

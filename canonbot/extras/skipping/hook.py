@@ -9,6 +9,7 @@ from canonbot.core.urls import url_key
 from canonbot.crawling.extra import Extra
 from canonbot.crawling.itemflow import Visit
 from canonbot.crawling.replies import is_for_the_spider, is_rendered
+from canonbot.extras.skipping.items import PageItems
 from canonbot.extras.skipping.learning import RuleLearner
 from canonbot.extras.skipping.pacing import Pacer
 from canonbot.extras.skipping.rules import UrlRules
@@ -114,16 +115,16 @@ class SkipDownloadMiddleware(Extra):
         await self._skips.undo_withdrawn()
 
     async def page_finished(self, visit: Visit) -> None:
-        judgement = visit.source.judgement
-        if judgement is None:
+        if visit.source.is_a_post:
             return
-        await visit.notes.save_digests()
+        judgement, items = visit.source.judgement, PageItems(self._parts.dedupe, visit)
+        await items.save()
         if visit.source.is_notice:
             return
         self._pacer.note_judged(judgement.case.page, judgement.canonical)
         # A page whose items did not arrive must not stand in for its copies.
         is_lost = visit.has_failed or (visit.has_passed and not visit.any_arrived)
-        await self._learner.learn(judgement, None if is_lost else visit.notes)
+        await self._learner.learn(judgement, None if is_lost else items)
 
     async def request_finished(self, request: Request) -> None:
         try:

@@ -14,11 +14,11 @@ from canonbot.core.pages import Page
 from canonbot.core.urlrules import ACTIVE, Rule, RuleRecord
 from canonbot.core.urls import Address, url_key
 from canonbot.extras.skipping.evidence import Evidence, Occasion
+from canonbot.extras.skipping.items import PageItems
 from canonbot.extras.skipping.proposals import Proposal, proposals
 from canonbot.extras.skipping.rules import RECENT_PAGES, UrlRules
 from canonbot.extras.skipping.toolpages import ToolPages, tools_of
 from canonbot.matching.cases import Judgement
-from canonbot.matching.ports import PageItems
 from canonbot.stores.records import FetchedPage
 
 _MAX_KINDS = 4
@@ -109,7 +109,7 @@ class RuleLearner:
         page, group = judgement.case.page, judgement.case.match.group
         if items is None or not page.comparable:
             return
-        own = FetchedPage(page.url, group, not items.has_items)
+        own = FetchedPage(page.url, group, not items.entries)
         self._rules.notices.name_content(page, group)
         await self._test_rules(page, own, items)
         if self._config.learns_url_rules:
@@ -164,5 +164,5 @@ class RuleLearner:
         if in_content is False or own.no_items != other.no_items:
             return False
         address = Page(other.url, key, rendered=page.rendered)
-        in_items = own.no_items or await items.has_the_items_of(address, is_a_copy)
+        in_items = own.no_items or await items.equal_those_of(address, is_a_copy)
         return in_items and in_content
