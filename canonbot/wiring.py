@@ -72,7 +72,7 @@ class RunParts:
         is_lazy = has_items and is_alone and config.may_defer_reading
         deferral = Deferral(state.unread, state.store.spool_cap) if is_lazy else None
         reader = config.reader
-        earlier = EarlierPages(state, reader.selectors) if config.state else None
+        earlier = EarlierPages(state, reader.selectors, is_lazy) if config.state else None
         self.pages = PageRepository(state, reader, deferral, earlier)
         self.budget = Budget(config.noise_budget, config.noise_share)
         self.measurer = NoiseMeasurer(state, self.pages, self.budget, self.claims, count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping
 from copy import copy
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from itemadapter import is_item
@@ -69,13 +70,16 @@ def without(entries: Mapping[K, V], keys: Container[K]) -> dict[K, V]:
     return {key: value for key, value in entries.items() if key not in keys}
 
 
+_title = lru_cache(256)(bytes.title)  # so that thousands of remembered requests share each name
+
+
 def titled(headers: Headers) -> dict[bytes, list[bytes]]:
     """Scrapy keeps each name as it was written. Lists and digests need one spelling.
 
     >>> titled(Headers({"x-country": "GB", "ETag": "1"}))
     {b'X-Country': [b'GB'], b'Etag': [b'1']}
     """
-    return {name.title(): list(values) for name, values in dict.items(headers)}
+    return {_title(name): list(values) for name, values in dict.items(headers)}
 
 
 def joined(headers: Headers, name: bytes) -> bytes:

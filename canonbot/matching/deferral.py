@@ -7,6 +7,8 @@ This serves only a run with one worker and a state in SQLite, so nothing here ha
 
 from collections.abc import AsyncIterator
 
+from cachetools import LRUCache
+
 from canonbot.matching.candidates import free_keys
 from canonbot.stores.state import Table
 
@@ -22,6 +24,7 @@ class Deferral:
         self._room = spool_cap * _SAFE_SHARE
         self._largest = spool_cap * _LARGEST_SHARE
         self._shared_lately = 0.0
+        self._noted: LRUCache[str, None] = LRUCache(_RECENT_PAGES)
         self._oldest: AsyncIterator[str] | None = None
         self._owed = 0.0
 
@@ -42,8 +45,11 @@ class Deferral:
         await self._table.put_many(dict.fromkeys(free_keys(keys, holders), entry))
         return [declarer, *holders]
 
-    def note_outcome(self, must_be_read: bool) -> None:
-        self._shared_lately += (float(must_be_read) - self._shared_lately) / _RECENT_PAGES
+    def note_outcome(self, key: str, must_be_read: bool) -> None:
+        """A target is matched again for each page that declares it, but counts once."""
+        if key not in self._noted:
+            self._shared_lately += (float(must_be_read) - self._shared_lately) / _RECENT_PAGES
+        self._noted[key] = None
 
     def spooled(self, size: int) -> None:
         self._room -= size
@@ -61,7 +67,6 @@ class Deferral:
         self._owed -= size
 
     async def _entries(self) -> AsyncIterator[str]:
-        async for batch in self._table.batches():
-            for _, entry in batch:
-                if entry:
-                    yield entry
+        async for _, entry in self._table.items():
+            if entry:
+                yield entry

@@ -21,18 +21,21 @@ def _digest_of_the_code() -> str:
     return f"{code} {find_spec('pypdf') is not None}"
 
 
-def terms_of(reply: Reply) -> str:
-    """All that a reading depends on, but for the URL, the body and the settings."""
-    facts = (reply.status, reply.encoding, reply.xhtml, reply.truncated, reply.links, reply.robots)
-    return digest(_digest_of_the_code(), repr(facts))
-
-
 class EarlierPages:
-    def __init__(self, state: State, selectors: Selectors) -> None:
+    def __init__(self, state: State, selectors: Selectors, is_lazy: bool) -> None:
+        """A run that ``is_lazy`` leaves pages unread, so only another such can take its records."""
         self._state = state
         self._selectors = selectors
+        self._is_lazy = is_lazy
         self._table: Table[Page] | None = None
         self._has_looked = False
+
+    def terms_of(self, reply: Reply) -> str:
+        """All that a reading depends on, but for the URL, the body and the settings."""
+        kind = (reply.status, reply.encoding, reply.xhtml, reply.truncated)
+        return digest(
+            _digest_of_the_code(), repr((*kind, reply.links, reply.robots, self._is_lazy))
+        )
 
     async def find(self, name: str, reply: Reply) -> Page | None:
         matched = self._selectors.has_matched
@@ -41,7 +44,7 @@ class EarlierPages:
         if not self._has_looked:
             self._table, self._has_looked = await self._of_the_last_run(), True
         old = await self._table.get(name) if self._table else None
-        if old is None or (old.terms, old.body) != (terms_of(reply), digest_bytes(reply.body)):
+        if old is None or (old.terms, old.body) != (self.terms_of(reply), digest_bytes(reply.body)):
             return None
         page = structs.replace(old, for_spider=True, spooled="", referer=reply.referer)
         page.fetched_at, page.cached = reply.fetched_at, reply.cached

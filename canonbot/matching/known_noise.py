@@ -67,10 +67,11 @@ class _Known:
 class KnownNoise:
     def __init__(self) -> None:
         self._sites: LRUCache[str, _Known] = LRUCache(_SITES)
+        self._nothing = _Known()
 
     def may_help(self, site: str) -> bool:
         """Not where the bytes seldom settle a pair, as when an advert changes too."""
-        return self._sites.get(site, _Known()).tries_left > 0
+        return self._sites.get(site, self._nothing).tries_left > 0
 
     def note_success(self, site: str) -> None:
         self._sites.get(site, _Known()).tries_left += _TRIES_PER_SUCCESS
@@ -109,7 +110,7 @@ class KnownNoise:
                 known.openings[b"<" + zeroed.partition(b"0")[0]] = None
                 self._sites[site] = known
             elif tag.startswith(_MAY_HOLD_A_NONCE) and not _is_read(_TOKEN.findall(tag), page):
-                known.unread[_TOKEN.sub(b"\0", tag)] = None
+                known.unread[_without_tokens(span)[0]] = None
                 self._sites[site] = known
 
 

@@ -92,9 +92,10 @@ class Matcher:
             may_wait = page.unread and deferral.has_room
             match = await self._match_unread(page, peers) if may_wait else None
             if match is not None:
-                deferral.note_outcome(must_be_read=False)
+                deferral.note_outcome(page.key, must_be_read=False)
                 return match
-            deferral.note_outcome(bool(peers) and not self._joiner.known_noise.may_help(page.site))
+            bytes_may_settle = self._joiner.known_noise.may_help(page.site)
+            deferral.note_outcome(page.key, must_be_read=bool(peers) and not bytes_may_settle)
             await self._read(peers, [target for target, _ in targets])
             await self._pages.complete(page)
         return await self._match(page, group, targets, fetcher)

@@ -80,7 +80,7 @@ class Measurement:
 async def noise_of(state: State, site: str) -> list[NoiseRule]:
     """The rules that hold in this run. The list only grows, at its end."""
     in_force = await state.noise_in_force.get(site)
-    return in_force or [rule for rule in await state.noise.get(site) or () if rule.is_narrow]
+    return in_force or [rule for rule in await state.noise.get_or(site, []) if rule.is_narrow]
 
 
 class NoiseMeasurer:
@@ -115,7 +115,7 @@ class NoiseMeasurer:
 
     async def _stored_noise(self, site: str) -> list[NoiseRule]:
         """The rules of this run and of earlier ones."""
-        return await self._state.noise.get(site) or []
+        return await self._state.noise.get_or(site, [])
 
     async def plan(self, diff: PageDiff, pages: Sequence[Page]) -> Measurement | Event | None:
         """A measurement, which the caller must ``run``; or an event after which to ask again."""

@@ -13,7 +13,7 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.pages import FAILED, Page, Reader, Reading, Reply
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
-from canonbot.matching.earlier import EarlierPages, terms_of
+from canonbot.matching.earlier import EarlierPages
 from canonbot.stores.state import State
 
 _RENDERED = "rendered "
@@ -70,7 +70,7 @@ class PageRepository:
 
     async def read(self, arrival: Arrival) -> Page:
         reply, key = arrival.reply, url_key(arrival.reply.url)
-        earlier = None if arrival.page else await self._reading_from_earlier(reply)
+        earlier = None if arrival.page else await self._from_earlier(reply)
         if self._arrivals.get(page_id(key, reply.rendered)) is arrival:
             del self._arrivals[page_id(key, reply.rendered)]
         known = await self.find(key, reply.rendered) if arrival.replayed else None
@@ -81,19 +81,19 @@ class PageRepository:
             self._recent[page_id(key, reply.rendered)] = known
             await self._put(known)
         else:
-            arrival.page = self._keep_tree(earlier or self._reading_of(reply))
+            arrival.page = earlier or self._read(reply)
             await self.record(arrival.page, reply.body)
         return arrival.page
 
-    def _reading_of(self, reply: Reply) -> Reading:
+    def _read(self, reply: Reply) -> Page:
         may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
-        reading = self.reader.reading(reply, may_defer)
-        reading.page.terms = terms_of(reply) if self.earlier else ""
-        return reading
+        page = self._keep_tree(self.reader.reading(reply, may_defer))
+        page.terms = self.earlier.terms_of(reply) if self.earlier else ""
+        return page
 
-    async def _reading_from_earlier(self, reply: Reply) -> Reading | None:
-        page = self.earlier and await self.earlier.find(page_id(reply.url, reply.rendered), reply)
-        return Reading(page) if page and (self.deferral or not page.unread) else None
+    async def _from_earlier(self, reply: Reply) -> Page | None:
+        name = page_id(reply.url, reply.rendered)
+        return await self.earlier.find(name, reply) if self.earlier else None
 
     async def read_the_rest(self) -> None:
         """For replies that never reach the spider middleware, as when a callback raises."""
@@ -115,8 +115,7 @@ class PageRepository:
             raise
 
     async def add(self, reply: Reply, for_spider: bool = True) -> Page:
-        reading = await self._reading_from_earlier(reply) or self._reading_of(reply)
-        page = self._keep_tree(reading)
+        page = await self._from_earlier(reply) or self._read(reply)
         page.for_spider = for_spider
         await self.record(page, reply.body)
         return page

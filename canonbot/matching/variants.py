@@ -4,7 +4,6 @@ A parameter is idle if adding it left the page as it was for two other contents,
 page shows for none. Then it is an echo wherever a page hands it on.
 """
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -38,9 +37,9 @@ class Addition(NamedTuple):
     """The ids of the two pages."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _Evidence:
-    unread: deque[Addition] = field(default_factory=lambda: deque(maxlen=_MAX_UNREAD))
+    unread: list[Addition] = field(default_factory=list)
     equal: dict[str, str] = field(default_factory=dict)
     """For each content that it left as it was: the id of a page."""
     is_refuted: bool = False
@@ -51,15 +50,16 @@ class Variants:
 
     def __init__(self, pages: PageRepository) -> None:
         self._pages = pages
-        self._additions: LRUCache[str, deque[Addition]] = LRUCache(_MAX_REMEMBERED)
+        self._additions: LRUCache[str, list[Addition]] = LRUCache(_MAX_REMEMBERED)
         self._evidence: LRUCache[str, _Evidence] = LRUCache(_MAX_REMEMBERED)
 
     def note(self, page: Page) -> None:
         for addition in _additions_in(page):
-            others = self._additions.setdefault(addition.without, deque(maxlen=_MAX_PARAMS))
+            others = self._additions.setdefault(addition.without, [])
             if addition not in others:
-                others.append(addition)
-                self._evidence.setdefault(addition.kind, _Evidence()).unread.append(addition)
+                others[:] = [*others, addition][-_MAX_PARAMS:]
+                unread = self._evidence.setdefault(addition.kind, _Evidence()).unread
+                unread[:] = [*unread, addition][-_MAX_UNREAD:]
 
     async def of(self, page: Page) -> list[tuple[Page, Addition]]:
         """The pages that are one parameter away, and resemble it."""
@@ -77,8 +77,8 @@ class Variants:
         evidence = self._evidence.get(addition.kind, _Evidence())
         if len(evidence.unread) + len(evidence.equal) < _MIN_CONTENTS:
             return False
-        for _ in range(len(evidence.unread)):
-            other = evidence.unread.popleft()
+        waiting, evidence.unread = evidence.unread, []
+        for other in waiting:
             if not evidence.is_refuted and not await self._read(other, evidence, noise):
                 evidence.unread.append(other)
         others = set(evidence.equal.values()) - {addition.added}

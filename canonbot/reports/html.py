@@ -133,6 +133,7 @@ def render_report(
         date=_date(stats["started_at"]),
         causes=by_code(tasks),
         pages_of=partial(_pages_of, db, dict.fromkeys(SEVERITIES, MAX_PER_SEVERITY)),
+        finding=partial(_shown_finding, db),
         lists_changes=lists_changes,
         changes=_first_lines(db, "changes"),
         change_totals=Counter(dict(db.execute("SELECT change, count(*) FROM changes GROUP BY 1"))),
@@ -168,14 +169,15 @@ def _date(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment))
 
 
-def _pages_of(db: Database, room: dict[str, int], task: TodoTask) -> list[_ShownFinding]:
-    """``room`` is how many more of each severity may be shown. Past it, a task has a few."""
+def _pages_of(db: Database, room: dict[str, int], task: TodoTask) -> list[int]:
+    """Their ids. ``room`` is how many more of each severity may be shown; then a task has a few."""
     examples = task.examples(db, max(room[task.kind.severity], _MIN_EXAMPLES))
     room[task.kind.severity] -= len(examples)
-    return [_shown_finding(db, task.code, db.row(page)) for page, _, _ in examples]
+    return [page for page, _, _ in examples]
 
 
-def _shown_finding(db: Database, code: str, row: Row) -> _ShownFinding:
+def _shown_finding(db: Database, code: str, page: int) -> _ShownFinding:
+    row = db.row(page)
     if code in LINK_CODES:  # ``links`` also has the pages that link through a redirect
         first = db.column(f"{_LINKING} ORDER BY page LIMIT ?", code, row.url, _MAX_LINKING)
         row.linked_from = list(first)

@@ -99,12 +99,13 @@ def nights(folder, *replies_and_configs):
 @settings(max_examples=60, deadline=None)
 @given(
     bodies.flatmap(lambda body: st.lists(replies(body, URLS[:1]), min_size=2, max_size=2)),
-    st.sampled_from([{}, {}, {"ignore_selector": "p"}, {"sources": ("og",)}]),
+    st.sampled_from([{}, {"run": "2"}, {"ignore_selector": "p"}, {"sources": ("og",)}]),
 )
 def test_the_last_runs_record_is_that_of_a_new_reading(tmp_path_factory, found, options):
     configs = Config(state="state"), Config(state="state", **options)
     _, (page, _) = nights(tmp_path_factory.mktemp("nights"), *zip(found, configs, strict=True))
-    assert structs.replace(page, spooled="", terms="") == configs[1].reader.read(found[1])
+    anew = configs[1].reader.reading(found[1], configs[1].may_defer_reading).page
+    assert structs.replace(page, spooled="", terms="") == anew
 
 
 def test_a_reply_that_has_not_changed_is_not_parsed(tmp_path):

@@ -20,7 +20,7 @@ def plain_address(url: str) -> Address:
 
 class Echoes:
     def __init__(self, page: BlockList) -> None:
-        self._page = page
+        self.page = page
         self.url = page.url.partition("#")[0]
         self.address = Address.of(self.url)
         _, self.path, self.params, _ = plain_address(self.url)
@@ -61,12 +61,12 @@ class Echoes:
     @cached_property
     def carried_to_pages(self) -> Counter[Param]:
         """How many different links to pages of the site carry each parameter."""
-        downloads = {block.value for block in self._page.blocks if block.is_download}
-        return params_of(list(map(decoded, self._page.own_links - downloads)))
+        downloads = {block.value for block in self.page.blocks if block.is_download}
+        return params_of(list(map(decoded, self.page.own_links - downloads)))
 
     @cached_property
     def _sessions(self) -> tuple[str, ...]:
-        return sessions_in(self._page)
+        return sessions_in(self.page)
 
     def has_session(self, name: str) -> bool:
         return any(session.startswith(f"{name.removeprefix(';')}=") for session in self._sessions)

@@ -77,11 +77,12 @@ class PageDiff:
         idle: Collection[str] = (),
     ) -> None:
         """With ``excuse_scripts``, data may differ by its route. ``idle`` names parameters."""
-        self.addresses = AddressPair(Echoes(this), Echoes(other), tie, idle)
+        mine, theirs = Echoes(this), Echoes(other)
+        self.addresses = AddressPair(mine, theirs, tie, idle)
         if self.addresses.are_parts:
             # A list that is often updated looks like noise, yet is all that tells its pages apart.
             noise = [rule for rule in noise if not rule.hides_a_list]
-        self.this, self.other = Side(this, noise, other), Side(other, noise, this)
+        self.this, self.other = Side(mine, noise, other), Side(theirs, noise, this)
         self.this.declares, self.other.declares = tie is Tie.DECLARES, tie is Tie.DECLARED
         markup = MarkupDiff(self.this, self.other, self.addresses)
         self.pairs, self._excused = markup.pairs, markup.excused

@@ -2,25 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
 
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK
+from canonbot.core.content.scripts import Script
 from canonbot.core.noise.rules import NoiseRule, kinds_of, mask, shuffled
 
 Pair = tuple[int | None, int | None]
 """The indexes of two blocks that face each other. A block may face nothing."""
 
 
+@lru_cache(maxsize=3)  # one page is often compared with several, one after the other
+def _masked(
+    page: BlockList, scripts: tuple[Script, ...], noise: tuple[NoiseRule, ...]
+) -> tuple[Sequence[Block], Sequence[str | None]]:
+    blocks = page.with_data_of(scripts)
+    return blocks, mask(page, blocks, noise)
+
+
 class Side:
     """One page, made ready for its comparison with another under a set of noise rules."""
 
-    def __init__(self, block_list: BlockList, noise: Sequence[NoiseRule], other: BlockList) -> None:
-        self.block_list = block_list
-        self.echoes = Echoes(block_list)
-        self.blocks = block_list.with_data_of(block_list.scripts_beside(other, kinds_of(noise)))
-        self.masks = mask(block_list, self.blocks, noise)
+    def __init__(self, echoes: Echoes, noise: Sequence[NoiseRule], other: BlockList) -> None:
+        self.echoes, self.block_list = echoes, echoes.page
+        scripts = self.block_list.scripts_beside(other, kinds_of(noise))
+        self.blocks, self.masks = _masked(self.block_list, tuple(scripts), tuple(noise))
         self.shuffled = set(chain.from_iterable(shuffled(self.blocks, noise).values()))
         """The blocks whose order is noise."""
         self.declares = False

@@ -6,7 +6,6 @@ from selectolax.lexbor import LexborNode
 
 from canonbot.core.content.boilerplate import remove_boilerplate
 from canonbot.core.content.document import Document, Selectors, outermost
-from canonbot.core.content.elements import TEXT
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, read_script, texts_of
 from canonbot.core.content.streaming import move_streamed_content
 from canonbot.core.content.values import Values
@@ -41,13 +40,14 @@ class Body:
             chosen = [document.body]
         self.roots = [node for node in chosen if node.tag not in ("script", "style")]
         self.found = Values(self.roots, document, is_thin=False)
-        self.text = "\0".join([value for kind, value, _ in self.found if kind is TEXT])
+        self.text = "\0".join(self.found.texts)
         self.headings = [" ".join(node.text().split()) for node in self.found.headings]
         self.heading = " ".join(filter(None, self.headings))
         enough = REAL_TEXT_UNDER_A_HEADING if self.heading else _REAL_TEXT
         self.thin = self.is_whole and len(self.text) < enough
         if self.thin:
             self.found = Values(self.roots, document, is_thin=True)
+        self.values_text = "\0".join(self.found.values)
         self.all_scripts += (Script(CODE, text) for text in self.found.props)
 
     def _take_scripts(self, chosen: list[LexborNode]) -> list[Script]:
@@ -79,9 +79,8 @@ class Body:
 
     def is_garbled(self) -> bool:
         """Whether the parser replaced bytes that were not UTF-8, hiding how they differ."""
-        return "\ufffd" in "".join(
-            (*self.found.values, *self.scripts, *self.data, *self.found.props)
-        )
+        texts = (self.values_text, *self.scripts, *self.data, *self.found.props)
+        return any("\ufffd" in text for text in texts)
 
 
 def _prepare(document: Document, selectors: Selectors) -> None:

@@ -65,6 +65,8 @@ def outermost(nodes: list[LexborNode]) -> list[LexborNode]:
 
 def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
     """Raise PastLimit if these nest so deeply that reading the text of each would be slow."""
+    if len(nodes) <= limits.MAX_STACKED:
+        return
     ids = {node.mem_id for node in nodes}
     depths: dict[int, int] = {}
     for node in nodes:
@@ -75,7 +77,8 @@ def refuse_stacked(nodes: Sequence[LexborNode]) -> None:
                 break
             path.append(step.mem_id)
         for key in reversed(path):
-            depths[key] = depth = depth + 1 if key in ids else depth
+            depth += key in ids
+            depths[key] = depth
         if depth > limits.MAX_STACKED:
             raise PastLimit(limits.TOO_STACKED)
 

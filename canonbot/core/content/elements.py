@@ -4,7 +4,7 @@ Each function gives a kind and a value. An empty value is one that the element l
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 
@@ -23,7 +23,7 @@ META = "meta"
 SCRIPT = "script"
 
 Attributes = dict[str, str | None]
-Said = Iterator[tuple[str, str]]
+Said = Iterable[tuple[str, str]]
 
 EMBEDS = ("img", "source", "video", "audio", "iframe", "frame", "embed", "object")
 VALUED = (
@@ -42,7 +42,7 @@ CHOSEN = "chosen:"
 _ALT, _LINE, _ACTION = DETAILS = ("alt text:", "drawn line:", "sent to:")
 """How the values begin that a print or AMP copy may lack."""
 
-_SHOWS_A_SOURCE = (*EMBEDS, "amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe")
+_SHOWS_A_SOURCE = {*EMBEDS, "amp-img", "amp-anim", "amp-video", "amp-audio", "amp-iframe"}
 _NODES_SEARCHED = 30
 # A data attribute may hold a size, a flag or JSON, and those do not depend on the page's folder.
 _ADDRESS = re.compile(r"""https?://|(?![/#]|[a-zA-Z]+:)[^\s{\["']*\.[a-zA-Z]\w{1,4}(?![^\s?#])""")
@@ -59,41 +59,42 @@ _PIXEL = ("0", "1", "2")
 def said_by_its_tag(node: LexborNode, attrs: Attributes, document: Document) -> Said:
     tag = str(node.tag)
     if tag in _SHOWS_A_SOURCE:
-        yield from _embedded(attrs, document)
-    elif tag in ("a", "area"):
-        yield LINK, document.locate(_of(attrs, "href"))
-    elif tag in ("path", "polyline", "polygon"):
-        yield DATA, f"{_LINE} {_of(attrs, 'd', 'points')}"
-    elif tag in ("image", "use"):
-        yield MEDIA, document.locate(_of(attrs, "href", "xlink:href"))
-    elif tag == "input":
-        yield _entered(attrs)
-    elif tag == "form":
-        yield _sent_to(_of(attrs, "action"), document)
-    elif tag == "time":
-        yield DATA, _of(attrs, "datetime")
-    elif tag == "param":
-        yield MEDIA, _of(attrs, "value")
-    elif "-" in tag and tag != "amp-pixel":  # a custom element is told what to show by attributes
-        yield from ((DATA, _labelled(f"{name}:", _of(attrs, name))) for name in _showing(*attrs))
-    else:
-        yield from ((DATA, value) for value in _layout_of(node, attrs))
+        return _embedded(attrs, document)
+    if tag == "input":
+        return [_entered(attrs)]
+    if tag in ("path", "polyline", "polygon"):
+        return [(DATA, f"{_LINE} {_of(attrs, 'd', 'points')}")]
+    if tag in ("a", "area"):
+        return [(LINK, document.locate(_of(attrs, "href")))]
+    if tag in ("image", "use"):
+        return [(MEDIA, document.locate(_of(attrs, "href", "xlink:href")))]
+    if tag == "form":
+        return [_sent_to(_of(attrs, "action"), document)]
+    if tag == "time":
+        return [(DATA, _of(attrs, "datetime"))]
+    if tag == "param":
+        return [(MEDIA, _of(attrs, "value"))]
+    if "-" in tag and tag != "amp-pixel":  # a custom element is told what to show by attributes
+        return _named(attrs, _showing(*attrs))
+    if tag in ("meter", "progress", "ol"):
+        return _named(attrs, ("value", "max", "start"))
+    return [(DATA, _layout_of(tag, node, attrs))]
 
 
-def _layout_of(node: LexborNode, attrs: Attributes) -> list[str]:
+def _layout_of(tag: str, node: LexborNode, attrs: Attributes) -> str:
     """What changes the meaning of an element's text: a choice, a gap, a line through it."""
-    tag = node.tag
     if tag == "option" and "selected" in attrs:
-        return [" ".join([CHOSEN, *node.text().split()])]
+        return " ".join([CHOSEN, *node.text().split()])
     if tag == "pre":
         indents = [len(x) - len(x.lstrip()) for x in node.text().splitlines() if x.strip()]
-        return [f"indentation: {indents}"] if any(indents) else []
+        return f"indentation: {indents}" if any(indents) else ""
     if tag == "table":
-        return [_labelled("empty cells:", " ".join(_empty_cells(node)))]
-    if tag in ("del", "s", "strike"):
-        return ["state: struck out"]
-    names = ("value", "max", "start") if tag in ("meter", "progress", "ol") else ()
-    return [_labelled(f"{name}:", _of(attrs, name)) for name in names]
+        return _labelled("empty cells:", " ".join(_empty_cells(node)))
+    return "state: struck out" if tag in ("del", "s", "strike") else ""
+
+
+def _named(attrs: Attributes, names: Iterable[str]) -> Said:
+    return [(DATA, _labelled(f"{name}:", _of(attrs, name))) for name in names]
 
 
 def _of(attrs: Attributes, name: str, or_else: str = "") -> str:
@@ -115,8 +116,11 @@ def props_of(attrs: Attributes) -> list[str]:
     >>> props_of({"class": "app", "data-page": '{"stock": 4}'})
     ['data_page = {"stock": 4}']
     """
-    found = (name for name, value in attrs.items() if value and _PROPS.match(value))
-    return [f"{'_'.join(WORD.findall(name))} = {attrs[name]}" for name in found]
+    found = []
+    for name, value in attrs.items():
+        if value and value[0] in "{[" and _PROPS.match(value):
+            found.append(f"{'_'.join(WORD.findall(name))} = {value}")
+    return found
 
 
 def is_a_file(reference: str) -> bool:

@@ -56,7 +56,7 @@ def fingerprint_of(body: Body) -> Content:
     name = with_short_ids(body.heading or title)
     counted_scripts = scripts if body.thin else ""
     return Content(
-        digest_long(("\0".join(body.found.values), *body.data, *meta, counted_scripts)),
+        digest_long((body.values_text, *body.data, *meta, counted_scripts)),
         scripts,
         empty=_is_empty(body),
         thin=body.thin,

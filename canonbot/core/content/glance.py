@@ -56,7 +56,8 @@ class Headings(NamedTuple):
         >>> Headings(["Shop", "Tea", "Reviews"], ["Tea", "Reviews"]).own("Tea | Shop")
         ['Tea', 'Tea Reviews', 'Shop Tea Reviews']
         """
-        named = [text for text in self.plain if letters_of(text) in letters_of(title)]
+        letters = letters_of(title)
+        named = [text for text in self.plain if letters_of(text) in letters]
         return [*(named or self.all), " ".join(self.plain), " ".join(self.all)]
 
 
@@ -119,5 +120,6 @@ def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:
     >>> heading_keys("", ["Green  tea!"]) == heading_keys("", ["Green tea"])
     True
     """
-    found = dict.fromkeys(filter(None, map(letters_of, map(with_short_ids, (title, *headings)))))
+    texts = dict.fromkeys((title, *headings))
+    found = dict.fromkeys(filter(None, map(letters_of, map(with_short_ids, texts))))
     return tuple(map(short_digest, found))

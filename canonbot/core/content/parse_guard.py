@@ -74,8 +74,8 @@ def check_markup(html: bytes) -> None:
     likely_strays = len(_TEXT_AFTER_TABLE_TAG.findall(sample)) * scale
     if likely_tags > _TAGS_WITHOUT_RISK * 0.8:
         _check_nesting(html)
-    if likely_strays * len(html) > limits.MAX_STRAY_TEXT and b"<table" in html.lower():
-        _check_stray_text(_TOKEN.findall(html.lower()))
+    if likely_strays * len(html) > limits.MAX_STRAY_TEXT:
+        _check_stray_text(html.lower())
     if (
         sample.count(b"<body") + sample.count(b"<html") > _REPEATED_IN_SAMPLE
         or _likely_names(html, points[::_SPARSER]) > limits.MAX_NAMES * 0.6
@@ -155,20 +155,22 @@ def _check_names(tokens: list[_Token]) -> None:
         raise PastLimit(limits.TOO_VARIED)
 
 
-def _check_stray_text(tokens: list[_Token]) -> None:
+def _check_stray_text(html: bytes) -> None:
     """The parser moves text that is outside any cell before its table, and copies it each time."""
     strays: list[bytes] = []
-    in_cell = [True]  # for the page, and then each open table
-    for _, closing, name, _, text in tokens:
-        if name == b"table":
-            if closing:
-                del in_cell[max(1, len(in_cell) - 1) :]
-            else:
-                in_cell.append(False)
-        elif name in _TABLE_PARTS and len(in_cell) > 1:
-            in_cell[-1] = name in _CELLS and not closing
-        if not in_cell[-1] and name in _BETWEEN_STRAYS and text.strip():
-            strays.append(text)
+    end = 0
+    while (start := html.find(b"<table", end)) >= 0:
+        in_cell: list[bool] = []  # for each open table
+        for token in _TOKEN.finditer(html, start):
+            (_, closing, name, _, text), end = token.groups(b""), token.end()
+            if name == b"table":
+                in_cell[-1:] = [] if closing else [*in_cell[-1:], False]
+            elif name in _TABLE_PARTS:
+                in_cell[-1] = name in _CELLS and not closing
+            if not in_cell:
+                break
+            if not in_cell[-1] and name in _BETWEEN_STRAYS and text.strip():
+                strays.append(text)
     if len(strays) * sum(map(len, strays)) > limits.MAX_STRAY_TEXT:
         raise PastLimit(limits.TOO_STRAY)
 

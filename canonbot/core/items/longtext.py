@@ -16,6 +16,7 @@ from parsel import Selector
 
 from canonbot.core.addresses import readdressed_within
 from canonbot.core.compare.diffs import common_ends, hunks
+from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.sides import Side
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import SelectedTexts
@@ -142,8 +143,8 @@ def _pairs_in_blocks(this: BlockList, other: BlockList, noise: Sequence[NoiseRul
 
     In their data, more is excused than an item may rely on. Only noise and echoes count there.
     """
-    mine, my_data = _values_of(Side(this, noise, other))
-    theirs, their_data = _values_of(Side(other, noise, this))
+    mine, my_data = _values_of(Side(Echoes(this), noise, other))
+    theirs, their_data = _values_of(Side(Echoes(other), noise, this))
     pairs = []
     for kind in (TEXT, LINK, MEDIA, FIELD, DATA):
         for a, b in hunks(mine[kind], theirs[kind]):
