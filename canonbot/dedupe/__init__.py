@@ -4,6 +4,6 @@
 - Copies wait while the first is in the pipelines. If it does not arrive, the next one passes.
 - Nothing here knows of earlier runs. An item that ``History`` finds unchanged counts as delivered.
 
-``sources`` reads an item. ``copies`` decides, by asking ``comparing``.
+``sources`` has an item and its page. ``copies`` decides, by asking ``comparing``.
 ``notes`` and ``samples`` are for the result files.
 """

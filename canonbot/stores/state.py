@@ -102,28 +102,19 @@ def runs_in(store: Store) -> Table[Run]:
 
 
 class State:
-    """The tables of one run, and those that outlast it."""
+    """The tables of one run, made by ``_own``, and those that outlast it."""
 
     def __init__(self, store: Store, run: Run, scope: str = "") -> None:
         self.store = store
         self.run = run
         self.id = short_digest(run.name, run.spider, run.signature)
         self._own_names: list[str] = []
-
-        self.runs = runs_in(store)
-        self.workers = Table(store, "workers", Worker)
         self.scope = scope or short_digest(run.spider, *run.item_key)
         """Each spider has its own records, and others for each ``CANONBOT_ITEM_KEY``."""
-        self.records = Table(store, f"history_{self.scope}", Record)
-        self.past_pages = Table(store, f"past_pages_{self.scope}", VisitedPage)
-        self.aliases = Table(store, "aliases", str)
-        """From a URL, a fingerprint or a likeness to where the user has it."""
-        self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
-        self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
-        self.replies = Table(store, "replies", StoredReply)
-        self.distrust = Table(store, "distrust", float)
-        """When a site's validators or its sitemap last lied."""
+        self.runs = runs_in(store)
+        self.workers = Table(store, "workers", Worker)
 
+        # Pages and groups
         self.pages = self._own("pages", Page)
         self.spellings = self._own("spellings", str)
         """From a key to the URL that was fetched, where the two differ."""
@@ -133,31 +124,37 @@ class State:
         self.unread = self._own("unread", str)
         """From the key of a heading to the first page that has it, if that page was unread then."""
         self.regrouped = self._own("regrouped", str)
+
+        # Noise
+        self.noise = Table(store, f"noise_{run.reading_signature}", list[NoiseRule])
         self.noise_in_force = self._own("noise_in_force", list[NoiseRule])
         """For each site of which this run has seen noise. See ``measurer.noise_of``."""
         self.noise_evidence = self._own("witnesses", NoiseEvidence)
         self.stable = self._own("stable", int)
         """How often a second fetch has found each spot unchanged."""
+
+        # Items
         self.delivered = self._own("sent", list[Delivered])
         """By a group, a key or a likeness: the first few pages that delivered it."""
+        self.canonicals = self._own("canonicals", str)
+        """From the key of an alias to its verified canonical, for ``CANONBOT_URL_FIELD``."""
+        self.drops = self._own("drops", Drop)
+        self.kept = self._own("kept", Kept)
         self.first_equal = self._own("first_equal", str)
         """From the likeness of an item to the first page that gave it."""
         self.examples = self._own("examples", tuple[str, str])
         """Two URLs for the summary, by the name of a count."""
-        self.page_digests = self._own("page_digests", PageDigests)
-        self.addresses = self._own("addresses", str)
-        """From a page to the address under which the user has its items."""
-        self.drops = self._own("drops", Drop)
-        self.kept = self._own("kept", Kept)
-        self.changed = self._own("changed", Comparison)
-        """How each page differs from the version that an earlier run delivered."""
-        self.changes = self._own("changes", ChangeRow)
-        self.doubts = self._own("doubts", Doubt)
-        self.notices = self._own("notices", bool)
-        """The pages that stood in place of others."""
+
+        # History: what outlasts a run
+        self.records = Table(store, f"history_{self.scope}", Record)
+        self.past_pages = Table(store, f"past_pages_{self.scope}", VisitedPage)
+        self.aliases = Table(store, "aliases", str)
+        """From a URL, a fingerprint or a likeness to where the user has it."""
+
+        # History: what this run has found
         self.given = self._own("given", Given)
         self.seen = self._own("seen", str)
-        """The records and versions of this run. A value is empty, or a key of ``outdated``."""
+        """The records of this run. A value is empty, or a key of ``outdated``."""
         self.moved = self._own("moved", str)
         """From a record to the copy of its page under which the user now has it."""
         self.visited = self._own("visited", VisitedPage)
@@ -166,18 +163,37 @@ class State:
         """By the key of a URL, how a request for it or its callback failed."""
         self.sitemaps = self._own("sitemaps", str)
         """From a URL to its body in the spool."""
+
+        # History: for the results
+        self.addresses = self._own("addresses", str)
+        """From a page to the address under which the user has its items."""
+        self.changed = self._own("changed", Comparison)
+        """How each page differs from the version that an earlier run delivered."""
+        self.changes = self._own("changes", ChangeRow)
+        self.doubts = self._own("doubts", Doubt)
+        self.notices = self._own("notices", bool)
+        """The pages that stood in place of others."""
         self.warnings = self._own("warnings", str)
-        self.canonicals = self._own("canonicals", str)
-        """From the key of an alias to its verified canonical, for ``CANONBOT_URL_FIELD``."""
+
+        # Revalidation
+        self.replies = Table(store, "replies", StoredReply)
+        self.distrust = Table(store, "distrust", float)
+        """When a site's validators or its sitemap last lied."""
         self.lastmods = self._own("lastmods", str)
         self.spared = self._own("spared", str)
         """The requests that were answered from ``replies``, as JSON."""
         self.lies = self._own("lies", str)
         self.outdated = self._own("outdated", bool)
         """The stored pages that stood in, and were then found to have changed."""
-        self.mentions = self._own("mentions", Mentions)
+
+        # Skipping
+        self.rules = Table(store, f"rules_{run.reading_signature}", RuleRecord)
         self.fetched = self._own("twins", FetchedPage)
+        self.page_digests = self._own("page_digests", PageDigests)
         self.skips = self._own("skips", Skip)
+
+        # The audit
+        self.mentions = self._own("mentions", Mentions)
 
     def _own(self, name: str, kind: type[T]) -> Table[T]:
         self._own_names.append(f"{name}_{self.id}")
