@@ -97,7 +97,9 @@ class _Turn:
     async def _note_delivered(self, items: list[SentItem]) -> None:
         source, worker = self._source, self._dedupe.workers.me.id
         page = page_to_store(self.entries[0])
-        delivered = Delivered(page, source.place, worker, source.group, items, source.key.carried)
+        delivered = Delivered(
+            page, source.request_id, worker, source.group, items, source.key.carried
+        )
         if len(self._row) < PAGES_IN_A_ROW:
             await self._dedupe.state.delivered.put(self._name, [*self._row, delivered])
         else:
@@ -148,7 +150,7 @@ class PageDedupe:
         source, dedupe, unequal = self._source, self._dedupe, []
         is_by_page = entry.key is None and not dedupe.config.compares_items
         for delivered, items in turn.copies:
-            if entry.key is None and delivered.place != source.place_at(delivered.page):
+            if not (entry.key or source.was_asked_like(delivered.page, delivered.request_id)):
                 entry.other_copy = (delivered.page.url, delivered.carried)
                 continue
             found = await dedupe.comparer.closest(entry, items)

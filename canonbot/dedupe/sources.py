@@ -66,11 +66,14 @@ class Source:
         return self.verified_url or self.page.url
 
     @cached_property
-    def place(self) -> str:
-        return self.place_at(self.page)
+    def request_id(self) -> str:
+        return self._request_id_at(self.page)
 
-    def place_at(self, page: Page) -> str:
-        """A digest of a page's address, with this source's callback and carried data."""
+    def was_asked_like(self, page: Page, request_id: str) -> bool:
+        """Whether another page's request had this one's callback and carried data."""
+        return request_id == self._request_id_at(page)
+
+    def _request_id_at(self, page: Page) -> str:
         return digest(page_id(page.key, self.page.rendered), self.key.id)
 
     def beside(self, other: Page, same_content: bool | None = None) -> PagePair:

@@ -7,7 +7,7 @@ from canonbot.errors import StoreError
 from canonbot.stores.claims import Claims
 
 FORMAT = 4
-"""Covers the tables, the records, URL keys and fingerprints: a change to any needs a migration."""
+"""Covers tables, values, URL keys and fingerprints. Only a new last field needs no migration."""
 
 LEASE = 15.0
 """Seconds that a claim lasts if its owner does not renew it."""

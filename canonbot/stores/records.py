@@ -71,8 +71,8 @@ class Delivered(Struct, array_like=True):
     """The items that one page delivered in this run: all that have no key, or one that has."""
 
     page: Page
-    place: str
-    """A digest of its page, callback and carried data."""
+    request_id: str
+    """A digest of its URL, callback and carried data."""
     worker: str
     group: str
     """Its page's group by content."""
@@ -92,7 +92,7 @@ class Version(Struct, array_like=True):
     """The items that one request gave for a record. With none, nothing is known of them."""
 
     id: str
-    place: str
+    request_id: str
     run: str
     page: Page
     items: list[KnownItem]

@@ -187,6 +187,7 @@ def test_pages_that_say_not_found_with_status_200(nightly, answer):
         site.add("/missing", NOT_FOUND, linked=False)
         assert nightly.crawl(site) == []
         assert changes(nightly) == [("gone", path, None) for path in expected]
+        assert ["notice" in row["why"] for row in nightly.rows + nightly.doubts] == [True] * 3
         notices = [row for row in nightly.result.pages.values() if row["reason"] == "notice"]
         assert notices and all(row["findings"] == ["page-unreadable"] for row in notices)
     assert [len(nightly.web.crawl(site, Indexer, **nightly.settings).items) for _ in range(2)] == [

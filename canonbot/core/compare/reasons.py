@@ -1,6 +1,6 @@
 """Why two pages that differ may still be one content. There are four reasons.
 
-- ``noise`` was seen to change between two fetches of one URL. ``core.noise`` masks it first.
+- ``noise`` changes by itself. ``core.noise`` first masks what second fetches have seen change.
 - ``boilerplate`` surrounds the content. ``core.content`` leaves most of it out as a page is read.
 - An ``echo`` repeats the address that the page was asked for.
 - ``route`` is data that the address's shape fixes, such as a route's name. See ``routes``.

@@ -51,12 +51,12 @@ def _is_excused(name: str, item: ItemFields, theirs: FieldDigests, pages: PageFa
     field, mark = item.values[name], item.digests.fields[name].masked
     if any(value.is_opaque for value in field):
         return False
-    if NO_FACT in (mark, theirs.masked):
+    if NO_FACT in (mark, theirs.masked):  # an empty referer is excused only beside a real one
         return FACT in (mark, theirs.masked)
     if mark == theirs.masked or _is_alike_on_this_side(name, item, theirs):
-        if mark == TOKEN:
+        if mark == TOKEN:  # it may be a hash of what differs between the pages
             return pages.same_bytes and not is_hash_of_a_part(field.single, pages.url)
-        return pages.same_content or mark != PAGE
+        return pages.same_content if mark == PAGE else True
     moved = [readdressed(t, pages.url, pages.other_url) for t in item.masked.get(name, field.texts)]
     if exact_digest(field, moved) in (theirs.exact, theirs.masked):
         return True

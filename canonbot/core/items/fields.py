@@ -79,7 +79,7 @@ class FieldDigests(NamedTuple):
     text: int
     """Of the text of its values alone, without white space."""
     masked: int
-    """As ``exact``, with marks for what is not data."""
+    """As ``exact``, with what is not data masked; or one of the small marks in ``reading``."""
 
 
 class ItemDigests(Struct, array_like=True):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
@@ -115,7 +116,7 @@ class Deleter:
                 miss = Miss(Absence.FAILED, "No page of its site could be read.")
             record = await self._book.get(record_id)
             counted = await self._counted(record_id, record, miss.kind)
-            if _is_gone(miss.kind, counted.misses >= config.gone_after, is_braked):
+            if counted.misses >= _misses_needed(miss.kind, config.gone_after, is_braked):
                 await self._delete(record_id, record, miss)
                 continue
             why = f"{miss.why} Misses in a row: {counted.misses}."
@@ -177,8 +178,10 @@ class Deleter:
             await warn(site, _FAILING.format(site=site, held=lasting, records=records))
 
 
-def _is_gone(kind: Absence, has_missed_enough: bool, is_braked: bool) -> bool:
-    at_once, in_time = {*_MOVES, Absence.REMOVED, Absence.CUT}, Absence.ABSENT
+def _misses_needed(kind: Absence, gone_after: int, is_braked: bool) -> float:
+    """How many a record must have in a row to be gone. With 0, it goes at once."""
+    if kind in _MOVES:
+        return 0
     if is_braked:
-        at_once, in_time = set(_MOVES), Absence.REMOVED
-    return kind in at_once or (kind is in_time and has_missed_enough)
+        return gone_after if kind is Absence.REMOVED else math.inf
+    return {Absence.REMOVED: 0, Absence.CUT: 0, Absence.ABSENT: gone_after}.get(kind, math.inf)

@@ -113,18 +113,18 @@ class Decider:
                 await self._check_address(delivery, place)
             elif not delivery.is_present:
                 delivery = await self._under_old_address(delivery, place)
-        is_had, is_due, passing = self._is_had(delivery), False, []
+        user_has_them, must_send, passing = self._user_has(delivery), False, []
         for entry in entries:
             entry.is_readdressed, entry.url = delivery.url != entry.url, delivery.url
             known = delivery.past.item_for(entry)
-            is_lacking = not is_had or known.is_withheld
-            if entry.dropped is None and is_lacking:
+            user_lacks_it = not user_has_them or known.is_withheld
+            if entry.dropped is None and user_lacks_it:
                 entry.dropped = await self._for_equal_item(entry, known)
-                is_due |= entry.dropped is None
+                must_send |= entry.dropped is None
             if entry.dropped is None:
                 entry.change = delivery.change
                 passing.append(entry)
-        if is_due:  # a record's items come again together
+        if must_send:  # a record's items come again together
             delivery.sent = passing
             await self._book.mark_unsure(delivery.record_id, delivery.record)
         elif self._book.config.only_new:
@@ -132,7 +132,7 @@ class Decider:
                 entry.dropped = Dropped(EARLIER_RUN, delivery.url, delivery.url, is_earlier=True)
         return delivery
 
-    def _is_had(self, delivery: Delivery) -> bool:
+    def _user_has(self, delivery: Delivery) -> bool:
         return delivery.is_unchanged and not self._book.is_unsure(delivery.record)
 
     async def record_of(self, entry: Entry, url: str, page: str) -> tuple[str, Record]:
@@ -144,7 +144,8 @@ class Decider:
     async def _compared(self, entries: Sequence[Entry], url: str, page: str) -> Delivery:
         """A request is compared with its own last version if it has one, and otherwise with all."""
         record_id, record = await self.record_of(entries[0], url, page)
-        own = [version for version in record.versions if version.place == entries[0].source.place]
+        request_id = entries[0].source.request_id
+        own = [version for version in record.versions if version.request_id == request_id]
         pasts, matches = [], []
         for version in own or record.versions:
             pasts.append(await self._past(entries, version))
@@ -226,10 +227,10 @@ class Decider:
         return has_copy or await self._dedupe.comparer.have_one_content(source, pair)
 
     def _keeps_address(self, old: Delivery, answer: Answer, place: Place) -> bool:
-        """An item that bears its own URL can stay under another only while it is not sent."""
+        """If the old URL still serves the content, and the items are dropped or can be given it."""
         config = self._book.config
-        is_quiet = config.only_new and config.drop and self._is_had(old)
-        if answer is Answer.UNKNOWN:  # it waits for one run
-            old.waits = is_quiet and not old.record.counted_in
+        will_be_dropped = config.only_new and config.drop and self._user_has(old)
+        if answer is Answer.UNKNOWN:  # the record is left as it is, for one run
+            old.waits = will_be_dropped and not old.record.counted_in
             return old.waits
-        return answer is Answer.COPY and (is_quiet or place.can_change)
+        return answer is Answer.COPY and (will_be_dropped or place.can_change)

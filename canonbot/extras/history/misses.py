@@ -87,6 +87,8 @@ class Inquiry:
             return Miss(kind, f"Its address answers {page.status}.")
         if page.content is None:
             return Miss(Absence.ABSENT, f"Its page answers {page.status}.")
+        if await state.notices.get(page.key):
+            return Miss(Absence.ABSENT, "Its page shows a notice in place of its content.")
         visited = await state.visited.get(page.key) or await self._visit_to_canonical(page)
         if visited is not None:
             return await self._by_what_was_given(record, page, visited)

@@ -108,9 +108,8 @@ class RecordsOfPage(PageHistory):
             urls = dict.fromkeys(url_fields(entries[0], place), delivery.url)
             values = values_of((entry.fields for entry in entries), urls)
         run, page = self._book.state.id, page_to_store(entries[0])
-        return Version(
-            digest(source.place, values), source.place, run, page, items, values, likeness
-        )
+        request_id = source.request_id
+        return Version(digest(request_id, values), request_id, run, page, items, values, likeness)
 
     def _known_item(self, entry: Entry, known: KnownItem) -> KnownItem:
         digests, likeness = entry.fields.digests, self._decider.likeness_of(entry, known)
