@@ -17,7 +17,14 @@ from canonbot.core.content.body import Body, SelectedTexts, selected_texts
 from canonbot.core.content.containers import digest_of_container
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Content, fingerprint_of, fingerprint_of_json
-from canonbot.core.content.glance import MAX_HEADINGS, Glance, Headings, glance_at, heading_keys
+from canonbot.core.content.glance import (
+    MAX_HEADINGS,
+    Glance,
+    Headings,
+    glance_at,
+    heading_keys,
+    name_of,
+)
 from canonbot.core.content.locator import Locator
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.data.xmltext import xml_as_json
@@ -107,6 +114,8 @@ class Page(Struct, omit_defaults=True):
     """Set beside ``json`` if the data was XML."""
     terms: str = ""
     """In a state that lasts: a digest of what else than the bytes shaped this record."""
+    name: str = ""
+    """One key for its title and all its headings, the same whether or not it was parsed."""
 
     @property
     def ok(self) -> bool:
@@ -129,6 +138,10 @@ class Page(Struct, omit_defaults=True):
     def fingerprint(self) -> str:
         """Of its content; or of its bytes, if it has none."""
         return self.content.digest if self.content else self.body
+
+    @property
+    def sketch(self) -> tuple[int, ...]:
+        return self.content.sketch if self.content else ()
 
     @property
     def stand_in(self) -> str:
@@ -185,6 +198,7 @@ class _ReadBody(NamedTuple):
 
     content: Content
     headings: tuple[str, ...]
+    name: str
     locator: Locator
 
 
@@ -271,8 +285,10 @@ class Reader:
         if page.content is None:
             page.unread = True
             page.headings = heading_keys(head.title, glance.headings.own(head.title))
-            name = digest(page.body, page.key)
-            page.content = Content(name, thin=not glance.has_content, format=2)
+            page.name = name_of(head.title, glance.headings.all)
+            page.content = Content(
+                digest(page.body, page.key), thin=not glance.has_content, format=2
+            )
         return True
 
     def _read_head(self, page: Page, reply: Reply, document: Document) -> None:
@@ -294,11 +310,12 @@ class Reader:
         headings = body.headings
         if not letters_of(body.heading):
             headings = body.text.split("\0", _FIRST_TEXTS)[:_FIRST_TEXTS]
-        # The first keys are those of a glance, so a page has the same ones however it was read.
-        own = Headings.of(document.tags("h1")[:MAX_HEADINGS]).own(document.title)
-        keys = heading_keys(document.title, [*own, *headings[:MAX_HEADINGS]])
+        keys = heading_keys(document.title, headings[:MAX_HEADINGS])
         page.headings = page.headings or keys
-        read = _ReadBody(page.content, keys, body.document.locator)
+        # As a glance would name it: by every heading, in the boilerplate too.
+        every_heading = Headings.of(document.tags("h1")[:MAX_HEADINGS]).all
+        page.name = name_of(document.title, every_heading or headings[:1])
+        read = _ReadBody(page.content, keys, page.name, body.document.locator)
         if len(data) > _TINY and read.locator.weight < _REMEMBERED:
             self._bodies[page.body, page.encoding, page.xhtml] = read
         return body
@@ -309,6 +326,7 @@ class Reader:
         if read is None or not read.locator.holds_at(page.key):
             return False
         page.content, page.headings = read.content, page.headings or read.headings
+        page.name = read.name
         return True
 
     def _declare(self, page: Page, reply: Reply, document: Document | None) -> None:
@@ -340,6 +358,7 @@ def _within_limits(page: Page) -> Iterator[None]:
         yield
     except PastLimit as limit:
         page.limit, page.content, page.encoding = str(limit), Content(page.body, empty=True), ""
+        page.spooled = ""
 
 
 def _as_json(data: bytes) -> str | None:

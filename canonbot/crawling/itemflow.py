@@ -68,7 +68,7 @@ class History:
         """An item passes unseen, and may overwrite a record."""
 
     def note_failure(self, url: str, how: str) -> None:
-        """A page's callback has raised."""
+        """A page's callback has raised, or canonbot has."""
 
 
 @dataclass(eq=False)
@@ -222,6 +222,7 @@ class ItemFlow:
             await visit.history.decide(entries)
             return
         visit.has_failed = True
+        self.history.note_failure(visit.response.url, "canonbot failed on its page.")
 
     async def settle(self, visit: Visit) -> None:
         """All the items that were decided have left the pipelines."""

@@ -1,5 +1,7 @@
 """Counting the fields that keep duplicates, with two values of each for the summary."""
 
+from cachetools import FIFOCache
+
 from canonbot.core.compare.diffs import focus
 from canonbot.core.data.datum import is_prose
 from canonbot.core.items.fields import MIN_LONG_TEXT, Field, ItemFields
@@ -20,7 +22,7 @@ class FieldSamples:
     def __init__(self, count: Count) -> None:
         self._count = count
         self._counted: set[str] = set()
-        self._recent: dict[int, str] = {}
+        self._recent: FIFOCache[int, str] = FIFOCache(_MAX_VALUES)
         """The values of kept items, by their digests."""
         self._last_kept: dict[str, str] = {}
         self.pairs: dict[str, tuple[str, str]] = {}
@@ -34,8 +36,6 @@ class FieldSamples:
         return has_room
 
     def remember(self, item: ItemFields) -> None:
-        if len(self._recent) > _MAX_VALUES:
-            self._recent.clear()
         for name, field in item.values.items():
             self._recent[item.digests.fields[name].exact] = _shown(field)
 

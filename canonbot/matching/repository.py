@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body
 from canonbot.core.digests import digest_bytes
+from canonbot.core.limits import PastLimit
 from canonbot.core.pages import FAILED, Page, Reader, Reading, Reply
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
@@ -221,19 +222,17 @@ class PageRepository:
         return body if body is not None and digest_bytes(body) == page.body else None
 
     async def block_list(self, page: Page) -> BlockList | None:
-        """None if the page has no blocks, or the spool no longer has its body."""
+        """None if the page has no blocks or is past a limit, or the spool has lost its body."""
         block_list = self._block_lists.get((page.key, page.body))
         if block_list is not None:
             return block_list
         body = self._last_read.pop((page.key, page.body), None)
         if body is not None and page.spooled:
-            block_list = BlockList.of_html(body)
-        else:
-            data = await self.body_of(page)
-            if data is None:
-                return None
-            block_list = self.reader.block_list(page, data)
-        self._block_lists[page.key, page.body] = block_list
+            block_list = self._block_lists[page.key, page.body] = BlockList.of_html(body)
+        elif (data := await self.body_of(page)) is not None:
+            with suppress(PastLimit):  # a page that has had only a glance is not known to be
+                block_list = self.reader.block_list(page, data)
+                self._block_lists[page.key, page.body] = block_list
         return block_list
 
 

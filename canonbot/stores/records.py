@@ -159,7 +159,8 @@ class Given(Struct, array_like=True):
 class VisitedPage(Struct, array_like=True):
     """A page that the spider read."""
 
-    headings: tuple[str, ...]
+    names: tuple[str, ...]
+    """Its ``Page.name``; or some of its ``Page.headings``."""
     address: str = ""
     """The URL under which the user has its items, if they bear its address or none."""
     record_id: str = ""
@@ -167,15 +168,27 @@ class VisitedPage(Struct, array_like=True):
     records: int = 0
     likenesses: list[str] = []
     """Of each record that its URL names."""
-    aliases: list[str] = []
-    """The keys in ``State.aliases`` that are to lead to ``address``."""
+    page_id: str = ""
+    """Its row in ``State.pages``, if its aliases are to lead to ``address``."""
+    canonical_alias: str = ""
     site: str = ""
     begun_at: str = ""
     """If it hands just one item on to a request: the URL of the page that began that."""
+    sketch: tuple[int, ...] = ()
+    """Of its content, if it was parsed."""
+
+    def is_named_as(self, page: Page) -> bool:
+        """Whether a page has the title and the headings that this one had."""
+        return {page.name, *page.headings}.issuperset(self.names)
+
+    def is_like(self, page: Page) -> bool:
+        """Whether it also has a quarter of the text. All pages may have one title and one logo."""
+        kept = set(self.sketch).intersection(page.sketch)
+        return self.is_named_as(page) and len(kept) * 4 >= len(self.sketch)
 
     def brief(self) -> "VisitedPage":
         """All that a later run needs."""
-        return VisitedPage(self.headings, self.address, self.record_id, self.records)
+        return VisitedPage(self.names, self.address, self.record_id, self.records)
 
 
 class PageDigests(Struct, array_like=True):

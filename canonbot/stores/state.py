@@ -217,6 +217,7 @@ def aliases_of(scope: str, page: Page) -> list[str]:
     """The keys in ``aliases`` of a page's URL, and then of its content."""
     names = [page.key]
     if page.content is not None and page.comparable and not page.tiny:
-        by_content = (page.content.digest, *page.content.keys[:1], "".join(page.headings[:2]))
+        # Of a page that was never parsed, only the last two stand for anything.
+        by_content = (page.content.digest, *page.content.keys[:1], page.name, *page.headings[-1:])
         names += (page.site + name for name in filter(None, by_content))
     return [scope + digest(name) for name in names]

@@ -152,9 +152,9 @@ def test_a_plain_page_is_not_parsed_until_it_is_completed():
         '<header><h1><a href="/">Shop</a></h1></header><main><h1>Leaves</h1></main>',
     ],
 )
-def test_a_glance_and_a_reading_begin_with_the_same_keys(body):
+def test_a_glance_and_a_reading_give_the_same_name(body):
     markup = f"<title>Tea | Shop</title>{body}<p>{prose(1, 8)}</p>"
     reply = Reply(f"{ORIGIN}/", 200, markup.encode(), "utf-8")
     glanced = Reader().reading(reply, may_defer=True).page
     assert glanced.unread
-    assert glanced.headings[:2] == Reader().read(reply).headings[:2]
+    assert glanced.name == Reader().read(reply).name != ""

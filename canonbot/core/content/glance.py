@@ -114,6 +114,11 @@ def _is_data(element: re.Match[bytes]) -> bool:
     return tag.startswith(b"<script") and b'json"' in tag and text.lstrip()[:1] in (b"{", b"[")
 
 
+def name_of(title: str, headings: Iterable[str]) -> str:
+    """One key for a title and all the headings under it."""
+    return short_digest(letters_of(with_short_ids(" ".join((title, *headings)))))
+
+
 def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:
     """Pages that have one content share at least one of these.
 

@@ -34,7 +34,7 @@ _FORMATTING = re.compile(
 # A pattern that starts with one fixed byte is found several times quicker.
 _TEXT_AFTER_TABLE_TAG = re.compile(
     rb">(?=\s*[^\s<])"
-    rb"(?:(?<=-->)|(?<=<tr>)|(?<=</t[dhr]>)|(?<=<col>)|(?<=</style>)|(?<=</script>))"
+    rb"(?:(?<=-->)|(?<=<tr>)|(?<=</t[dhr]>)|(?<=<col>)|(?<=</style>)|(?<=</script>))([^<]*)"
 )
 _COMMON_NAMES = b"a class div href i id img li link meta name option p span src style td".split()
 _CELLS = (b"td", b"th", b"caption")
@@ -74,8 +74,8 @@ def check_markup(html: bytes) -> None:
     likely_strays = len(_TEXT_AFTER_TABLE_TAG.findall(sample)) * scale
     if likely_tags > _TAGS_WITHOUT_RISK * 0.8:
         _check_nesting(html)
-    if likely_strays * len(html) > limits.MAX_STRAY_TEXT:
-        _check_stray_text(html.lower())
+    if likely_strays * len(html) > limits.MAX_STRAY_TEXT and _may_have_strays(html.lower()):
+        _check_stray_text(_TOKEN.findall(html.lower()))
     if (
         sample.count(b"<body") + sample.count(b"<html") > _REPEATED_IN_SAMPLE
         or _likely_names(html, points[::_SPARSER]) > limits.MAX_NAMES * 0.6
@@ -155,24 +155,31 @@ def _check_names(tokens: list[_Token]) -> None:
         raise PastLimit(limits.TOO_VARIED)
 
 
-def _check_stray_text(html: bytes) -> None:
+def _check_stray_text(tokens: list[_Token]) -> None:
     """The parser moves text that is outside any cell before its table, and copies it each time."""
     strays: list[bytes] = []
-    end = 0
-    while (start := html.find(b"<table", end)) >= 0:
-        in_cell: list[bool] = []  # for each open table
-        for token in _TOKEN.finditer(html, start):
-            (_, closing, name, _, text), end = token.groups(b""), token.end()
-            if name == b"table":
-                in_cell[-1:] = [] if closing else [*in_cell[-1:], False]
-            elif name in _TABLE_PARTS:
-                in_cell[-1] = name in _CELLS and not closing
-            if not in_cell:
-                break
-            if not in_cell[-1] and name in _BETWEEN_STRAYS and text.strip():
-                strays.append(text)
-    if len(strays) * sum(map(len, strays)) > limits.MAX_STRAY_TEXT:
+    in_cell = [True]  # for the page, and then each open table
+    for _, closing, name, _, text in tokens:
+        if name == b"table":
+            if closing:
+                del in_cell[max(1, len(in_cell) - 1) :]
+            else:
+                in_cell.append(False)
+        elif name in _TABLE_PARTS and len(in_cell) > 1:
+            in_cell[-1] = name in _CELLS and not closing
+        if not in_cell[-1] and name in _BETWEEN_STRAYS and text.strip():
+            strays.append(text)
+    if _bytes_copied(strays) > limits.MAX_STRAY_TEXT:
         raise PastLimit(limits.TOO_STRAY)
+
+
+def _may_have_strays(html: bytes) -> bool:
+    """Text often follows a comment, but seldom much of it."""
+    return _bytes_copied(_TEXT_AFTER_TABLE_TAG.findall(html)) > limits.MAX_STRAY_TEXT / 4
+
+
+def _bytes_copied(strays: list[bytes]) -> int:
+    return len(strays) * sum(map(len, strays))
 
 
 def _nesting(html: bytes) -> Iterator[tuple[bytes, bytes]]:

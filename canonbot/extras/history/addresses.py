@@ -117,7 +117,7 @@ class Addresses:
         if judged.verdict.group == source.judgement.verdict.group:
             return Answer.COPY
         before = await self._book.page_before(page.key)
-        return Answer.OWN_PAGE if before.headings == page.headings[:2] else Answer.OTHER
+        return Answer.OWN_PAGE if before.is_named_as(page) else Answer.OTHER
 
     async def _page_at(self, address: str) -> Page:
         return await self._investigator.ask(address, self.source.page.rendered, self.source.fetcher)

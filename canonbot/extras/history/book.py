@@ -30,7 +30,7 @@ from canonbot.stores.records import (
     Version,
     VisitedPage,
 )
-from canonbot.stores.state import State
+from canonbot.stores.state import State, aliases_of
 from canonbot.stores.workers import WorkerRegistry
 
 _NO_RECORD = Record("", "", "")
@@ -178,14 +178,20 @@ class Book:
         record.versions = list((others | _by_id(record)).values())
 
     async def _commit_pages(self, batch: list[tuple[str, VisitedPage]]) -> None:
-        pages: dict[str, VisitedPage] = {}
+        """The aliases are made now, since a page may have been parsed after its visit."""
+        state, visits, ids = self.state, dict(batch), []
+        past: dict[str, VisitedPage] = {}
         aliases: dict[str, str] = {}
-        for key, page in batch:
-            if page.site not in self.unread_sites:
-                pages[key] = page.brief()
-                aliases |= dict.fromkeys(page.aliases, page.address)
-        await self.state.aliases.put_many(aliases)
-        await self.state.past_pages.put_many(pages)
+        for key, visited in batch:
+            if visited.site not in self.unread_sites:
+                past[key] = visited.brief()
+                ids.append(visited.page_id)
+        for page in filter(None, await state.pages.get_many(ids)):
+            names = (visits[page.key].canonical_alias, *aliases_of(state.scope, page))
+            aliases |= dict.fromkeys(names, visits[page.key].address)
+            past[page.key].sketch = page.sketch
+        await state.aliases.put_many(aliases)
+        await state.past_pages.put_many(past)
 
     async def _doubt_the_overwritten(self) -> None:
         async for record_id, record in self.state.records.items():

@@ -188,7 +188,7 @@ class Decider:
     async def _check_address(self, delivery: Delivery, place: Place) -> None:
         """For a keyed record that comes from another URL than the user has."""
         record = delivery.record
-        if record.url == place.url:
+        if not delivery.is_present or record.url == place.url:
             return
         if not (names := url_fields(delivery.entries[0], place)):
             return

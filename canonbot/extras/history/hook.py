@@ -26,7 +26,7 @@ from canonbot.extras.history.addresses import Addresses
 from canonbot.extras.history.book import Book, key_text
 from canonbot.extras.history.deleting import Deleter
 from canonbot.extras.history.delivering import Decider
-from canonbot.extras.history.misses import has_failed
+from canonbot.extras.history.misses import FAILURES
 from canonbot.extras.history.notices import NoticeWatch
 from canonbot.extras.history.page import RecordsOfPage
 from canonbot.extras.history.watch import ItemWatch
@@ -83,7 +83,7 @@ class HistoryMiddleware(Extra, History):
         urls = (request.url, *request.meta.get("redirect_urls", ()))
         if request.callback is not NO_CALLBACK:
             self._requests[site_of(url_key(urls[-1]))] += 1
-            if has_failed(status) and not is_exempt(request):
+            if status in FAILURES and not is_exempt(request):
                 self.note_failure(request.url, how)
         elif status != 200 and not request.meta.keys() & {OWN, "is_robotstxt_request"}:
             self._watch.failed_files.update(map(url_key, urls))

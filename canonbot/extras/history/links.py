@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from html import unescape
 
+from canonbot.core.limits import PastLimit
 from canonbot.core.pages import Page, document_of
 from canonbot.core.sitemaps import read_sitemap
 from canonbot.core.urls import resolve, split, url_key
@@ -28,7 +30,8 @@ class Links:
         async for _, page in self._state.pages.items():
             if page.for_spider and page.has_blocks:
                 read = _in_html if page.encoding else self._in_data
-                self._note(page.url, read(await self._body(page.spooled), page))
+                with suppress(PastLimit):  # as if it had been parsed, and so had no blocks
+                    self._note(page.url, read(await self._body(page.spooled), page))
 
     def _note(self, source: str, links: Iterable[str | None]) -> None:
         keys = self._wanted.intersection(map(url_key, filter(None, links)))

@@ -17,6 +17,9 @@ from canonbot.matching.investigator import CANNOT_ASK, Investigator
 from canonbot.matching.ports import Fetcher
 from canonbot.stores.records import Record, VisitedPage
 
+FAILURES = frozenset((0, 408, 429, *range(500, 1000)))
+"""Statuses that say nothing of a page. 0 stands for no answer."""
+
 
 class Absence(Enum):
     UNFOLLOWED = "The spider chose not to follow a link to its page."
@@ -32,11 +35,6 @@ class Miss(NamedTuple):
     kind: Absence
     why: str
     now_at: str = ""
-
-
-def has_failed(status: int) -> bool:
-    """0 stands for no answer."""
-    return status in (0, 408, 429) or status >= 500
 
 
 def pages_of(record: Record) -> list[str]:
@@ -79,7 +77,7 @@ class Inquiry:
         state, key = self._book.state, url_key(record.page)
         if page.error == FAILED:  # its item may have passed unseen
             self._book.overwritten.add(row_name(record))
-        if page.error or has_failed(page.status) or await state.failed.get(page.key):
+        if page.error or page.status in FAILURES or await state.failed.get(page.key):
             return Miss(Absence.FAILED, f"Its page failed: {page.error or page.status}.")
         if page.status in chains.REMOVED:
             is_linked = key in self._links.sources or (await self._known(key, record)).referer

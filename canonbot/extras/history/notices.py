@@ -1,7 +1,7 @@
 """Notices: one content that has replaced the pages of three or more records, as a challenge does.
 
-A page that has lost its title or its heading may be one. Before its item is decided, pages of its
-site that this run has yet to read are asked whether they show the same.
+A page that has lost its title, a heading or its text may be one. Before its item is decided, pages
+of its site that this run has yet to read are asked whether they show the same.
 """
 
 from bisect import insort
@@ -33,9 +33,11 @@ class NoticeWatch:
         self._asked: dict[str, list[str]] = {}
 
     async def is_changed(self, page: Page) -> bool:
-        """Whether it is new, or has lost its title or its heading."""
-        book = self._book
-        return book.has_past and (await book.page_before(page.key)).headings != page.headings[:2]
+        """Whether it is new, or has lost its title, a heading or nearly all its text."""
+        if not self._book.has_past:
+            return False
+        before = await self._book.page_before(page.key)
+        return not before.is_like(await self._investigator.in_full(page) if before.sketch else page)
 
     async def is_notice(self, source: Source, redirects: Sequence[str]) -> bool:
         """``redirects`` are the URLs that led to the page."""
@@ -64,7 +66,10 @@ class NoticeWatch:
     async def _count(self, page: Page, group: str, url: str) -> bool:
         """Return whether the page has replaced another at this URL."""
         before = await self._book.page_before(url_key(url))
-        if before is UNSEEN_PAGE or before.headings == page.headings[:2]:
+        if before is UNSEEN_PAGE:
+            return False
+        await self._investigator.read(page)
+        if before.is_like(page):
             return False
         self._notices.name_content(page, group)
         if (await self._book.get(before.record_id)).is_present:

@@ -44,7 +44,7 @@ class RecordsOfPage(PageHistory):
         page = self._source.page
         self._places: dict[Entry, Place] = {}
         self._deliveries: dict[Entry, Delivery] = {}
-        self._visited = VisitedPage(page.headings[:2], site=page.site)
+        self._visited = VisitedPage((page.name,), site=page.site)
         self._stand_in = page.stand_in
         self._items = self._items_handed_on = 0
         self._gave_known_record = False
@@ -174,9 +174,9 @@ class RecordsOfPage(PageHistory):
         if source.is_notice:
             return
         if visited.address and not source.is_a_post:
-            canonical = aliases_of(state.scope, source.judgement.canonical)[0]
-            visited.aliases = [canonical, *aliases_of(state.scope, page)]
-            await state.addresses.put(page_id(page.url, page.rendered), visited.address)
+            visited.page_id = page_id(page.url, page.rendered)
+            visited.canonical_alias = aliases_of(state.scope, source.judgement.canonical)[0]
+            await state.addresses.put(visited.page_id, visited.address)
         if self._items_handed_on == 1:
             visited.begun_at = await self._decider.addresses.begun_at() or source.canonical_url
         await state.visited.put(page.key, visited)
