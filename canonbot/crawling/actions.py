@@ -25,7 +25,7 @@ from canonbot.dedupe.sources import (
     Source,
 )
 from canonbot.matching.ports import Count
-from canonbot.reports.text import printable
+from canonbot.reports.text import printable, shown_reason
 from canonbot.stores.files import for_owner, newest_first
 from canonbot.stores.records import UNCHANGED
 
@@ -137,7 +137,8 @@ class ItemActions:
         if why == DUPLICATE and dropped.is_earlier:
             why = row["reason"] = EARLIER_RUN
         elif why == DUPLICATE:
-            row["reason"] = "record" if entry.key else verdict["verdict"]
+            of_its_page = shown_reason(verdict["verdict"], has_aliases=True)
+            row["reason"] = "record" if entry.key else of_its_page
         row |= {"delivered_by": dropped.delivered_by or None, "earlier_run": dropped.is_earlier}
         return self._save(item, why, row)
 

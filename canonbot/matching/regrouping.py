@@ -52,8 +52,9 @@ class Regrouper:
         for identity in (root, *family.members):
             member = await self._state.matches.get(identity)
             read = member and await self._pages.block_list(member.page)
-            if not (member and read):
+            if not read:
                 continue
+            assert member is not None
             keys = self._finder.masked_keys(member.page, read, noise)
             if keys[0] in first:
                 await self._regroup(identity, member, read, first[keys[0]][1], noise)

@@ -129,24 +129,24 @@ class PageRepository:
 
     async def complete(self, page: Page) -> None:
         """Read a page, if it has had only a glance."""
-        if not page.unread:
-            return
+        if page.unread:
+            await self._parse(page)
+            await self._put(page)
+
+    async def in_full(self, page: Page) -> Page:
+        """As ``complete``, but on a copy, which is not recorded."""
+        page = structs.replace(page)
+        if page.unread:
+            await self._parse(page)
+        return page
+
+    async def _parse(self, page: Page) -> None:
         data = await self.body_of(page)
-        if data is None:  # the spool could not be written
+        if data is None:  # the spool could not be written, or has moved on since an earlier run
             page.unread = False
         else:
             self._bytes_completed += len(data)
-            body = self.reader.complete(page, data)
-            self._keep_tree(Reading(page, body))
-        await self._put(page)
-
-    async def in_full(self, page: Page) -> Page:
-        """A copy of it that has been read, if its body is in the spool. It is not recorded."""
-        data = await self.body_of(page) if page.unread else None
-        if data is None:
-            return page
-        page = structs.replace(page)
-        return self._keep_tree(Reading(page, self.reader.complete(page, data)))
+            self._keep_tree(Reading(page, self.reader.complete(page, data)))
 
     async def spool(self, body: bytes) -> str:
         if self.deferral is not None:

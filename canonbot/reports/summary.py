@@ -28,9 +28,10 @@ _WARNINGS = {
     ),
     "warnings/notice": (
         "Warning: {pages} showed a notice, such as a challenge, in place of the content. "
-        "Their items are held back, under dropped/. "
-        "Open one, and get the spider past it or crawl more slowly. If it stays, it is "
-        "delivered once the records that it replaced have gone, by CANONBOT_GONE_AFTER."
+        "Any items of theirs are held back, under dropped/. "
+        "Open one (pages.jsonl names them), and get the spider past it or crawl more slowly. "
+        "If it stays, it is delivered once the records that it replaced have gone, "
+        "by CANONBOT_GONE_AFTER."
     ),
     "revalidation/lies": (
         "Warning: {pages} changed under an old ETag, date or lastmod, so those are no longer "

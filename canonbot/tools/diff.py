@@ -12,6 +12,7 @@ from pathlib import Path
 
 from canonbot.core.chains import REMOVED, UNFETCHED
 from canonbot.core.findings import KINDS, Finding
+from canonbot.core.pages import MIN_ADDRESSES
 from canonbot.core.urls import split, url_key
 from canonbot.errors import CanonbotError
 from canonbot.output import last_stats
@@ -89,6 +90,12 @@ def diff(args: Namespace) -> int:
         if not after:
             raise CanonbotError(
                 f"The crawl in {args.new} reached no page, so nothing can be compared."
+            )
+        # A challenge or a login with status 200 is one page, and leads nowhere.
+        if args.fail_on and new.get("pages") == 1 and old.get("pages", 0) >= MIN_ADDRESSES:
+            raise CanonbotError(
+                f"The crawl in {args.new} got no further than its first page, so it cannot pass. "
+                "Look for a challenge or a login there."
             )
         db.execute(_MOVES)
         db.executemany(f"INSERT INTO moves VALUES ({_OLD}, ?, ?)", _moves(before, after).items())

@@ -157,3 +157,16 @@ def test_an_older_report_says_that_the_latest_run_failed(audit, chromium, tmp_pa
     site.routes = healthy
     assert audit(site).returncode == 0
     assert alerts() == []
+
+
+def test_an_audit_says_what_may_be_no_content_and_gives_no_advice_on_items(audit):
+    site = Site()
+    for path in PATHS:
+        heading = f"A product whose name is long enough to tell it by: {path}"
+        for query, server in (("", "Oak"), ("?from=mail", "Elm")):
+            note = f'<p class="server">{server}</p>'
+            site.add(path + query, page(article(heading, note), path))
+    done = audit(site)
+    assert done.stats["counts"]["items/equal"] == len(PATHS)
+    assert "DROP_EQUAL_ITEMS" not in done.stdout
+    assert "CANONBOT_IGNORE_SELECTOR=&#39;p.server&#39;" in done.report

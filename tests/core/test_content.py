@@ -71,6 +71,8 @@ BOILERPLATE = [
     "<aside>%s</aside>",
     '<div role="navigation">%s</div>',
     '<ol class="Breadcrumbs"><li><a href="/">%s</a></li></ol>',
+    '<p class="small crumb">Shop / %s / Tea</p>',
+    '<div id="page-crumbs">%s</div>',
     "<h3>Reply to %s</h3><form><textarea></textarea><button>Send</button></form>",
     '<img width="1" height="1" src="/pixel?%s">',
     '<div>Here: <a href="/">Home</a> » <a href="/c/1">%s</a> » Tea</div>',
@@ -180,6 +182,7 @@ def test_boilerplate_is_left_out(markup):
         "<form><textarea readonly>%s</textarea></form>",
         "<aside>$5.00 %s<button>Buy</button></aside>",
         '<div class="has-breadcrumbs"><h2>Lamp</h2>%s</div>',
+        '<p class="crumb-cake crumble">%s</p>',
         "<section><footer>%s</footer></section>",
         "<h1>Blog</h1><div><header>%s</header></div>",
         "<header>Blog</header><div><header>%s</header></div>",
@@ -349,6 +352,13 @@ def test_a_link_to_the_print_view_does_not_set_it_apart(link, same):
 def test_a_print_view_may_say_when_it_was_printed(path, line, tie, same):
     pages = (html(f"{article('Tea')}<p>{line}</p>"), page(article("Tea")))
     assert contrast(*pages, (path, "/tea"), tie=tie).same is same
+
+
+@pytest.mark.parametrize(("link", "same"), [("/tea/print", True), ("/mate/print", False)])
+def test_a_print_view_that_declares_nothing_is_known_by_the_link_to_it(link, same):
+    button = f'<a href="{link}">Print</a>'
+    pages = (html(f"{article('Tea', button)}<p>Printed today</p>"), page(article("Tea", button)))
+    assert contrast(*pages, ("/tea/print", "/tea"), tie=Tie.NONE).same is same
 
 
 def test_a_link_to_the_print_view_is_told_from_what_else_that_lacks():

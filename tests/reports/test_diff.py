@@ -6,6 +6,7 @@ import pytest
 
 from tests.reports.folders import command
 from tests.reports.sites import faulty_shop
+from testsite.site import Answer, Site, html
 
 
 def row(path, *codes, detail="", **fields):
@@ -39,6 +40,15 @@ def test_two_crawls_at_different_ports(web, capsys):
         0,
         "Findings: 0 new, 0 fixed, 0 not checked, 3 unchanged.\n",
     )
+
+
+def test_a_crawl_that_met_a_challenge_does_not_pass(web, capsys):
+    old = web.crawl(faulty_shop()).folder
+    wall = Site(routes={"/": lambda _: Answer(html("<h1>Checking your browser</h1>"))})
+    new = web.crawl(wall).folder
+    status, _, error = command(capsys, "diff", old, new, "--fail-on", "error")
+    assert status == 2 and "no further than its first page" in error
+    assert command(capsys, "diff", old, new)[0] == 0
 
 
 @pytest.mark.parametrize(("severity", "status"), [("info", 1), ("warning", 1), ("error", 0)])

@@ -219,8 +219,10 @@ def link_to_the_other(side: Side, opposite: Side, pair: AddressPair) -> Iterator
 
 
 def print_note(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
-    """A short "Printed on 2 March" on a print view that declares the other page."""
-    for index in side.differing if side.declares and is_a_print_view(side) else ():
+    """A short "Printed on 2 March" on a print view that declares the other, or that it links to."""
+    own_link = side.echoes.url.removeprefix(side.echoes.address.origin)
+    is_tied = side.declares or own_link in opposite.block_list.own_links
+    for index in side.differing if is_tied and is_a_print_view(side) else ():
         value = side.blocks[index].value
         if value.startswith(_PRINTED) and len(value) <= _MAX_NOTE and _is_a_label(side, index):
             yield index

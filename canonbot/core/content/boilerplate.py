@@ -108,8 +108,10 @@ def _holds_prose(node: LexborNode) -> bool:
 def _part(node: LexborNode) -> str:
     attrs = node.attributes
     role = _ROLES.get(str(attrs.get("role")), "home" if attrs.get("href") == "/" else "")
-    names = f"{attrs.get('class')} {attrs.get('id')}".lower()
-    return "trail" if role not in _HOLDS_CONTENT and "breadcrumb" in names else role
+    names = f"{attrs.get('class')} {attrs.get('id')} ".lower()
+    # A name may end in "crumb" or "crumbs". One such as "crumb-cake" is a baker's.
+    names_a_trail = "breadcrumb" in names or "crumb " in names.replace("crumbs ", "crumb ")
+    return "trail" if role not in _HOLDS_CONTENT and names_a_trail else role
 
 
 def _is_logo(heading: LexborNode) -> bool:

@@ -12,6 +12,8 @@ from scrapy.settings import Settings
 
 from canonbot.config import Config
 from canonbot.core.urls import is_web, resolve, site_of
+from canonbot.crawling.meta import without
+from canonbot.dedupe.copies import WOULD_DROP
 from canonbot.errors import CanonbotError
 from canonbot.output import safe_name
 from canonbot.reports.summary import summarise
@@ -112,7 +114,8 @@ class _Watch:
         self._progress.show(done / max(expected, 1), text)
 
     def _results_ready(self, stats: Mapping[str, Any]) -> None:
-        self.stats = stats
+        """The spider's items hold only a title, so advice on equal ones would mislead."""
+        self.stats = {**stats, "counts": without(stats["counts"], [WOULD_DROP])}
 
     def _spider_closed(self, reason: str) -> None:
         self.reason = reason
