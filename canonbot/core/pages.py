@@ -23,7 +23,6 @@ from canonbot.core.content.glance import (
     Headings,
     glance_at,
     heading_keys,
-    name_of,
 )
 from canonbot.core.content.locator import Locator
 from canonbot.core.content.parse_guard import check_markup
@@ -115,7 +114,7 @@ class Page(Struct, omit_defaults=True):
     terms: str = ""
     """In a state that lasts: a digest of what else than the bytes shaped this record."""
     name: str = ""
-    """One key for its title and all its headings, the same whether or not it was parsed."""
+    """One key for its title and its own headings, the same whether or not it was parsed."""
 
     @property
     def ok(self) -> bool:
@@ -138,10 +137,6 @@ class Page(Struct, omit_defaults=True):
     def fingerprint(self) -> str:
         """Of its content; or of its bytes, if it has none."""
         return self.content.digest if self.content else self.body
-
-    @property
-    def sketch(self) -> tuple[int, ...]:
-        return self.content.sketch if self.content else ()
 
     @property
     def stand_in(self) -> str:
@@ -284,8 +279,8 @@ class Reader:
         self._read_head(page, reply, head)
         if page.content is None:
             page.unread = True
-            page.headings = heading_keys(head.title, glance.headings.own(head.title))
-            page.name = name_of(head.title, glance.headings.all)
+            page.headings = glance.headings.keys(head.title)
+            page.name = glance.headings.name(head.title)
             page.content = Content(
                 digest(page.body, page.key), thin=not glance.has_content, format=2
             )
@@ -312,9 +307,9 @@ class Reader:
             headings = body.text.split("\0", _FIRST_TEXTS)[:_FIRST_TEXTS]
         keys = heading_keys(document.title, headings[:MAX_HEADINGS])
         page.headings = page.headings or keys
-        # As a glance would name it: by every heading, in the boilerplate too.
-        every_heading = Headings.of(document.tags("h1")[:MAX_HEADINGS]).all
-        page.name = name_of(document.title, every_heading or headings[:1])
+        # As a glance would name it, which sees the headings in the boilerplate too.
+        every = Headings.of(document.tags("h1")[:MAX_HEADINGS])
+        page.name = (every if every.all else Headings(headings[:1], [])).name(document.title)
         read = _ReadBody(page.content, keys, page.name, body.document.locator)
         if len(data) > _TINY and read.locator.weight < _REMEMBERED:
             self._bodies[page.body, page.encoding, page.xhtml] = read

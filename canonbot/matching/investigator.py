@@ -63,10 +63,6 @@ class Investigator:
         await self._pages.read_if_unread(page_id(page.key, page.rendered))
         await self._pages.complete(page)
 
-    async def in_full(self, page: Page) -> Page:
-        """As ``read``, but on a copy."""
-        return await self._pages.in_full(page)
-
     async def compare(self, page: Page, old: Page, fetcher: Fetcher | None) -> PageEvidence:
         """With a page of an earlier run. With a fetcher, what looks like noise is measured."""
         same_url = page.key == old.key

@@ -143,7 +143,7 @@ class PageRepository:
     async def _parse(self, page: Page) -> None:
         data = await self.body_of(page)
         if data is None:  # the spool could not be written, or has moved on since an earlier run
-            page.unread = False
+            page.unread, page.terms = False, ""  # so the next run does not take this record
         else:
             self._bytes_completed += len(data)
             self._keep_tree(Reading(page, self.reader.complete(page, data)))

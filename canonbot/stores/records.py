@@ -160,7 +160,7 @@ class VisitedPage(Struct, array_like=True):
     """A page that the spider read."""
 
     names: tuple[str, ...]
-    """Its ``Page.name``; or some of its ``Page.headings``."""
+    """The first is its ``Page.name``; or the key of its title, if no more is known."""
     address: str = ""
     """The URL under which the user has its items, if they bear its address or none."""
     record_id: str = ""
@@ -168,27 +168,30 @@ class VisitedPage(Struct, array_like=True):
     records: int = 0
     likenesses: list[str] = []
     """Of each record that its URL names."""
-    page_id: str = ""
-    """Its row in ``State.pages``, if its aliases are to lead to ``address``."""
-    canonical_alias: str = ""
+    aliases: list[str] = []
+    """The keys in ``State.aliases`` that are to lead to ``address``, beside the page's own."""
     site: str = ""
     begun_at: str = ""
     """If it hands just one item on to a request: the URL of the page that began that."""
-    sketch: tuple[int, ...] = ()
-    """Of its content, if it was parsed."""
+    page_id: str = ""
+    """Its row in ``State.pages``, if it has an ``address``."""
+    content: str = ""
+    """Equal for the variants of one page, which differ only in their items."""
 
     def is_named_as(self, page: Page) -> bool:
         """Whether a page has the title and the headings that this one had."""
-        return {page.name, *page.headings}.issuperset(self.names)
+        return {page.name, *page.headings[:1]}.issuperset(self.names[:1])
 
-    def is_like(self, page: Page) -> bool:
-        """Whether it also has a quarter of the text. All pages may have one title and one logo."""
-        kept = set(self.sketch).intersection(page.sketch)
-        return self.is_named_as(page) and len(kept) * 4 >= len(self.sketch)
+    @property
+    def what_it_was(self) -> str:
+        """Its ``content``; or its record, if no more is known."""
+        return self.content or self.record_id
 
     def brief(self) -> "VisitedPage":
         """All that a later run needs."""
-        return VisitedPage(self.names, self.address, self.record_id, self.records)
+        return VisitedPage(
+            self.names, self.address, self.record_id, self.records, content=self.content
+        )
 
 
 class PageDigests(Struct, array_like=True):

@@ -2,9 +2,11 @@
 
 import pytest
 
+from canonbot.core.pages import Reader, Reply
+from canonbot.stores.records import VisitedPage
 from tests.harness import IN_ORDER
-from tests.records.nightly import Indexer, Nightly
-from testsite.site import Site, html, prose
+from tests.records.nightly import Indexer, Lister, Nightly
+from testsite.site import Answer, Site, html, prose
 from testsite.sites.template import article, page
 
 PADDING = f"<style>{'p { margin: 0 }' * 20}</style>"
@@ -38,16 +40,15 @@ def test_a_challenge_whose_copies_stay_apart_is_a_notice(nightly, text):
     assert nightly.rows == []
 
 
-@pytest.mark.parametrize("tag", ["h1", "h2"])
+@pytest.mark.parametrize("title", ["Catalogue", "Shop"])
 @pytest.mark.parametrize("logo", ["Shop", '<a href="/">Shop</a>'])
-def test_a_notice_under_the_title_and_the_logo_that_all_pages_have(nightly, logo, tag):
-    def framed(heading, paragraphs=6):
-        text = "".join(f"<p>{prose((heading, number))}</p>" for number in range(paragraphs))
-        main = f"<{tag}>{heading}</{tag}>{text}"
-        return html(f"<header><h1>{logo}</h1></header><main>{main}</main>", title="Catalogue")
+def test_a_notice_under_the_title_and_the_logo_that_all_pages_have(nightly, logo, title):
+    def framed(heading):
+        main = f"<h1>{heading}</h1><p>{prose(heading, 6)}</p>"
+        return html(f"<header><h1>{logo}</h1></header><main>{main}</main>", title=title)
 
     nightly.crawl(linking({f"/{name}": framed(f"Story {name}") for name in "abcd"}))
-    assert nightly.crawl(linking({f"/{name}": framed("Closed", 1) for name in "abcd"})) == []
+    assert nightly.crawl(linking({f"/{name}": framed("Closed") for name in "abcd"})) == []
     assert nightly.rows == []
 
 
@@ -79,3 +80,61 @@ def test_a_record_stays_where_it_is_when_a_new_copy_comes_first(nightly, title, 
     nightly.crawl(linking({"/a": tea("Tea", "Tea", "a")} | other))
     copies = dict.fromkeys(("/a?ref=mail", "/a"), tea("Tea", title, "a"))
     assert (nightly.crawl(linking(copies | other)), nightly.rows) == ([], [])
+
+
+class Variants(Indexer):
+    def items(self, response):
+        (item,) = super().items(response)
+        yield item | {"price": response.css("script::text").get()}
+
+
+@pytest.mark.parametrize("heading", ["Shirt", "Linen shirt"])
+def test_variants_that_are_rewritten_together_are_no_notice(nightly, heading):
+    def shirts(heading, seed):
+        text = "".join(f"<p>{prose((seed, number))}</p>" for number in range(6))
+        body = f"<h1>{heading}</h1>{text}<script>var price = %d</script>"
+        return linking({f"/shirt?size={size}": page(body % size) for size in (1, 2, 3)})
+
+    nightly.spider = Variants
+    nightly.crawl(shirts("Shirt", "old"))
+    assert len(nightly.crawl(shirts(heading, "new"))) == 3
+    assert [change for change, _ in nightly.changes] == ["changed"] * 3
+
+
+def test_the_heading_of_an_advert_does_not_make_a_page_another(nightly):
+    def lists(advert, order):
+        aside = f"<aside><h1>{advert}</h1></aside>"
+        names = ["Green", "Offers"][::order]
+        main = "<main><h1>%s</h1><li class='row'>a 1</li>" + f"<p>{prose(1, 6)}</p></main>{aside}"
+        return linking({f"/{name}": html(main % name, title=f"{name} | Shop") for name in names})
+
+    nightly.spider = Lister
+    nightly.settings |= {"CANONBOT_ITEM_KEY": "sku", "CANONBOT_URL_FIELD": ""}
+    nightly.crawl(lists("Mate is half price", 1))
+    assert nightly.crawl(lists("Cocoa is new", -1)) == []
+
+
+def test_a_night_with_no_spool_leaves_no_page_unread_for_good(nightly):
+    pages = stories("a")
+    nightly.crawl(linking(pages))
+    nightly.crawl(linking(pages | {"/a?ref=1": pages["/a"]}), CANONBOT_SPOOL_MB=0)
+    assert nightly.crawl(linking(pages | {"/a?ref=2": pages["/a"]})) == []
+
+
+def test_the_only_list_of_a_site_may_be_emptied(nightly, tmp_path):
+    def shelf(names):
+        lines = "".join(f"<li class='row'>{name * 3} 1</li>" for name in names)
+        return Site(routes={"/teas": lambda _: Answer(page(f"<h1>Teas</h1><ul>{lines}</ul>"))})
+
+    nightly.spider = Lister
+    nightly.settings |= {"CANONBOT_ITEM_KEY": "sku", "CANONBOT_GONE_AFTER": 1}
+    nightly.crawl(shelf("abcdef"), ["/teas"], JOBDIR=str(tmp_path / "job"))
+    nightly.crawl(shelf(""), ["/teas"])
+    assert [change for change, _ in nightly.changes] == ["gone"] * 6
+
+
+def test_a_page_that_is_known_only_by_its_first_keys_has_kept_its_name():
+    markup = html(f'<h1><a href="/">Shop</a></h1><main>{article("Tea")}</main>', title="Tea | Shop")
+    reply = Reply("http://shop.test/tea", 200, markup.encode(), "utf-8")
+    as_migrated = VisitedPage(Reader().read(reply).headings[:2])
+    assert as_migrated.is_named_as(Reader().reading(reply, may_defer=True).page)

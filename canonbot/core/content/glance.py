@@ -48,17 +48,21 @@ class Headings(NamedTuple):
         return found
 
     def own(self, title: str) -> list[str]:
-        """Those that name this page, and not those that its site repeats on every page.
-
-        The title tells which they are. For a copy with another title, two more entries join them:
-        without the linked ones, and all.
+        """Those that name this page, and not a logo or an advert. All, unless the title tells.
 
         >>> Headings(["Shop", "Tea", "Reviews"], ["Tea", "Reviews"]).own("Tea | Shop")
-        ['Tea', 'Tea Reviews', 'Shop Tea Reviews']
+        ['Tea']
         """
         letters = letters_of(title)
-        named = [text for text in self.plain if letters_of(text) in letters]
-        return [*(named or self.all), " ".join(self.plain), " ".join(self.all)]
+        return [text for text in self.plain if letters_of(text) in letters] or self.all
+
+    def keys(self, title: str) -> tuple[str, ...]:
+        """For a copy with another title, two more are of the unlinked ones together, and of all."""
+        return heading_keys(title, [*self.own(title), " ".join(self.plain), " ".join(self.all)])
+
+    def name(self, title: str) -> str:
+        """One key for the title and the own headings. The title may only repeat a logo."""
+        return short_digest(*self.keys(title)[:2], *heading_keys(title, self.own(title)))
 
 
 class Glance(NamedTuple):
@@ -112,11 +116,6 @@ def _is_data(element: re.Match[bytes]) -> bool:
     start = element.string[element.start() : min(element.end(), element.start() + _LONGEST_TAG)]
     tag, _, text = start.partition(b">")
     return tag.startswith(b"<script") and b'json"' in tag and text.lstrip()[:1] in (b"{", b"[")
-
-
-def name_of(title: str, headings: Iterable[str]) -> str:
-    """One key for a title and all the headings under it."""
-    return short_digest(letters_of(with_short_ids(" ".join((title, *headings)))))
 
 
 def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:

@@ -35,6 +35,7 @@ from canonbot.stores.workers import WorkerRegistry
 
 _NO_RECORD = Record("", "", "")
 UNSEEN_PAGE = VisitedPage(("no page has this heading",))
+_ANY_PAGE = VisitedPage(())
 
 
 @dataclass(eq=False)
@@ -78,7 +79,9 @@ class Book:
         return record
 
     async def page_before(self, key: str) -> VisitedPage:
-        """As the last run that read it found it."""
+        """As the last run that read it found it. In a first run, no page counts as changed."""
+        if not self.has_past:
+            return _ANY_PAGE
         return await self.state.past_pages.get_or(key, UNSEEN_PAGE)
 
     def is_unsure(self, record: Record) -> bool:
@@ -178,18 +181,17 @@ class Book:
         record.versions = list((others | _by_id(record)).values())
 
     async def _commit_pages(self, batch: list[tuple[str, VisitedPage]]) -> None:
-        """The aliases are made now, since a page may have been parsed after its visit."""
-        state, visits, ids = self.state, dict(batch), []
+        """A page's own aliases are made now, since it may have been parsed after its visit."""
+        state, ids = self.state, []
         past: dict[str, VisitedPage] = {}
         aliases: dict[str, str] = {}
         for key, visited in batch:
             if visited.site not in self.unread_sites:
                 past[key] = visited.brief()
+                aliases |= dict.fromkeys(visited.aliases, visited.address)
                 ids.append(visited.page_id)
         for page in filter(None, await state.pages.get_many(ids)):
-            names = (visits[page.key].canonical_alias, *aliases_of(state.scope, page))
-            aliases |= dict.fromkeys(names, visits[page.key].address)
-            past[page.key].sketch = page.sketch
+            aliases |= dict.fromkeys(aliases_of(state.scope, page), past[page.key].address)
         await state.aliases.put_many(aliases)
         await state.past_pages.put_many(past)
 

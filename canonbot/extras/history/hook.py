@@ -93,8 +93,7 @@ class HistoryMiddleware(Extra, History):
 
     def note_unjudged(self, item: object) -> None:
         key = key_of(item, self._parts.config.item_key)
-        if name := key_text(key) or self._parts.url_field.value_in(item):
-            self._book.overwritten.add(str(name))
+        self._book.overwritten.add(key_text(key) or str(self._parts.url_field.value_in(item)))
 
     def for_page(self, response: Response, source: Source) -> RecordsOfPage:
         parts, book = self._parts, self._book

@@ -1,7 +1,9 @@
 """Notices: one content that has replaced the pages of three or more records, as a challenge does.
 
-A page that has lost its title, a heading or its text may be one. Before its item is decided, pages
-of its site that this run has yet to read are asked whether they show the same.
+Records whose pages were equal before, as a product's variants are, count as one.
+
+A page that has lost its title or its heading may be one. Before its item is decided, pages of its
+site that this run has yet to read are asked whether they show the same.
 """
 
 from bisect import insort
@@ -32,17 +34,10 @@ class NoticeWatch:
         self._samples: dict[str, list[tuple[int, str, str]]] = {}
         self._asked: dict[str, list[str]] = {}
 
-    async def is_changed(self, page: Page) -> bool:
-        """Whether it is new, or has lost its title, a heading or nearly all its text."""
-        if not self._book.has_past:
-            return False
-        before = await self._book.page_before(page.key)
-        return not before.is_like(await self._investigator.in_full(page) if before.sketch else page)
-
     async def is_notice(self, source: Source, redirects: Sequence[str]) -> bool:
         """``redirects`` are the URLs that led to the page."""
         page = source.page
-        if not (page.encoding and await self.is_changed(page)):
+        if not page.encoding or (await self._book.page_before(page.key)).is_named_as(page):
             return False
         has_replaced = False
         for url in {page.url, source.judgement.first_copy_url, *redirects}:
@@ -66,14 +61,12 @@ class NoticeWatch:
     async def _count(self, page: Page, group: str, url: str) -> bool:
         """Return whether the page has replaced another at this URL."""
         before = await self._book.page_before(url_key(url))
-        if before is UNSEEN_PAGE:
+        if before is UNSEEN_PAGE or before.is_named_as(page):
             return False
         await self._investigator.read(page)
-        if before.is_like(page):
-            return False
         self._notices.name_content(page, group)
         if (await self._book.get(before.record_id)).is_present:
-            self._notices.add(group, "", before.record_id)
+            self._notices.add(group, "", before.what_it_was)
         return True
 
     async def _pages_to_ask(self, site: str) -> list[str]:

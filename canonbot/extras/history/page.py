@@ -175,11 +175,12 @@ class RecordsOfPage(PageHistory):
             return
         if visited.address and not source.is_a_post:
             visited.page_id = page_id(page.url, page.rendered)
-            visited.canonical_alias = aliases_of(state.scope, source.judgement.canonical)[0]
+            visited.aliases = aliases_of(state.scope, source.judgement.canonical)[:1]
             await state.addresses.put(visited.page_id, visited.address)
         if self._items_handed_on == 1:
             visited.begun_at = await self._decider.addresses.begun_at() or source.canonical_url
+        visited.content = source.group if source.judgement.case.match.merged else page.fingerprint
         await state.visited.put(page.key, visited)
         # A site was read if a page of it gave a known record, or is the page that it was.
-        if self._gave_known_record or not await self._notices.is_changed(page):
+        if self._gave_known_record or (await self._book.page_before(page.key)).is_named_as(page):
             await state.read_sites.put(page.site, True)
