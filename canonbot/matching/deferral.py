@@ -25,7 +25,7 @@ class Deferral:
         self._largest = spool_cap * _LARGEST_SHARE
         self._shared_lately = 0.0
         self._noted: LRUCache[str, None] = LRUCache(_RECENT_PAGES)
-        self._oldest: AsyncIterator[str] | None = None
+        self._oldest = self._entries()
         self._owed = 0.0
 
     @property
@@ -59,7 +59,6 @@ class Deferral:
         """Once the spool is nearly full, the unread pages leave it as fast as new bodies come."""
         if self._owed <= 0:
             return None
-        self._oldest = self._oldest or self._entries()
         return await anext(self._oldest, None)
 
     def was_read(self, size: int) -> None:

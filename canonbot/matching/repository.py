@@ -87,7 +87,11 @@ class PageRepository:
         return arrival.page
 
     def _read(self, reply: Reply) -> Page:
-        may_defer = self.deferral is not None and self.deferral.may_defer(len(reply.body))
+        """A URL that comes again has a candidate: its earlier reply."""
+        is_new = page_id(url_key(reply.url), reply.rendered) not in self._recent
+        may_defer = (
+            self.deferral is not None and is_new and self.deferral.may_defer(len(reply.body))
+        )
         page = self._keep_tree(self.reader.reading(reply, may_defer))
         page.terms = self.earlier.terms_of(reply) if self.earlier else ""
         return page

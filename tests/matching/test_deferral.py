@@ -217,3 +217,10 @@ def test_waiting_pages_stop_the_downloads(web):
     assert web.crawl(site, RESPONSE_MAX_ACTIVE_SIZE=1_000_000).contents == ["T"]
     last_second_fetch = max(index for index, repeat in enumerate(seen) if repeat)
     assert last_second_fetch < 100
+
+
+def test_a_url_that_comes_again_with_other_bytes_arrives_once(web):
+    site = Site()
+    site.add("/a", lambda visit: page(f"{article('Tea')}<!-- request {visit.repeat} -->"))
+    site.linked.append("/a")
+    assert web.crawl(site, Twice, **IN_ORDER).paths == ["/a"]

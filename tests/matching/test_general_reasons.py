@@ -116,3 +116,13 @@ def test_a_spent_budget_still_tells_a_clock_from_a_change(web, tmp_path):
         pages = site(day)
         nightly.crawl(pages, pages.linked)
     assert nightly.result.paths == []
+
+
+@pytest.mark.parametrize(
+    ("path", "items"), [("/tea/print", 1), ("/print/tea", 1), ("/tea/prints", 2)]
+)
+def test_a_print_view_need_not_have_the_scripts_of_the_theme(web, path, items):
+    site = Site()
+    site.add("/tea", page(article("Tea"), head="<script>var theme = {menu: 2};</script>"))
+    site.add(path, page(article("Tea")))
+    assert len(web.crawl(site).items) == items

@@ -109,6 +109,16 @@ def test_a_recommended_products_price_is_noise_and_the_pages_own_is_not(web, car
     assert result.contents == every_content(site)
 
 
+def test_the_name_on_a_card_may_hold_a_number_just_before_the_currency_sign():
+    def fetch(*names):
+        card = '<li><a href="/{0}"><h2>{0}</h2><b><i>£</i>{1}</b></a></li>'
+        cards = "".join(card.format(name, len(name)) for name in names)
+        return page(article("Bell", f'<ul class="related">{cards}</ul>'))
+
+    noise = noise_between(fetch("Pump", "Saddle"), fetch("Mudguard", "Rim"))
+    assert contrast(fetch("Sprout 20", "Lock"), fetch("Rack", "Chain 11-speed"), noise=noise).same
+
+
 def as_json(data):
     return f'<script type="application/json">{json.dumps(data)}</script>'
 

@@ -138,3 +138,12 @@ def test_a_page_that_is_known_only_by_its_first_keys_has_kept_its_name():
     reply = Reply("http://shop.test/tea", 200, markup.encode(), "utf-8")
     as_migrated = VisitedPage(Reader().read(reply).headings[:2])
     assert as_migrated.is_named_as(Reader().reading(reply, may_defer=True).page)
+
+
+@pytest.mark.parametrize("odd", ["/a", "/e"])
+def test_a_challenge_that_matches_none_of_the_others_is_known_by_their_name(nightly, odd):
+    pages = stories(*"abcde")
+    nightly.crawl(linking(pages))
+    wall = dict.fromkeys(pages, page(article("One moment")))
+    wall[odd] = page(article("One moment", "<p>Your request has the number 7.</p>"))
+    assert (nightly.crawl(linking(wall)), nightly.rows) == ([], [])

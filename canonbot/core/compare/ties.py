@@ -11,7 +11,7 @@ class Tie(Enum):
 
     NONE = "none"
     ADDRESS = "address"
-    """Their URLs are equal, or the user's own rules say so."""
+    """Their URLs are equal but for a step ``print``, or the user's own rules say so."""
     DECLARES = "declares"
     """The first declares the second."""
     DECLARED = "declared"
@@ -26,8 +26,13 @@ def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
         return Tie.DECLARED
     if page.target == other.target != "" and not Address.of(page.target).is_home:
         return Tie.SIBLINGS
-    same_address = ignored.normalise(page.key) == ignored.normalise(other.key)
-    return Tie.ADDRESS if same_address else Tie.NONE
+    own, others = _without_print(page.key, ignored), _without_print(other.key, ignored)
+    return Tie.ADDRESS if own == others else Tie.NONE
+
+
+def _without_print(key: str, ignored: Ignored) -> str:
+    """``/tea/print`` and ``/print/tea`` name ``/tea``, as a declaration would."""
+    return f"{ignored.normalise(key)}/".replace("/print/", "/")
 
 
 def may_match(page: Page, other: Page, tie: Tie) -> bool:

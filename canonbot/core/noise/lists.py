@@ -52,26 +52,27 @@ def _names_another_record(block: Block, slot: Slot) -> bool:
     return is_an_id and number.isdecimal() and len(number) <= _MAX_DIGITS
 
 
-def prices_of_cards(page: BlockList, noise: set[int]) -> list[int]:
+def prices_of_cards(page: BlockList, noise: set[int], rotating: set[int]) -> list[int]:
     """The one case in which money is noise: it comes and goes with a link and a name.
 
     A card is the link itself, or one of several alike. A lone box that holds an advert and a price
-    is neither: that price may be the page's own.
+    is neither: that price may be the page's own. ``rotating`` is the ``noise`` and what was
+    spared as money, as the name "Sprout 20" is if a currency sign follows it.
     """
     links = {page.blocks[i].place for i in noise.intersection(page.indexes_of(LINK))}
-    cards = dict(filter(None, (_card_round(link, page, noise) for link in links)))
+    cards = dict(filter(None, (_card_round(link, page, rotating) for link in links)))
     in_list = Counter(card.parent for card in cards)
     return [i for card in cards if card in links or in_list[card.parent] > 1 for i in cards[card]]
 
 
-def _card_round(link: Place, page: BlockList, noise: set[int]) -> tuple[Place, list[int]] | None:
-    """The smallest element that holds the link, a price and a text that is noise."""
+def _card_round(link: Place, page: BlockList, rotating: set[int]) -> tuple[Place, list[int]] | None:
+    """The smallest element that holds the link, a price and a text that rotates as a whole."""
     blocks = page.blocks
     for place in islice(link.outward(), _MAX_CARD_DEPTH):
         if page.is_frame(place) or page.text_in(place) > _MAX_ROW_TEXT:
             break
         texts = [index for index in place.indexes if blocks[index].kind == TEXT]
         prices = [i for i in texts if page.is_money(i, blocks[i]) or is_currency(blocks[i].value)]
-        if prices and noise.intersection(texts):
+        if prices and rotating.intersection(texts):
             return place, prices
     return None

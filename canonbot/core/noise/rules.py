@@ -6,7 +6,7 @@ its own list are never masked.
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice, repeat
 
 from msgspec import Struct, structs
 
@@ -179,30 +179,30 @@ def mask(page: BlockList, blocks: Sequence[Block], rules: Sequence[NoiseRule]) -
     if not rules:
         return values
     places = Places(blocks, {rule.place for rule in rules})
-    found = [
-        one for rule in rules for one in places.masked_by(rule) if may_mask(page, blocks, *one)
-    ]
-    own = own_list(page, blocks, found)
-    whole: set[int] = set()
+    found: list[Occurrence] = []
+    rotating: set[int] = set()
     slots: dict[int, list[Slot]] = defaultdict(list)
-    for index, slot in found:
+    for index, slot in chain.from_iterable(map(places.masked_by, rules)):
         if slot is None:
-            whole.add(index)
-        else:
+            rotating.add(index)
+        elif may_mask(page, blocks, index, slot):
             slots[index].append(slot)
+            found.append((index, slot))
+    whole = {index for index in rotating if may_mask(page, blocks, index, None)}
+    own = own_list(page, blocks, [*found, *zip(whole, repeat(None))])
     for index in slots.keys() - own:
         values[index] = values[index] and blank(blocks[index].plain, slots[index])
-    for index in _hidden(page, whole - own):
+    for index in _hidden(page, whole - own, rotating - own):
         values[index] = None
     _sort_shuffled(values, blocks, rules)
     return values
 
 
-def _hidden(page: BlockList, whole: set[int]) -> list[int]:
+def _hidden(page: BlockList, whole: set[int], rotating: set[int]) -> list[int]:
     """Rules that would hide most of the text were learned on another template, and are skipped."""
     if page.text_size_of(whole) > page.text_size * _MAX_MASKED_SHARE:
         return []
-    return [*whole, *prices_of_cards(page, whole)]
+    return [*whole, *prices_of_cards(page, whole, rotating)]
 
 
 def _sort_shuffled(

@@ -31,6 +31,8 @@ class NoticeWatch:
     def __post_init__(self) -> None:
         self._state = self._book.state
         self._notices = Notices()
+        self._names: set[str] = set()
+        """Of the notices. A copy that stays apart for its request id still has the name."""
         self._samples: dict[str, list[tuple[int, str, str]]] = {}
         self._asked: dict[str, list[str]] = {}
 
@@ -50,13 +52,13 @@ class NoticeWatch:
 
     async def _do_others_show(self, source: Source) -> bool:
         for url in await self._pages_to_ask(source.page.site):
-            if self._notices.is_notice(source.group):
+            if source.page.name in self._names:
                 break
             other = await self._investigator.follow(url, source.page.rendered, source.fetcher)
             if other.encoding:
                 judged = await self._investigator.cases.judge(other, source.fetcher)
                 await self._count(other, judged.case.match.group, url)
-        return self._notices.is_notice(source.group)
+        return source.page.name in self._names
 
     async def _count(self, page: Page, group: str, url: str) -> bool:
         """Return whether the page has replaced another at this URL."""
@@ -67,6 +69,8 @@ class NoticeWatch:
         self._notices.name_content(page, group)
         if (await self._book.get(before.record_id)).is_present:
             self._notices.add(group, "", before.what_it_was)
+        if self._notices.is_notice(group):
+            self._names.add(page.name)
         return True
 
     async def _pages_to_ask(self, site: str) -> list[str]:
