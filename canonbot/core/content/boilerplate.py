@@ -123,7 +123,7 @@ def _is_trail(node: LexborNode) -> bool:
     """A class such as ``has-breadcrumbs`` also stands on wrappers that hold far more."""
     text = node.text(strip=True, separator=" ", skip_empty=True)
     unlinked = len(text) - len(_linked_text(node))
-    return unlinked <= _MAX_UNLINKED_TRAIL and not holds_money(text) and not node.css_first("h2,h3")
+    return unlinked <= _MAX_UNLINKED_TRAIL and not holds_money(text) and not select(node, "h2,h3")
 
 
 def _crumbs_after(home: LexborNode) -> Iterator[LexborNode]:
@@ -156,10 +156,10 @@ def _is_outside_content(part: str, node: LexborNode, holders: set[int]) -> bool:
 
 def _is_an_offer(node: LexborNode) -> bool:
     """A price with a button to buy, or with little else. One inside a link is another page's."""
-    if node.css_first("[itemprop=price]"):
+    if select(node, "[itemprop=price]"):
         return True
     text = node.text(strip=True, separator=" ", skip_empty=True)
-    if node.css_first("button,[type=submit]"):
+    if select(node, "button,[type=submit]"):
         return holds_money(text[:_MAX_OFFER_TEXT])
     if len(text) > _MAX_PRICE_BOX_TEXT:
         return False
@@ -168,7 +168,9 @@ def _is_an_offer(node: LexborNode) -> bool:
 
 
 def _linked_text(node: LexborNode) -> str:
-    return " ".join(link.text(strip=True, separator=" ", skip_empty=True) for link in node.css("a"))
+    return " ".join(
+        link.text(strip=True, separator=" ", skip_empty=True) for link in select(node, "a")
+    )
 
 
 def _comment_form(form: LexborNode) -> list[LexborNode]:

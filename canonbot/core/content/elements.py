@@ -33,8 +33,9 @@ VALUED = (
 """The built-in tags that ``said_by_its_tag`` reads."""
 _SWITCHES = ("disabled", "inert", "readonly")
 _ARIA_STATES = ("aria-disabled", "aria-selected", "aria-pressed", "aria-current")
+_CONTROL_STATES = (*_SWITCHES, *_ARIA_STATES)
 ANNOTATIONS = frozenset(("itemprop", "style", "data-price", "aria-checked", "onclick"))
-STATES = frozenset((*_SWITCHES, *_ARIA_STATES, "hidden", "style"))
+STATES = frozenset((*_CONTROL_STATES, "hidden", "style"))
 LABELS = frozenset(("aria-label", "title"))
 
 CHOSEN = "chosen:"
@@ -141,18 +142,16 @@ def annotations_of(node: LexborNode, attrs: Attributes, document: Document) -> S
         yield LINK, document.locate(url)
     if attrs.get("itemprop"):
         yield DATA, _labelled(f"{attrs['itemprop']}:", _of(attrs, "content", "href").strip())
-    yield DATA, _labelled("price:", _of(attrs, "data-price"))
+    if attrs.get("data-price"):
+        yield DATA, f"price: {attrs['data-price']}"
     for source in _BACKGROUND.findall(_of(attrs, "style")):
         yield MEDIA, document.locate(source)
 
 
 def states_of(node: LexborNode, attrs: Attributes) -> Said:
     """Whether a control is disabled or picked, and whether a text is hidden."""
-    for name in _SWITCHES:
-        if name in attrs:
-            yield DATA, f"state: {name}"
-    for name in _ARIA_STATES:
-        if attrs.get(name) == "true":
+    for name in filter(attrs.__contains__, _CONTROL_STATES):
+        if name in _SWITCHES or attrs[name] == "true":
             yield DATA, f"state: {name.removeprefix('aria-')}"
     if is_hidden(attrs) and _first_text(node):
         yield DATA, "state: hidden"

@@ -6,6 +6,7 @@ Most pages have no duplicate, and share no key with another.
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -124,6 +125,10 @@ def heading_keys(title: str, headings: Iterable[str]) -> tuple[str, ...]:
     >>> heading_keys("", ["Green  tea!"]) == heading_keys("", ["Green tea"])
     True
     """
-    texts = dict.fromkeys((title, *headings))
-    found = dict.fromkeys(filter(None, map(letters_of, map(with_short_ids, texts))))
+    found = dict.fromkeys(filter(None, map(_letters, (title, *headings))))
     return tuple(map(short_digest, found))
+
+
+@lru_cache(maxsize=16)  # a page's keys and its name are made of the same few texts
+def _letters(heading: str) -> str:
+    return letters_of(with_short_ids(heading))

@@ -54,7 +54,7 @@ class Values:
         for node in chain.from_iterable(walks):
             tag = node.tag_id
             if tag == _TEXT_NODE:
-                text = str(node.text_content).strip()
+                text = node.text_content.strip()  # type: ignore[union-attr]
                 if "  " in text or not text.isprintable():  # no other white space is printable
                     text = " ".join(text.split())
                 if text:
