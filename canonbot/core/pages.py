@@ -17,13 +17,7 @@ from canonbot.core.content.body import Body, SelectedTexts, selected_texts
 from canonbot.core.content.containers import digest_of_container
 from canonbot.core.content.document import Document, Selectors
 from canonbot.core.content.fingerprint import Content, fingerprint_of, fingerprint_of_json
-from canonbot.core.content.glance import (
-    MAX_HEADINGS,
-    Glance,
-    Headings,
-    glance_at,
-    heading_keys,
-)
+from canonbot.core.content.glance import MAX_HEADINGS, Glance, Headings, glance_at, heading_keys
 from canonbot.core.content.locator import Locator
 from canonbot.core.content.parse_guard import check_markup
 from canonbot.core.data.xmltext import xml_as_json
@@ -281,9 +275,8 @@ class Reader:
             page.unread = True
             page.headings = glance.headings.keys(head.title)
             page.name = glance.headings.name(head.title)
-            page.content = Content(
-                digest(page.body, page.key), thin=not glance.has_content, format=2
-            )
+            of_its_bytes = digest(page.body, page.key)
+            page.content = Content(of_its_bytes, thin=not glance.has_content, format=2)
         return True
 
     def _read_head(self, page: Page, reply: Reply, document: Document) -> None:
@@ -309,7 +302,9 @@ class Reader:
         page.headings = page.headings or keys
         # As a glance would name it, which sees the headings in the boilerplate too.
         every = Headings.of(document.tags("h1")[:MAX_HEADINGS])
-        page.name = (every if every.all else Headings(headings[:1], [])).name(document.title)
+        if not every.all:
+            every = Headings(headings[:1], plain=[])
+        page.name = every.name(document.title)
         read = _ReadBody(page.content, keys, page.name, body.document.locator)
         if len(data) > _TINY and read.locator.weight < _REMEMBERED:
             self._bodies[page.body, page.encoding, page.xhtml] = read

@@ -89,9 +89,8 @@ class PageRepository:
     def _read(self, reply: Reply) -> Page:
         """A URL that comes again has a candidate: its earlier reply."""
         is_new = page_id(url_key(reply.url), reply.rendered) not in self._recent
-        may_defer = (
-            self.deferral is not None and is_new and self.deferral.may_defer(len(reply.body))
-        )
+        deferral = self.deferral
+        may_defer = is_new and deferral is not None and deferral.may_defer(len(reply.body))
         page = self._keep_tree(self.reader.reading(reply, may_defer))
         page.terms = self.earlier.terms_of(reply) if self.earlier else ""
         return page
@@ -234,7 +233,7 @@ class PageRepository:
         if body is not None and page.spooled:
             block_list = self._block_lists[page.key, page.body] = BlockList.of_html(body)
         elif (data := await self.body_of(page)) is not None:
-            with suppress(PastLimit):  # a page that has had only a glance is not known to be
+            with suppress(PastLimit):  # a glance does not show that a page is past a limit
                 block_list = self.reader.block_list(page, data)
                 self._block_lists[page.key, page.body] = block_list
         return block_list

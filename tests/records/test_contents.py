@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from canonbot.extras.history.delivering import Decider
 from canonbot.stores.files import spool_of
 from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import Lister, Nightly, rows
@@ -104,3 +105,18 @@ def test_a_record_stays_if_the_list_that_may_link_to_it_was_too_large_for_the_sp
     nightly.crawl(products(a=1, b=1), CANONBOT_SPOOL_MB=0, CANONBOT_GONE_AFTER=1)
     assert nightly.changes == []
     assert [doubt["url"] for doubt in nightly.doubts] == ["/b"]
+
+
+def test_a_record_on_which_canonbot_fails_is_not_missed(web, nightly, monkeypatch):
+    nightly.crawl(products(a=1, b=1))
+    decide = Decider.decide
+
+    async def fail_on_b(self, entries, place):
+        assert not place.url.endswith("/b")
+        return await decide(self, entries, place)
+
+    monkeypatch.setattr(Decider, "decide", fail_on_b)
+    web.expects_errors = True
+    nightly.crawl(products(a=1, b=1), CANONBOT_GONE_AFTER=1)
+    assert nightly.changes == []
+    assert "canonbot failed" in nightly.doubts[0]["why"]

@@ -30,7 +30,7 @@ class Links:
         async for _, page in self._state.pages.items():
             if page.for_spider and page.has_blocks:
                 read = _in_html if page.encoding else self._in_data
-                with suppress(PastLimit):  # as if it had been parsed, and so had no blocks
+                with suppress(PastLimit):  # a glance does not show that a page is past a limit
                     self._note(page.url, read(await self._body(page.spooled), page))
 
     def _note(self, source: str, links: Iterable[str | None]) -> None:
