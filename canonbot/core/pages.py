@@ -273,8 +273,7 @@ class Reader:
         self._read_head(page, reply, head)
         if page.content is None:
             page.unread = True
-            page.headings = glance.headings.keys(head.title)
-            page.name = glance.headings.name(head.title)
+            page.headings, page.name = glance.headings.keys_and_name(head.title)
             of_its_bytes = digest(page.body, page.key)
             page.content = Content(of_its_bytes, thin=not glance.has_content, format=2)
         return True
@@ -304,7 +303,7 @@ class Reader:
         every = Headings.of(document.tags("h1")[:MAX_HEADINGS])
         if not every.all:
             every = Headings(headings[:1], plain=[])
-        page.name = every.name(document.title)
+        _, page.name = every.keys_and_name(document.title)
         read = _ReadBody(page.content, keys, page.name, body.document.locator)
         if len(data) > _TINY and read.locator.weight < _REMEMBERED:
             self._bodies[page.body, page.encoding, page.xhtml] = read

@@ -9,7 +9,10 @@ from canonbot.core.words import has_digit
 
 HEX = re.compile(r"[0-9a-f]{8,}")
 DASHED_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-UUID = re.compile(rf"(?<![0-9a-f])(?:{DASHED_UUID}|[0-9a-f]{{32}})(?![0-9a-f])", re.IGNORECASE)
+# With or without dashes. It looks behind only after eight digits, which is far quicker.
+UUID = re.compile(
+    r"H{8}(?<!H{9})(?:(?:-H{4}){3}-H{12}|H{24})(?!H)".replace("H", "[0-9a-fA-F]"),
+)
 # By RFC 9562, versions 3 and 5 are hashes of a name. The others come from chance or a clock.
 RANDOM_UUID = re.compile(r".{8}-.{4}-[1467]...-[89ab].*|.{12}4...[89ab].{15}")
 

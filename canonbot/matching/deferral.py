@@ -5,9 +5,8 @@ when a later page shares a key or declares it, and at the latest before its body
 This serves only a run with one worker and a state in SQLite, so nothing here has to wait.
 """
 
+from collections import deque
 from collections.abc import AsyncIterator
-
-from cachetools import LRUCache
 
 from canonbot.matching.candidates import free_keys
 from canonbot.stores.state import Table
@@ -24,7 +23,7 @@ class Deferral:
         self._room = spool_cap * _SAFE_SHARE
         self._largest = spool_cap * _LARGEST_SHARE
         self._shared_lately = 0.0
-        self._noted: LRUCache[str, None] = LRUCache(_RECENT_PAGES)
+        self._noted: deque[str] = deque(maxlen=_RECENT_PAGES)
         self._oldest = self._entries()
         self._owed = 0.0
 
@@ -49,7 +48,7 @@ class Deferral:
         """A target is matched again for each page that declares it, but counts once."""
         if key not in self._noted:
             self._shared_lately += (float(must_be_read) - self._shared_lately) / _RECENT_PAGES
-        self._noted[key] = None
+        self._noted.append(key)
 
     def spooled(self, size: int) -> None:
         self._room -= size

@@ -20,6 +20,8 @@ class MarkupDiff:
         """What differs for a reason, with the reason."""
         mine, theirs = self._compared(this, other), self._compared(other, this)
         self._pair_up(mine, theirs)
+        if not self.pairs:
+            return
         my_reasons, their_reasons = self._left_out(this, other), self._left_out(other, this)
         if my_reasons or their_reasons:
             self._pair_up(

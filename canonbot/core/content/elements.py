@@ -142,8 +142,7 @@ def annotations_of(node: LexborNode, attrs: Attributes, document: Document) -> S
         yield LINK, document.locate(url)
     if attrs.get("itemprop"):
         yield DATA, _labelled(f"{attrs['itemprop']}:", _of(attrs, "content", "href").strip())
-    if attrs.get("data-price"):
-        yield DATA, f"price: {attrs['data-price']}"
+    yield DATA, _labelled("price:", _of(attrs, "data-price"))
     for source in _BACKGROUND.findall(_of(attrs, "style")):
         yield MEDIA, document.locate(source)
 

@@ -57,13 +57,14 @@ class Headings(NamedTuple):
         letters = letters_of(title)
         return [text for text in self.plain if letters_of(text) in letters] or self.all
 
-    def keys(self, title: str) -> tuple[str, ...]:
-        """For a copy with another title, two more are of the unlinked ones together, and of all."""
-        return heading_keys(title, [*self.own(title), " ".join(self.plain), " ".join(self.all)])
+    def keys_and_name(self, title: str) -> tuple[tuple[str, ...], str]:
+        """For a copy with another title, two keys are of the unlinked ones together, and of all.
 
-    def name(self, title: str) -> str:
-        """One key for the title and the own headings. The title may only repeat a logo."""
-        return short_digest(*self.keys(title)[:2], *heading_keys(title, self.own(title)))
+        The name stands for the title and the own headings; or for all, if those repeat the title.
+        """
+        own = self.own(title)
+        keys = heading_keys(title, [*own, " ".join(self.plain), " ".join(self.all)])
+        return keys, short_digest(*keys[:2], *map(_letters, own))
 
 
 class Glance(NamedTuple):
