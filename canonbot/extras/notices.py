@@ -1,10 +1,16 @@
 """Telling a notice from a page: it is one content in the place of several distinct ones."""
 
+import re
 from collections.abc import Hashable
 
 from cachetools import LRUCache
 
+from canonbot.core.content.blocks import BlockList
+from canonbot.core.content.scripts import JSON
+from canonbot.core.digests import digest
 from canonbot.core.pages import MIN_ADDRESSES, Page
+from canonbot.core.tokens import is_token
+from canonbot.core.words import WORD
 
 _GROUPS = 20_000
 
@@ -20,6 +26,14 @@ class Notices:
         The first name stays, even that of an unread page, since skips are stored under it.
         """
         self._contents.setdefault(group, page.fingerprint)
+
+    def name_but_for_ids(self, page: Page, blocks: BlockList | None, group: str) -> None:
+        """As ``name_content``, but a request id does not count, whether or not it is noise."""
+        if blocks is not None and page.content is not None:
+            values = [block.value for block in blocks.blocks if not block.is_title]
+            values += (s.text for s in blocks.scripts if s.kind == JSON or page.content.thin)
+            self._contents.setdefault(group, digest(WORD.sub(_unless_an_id, "\0".join(values))))
+        self.name_content(page, group)
 
     def content_of(self, group: str) -> str:
         return self._contents.get(group, group)
@@ -41,3 +55,7 @@ class Notices:
     def is_notice(self, group: str) -> bool:
         kinds = self._replaced.get(self.content_of(group), {})
         return any(len(replaced) >= MIN_ADDRESSES for replaced in kinds.values())
+
+
+def _unless_an_id(word: re.Match[str]) -> str:
+    return "" if is_token(word[0]) else word[0]

@@ -14,6 +14,7 @@ from canonbot.core.compare.ties import (
     may_match,
     tie_between,
 )
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.items.longtext import CloseReading, PageText
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
@@ -62,6 +63,9 @@ class Investigator:
         """Give it its fingerprint, if it has had only a glance."""
         await self._pages.read_if_unread(page_id(page.key, page.rendered))
         await self._pages.complete(page)
+
+    async def block_list(self, page: Page) -> BlockList | None:
+        return await self._pages.block_list(page)
 
     async def compare(self, page: Page, old: Page, fetcher: Fetcher | None) -> PageEvidence:
         """With a page of an earlier run. With a fetcher, what looks like noise is measured."""

@@ -1,5 +1,7 @@
 """Most pages get only a glance. From night to night, that changes nothing for their records."""
 
+import hashlib
+
 import pytest
 
 from canonbot.core.pages import Reader, Reply
@@ -147,3 +149,14 @@ def test_a_challenge_that_matches_none_of_the_others_is_known_by_their_name(nigh
     wall = dict.fromkeys(pages, page(article("One moment")))
     wall[odd] = page(article("One moment", "<p>Your request has the number 7.</p>"))
     assert (nightly.crawl(linking(wall)), nightly.rows) == ([], [])
+
+
+def test_a_challenge_with_a_request_id_is_a_notice_though_no_noise_can_be_measured(nightly):
+    def challenge(path):
+        ray = hashlib.md5(path.encode()).hexdigest()[:16]
+        return html(f"<h1>One moment</h1><p>Enable cookies. Ray ID: {ray}</p>", title="Wait")
+
+    pages = stories(*"abcde")
+    nightly.crawl(linking(pages))
+    wall = linking({path: challenge(path) for path in pages})
+    assert (nightly.crawl(wall, CANONBOT_NOISE_BUDGET=0), nightly.rows) == ([], [])

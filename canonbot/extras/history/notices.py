@@ -32,7 +32,7 @@ class NoticeWatch:
         self._state = self._book.state
         self._notices = Notices()
         self._names: set[str] = set()
-        """Of the notices. A copy that stays apart for its request id still has the name."""
+        """Of the notices. A copy that says a little more still has the name."""
         self._samples: dict[str, list[tuple[int, str, str]]] = {}
         self._asked: dict[str, list[str]] = {}
 
@@ -66,7 +66,7 @@ class NoticeWatch:
         if before is UNSEEN_PAGE or before.is_named_as(page):
             return False
         await self._investigator.read(page)
-        self._notices.name_content(page, group)
+        self._notices.name_but_for_ids(page, await self._investigator.block_list(page), group)
         if (await self._book.get(before.record_id)).is_present:
             self._notices.add(group, "", before.what_it_was)
         if self._notices.is_notice(group):
