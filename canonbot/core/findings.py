@@ -14,7 +14,13 @@ from typing import NamedTuple
 from canonbot.core import chains
 from canonbot.core.chains import Chain
 from canonbot.core.compare.addresses import growth
-from canonbot.core.compare.pagediff import DIFFERENT, NEAR, SUBSET, SUPERSET, Comparison
+from canonbot.core.compare.pagediff import (
+    DIFFERENT,
+    NEAR,
+    NOT_COMPARED,
+    SUBSET,
+    SUPERSET,
+)
 from canonbot.core.compare.pagination import is_a_later_part
 from canonbot.core.declarations import Declaration
 from canonbot.core.finding_kinds import KINDS as KINDS
@@ -38,7 +44,6 @@ WRONG_TARGET = {
 """With one of these findings, the declared URL is not the one to use."""
 
 
-_NOT_COMPARED = Comparison("", DIFFERENT)
 _BAD_ENDS = {chains.BARRED: "target-barred", chains.LOOP: "loop", chains.TOO_LONG: "chain-too-long"}
 
 
@@ -200,7 +205,7 @@ def _of_target(case: Case, url: str, agrees: bool) -> Iterator[Finding]:
 
 def _mismatch(case: Case, target: Page) -> str:
     """The code for a target whose content is not the page's."""
-    page, refused = case.page, case.match.refused or _NOT_COMPARED
+    page, refused = case.page, case.match.refused or NOT_COMPARED
     own, other = Address.of(page.key), Address.of(target.key)
     if own.path.rstrip("/") != other.path.rstrip("/"):  # its parameters page another list
         own = own._replace(params=())

@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from canonbot.core.carried import CallbackKey
-from canonbot.core.compare.pagediff import Comparison
+from canonbot.core.compare.pagediff import NOT_COMPARED, Comparison
 from canonbot.core.digests import digest
 from canonbot.core.items.fields import ItemDigests, ItemFields
 from canonbot.core.items.longtext import CloseReading
 from canonbot.core.items.reading import Likeness
 from canonbot.core.pages import Page
 from canonbot.matching.cases import Judgement
-from canonbot.matching.investigator import NOT_COMPARED
 from canonbot.matching.ports import Fetcher
 from canonbot.matching.repository import page_id
 

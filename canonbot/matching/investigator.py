@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from canonbot.config import Config
 from canonbot.core.chains import OFFSITE, UNFETCHED, follow
-from canonbot.core.compare.pagediff import DIFFERENT, Comparison, Difference, PageDiff
+from canonbot.core.compare.pagediff import DIFFERENT, NOT_COMPARED, Comparison, Difference, PageDiff
 from canonbot.core.compare.ties import (
     Tie,
     agree_in_scripts_and_title,
@@ -27,7 +27,6 @@ from canonbot.matching.repository import PageRepository, page_id
 from canonbot.stores.state import State
 
 CANNOT_ASK = "it lies on another site, or no request can stand for its own"
-NOT_COMPARED = Comparison("", DIFFERENT)
 
 _WHY_UNASKED = {OFFSITE: CANNOT_ASK, UNFETCHED: "it could not be asked within canonbot's limits"}
 

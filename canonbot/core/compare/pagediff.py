@@ -64,6 +64,9 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
     """The pages are kept apart, but what differs may be noise or bookkeeping."""
 
 
+NOT_COMPARED = Comparison("", DIFFERENT)
+
+
 class PageDiff:
     """Everything that differs between two pages."""
 

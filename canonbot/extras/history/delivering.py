@@ -6,7 +6,7 @@ The items are compared with those that it had. The page counts only where they c
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from canonbot.core.compare.pagediff import Comparison
+from canonbot.core.compare.pagediff import NOT_COMPARED, Comparison
 from canonbot.core.digests import digest
 from canonbot.core.items.reading import Likeness
 from canonbot.crawling.urlfield import anchor_of
@@ -15,7 +15,6 @@ from canonbot.dedupe.copies import Dedupe
 from canonbot.dedupe.sources import EARLIER_RUN, Dropped, Entry
 from canonbot.extras.history.addresses import Addresses, Answer, Place
 from canonbot.extras.history.book import Book, key_text
-from canonbot.matching.investigator import NOT_COMPARED
 from canonbot.stores.records import (
     BACK,
     CHANGED,

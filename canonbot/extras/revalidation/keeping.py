@@ -6,6 +6,7 @@ from itertools import count
 
 from scrapy.http import Headers, Response
 
+from canonbot.core.compare.pagediff import NOT_COMPARED
 from canonbot.core.limits import MAX_BODY_SIZE
 from canonbot.core.pages import Page
 from canonbot.crawling.itemflow import Visit
@@ -19,7 +20,7 @@ from canonbot.extras.revalidation.exchange import (
     Exchange,
 )
 from canonbot.extras.revalidation.trust import RUNS_BETWEEN_CHECKS, Trust
-from canonbot.matching.investigator import NOT_COMPARED, Investigator
+from canonbot.matching.investigator import Investigator
 from canonbot.matching.repository import PageRepository
 from canonbot.stores.records import StoredReply
 from canonbot.stores.state import State
