@@ -14,8 +14,9 @@ from enum import Enum, auto
 from cachetools import LRUCache
 from msgspec import structs
 
-from canonbot.core.compare.pagediff import PageDiff
-from canonbot.core.content.blocks import BlockList
+from canonbot.core.compare.pagediff import Facing, PageDiff
+from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.digests import short_digest
 from canonbot.core.noise.changes import changes_between, is_same_page
 from canonbot.core.noise.evidence import Change, NoiseEvidence, ValuesSeen
 from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch
@@ -95,6 +96,8 @@ class NoiseMeasurer:
         self._refusals: LRUCache[tuple[str, str], int] = LRUCache(10_000)
         self._running: list[Measurement] = []
         self._fetched_again: LRUCache[str, int] = LRUCache(10_000)
+        self._came_or_went: LRUCache[str, bool] = LRUCache(10_000)
+        """The values that one fetch of a URL had, and the next had not."""
 
     def in_order_of_use(self, diff: PageDiff, *pages: Page) -> list[Page]:
         """A URL that was not fetched again can teach more. A clock has moved most on the older."""
@@ -105,10 +108,15 @@ class NoiseMeasurer:
 
     async def may_be_noise(self, site: str, diff: PageDiff, can_fetch: bool) -> bool:
         """Whether every difference looks like noise, and no fetch has shown one to be steady."""
+        if all(self._has_come_or_gone(site, pair) for pair in diff.blocks()):
+            return True
         spots, likely = plan_refetch(diff)
         if not can_fetch:  # any text may be an advert, and no fetch can tell
             likely = bool(spots)
         return likely and not diff.has_money and not any(await self._times_stable(site, spots))
+
+    def _has_come_or_gone(self, site: str, pair: Facing) -> bool:
+        return any(_name_of(site, block) in self._came_or_went for block in filter(None, pair))
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
         return await noise_of(self._state, site)
@@ -229,6 +237,8 @@ class NoiseMeasurer:
         series.page, series.block_list = page, new
         if last.cached or abs(page.fetched_at - last.fetched_at) > MAX_GAP:
             return FetchOutcome.FIRST
+        was, now = ({_name_of(page.site, block) for block in one.blocks} for one in (old, new))
+        self._came_or_went.update(dict.fromkeys(was ^ now, True))
         changes = changes_between(old, new, noise)
         if not changes:
             return FetchOutcome.UNCHANGED
@@ -279,6 +289,10 @@ class NoiseMeasurer:
         stored = await self._stored_noise(site)
         await self._state.noise_in_force.put(site, noise)
         await self._state.noise.put(site, list(dict.fromkeys([*stored, *noise])))
+
+
+def _name_of(site: str, block: Block) -> str:
+    return short_digest(site, block.place.selector, block.value)
 
 
 def _next_to_fetch(series: list[FetchSeries], turn: int) -> FetchSeries:

@@ -4,6 +4,7 @@ import json
 import random
 from base64 import urlsafe_b64encode
 from functools import partial
+from itertools import product
 
 import pytest
 
@@ -119,6 +120,106 @@ def test_the_name_on_a_card_may_hold_a_number_just_before_the_currency_sign():
     assert contrast(fetch("Sprout 20", "Lock"), fetch("Rack", "Chain 11-speed"), noise=noise).same
 
 
+def small_shop(markup, around=lambda draw: ""):
+    """Twelve lamps at two prices. ``markup`` takes a source of chance, and the lamp's own price."""
+
+    def answer(topic, variant, visit):
+        draw = random.Random(visit.number)
+        return page(article(f"T{topic}", markup(draw, 20 + variant)), around=around(draw))
+
+    site = Site()
+    for topic, variant, copy in product(range(6), range(2), ("", "?ref=mail")):
+        site.add(f"/{topic}/{variant}{copy}", partial(answer, topic, variant), f"{topic} {variant}")
+    return site
+
+
+def some_of_twelve(card, count, draw):
+    labels = ("", "", "<em>Sold out</em>")
+    return "".join(
+        card.format(n=n, name=prose(n, 1)[:20], label=labels[n % 3], day=("Mon", "Tue")[n % 2])
+        for n in draw.sample(range(10, 22), count)
+    )
+
+
+CARDS = {
+    "a badge on some": (3, '<li><h3><a href="#{n}">{name}</a></h3><b>${n}</b>{label}</li>'),
+    "deep in a grid": (
+        3,
+        '<div class="col"><div class="card"><div class="body"><h5><a href="#{n}">{name}</a></h5>'
+        "<p>{day} - ${n}.00</p></div></div></div>",
+    ),
+    "one of two words": (3, '<li><a href="#{n}">{name}</a><i>{day}</i></li>'),
+    "alone": (1, '<b>Pick of the day</b><a href="#{n}">{name}</a><br>${n}.50'),
+}
+
+
+@pytest.mark.parametrize("kind", CARDS)
+def test_a_card_for_another_page_is_noise_as_a_whole(web, kind):
+    count, card = CARDS[kind]
+    site = small_shop(
+        lambda draw, price: (
+            f'<b>${price}</b><div id="more">{some_of_twelve(card, count, draw)}</div>'
+        )
+    )
+    assert web.crawl(site, **IN_ORDER).contents == every_content(site)
+
+
+BESIDE_ADVERTS = {
+    "in one box": '<div class="box">{own}{advert}</div>',
+    "in one of two boxes": "<div>{own}{advert}</div><div>{advert}</div>",
+    "round a card": '<div class="box">{own}<p>{advert}<u>${n}</u></p></div>',
+    "above a list": '<div class="box">{own}<ul><li>{advert}<li>{advert}</ul></div>',
+}
+
+
+@pytest.mark.parametrize("own", ["<b>${}</b>", "<em>Size {}</em>"])
+@pytest.mark.parametrize("layout", BESIDE_ADVERTS)
+def test_what_stands_beside_an_advert_is_the_pages_own(web, layout, own):
+    def markup(draw, price):
+        n = draw.randrange(100, 10_000)
+        advert = f'<a class="ad" href="#{n}x">{prose(n, 1)[:30]}</a>'
+        return BESIDE_ADVERTS[layout].format(own=own.format(price), advert=advert, n=n)
+
+    site = small_shop(markup)
+    assert web.crawl(site, **IN_ORDER).contents == every_content(site)
+
+
+BANNERS = ("Free shipping over $75", "Join the club", "We wrap gifts")
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_outside_the_main_element_a_few_values_are_noise(web, count):
+    site = small_shop(
+        lambda draw, price: f"<b>${price}</b>",
+        lambda draw: f'<div class="bar"><p>{draw.choice(BANNERS[:count])}</p></div>',
+    )
+    assert web.crawl(site, **IN_ORDER).contents == every_content(site)
+
+
+@pytest.mark.parametrize("own", ["<b>${}</b>", "<em>Size {}</em>"])
+def test_outside_the_main_element_what_stands_still_counts(web, own):
+    def answer(topic, variant, visit):
+        box = f'<div class="bar"><p>{BANNERS[visit.repeat % 3]}</p>{own.format(variant)}</div>'
+        return page(article(f"T{topic}"), around=box)
+
+    site = Site()
+    for topic, variant in product(range(6), range(2)):
+        site.add(f"/{topic}/{variant}", partial(answer, topic, variant), f"{topic} {variant}")
+    assert web.crawl(site, **IN_ORDER).contents == every_content(site)
+
+
+def test_a_target_is_not_said_to_differ_by_what_was_seen_to_come_and_go(web):
+    def answer(topic, visit):
+        word = ("Bravo", "Hurrah")[(("?" in visit.path) + visit.repeat) % 2]
+        return page(article(f"T{topic}", f'<p class="cheer">{word}</p>'), f"/{topic}")
+
+    site = Site()
+    for topic, copy in product(range(4), ("", "?ref=mail")):
+        site.add(f"/{topic}{copy}", partial(answer, topic), str(topic))
+    findings = web.crawl(site, **IN_ORDER).summary["findings"]
+    assert (findings.get("target-differs"), findings["target-unverified"]) == (None, 4)
+
+
 def as_json(data):
     return f'<script type="application/json">{json.dumps(data)}</script>'
 
@@ -167,8 +268,8 @@ def with_picks(key, visit, **others):
 @pytest.mark.parametrize("key", ["picks", hashed(0)])
 def test_a_rule_for_data_does_not_depend_on_a_generated_key_beside_it(key):
     noise = noise_between(*(with_picks(key, visit, **{hashed(1): 1}) for visit in (1, 2)))
-    for product in range(2, 8):
-        pages = (with_picks(key, visit, **{hashed(product): product}) for visit in (3, 4))
+    for number in range(2, 8):
+        pages = (with_picks(key, visit, **{hashed(number): number}) for visit in (3, 4))
         assert contrast(*pages, noise=noise).same
 
 

@@ -49,6 +49,7 @@ class Place(Struct, eq=False, gc=False):
     """The ``datetime`` of the time element that it stands in."""
     is_stored_icon: bool = False
     """It has an id to be drawn by, and is a ``symbol``, or an ``svg`` hidden from readers."""
+    in_main: bool = False
 
     @property
     def indexes(self) -> range:
@@ -255,6 +256,17 @@ class BlockList:
         """Whether an element is the whole page, or holds its heading."""
         return place.parent is None or self._heading_start in place.indexes
 
+    def is_outside_main(self, block: Block) -> bool:
+        """Whether the page says where its content is, and the block is markup outside that."""
+        return self._has_main and block.place.end > 0 and not block.place.in_main
+
+    @cached_property
+    def _has_main(self) -> bool:
+        """Not if the heading stands outside it, since the price may then stand there too."""
+        if self._heading_start >= 0:
+            return self.blocks[self._heading_start].place.in_main
+        return any(block.place.in_main for block in self.blocks)
+
     def is_money(self, index: int, block: Block) -> bool:
         if not has_digit(block.value):
             return False
@@ -373,7 +385,10 @@ def _place_in(parent: Place | None, element: LexborNode, start: int, has_menus: 
     is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
     moment = element.attrs.sget("datetime") if "time" in tag else outer.moment
     is_icon = step.startswith("svg#" if attrs.get("aria-hidden") == "true" else "symbol#")
-    return Place(step, selector, parent, start, start, in_heading, is_menu, moment, is_icon)
+    in_main = outer.in_main or "main" in (tag, attrs.get("role"))
+    return Place(
+        step, selector, parent, start, start, in_heading, is_menu, moment, is_icon, in_main
+    )
 
 
 _NOWHERE = Place("", "")

@@ -11,7 +11,7 @@ from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import DATA, LINK, MEDIA, SCRIPT, TEXT
 from canonbot.core.noise.evidence import Change, Shown
-from canonbot.core.noise.lists import Occurrence, own_list
+from canonbot.core.noise.lists import Cards, Occurrence, own_list
 from canonbot.core.noise.rules import (
     ANYTHING,
     ORDER,
@@ -142,10 +142,24 @@ class _Fetch:
         whole = ((index, None) for spot in replaced for index in self.changed_at(spot))
         self.changed -= own_list(self.page, self.blocks, [*whole, *self.earlier])
 
+    def may_learn(self, index: int, slot: Slot | None) -> bool:
+        """Money may be noise if it has changed together with the link and the name of its card."""
+        return may_mask(self.page, self.blocks, index, slot) or index in self._on_cards
+
+    @cached_property
+    def _on_cards(self) -> set[int]:
+        in_part = {index for index, _ in self.earlier}
+        hidden = {index for index, value in enumerate(self.masks) if value is None}
+        return Cards(self.page, hidden | (self.changed - in_part)).indexes()
+
+    def variety_at(self, index: int, in_content: int = _VARIETY) -> int:
+        """Outside ``main``, a sidebar would be left out unseen, so two changes will do."""
+        return 0 if self.page.is_outside_main(self.blocks[index]) else in_content
+
     def slot_changes(self) -> Iterator[Change]:
         for (index, slot), old in islice(self.earlier.items(), _MAX_RULES):
             assert slot is not None
-            is_allowed = index in self.changed and may_mask(self.page, self.blocks, index, slot)
+            is_allowed = index in self.changed and self.may_learn(index, slot)
             if is_allowed and (rule := self._counted_rule(index, slot)):
                 new = slot.text_in(self.blocks[index].plain)
                 # Letters alone may be a notice that flips, as "BACKORDERED" and "UNAVAILABLE" do.
@@ -153,7 +167,7 @@ class _Fetch:
                     yield Change(rule, (old,), (new,))
                 else:
                     old, new = old.translate(_WITHOUT_DIGITS), new.translate(_WITHOUT_DIGITS)
-                    yield Change(rule, (old,), (new,), _VARIETY)
+                    yield Change(rule, (old,), (new,), self.variety_at(index))
 
     def _counted_rule(self, index: int, slot: Slot) -> NoiseRule | None:
         """For all the slots like this one if all changed; else for its position among them."""
@@ -188,7 +202,7 @@ class _Fetch:
 
 def _whole_changes(spot: _Spot, before: _Fetch, after: _Fetch) -> Iterator[Change]:
     side = after if after.changed_at(spot) else before
-    changed = [i for i in side.changed_at(spot) if may_mask(side.page, side.blocks, i, None)]
+    changed = [i for i in side.changed_at(spot) if side.may_learn(i, None)]
     if not changed:
         return
     holders = side.holders_of(changed[0])
@@ -217,12 +231,13 @@ def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> It
         most = max(len(a), len(b))
         rule_for_all = structs.replace(rule, most=_allowance(most) if rule.within else most)
         variety = _VARIETY_OF_A_LINK if (len(a), len(b), is_linked) == (1, 1, True) else _VARIETY
+        variety = after.variety_at(b[0], variety) if b else variety
         yield Change(rule_for_all, before.shown(a), after.shown(b), variety, context, refutes)
     if len(a) == len(b) > 1:
         for position in positions[:_MAX_POSITIONS]:
             one = structs.replace(rule, position=(position, len(b)))
             old, new = before.shown([a[position]]), after.shown([b[position]])
-            yield Change(one, old, new, _VARIETY, context, refutes)
+            yield Change(one, old, new, after.variety_at(b[position]), context, refutes)
 
 
 def _has_one_moved(old: list[str], new: list[str]) -> bool:

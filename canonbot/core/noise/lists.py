@@ -1,17 +1,17 @@
 """Lists in a page. The rows of its own list are never noise; a card for another page may be."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import accumulate, islice, pairwise
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate, chain, islice, pairwise
 
 from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.body import LITTLE_TEXT
 from canonbot.core.content.elements import LINK, TEXT
-from canonbot.core.content.money import is_currency
 from canonbot.core.noise.slots import Slot
 
 _MAX_ROW_TEXT = 300
-_MAX_CARD_DEPTH = 4
+_MAX_CARD_DEPTH = 8
+_MAX_LABEL = 40
 _MAX_DIGITS = 9
 _ID_ENDINGS = ("id", "sku", "slug", "handle", "url", "href", "link", "path")
 
@@ -52,27 +52,37 @@ def _names_another_record(block: Block, slot: Slot) -> bool:
     return is_an_id and number.isdecimal() and len(number) <= _MAX_DIGITS
 
 
-def prices_of_cards(page: BlockList, noise: set[int], rotating: set[int]) -> list[int]:
-    """The one case in which money is noise: it comes and goes with a link and a name.
+class Cards:
+    """The small elements that hold a link and a name which both rotate."""
 
-    A card is the link itself, or one of several alike. A lone box that holds an advert and a price
-    is neither: that price may be the page's own. ``rotating`` is the ``noise`` and what was
-    spared as money, as the name "Sprout 20" is if a currency sign follows it.
-    """
-    links = {page.blocks[i].place for i in noise.intersection(page.indexes_of(LINK))}
-    cards = dict(filter(None, (_card_round(link, page, rotating) for link in links)))
-    in_list = Counter(card.parent for card in cards)
-    return [i for card in cards if card in links or in_list[card.parent] > 1 for i in cards[card]]
+    def __init__(self, page: BlockList, rotating: Collection[int]) -> None:
+        self._page = page
+        self._alike: dict[tuple[Place | None, int, str], set[Place]] = defaultdict(set)
+        """By their parent, and by where the link stands in them."""
+        names = set(page.indexes_of(TEXT)).intersection(rotating)
+        for index in set(page.indexes_of(LINK)).intersection(rotating):
+            link = page.blocks[index].place
+            for depth, place in enumerate(islice(link.outward(), _MAX_CARD_DEPTH)):
+                if page.is_frame(place) or page.text_in(place) > _MAX_ROW_TEXT:
+                    break
+                if not names.isdisjoint(place.indexes):
+                    self._alike[place.parent, depth, link.step].add(place)
 
+    def indexes(self) -> set[int]:
+        """All their blocks. One that stands alone may also hold the page's own price."""
+        return {index for card in chain(*self._alike.values()) for index in card.indexes}
 
-def _card_round(link: Place, page: BlockList, rotating: set[int]) -> tuple[Place, list[int]] | None:
-    """The smallest element that holds the link, a price and a text that rotates as a whole."""
-    blocks = page.blocks
-    for place in islice(link.outward(), _MAX_CARD_DEPTH):
-        if page.is_frame(place) or page.text_in(place) > _MAX_ROW_TEXT:
-            break
-        texts = [index for index in place.indexes if blocks[index].kind == TEXT]
-        prices = [i for i in texts if page.is_money(i, blocks[i]) or is_currency(blocks[i].value)]
-        if prices and rotating.intersection(texts):
-            return place, prices
-    return None
+    def labels(self) -> Iterator[int]:
+        """The prices, badges and pictures of each that is surely for another page.
+
+        That is a link itself, or one of several alike in a box of their own.
+        """
+        page = self._page
+        for (box, depth, _), cards in self._alike.items():
+            assert box is not None
+            if depth == 0 or (len(cards) > 1 and not page.is_frame(box)):
+                yield from (i for card in cards for i in card.indexes if self._is_a_label(i))
+
+    def _is_a_label(self, index: int) -> bool:
+        page = self._page
+        return page.text_size_of([index]) <= _MAX_LABEL or page.is_money(index, page.blocks[index])

@@ -40,7 +40,8 @@ def plan_refetch(diff: PageDiff, stored: Sequence[NoiseRule] = ()) -> RefetchPla
     kinds, places = {b.kind for b in differing}, {b.place.selector for b in differing}
     was_noisy = any(rule.place in places and not rule.is_narrow for rule in stored)
     # An advert drawn from a few may come up twice by chance, so it gets more tries than a word.
-    is_rotating = was_noisy or len(kinds & {TEXT, LINK, MEDIA}) > 1
+    is_aside = all(map(diff.this.block_list.is_outside_main, differing))
+    is_rotating = was_noisy or is_aside or len(kinds & {TEXT, LINK, MEDIA}) > 1
     tries = 3 if is_rotating else 1
     spots: dict[str, Spot] = {}
     for i, j in diff.pairs[:_MAX_DIFFERENCES]:
@@ -61,7 +62,8 @@ def _spots_at(diff: PageDiff, i: int | None, j: int | None, tries: int) -> dict[
             slot_rule(side.blocks, index, slot).id: Spot(True, 2 if slot.form == TIME else 1)
             for slot in slots
         }
-    return {} if diff.is_money(i, j) else {name_of_spot(side.blocks, index): Spot(False, tries)}
+    is_a_price = diff.is_money(i, j) and not side.block_list.is_outside_main(side.blocks[index])
+    return {} if is_a_price else {name_of_spot(side.blocks, index): Spot(False, tries)}
 
 
 def name_of_spot(blocks: Sequence[Block], index: int) -> str:

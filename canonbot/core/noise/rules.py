@@ -6,16 +6,16 @@ its own list are never masked.
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from itertools import chain, filterfalse, islice, repeat
+from itertools import chain, filterfalse, islice
 
 from msgspec import Struct, structs
 
 from canonbot.core.content.blocks import Block, BlockList, stands_for_money
 from canonbot.core.content.elements import MEDIA, SCRIPT, TEXT
-from canonbot.core.content.money import is_money_at, names_a_price
+from canonbot.core.content.money import is_currency, is_money_at, names_a_price
 from canonbot.core.data.datum import is_generated
 from canonbot.core.digests import short_digest
-from canonbot.core.noise.lists import Occurrence, own_list, prices_of_cards
+from canonbot.core.noise.lists import Cards, Occurrence, own_list
 from canonbot.core.noise.slots import (
     NUMBER,
     TIME,
@@ -89,7 +89,8 @@ def slot_rule(blocks: Sequence[Block], index: int, slot: Slot) -> NoiseRule:
     """The rule for one slot, before its occurrences are counted."""
     block = blocks[index]
     place = block.place.step if slot.worded and block.kind == TEXT else block.place.selector
-    is_bare = slot.form == NUMBER and not slot.worded and not block.place.named
+    has_unit = slot.worded or is_currency(slot.before + slot.after)
+    is_bare = slot.form == NUMBER and not has_unit and not block.place.named
     beside = _label(blocks[max(0, index - 1)]) if is_bare else ""
     return NoiseRule(
         block.kind, place, slot.form, slot.before, slot.after, beside=beside, length=slot.length
@@ -180,29 +181,36 @@ def mask(page: BlockList, blocks: Sequence[Block], rules: Sequence[NoiseRule]) -
         return values
     places = Places(blocks, {rule.place for rule in rules})
     found: list[Occurrence] = []
-    rotating: set[int] = set()
+    replaced: set[int] = set()
+    spared: set[int] = set()
     slots: dict[int, list[Slot]] = defaultdict(list)
     for index, slot in chain.from_iterable(map(places.masked_by, rules)):
         if slot is None:
-            rotating.add(index)
-        elif may_mask(page, blocks, index, slot):
+            replaced.add(index)
+        if not may_mask(page, blocks, index, slot):
+            spared.add(index)
+            continue
+        found.append((index, slot))
+        if slot is not None:
             slots[index].append(slot)
-            found.append((index, slot))
-    whole = {index for index in rotating if may_mask(page, blocks, index, None)}
-    own = own_list(page, blocks, [*found, *zip(whole, repeat(None))])
+    own = own_list(page, blocks, found)
     for index in slots.keys() - own:
         values[index] = values[index] and blank(blocks[index].plain, slots[index])
-    for index in _hidden(page, whole - own, rotating - own):
+    for index in _hidden(page, replaced - own, spared - own):
         values[index] = None
     _sort_shuffled(values, blocks, rules)
     return values
 
 
-def _hidden(page: BlockList, whole: set[int], rotating: set[int]) -> list[int]:
-    """Rules that would hide most of the text were learned on another template, and are skipped."""
-    if page.text_size_of(whole) > page.text_size * _MAX_MASKED_SHARE:
-        return []
-    return [*whole, *prices_of_cards(page, whole, rotating)]
+def _hidden(page: BlockList, replaced: set[int], spared: set[int]) -> set[int]:
+    """``spared`` is money that a rule describes. It is hidden only on a card.
+
+    Rules that would hide most of the text were learned on another template, and are skipped.
+    """
+    if page.text_size_of(replaced - spared) > page.text_size * _MAX_MASKED_SHARE:
+        return set()
+    cards = Cards(page, replaced)
+    return (replaced - spared).union(cards.labels(), spared & cards.indexes())
 
 
 def _sort_shuffled(
@@ -232,7 +240,9 @@ def may_mask(page: BlockList, blocks: Sequence[Block], index: int, slot: Slot | 
     if block.place.in_heading:
         return False
     if slot is None or slot.form == WORDS:
-        return not block.is_title and not page.is_money(index, block)
+        # A banner may say "Free delivery over $50" in one fetch, and other words in the next.
+        is_an_amount = page.is_money(index, block) and not page.is_outside_main(block)
+        return not (block.is_title or is_an_amount)
     # A token may spell "4aed", and a file may be "scan1.25a.jpg". Neither is an amount.
     value = block.plain
     if block.kind == MEDIA or is_long_token(slot.text_in(value)):
