@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from canonbot.core.compare.pagediff import DIFFERENT, SAME, Comparison, Difference, PageDiff
+from canonbot.core.compare.reasons import BOILERPLATE
 from canonbot.core.compare.ties import Tie, agree_in_scripts_and_title
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.digests import digest_bytes
@@ -89,7 +90,7 @@ class Joiner:
             diff = None
             if other is not None:
                 diff = candidate.diff(page, block_list, other, noise)
-                if diff.same:
+                if diff.same or diff.is_a_shorter_print:
                     await self._join(match, candidate, diff)
                     return None
                 differing.append((candidate, diff))
@@ -98,7 +99,11 @@ class Joiner:
         return min(differing, key=lambda pair: len(pair[1].pairs), default=None)
 
     async def _join(self, match: Match, candidate: Candidate, diff: PageDiff) -> None:
-        match.group, match.merged = candidate.group, diff.evidence(candidate.page.url)
+        match.group = candidate.group
+        if not diff.same:  # what a page's print view leaves out is not its content
+            match.merged = diff.excused_as(BOILERPLATE, candidate.page.url)
+            return
+        match.merged = diff.evidence(candidate.page.url)
         if not self._pages.reader.selectors:  # with them, a span's place decides
             bodies = await self._bodies_of(match.page, candidate.page)
             self.known_noise.learn(match.page.site, diff, *bodies)

@@ -13,6 +13,7 @@ from msgspec import structs
 
 from canonbot.core.chains import Chain
 from canonbot.core.compare.pagediff import DIFFERENT, Comparison, PageDiff
+from canonbot.core.compare.reasons import NOISE
 from canonbot.core.compare.ties import Tie
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
@@ -26,6 +27,7 @@ from canonbot.matching.candidates import (
     declares_another_site,
     free_keys,
     identity_of,
+    stands_for_its_group,
 )
 from canonbot.matching.deferral import Deferral
 from canonbot.matching.joining import Closest, Joiner
@@ -146,7 +148,7 @@ class Matcher:
 
     async def _group_of(self, page: Page, default: str) -> str:
         match = await self._state.matches.get(self._identity(page))
-        return match.group if match else default
+        return match.group if match and stands_for_its_group(match) else default
 
     async def catch_up(self) -> None:
         """Record the replies that no callback took, and match the pages that were read late."""
@@ -283,7 +285,7 @@ class Matcher:
                 return left.same
             # The times lie as far apart as their fetches. If the pages now agree, this pair merges.
             if candidate.diff(page, mine.block_list, theirs.block_list, noise).same:
-                evidence = left.excused_as_clocks(candidate.page.url)
+                evidence = left.excused_as(NOISE, candidate.page.url)
                 search.slow_clock = (candidate.group, evidence, candidate.tie is Tie.DECLARES)
             return search.slow_clock is not None
 

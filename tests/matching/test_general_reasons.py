@@ -10,7 +10,7 @@ from canonbot.tools.audit.spider import SiteSpider
 from tests.archives.writing import Archive, dedupe, groups
 from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import Nightly
-from testsite.site import Answer, Site
+from testsite.site import Answer, Site, html
 from testsite.sites.template import article, page
 
 
@@ -126,3 +126,48 @@ def test_a_print_view_need_not_have_the_scripts_of_the_theme(web, path, items):
     site.add("/tea", page(article("Tea"), head="<script>var theme = {menu: 2};</script>"))
     site.add(path, page(article("Tea")))
     assert len(web.crawl(site).items) == items
+
+
+def printable(path, shown, printed, title="Tea"):
+    """A page that links to its print view. Each has its own addition to one article."""
+    site = Site()
+    site.add("/tea", page(article("Tea", f'<a href="{path}">Print</a>{shown}')), "tea")
+    site.add(path, html(article("Tea", printed), title=title), "print", linked=False)
+    return site
+
+
+@pytest.mark.parametrize("path", ["/tea?view=print", "/print.php?id=1", "/tea/print/"])
+def test_a_print_view_may_lack_what_its_page_has(web, path):
+    shown = '<p>52 views</p><h2>More tea</h2><script type="application/ld+json">{"a": 1}</script>'
+    printed = '<script>window.print()</script><a href="/tea">Back</a>'
+    result = web.crawl(printable(path, shown, printed, title="Printout"), **IN_ORDER)
+    assert result.contents == ["tea"]
+
+
+@pytest.mark.parametrize(
+    ("path", "printed"),
+    [
+        ("/tea?view=print", "<p>$5</p>"),
+        ("/tea?view=print", '<img src="/a.png">'),
+        ("/tea/print", '<a href="#poster">A poster</a>'),
+        ("/short", ""),
+    ],
+)
+def test_a_page_that_adds_something_or_is_no_print_view_is_kept(web, path, printed):
+    result = web.crawl(printable(path, "<p>52 views</p>", printed), **IN_ORDER)
+    assert result.contents == ["print", "tea"]
+
+
+def test_a_print_view_does_not_join_two_variants(web):
+    site = printable("/tea/print", "<p>Sold out</p>", "")
+    site.linked.append("/tea/print")
+    site.add("/tea?size=xl", page(article("Tea", '<a href="/tea/print">Print</a>')), "xl")
+    assert web.crawl(site, **IN_ORDER).contents == ["tea", "xl"]
+
+
+def test_a_link_may_repeat_the_path_without_its_query(web):
+    site = Site()
+    for address in ("/c/7", "/courses/tea?from=list"):
+        login = f'<a href="#login?next={address.partition("?")[0]}">Log in</a>'
+        site.add(address, page(article("Tea", login)), "tea")
+    assert web.crawl(site, **IN_ORDER).contents == ["tea"]

@@ -11,8 +11,9 @@ from itertools import chain, zip_longest
 from canonbot.core.compare import routes
 from canonbot.core.compare.addresses import AddressPair
 from canonbot.core.compare.positions import positions_of
-from canonbot.core.compare.reasons import ECHO, ROUTE, is_a_print_view
+from canonbot.core.compare.reasons import ECHO, ROUTE
 from canonbot.core.compare.sides import Pair, Side
+from canonbot.core.compare.ties import is_a_print_view
 from canonbot.core.content.elements import SCRIPT
 from canonbot.core.content.money import names_a_price
 from canonbot.core.data.datum import LINKED_DATA, MINOR, REFERENCE, Datum
@@ -219,7 +220,7 @@ def _misplaced(unit: Unit, other: Unit) -> list[int]:
 
 
 def _is_a_copy(side: Side) -> bool:
-    return side.block_list.is_amp or is_a_print_view(side)
+    return side.block_list.is_amp or is_a_print_view(side.echoes.url)
 
 
 def _is_a_blank(data: _Data, index: int, opposite: _Data) -> bool:

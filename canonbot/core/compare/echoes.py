@@ -38,7 +38,9 @@ class Echoes:
             turn = turn_of_page(Address.of(url), Address.of(self._bare_url))
             if turn is not None:
                 return f"{key} part {turn} of {SELF}".lstrip()
-        return marked(value, self._bare_url, self.without_session)
+        value = marked(value, self._bare_url, self.without_session)
+        # A template may repeat the path alone, as in /login?next=/tea at /tea?ref=mail.
+        return marked(value, self.address.origin + self.address.path) if self.params else value
 
     def is_address(self, block: Block, value: str) -> bool:
         return self.mask(block, value) == SELF

@@ -14,9 +14,9 @@ from canonbot.core.compare.markupdiff import MarkupDiff
 from canonbot.core.compare.reasons import NEAR_SHARE, NOISE
 from canonbot.core.compare.selecting import json_path_for, selector_for
 from canonbot.core.compare.sides import Side
-from canonbot.core.compare.ties import Tie
+from canonbot.core.compare.ties import Tie, is_a_print_view
 from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.content.elements import FIELD, LINK, TEXT
+from canonbot.core.content.elements import FIELD, LINK, SCRIPT, TEXT
 from canonbot.core.data.datum import LINKED_DATA, MINOR, is_prose
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.urls import Address
@@ -136,9 +136,17 @@ class PageDiff:
         is_local = sum(map(_has_text, self.blocks())) <= _NEAR_BLOCKS and self.has_one_heading
         return NEAR if is_local and self.text_share() <= _LOCAL_SHARE else DIFFERENT
 
-    def excused_as_clocks(self, url: str) -> Comparison:
-        """The evidence for a merge, once a second fetch has shown each difference to be a clock."""
-        ignored = (*_described(self.blocks(), NOISE), *self._masked(), *self._with_reasons())
+    @property
+    def is_a_shorter_print(self) -> bool:
+        """Whether this is the other page's print view, and adds only a title and some code."""
+        if not (is_a_print_view(self.this.echoes.url) and self.other.links_to(self.this)):
+            return False
+        added = (block for block, _ in self.blocks() if block and not block.is_title)
+        return all(block.kind == SCRIPT and not _is_telling(block) for block in added)
+
+    def excused_as(self, why: str, url: str) -> Comparison:
+        """The evidence for a merge, where one reason covers all that still differs."""
+        ignored = (*_described(self.blocks(), why), *self._masked(), *self._with_reasons())
         return Comparison(url, SAME, ignored=ignored[:_MAX_SHOWN])
 
     def evidence(self, url: str) -> Comparison:

@@ -9,7 +9,6 @@ The tables at the end hold each way in which a reason shows in markup; ``datadif
 data. A reason that is missing leaves a duplicate, and never loses a page.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from operator import attrgetter
@@ -17,7 +16,7 @@ from operator import attrgetter
 from canonbot.core.addresses import decoded
 from canonbot.core.compare.addresses import AddressPair, growth
 from canonbot.core.compare.sides import Side
-from canonbot.core.compare.ties import Tie
+from canonbot.core.compare.ties import PRINT, Tie, is_a_print_view
 from canonbot.core.content.blocks import Block, BlockList, Place
 from canonbot.core.content.body import REAL_TEXT_UNDER_A_HEADING
 from canonbot.core.content.boilerplate import MAX_PROSE
@@ -34,11 +33,6 @@ ROUTE = "route"
 NEAR_SHARE = 0.2
 """Of the text, up to which two pages are nearly the same."""
 
-_PRINT = re.compile(
-    r"\W{0,4}\b(?:print(?:able|er.friendly)?|druck(?:en|ansicht|version)?|imprimer|imprimir)\b"
-    r"(?: (?:view|version|page))?\W{0,4}",
-    re.IGNORECASE,
-)
 _PRINTED = ("Printed", "Gedruckt", "Imprimé", "Impreso")
 _MAX_LABEL = 40
 _MAX_NOTE = 120
@@ -89,7 +83,7 @@ def hands_on_a_parameter(this: Side, i: int, other: Side, j: int, pair: AddressP
 def names_a_print_view(this: Side, i: int, other: Side, j: int, pair: AddressPair) -> bool:
     """The title ``Print: Tea`` against ``Tea``."""
     a, b = this.blocks[i], other.blocks[j]
-    return a.is_title and _PRINT.sub("", a.value) == _PRINT.sub("", b.value)
+    return a.is_title and PRINT.sub("", a.value) == PRINT.sub("", b.value)
 
 
 def has_only_aged(this: Side, i: int, other: Side, j: int, pair: AddressPair) -> bool:
@@ -212,24 +206,21 @@ def _short_labels(side: Side, link: Block) -> Iterator[int]:
 
 
 def link_to_the_other(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
-    """The link "Print" at ``/tea``, against nothing at ``/tea/print``."""
-    for index, link in () if opposite.differing_links() else side.differing_links():
+    """The link "Print" at ``/tea``, against nothing at ``/tea/print``; or "Back" on that view."""
+    if opposite.differing_links() and not is_a_print_view(side.echoes.url):
+        return
+    for index, link in side.differing_links():
         if opposite.echoes.params_of_own_link(link) == set(opposite.echoes.params):
             yield from (index, *_short_labels(side, link))
 
 
 def print_note(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
     """A short "Printed on 2 March" on a print view that declares the other, or that it links to."""
-    own_link = side.echoes.url.removeprefix(side.echoes.address.origin)
-    is_tied = side.declares or own_link in opposite.block_list.own_links
-    for index in side.differing if is_tied and is_a_print_view(side) else ():
+    is_tied = side.declares or opposite.links_to(side)
+    for index in side.differing if is_tied and is_a_print_view(side.echoes.url) else ():
         value = side.blocks[index].value
         if value.startswith(_PRINTED) and len(value) <= _MAX_NOTE and _is_a_label(side, index):
             yield index
-
-
-def is_a_print_view(side: Side) -> bool:
-    return _PRINT.search(side.echoes.url.split("/", 3)[-1]) is not None
 
 
 def returned_fields(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:

@@ -46,6 +46,10 @@ class Side:
     def mask_of(self, index: int) -> str:
         return self.masks[index] or ""
 
+    def links_to(self, other: "Side") -> bool:
+        link = other.echoes.url.removeprefix(other.echoes.address.origin)
+        return link in self.block_list.own_links
+
     def differing_links(self) -> list[tuple[int, Block]]:
         return [(i, self.blocks[i]) for i in self.differing if self.blocks[i].kind == LINK]
 

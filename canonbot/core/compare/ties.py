@@ -1,9 +1,16 @@
 """How strong the claim is that two pages are one, and what it excuses."""
 
+import re
 from enum import Enum
 
 from canonbot.core.pages import Page
 from canonbot.core.urls import Address, Ignored, split
+
+PRINT = re.compile(
+    r"\W{0,4}\b(?:print(?:able|er.friendly)?|druck(?:en|ansicht|version)?|imprimer|imprimir)\b"
+    r"(?: (?:view|version|page))?\W{0,4}",
+    re.IGNORECASE,
+)
 
 
 class Tie(Enum):
@@ -33,6 +40,14 @@ def tie_between(page: Page, other: Page, ignored: Ignored) -> Tie:
 def _without_print(key: str, ignored: Ignored) -> str:
     """``/tea/print`` and ``/print/tea`` name ``/tea``, as a declaration would."""
     return f"{ignored.normalise(key)}/".replace("/print/", "/")
+
+
+def is_a_print_view(url: str) -> bool:
+    """
+    >>> [is_a_print_view(f"http://print.test{path}") for path in ("/a?view=print", "/prints")]
+    [True, False]
+    """
+    return PRINT.search(url.split("/", 3)[-1]) is not None
 
 
 def may_match(page: Page, other: Page, tie: Tie) -> bool:
