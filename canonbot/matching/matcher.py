@@ -60,8 +60,9 @@ class _Search:
     """Its new keys for the index."""
     tries_left: int = MAX_WAITS
     """For waits, and for measurements of its own while they help."""
-    slow_clock: tuple[str, Comparison, bool] | None = None
-    """The group to join, the evidence, and whether the other page is the target."""
+    settled: tuple[str, Comparison, bool] | None = None
+    """Set once fetches have explained a pair, even if they taught no rule: the group to join, the
+    evidence, and whether the other page is the target."""
 
 
 class Matcher:
@@ -232,8 +233,8 @@ class Matcher:
         self, search: _Search, match: Match, candidate: Candidate, diff: PageDiff
     ) -> _Step | None:
         """Write down how the closest page differs, unless a measurement comes first."""
-        if search.slow_clock is not None:
-            match.group, match.merged, is_target = search.slow_clock
+        if search.settled is not None:
+            match.group, match.merged, is_target = search.settled
             match.refused = None if is_target else match.refused
             return None
         step = await self._next_step(search, candidate, diff)
@@ -257,7 +258,7 @@ class Matcher:
         if search.fetcher is None or not search.tries_left:
             return None
         if candidate.page.cached and candidate.page.key == search.page.key:
-            return None  # a rule needs two URLs; History compares a URL with its own past
+            return None  # History compares a URL with its own past
         pages = self._measurer.in_order_of_use(diff, candidate.page, search.page)
         if search.page.site != candidate.page.site:  # noise is learned for the site that shows it
             pages = [search.page]
@@ -279,15 +280,20 @@ class Matcher:
         mine, theirs = FetchSeries(page, this), FetchSeries(candidate.page, other)
         elapsed = page.fetched_at - candidate.page.fetched_at
 
+        def is_a_slow_clock(left: PageDiff, noise: list[NoiseRule]) -> bool:
+            """The times lie as far apart as their fetches, and by now the two pages agree."""
+            if not only_clocks_differ(left, elapsed):
+                return False
+            return candidate.diff(page, mine.block_list, theirs.block_list, noise).same
+
         def is_explained(noise: list[NoiseRule]) -> bool:
-            left = candidate.diff(page, this, other, noise)
-            if left.same or not only_clocks_differ(left, elapsed):
-                return left.same
-            # The times lie as far apart as their fetches. If the pages now agree, this pair merges.
-            if candidate.diff(page, mine.block_list, theirs.block_list, noise).same:
+            # A rule needs two URLs. For two replies of one, what it keeps changing is noise enough.
+            own = [*mine.repeated, *theirs.repeated] if page.key == candidate.page.key else []
+            left = candidate.diff(page, this, other, [*noise, *own])
+            if left.same or is_a_slow_clock(left, noise):
                 evidence = left.excused_as(NOISE, candidate.page.url)
-                search.slow_clock = (candidate.group, evidence, candidate.tie is Tie.DECLARES)
-            return search.slow_clock is not None
+                search.settled = (candidate.group, evidence, candidate.tie is Tie.DECLARES)
+            return search.settled is not None
 
         assert search.fetcher is not None
         series = [mine if one is page else theirs for one in pages]

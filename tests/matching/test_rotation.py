@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 
 import pytest
+from scrapy import Request, Spider
 
 from canonbot.core.compare.pagination import are_different_parts
 from canonbot.core.noise.changes import changes_between
@@ -296,3 +297,23 @@ def test_ignored_noise_faces_the_noise_at_its_own_place():
     noise = noise_between(fetch(1, 3), fetch(2, 3))
     ignored = contrast(fetch(3, 3), fetch(4, 2), noise=noise).evidence("url").ignored
     assert ("Read 3 times", "Read 4 times") in [(one.this, one.other) for one in ignored]
+
+
+def test_a_start_url_that_is_also_linked_does_not_use_up_the_budget(web):
+    def home(visit):
+        return page(article("Home", f'<a href="/">Home</a><p>You are visitor {visit.number}</p>'))
+
+    class FromHome(Spider):
+        name, allowed_domains = "home", ["127.0.0.1"]
+
+        async def start(self):
+            yield Request(f"{self.origin}/", dont_filter=True)
+
+        def parse(self, response):
+            yield {"url": response.url}
+            yield response.follow("/")
+
+    site = Site()
+    site.add("/", home, "home", linked=False)
+    result = web.crawl(site, FromHome, **IN_ORDER)
+    assert (len(result.items), result.stats["canonbot/fetches/again"]) == (1, 3)

@@ -39,8 +39,9 @@ class Echoes:
             if turn is not None:
                 return f"{key} part {turn} of {SELF}".lstrip()
         value = marked(value, self._bare_url, self.without_session)
-        # A template may repeat the path alone, as in /login?next=/tea at /tea?ref=mail.
-        return marked(value, self.address.origin + self.address.path) if self.params else value
+        if block.datum is None and self.params:  # as in /login?next=/tea at /tea?ref=mail
+            value = marked(value, self.address.origin + self.address.path)
+        return value
 
     def is_address(self, block: Block, value: str) -> bool:
         return self.mask(block, value) == SELF
