@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from itertools import filterfalse
 
 from cachetools import LRUCache
 
@@ -28,9 +29,10 @@ class Notices:
         self._contents.setdefault(group, page.fingerprint)
 
     def name_but_for_ids(self, page: Page, blocks: BlockList | None, group: str) -> None:
-        """As ``name_content``, but a request id does not count, whether or not it is noise."""
+        """As ``name_content``, but without request ids and what stands outside ``main``."""
         if blocks is not None and page.content is not None:
-            values = [block.value for block in blocks.blocks if not block.is_title]
+            inside = filterfalse(blocks.is_outside_main, blocks.blocks)
+            values = [block.value for block in inside if not block.is_title]
             values += (s.text for s in blocks.scripts if s.kind == JSON or page.content.thin)
             self._contents.setdefault(group, digest(WORD.sub(_unless_an_id, "\0".join(values))))
         self.name_content(page, group)

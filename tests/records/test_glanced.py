@@ -160,3 +160,14 @@ def test_a_challenge_with_a_request_id_is_a_notice_though_no_noise_can_be_measur
     nightly.crawl(linking(pages))
     wall = linking({path: challenge(path) for path in pages})
     assert (nightly.crawl(wall, CANONBOT_NOISE_BUDGET=0), nightly.rows) == ([], [])
+
+
+def test_an_error_inside_the_theme_is_a_notice_though_each_page_keeps_its_title(nightly):
+    def broken(number, path):
+        banner = f"<div>{prose(number, 1)}</div>"
+        return html(f"{banner}<main>The template has failed</main>", path, title=path[1:])
+
+    pages = stories(*"abcde")
+    nightly.crawl(linking(pages))
+    wall = linking({path: broken(number, path) for number, path in enumerate(pages)})
+    assert (nightly.crawl(wall), nightly.rows) == ([], [])

@@ -52,13 +52,16 @@ class NoticeWatch:
 
     async def _do_others_show(self, source: Source) -> bool:
         for url in await self._pages_to_ask(source.page.site):
-            if source.page.name in self._names:
+            if self._is_known(source):
                 break
             other = await self._investigator.follow(url, source.page.rendered, source.fetcher)
             if other.encoding:
                 judged = await self._investigator.cases.judge(other, source.fetcher)
                 await self._count(other, judged.case.match.group, url)
-        return source.page.name in self._names
+        return self._is_known(source)
+
+    def _is_known(self, source: Source) -> bool:
+        return self._notices.is_notice(source.group) or source.page.name in self._names
 
     async def _count(self, page: Page, group: str, url: str) -> bool:
         """Return whether the page has replaced another at this URL."""
