@@ -19,7 +19,7 @@ from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.changes import changes_between, is_same_page
 from canonbot.core.noise.evidence import Change, NoiseEvidence, ValuesSeen
-from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch
+from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch, was_noisy
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.noise.slots import TIME, advanced_by
 from canonbot.core.pages import Page, Reply
@@ -128,7 +128,8 @@ class NoiseMeasurer:
     async def plan(self, diff: PageDiff, pages: Sequence[Page]) -> Measurement | Event | None:
         """A measurement, which the caller must ``run``; or an event after which to ask again."""
         site = pages[0].site
-        spots, likely = plan_refetch(diff, await self._stored_noise(site))
+        is_known = was_noisy(diff, await self._stored_noise(site))
+        spots, likely = plan_refetch(diff, is_known)
         is_due = await self._is_due(site, spots)
         running = [other for other in self._running if other.site == site]
         for other in running:
@@ -136,8 +137,8 @@ class NoiseMeasurer:
                 return other.done
         if not is_due:
             return None
-        # Without this fetch, a page whose clock alone has moved would be delivered as changed.
-        is_free = diff.this.echoes.url == diff.other.echoes.url and only_clocks_differ(diff)
+        # A clock or known noise must not go unmeasured because other pages have spent the budget.
+        is_free = is_known or only_clocks_differ(diff)
         likely &= not all(page.noindex for page in pages)
         if not is_free and not self._budget.allows(site, likely, _RESERVED * len(running)):
             return running[0].done if running and self._budget.may_come_back(site) else None

@@ -4,6 +4,7 @@ import logging
 import shutil
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from scrapy.utils.defer import deferred_from_coro
 
 from canonbot.reports.summary import summarise
 from tests.harness import IN_ORDER, Follower, every_content
-from testsite.site import Site
+from testsite.site import Site, prose
 from testsite.sites import hard, turncoat
 from testsite.sites.hard_aliases import view_counter
 from testsite.sites.template import article, page
@@ -275,3 +276,20 @@ def test_what_could_not_be_stored_comes_again_with_logging_off(
     finally:
         logging.disable(logging.NOTSET)
     assert [recrawl(site).contents for _ in range(2)] == [["desk", "lamp"], []]
+
+
+def test_last_nights_noise_is_measured_though_other_pages_have_spent_the_budget(recrawl):
+    def offers(visit):
+        return f'<div class="tip"><p>{prose(visit.number, 1)}</p></div>'
+
+    def site(pairs):
+        made = Site()
+        for pair, stock in product(range(pairs), (1, 2)):
+            left = f'<p class="{"s" * (pair + 1)}">{stock} left</p>'
+            made.add(f"/a{pair}?v={stock}", page(article(f"Lamp {pair}", left)))
+        for path in ("/tea", "/tea?from=mail"):
+            made.add(path, lambda visit: page(article("Tea", offers(visit))), "tea")
+        return made
+
+    assert recrawl(site(0), **IN_ORDER).contents == ["tea"]
+    assert "tea" not in recrawl(site(20), **IN_ORDER).contents

@@ -32,16 +32,25 @@ class RefetchPlan(NamedTuple):
     likely: bool
 
 
-def plan_refetch(diff: PageDiff, stored: Sequence[NoiseRule] = ()) -> RefetchPlan:
-    """``stored`` are the site's rules, of this run and earlier ones."""
+def was_noisy(diff: PageDiff, stored: Sequence[NoiseRule]) -> bool:
+    """Whether the pages differ at a place where this run or an earlier one has seen text rotate."""
+    places = {block.place.selector for block in _differing(diff)}
+    return any(rule.place in places and not rule.is_narrow for rule in stored)
+
+
+def _differing(diff: PageDiff) -> list[Block]:
+    return list(filter(None, chain.from_iterable(islice(diff.blocks(), _MAX_DIFFERENCES))))
+
+
+def plan_refetch(diff: PageDiff, is_known: bool = False) -> RefetchPlan:
+    """``is_known`` if the pages differ where the site ``was_noisy``."""
     if not diff.has_one_heading or diff.text_share() > _MAX_TEXT_SHARE:
         return RefetchPlan({}, likely=False)
-    differing = list(filter(None, chain.from_iterable(islice(diff.blocks(), _MAX_DIFFERENCES))))
-    kinds, places = {b.kind for b in differing}, {b.place.selector for b in differing}
-    was_noisy = any(rule.place in places and not rule.is_narrow for rule in stored)
+    differing = _differing(diff)
+    kinds = {block.kind for block in differing}
     # An advert drawn from a few may come up twice by chance, so it gets more tries than a word.
     is_aside = all(map(diff.this.block_list.is_outside_main, differing))
-    is_rotating = was_noisy or is_aside or len(kinds & {TEXT, LINK, MEDIA}) > 1
+    is_rotating = is_known or is_aside or len(kinds & {TEXT, LINK, MEDIA}) > 1
     tries = 3 if is_rotating else 1
     spots: dict[str, Spot] = {}
     for i, j in diff.pairs[:_MAX_DIFFERENCES]:
