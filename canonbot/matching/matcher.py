@@ -14,12 +14,12 @@ from msgspec import structs
 from canonbot.core.chains import Chain
 from canonbot.core.compare.pagediff import DIFFERENT, Comparison, PageDiff
 from canonbot.core.compare.reasons import NOISE
-from canonbot.core.compare.ties import Tie
+from canonbot.core.compare.ties import Tie, is_a_print_view
 from canonbot.core.noise.refetch_policy import only_clocks_differ
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Case, Match
-from canonbot.core.urls import Ignored
+from canonbot.core.urls import Ignored, url_key
 from canonbot.matching.candidates import (
     Candidate,
     CandidateFinder,
@@ -201,6 +201,7 @@ class Matcher:
         if not page.comparable:
             return None
         variants = await self._variants.of(page)
+        candidates = [*candidates, *await self._printed_by(page)]
         block_list = await self._pages.block_list(page) if candidates or variants else None
         if block_list is None:
             joiner.by_fingerprint(match, candidates + await self._idle(page, variants))
@@ -218,6 +219,15 @@ class Matcher:
         if match.merged is None:
             await joiner.by_blocks(match, block_list, await self._idle(page, variants), noise)
         return None if match.merged else closest
+
+    async def _printed_by(self, page: Page) -> list[Candidate]:
+        """For a print view: the page from which the spider came to it."""
+        referer = page_id(url_key(page.referer), page.rendered)
+        other = await self._pages.stored(referer) if is_a_print_view(page.key) else None
+        if other is None or not other.comparable:
+            return []
+        group = await self._group_of(other, default="")
+        return [self._finder.candidate(page, other, group)] if group else []
 
     async def _idle(self, page: Page, variants: list[tuple[Page, Addition]]) -> list[Candidate]:
         """The pages whose addresses differ from this one's by a parameter that is idle."""

@@ -10,7 +10,7 @@ from canonbot.tools.audit.spider import SiteSpider
 from tests.archives.writing import Archive, dedupe, groups
 from tests.harness import IN_ORDER, Follower
 from tests.records.nightly import Nightly
-from testsite.site import Answer, Site, html
+from testsite.site import Answer, Site, html, prose
 from testsite.sites.template import article, page
 
 
@@ -171,3 +171,24 @@ def test_a_link_may_repeat_the_path_without_its_query(web):
         login = f'<a href="#login?next={address.partition("?")[0]}">Log in</a>'
         site.add(address, page(article("Tea", login)), "tea")
     assert web.crawl(site, **IN_ORDER).contents == ["tea"]
+
+
+def test_a_print_view_is_compared_with_the_page_that_led_to_it(web):
+    site = Site()
+    for size in ("Small", "Large"):
+        shown = f'<p>{size}</p><a href="/print/{size[0]}">Print</a><h2>More tea</h2>'
+        site.add(f"/{size}", page(article("Tea", shown)), size)
+        site.add(f"/print/{size[0]}", html(article("Tea", f"<p>{size}</p>")), size, linked=False)
+    assert web.crawl(site, **IN_ORDER).contents == ["Large", "Small"]
+
+
+@pytest.mark.parametrize("heading", ["h1", "b"])
+def test_the_print_views_of_a_lists_entries_are_not_the_list(web, heading):
+    site, entries = Site(), ""
+    for name in ("Oak", "Elm"):
+        text = f"<p>{prose(name)}</p>"
+        entries += f'<h2>{name}</h2>{text}<a href="/print/{name}">Print</a>'
+        view = html(f"<{heading}>{name}</{heading}>{text}")
+        site.add(f"/print/{name}", view, name, linked=False)
+    site.add("/news", html(f"<{heading}>News</{heading}>{entries}"), "news")
+    assert web.crawl(site, **IN_ORDER).contents == ["Elm", "Oak", "news"]

@@ -216,7 +216,7 @@ def link_to_the_other(side: Side, opposite: Side, pair: AddressPair) -> Iterator
 
 def print_note(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
     """A short "Printed on 2 March" on a print view that declares the other, or that it links to."""
-    is_tied = side.declares or opposite.links_to(side)
+    is_tied = side.declares or opposite.is_printed_at(side)
     for index in side.differing if is_tied and is_a_print_view(side.echoes.url) else ():
         value = side.blocks[index].value
         if value.startswith(_PRINTED) and len(value) <= _MAX_NOTE and _is_a_label(side, index):

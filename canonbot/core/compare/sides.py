@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import chain
 
 from canonbot.core.compare.echoes import Echoes
+from canonbot.core.compare.ties import PRINT
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK
 from canonbot.core.content.scripts import Script
@@ -46,9 +47,10 @@ class Side:
     def mask_of(self, index: int) -> str:
         return self.masks[index] or ""
 
-    def links_to(self, other: "Side") -> bool:
+    def is_printed_at(self, other: "Side") -> bool:
+        """Whether it links to that print view and no other. A list links to one for each entry."""
         link = other.echoes.url.removeprefix(other.echoes.address.origin)
-        return link in self.block_list.own_links
+        return set(filter(PRINT.search, self.block_list.own_links)) == {link}
 
     def differing_links(self) -> list[tuple[int, Block]]:
         return [(i, self.blocks[i]) for i in self.differing if self.blocks[i].kind == LINK]
