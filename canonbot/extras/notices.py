@@ -14,6 +14,7 @@ from canonbot.core.tokens import is_token
 from canonbot.core.words import WORD
 
 _GROUPS = 20_000
+_NUMBERED = re.compile(r"(?<![\w-])[\w-]*\d[\w-]*")
 
 
 class Notices:
@@ -33,7 +34,11 @@ class Notices:
         if blocks is not None and page.content is not None:
             inside = filterfalse(blocks.is_outside_main, blocks.blocks)
             values = [block.value for block in inside if not block.is_title]
-            values += (s.text for s in blocks.scripts if s.kind == JSON or page.content.thin)
+            for script in blocks.scripts:
+                if script.kind == JSON:
+                    values.append(script.text)
+                elif page.content.thin:  # any number in code may be a time or a request's id
+                    values.append(_NUMBERED.sub("", script.text))
             self._contents.setdefault(group, digest(WORD.sub(_unless_an_id, "\0".join(values))))
         self.name_content(page, group)
 

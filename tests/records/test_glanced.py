@@ -1,6 +1,7 @@
 """Most pages get only a glance. From night to night, that changes nothing for their records."""
 
 import hashlib
+from uuid import uuid4
 
 import pytest
 
@@ -8,7 +9,7 @@ from canonbot.core.pages import Reader, Reply
 from canonbot.stores.records import VisitedPage
 from tests.harness import IN_ORDER
 from tests.records.nightly import Indexer, Lister, Nightly
-from testsite.site import Answer, Site, html, prose
+from testsite.site import Answer, Site, html, prose, redirect
 from testsite.sites.template import article, page
 
 PADDING = f"<style>{'p { margin: 0 }' * 20}</style>"
@@ -171,3 +172,23 @@ def test_an_error_inside_the_theme_is_a_notice_though_each_page_keeps_its_title(
     nightly.crawl(linking(pages))
     wall = linking({path: broken(number, path) for number, path in enumerate(pages)})
     assert (nightly.crawl(wall), nightly.rows) == ([], [])
+
+
+def test_a_time_in_the_code_of_a_notice_does_not_count(nightly):
+    def broken(number, path):
+        code = f'<script>var id = "{uuid4()}-{1_800_000_000 + number}"</script>'
+        return html("<main>The template has failed</main>", title=path[1:], head=code)
+
+    pages = stories(*"abcde")
+    nightly.crawl(linking(pages))
+    wall = linking({path: broken(number, path) for number, path in enumerate(pages)})
+    assert (nightly.crawl(wall), nightly.rows) == ([], [])
+
+
+def test_a_record_moves_at_once_to_a_canonical_that_only_its_copy_leads_to(nightly):
+    nightly.crawl(linking({"/old": page(article("Tea"), "/old")}))
+    moved = linking({"/green/new": page(article("Tea"), "/new")})
+    moved.add("/new", page(article("Tea"), "/new"), linked=False)
+    moved.add("/old", redirect("/new"), linked=False)
+    nightly.crawl(moved)
+    assert nightly.changes == [("gone", "/old"), ("new", "/new")]

@@ -35,6 +35,7 @@ class Answer(Enum):
     """What an old address serves now."""
 
     COPY = "this very content"
+    REDIRECT = "a redirect to this page, or to its canonical"
     OWN_PAGE = "the page that it was, which is no copy of this one"
     OTHER = "something else, or nothing"
     UNKNOWN = "it could not be read"
@@ -108,6 +109,8 @@ class Addresses:
 
     async def _ask(self, address: str, follows_canonical: bool) -> Answer:
         page, source = await self._page_at(address), self.source
+        if page.status and page.location in (source.page.url, source.canonical_url):
+            return Answer.REDIRECT
         if page.content is None:
             return _answer_without_content(page)
         judged = await self._investigator.cases.judge(page, source.fetcher)

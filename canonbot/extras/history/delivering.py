@@ -64,7 +64,7 @@ class Delivery:
     """Its old address has not answered, so nothing is sent or stored in this run."""
     was_at: str = ""
     replaces: list[str] = field(default_factory=list)
-    """The ids of records at copies of its page. If this run misses one, it has moved here."""
+    """The ids of records whose URLs now serve it. If this run misses one, it has moved here."""
     sent: list[Entry] = field(default_factory=list)
 
     @property
@@ -210,7 +210,8 @@ class Decider:
             answer = await self.addresses.answer(address, place.can_change)
             if self._keeps_address(old, answer, place) and not await self._is_a_variant(old):
                 return old
-            if answer is Answer.COPY:
+            has_moved = old.is_unchanged and answer is Answer.REDIRECT
+            if has_moved or answer is Answer.COPY:
                 new.replaces.append(old.record_id)
             if old.is_unchanged:
                 new.was_at = old.url

@@ -20,6 +20,8 @@ from canonbot.stores.records import Record, VisitedPage
 FAILURES = frozenset((0, 408, 429, *range(500, 1000)))
 """Statuses that say nothing of a page. 0 stands for no answer."""
 
+_LEADS_TO = "Its address redirects to {}, or is a copy of that."
+
 
 class Absence(Enum):
     UNFOLLOWED = "The spider chose not to follow a link to its page."
@@ -61,7 +63,7 @@ class Inquiry:
                 why = f"{self._links.sources[key]} links to it, and the spider did not follow."
                 return Miss(Absence.UNFOLLOWED, why)
         if now_at := await state.moved.get(record_id):
-            return Miss(Absence.MOVED, f"Its address is now a copy of {now_at}.", now_at)
+            return Miss(Absence.MOVED, _LEADS_TO.format(now_at), now_at)
         of_any_site = self._fetchers.get(record.terms.partition(" ")[2])
         fetcher = self._fetchers.get(record.terms, of_any_site)
         page = await self._investigator.follow(record.page, record.rendered, fetcher)
@@ -108,7 +110,7 @@ class Inquiry:
                 return Miss(Absence.KEY_MOVED, Absence.KEY_MOVED.value, page.url)
         address = visited.address or page.url
         if url_key(address) != key:
-            why = f"Its address redirects to {address}, or is a copy of that."
+            why = _LEADS_TO.format(address)
             is_moved = not likenesses_of(record).isdisjoint(visited.likenesses)
             return Miss(Absence.MOVED if is_moved else Absence.ABSENT, why, address + anchor)
         if anchor and visited.records and url_key(record.url) == page.key:
