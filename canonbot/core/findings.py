@@ -21,7 +21,7 @@ from canonbot.core.compare.pagediff import (
     SUBSET,
     SUPERSET,
 )
-from canonbot.core.compare.pagination import is_a_later_part
+from canonbot.core.compare.pagination import is_a_later_part, is_sorted_otherwise
 from canonbot.core.declarations import Declaration
 from canonbot.core.finding_kinds import KINDS as KINDS
 from canonbot.core.pages import Page
@@ -209,14 +209,13 @@ def _mismatch(case: Case, target: Page) -> str:
     own, other = Address.of(page.key), Address.of(target.key)
     if own.path.rstrip("/") != other.path.rstrip("/"):  # its parameters page another list
         own = own._replace(params=())
-    is_later = is_a_later_part(own, other)
+    if is_a_later_part(own, other):
+        return "target-superset" if refused.relation == SUPERSET else "target-first-page"
     # A copy from a cache may be an older version of the page, with any price or text.
     is_alike = refused.relation != DIFFERENT or page.headings == target.headings
     may_be_older = is_alike and (page.cached or target.cached)
-    if (refused.unverified or may_be_older) and not is_later:
+    if refused.unverified or may_be_older or is_sorted_otherwise(own, other):
         return "target-unverified"
     if refused.relation == SUPERSET:
         return "target-superset"
-    if is_later:
-        return "target-first-page"
     return "target-home" if other.is_home else "target-differs"

@@ -202,3 +202,28 @@ def test_a_user_s_spider_records_the_link_that_it_followed_and_no_more(web):
     result = web.crawl(site)
     assert [result.pages[path]["linked_from"] for path in site.linked] == [["/"], ["/"]]
     assert set(site.hits) == {"/", "/a", "/a?from=menu", "/dead"}
+
+
+def test_a_nofollow_link_is_not_requested(web):
+    site = Site()
+    site.add("/tea", page(article("Tea", '<a rel="nofollow" href="/tea?buy=1">Buy</a>'), "/tea"))
+    site.add("/tea?buy=1", page(article("Basket")), linked=False)
+    assert "/tea" in (paths := web.crawl(site, Auditor).paths)
+    assert "/tea?buy=1" not in paths
+
+
+@pytest.mark.parametrize(
+    ("query", "code"),
+    [
+        ("sort=price", "target-unverified"),
+        ("orderby=price", "target-unverified"),
+        ("sort=price&page=2", "target-first-page"),
+        ("order=17", "target-differs"),
+    ],
+)
+def test_a_sorted_view_may_declare_its_list(web, query, code):
+    site = Site()
+    for path, names in (("/teas", ("Assam", "Oolong")), (f"/teas?{query}", ("Sencha", "Assam"))):
+        site.add(path, page(article("Teas", "".join(f"<p>{n}</p>" for n in names)), "/teas"))
+    findings = web.crawl(site, Auditor).summary["findings"]
+    assert [found for found in findings if found.startswith("target-")] == [code]

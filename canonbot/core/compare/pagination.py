@@ -7,6 +7,7 @@ from canonbot.core.words import has_digit
 
 _PAGE_PARAM = re.compile(r"^p$|pag|^pg|offset|^start|^from|^skip|cursor|^after|seite", re.I)
 _PAGE_IN_PATH = re.compile(r"[/_-](?:pages?|p|seite|pagina)[/_-]?(\d+)(?=/?$|\.\w+$)", re.I)
+_SORT_PARAM = re.compile(r"sort|^order[_-]?by$|^ordering$", re.I)
 _SHORTEST_CURSOR = 12
 
 
@@ -39,6 +40,15 @@ def are_different_parts(a: Address, b: Address) -> bool:
 
 def is_a_later_part(page: Address, other: Address) -> bool:
     return position_beside(page, other) not in ("", "0", "1")
+
+
+def is_sorted_otherwise(page: Address, other: Address) -> bool:
+    """
+    >>> is_sorted_otherwise(Address.of("/teas?sort=price"), Address.of("/teas"))
+    True
+    """
+    added = dict(set(page.params) - set(other.params))
+    return page.path == other.path and any(map(_SORT_PARAM.search, added))
 
 
 def turn_of_page(link: Address, page: Address) -> str | None:

@@ -80,7 +80,8 @@ class SiteSpider(Spider):
             yield {"url": response.url, "title": response.css("title::text").get()}
             if parts_of(self.crawler).visits.repeats_its_path(response):
                 return
-            urls = [link.url for link in self._links.extract_links(response)]
+            # A site marks as nofollow the links that act, such as "?add-to-cart=7".
+            urls = [link.url for link in self._links.extract_links(response) if not link.nofollow]
             self._mentions.linked(filter(self._is_on_site, urls), response.url)
             yield from self._follow(urls)
             alternates += response.css(_ALTERNATES).getall()
