@@ -283,6 +283,8 @@ class NoiseMeasurer:
         # With every position masked, the rules for single positions would add nothing.
         for_all = {rule.id for rule in confirmed if not rule.position}
         for rule in confirmed:
+            if any(old.id == rule.id and old.template != rule.template for old in noise):
+                rule = structs.replace(rule, template="")
             is_covered = rule.position and structs.replace(rule, position=None).id in for_all
             if rule not in noise and not is_covered:
                 noise.append(rule)

@@ -152,3 +152,11 @@ def test_a_stored_rule_keeps_its_id():
     [learned] = Server("<p>Ref {name}-{hex}</p>").noise()
     assert msgpack.decode(msgpack.encode(learned), type=NoiseRule) == learned
     assert learned.id != structs.replace(learned, length=0).id
+
+
+@pytest.mark.parametrize("markup", ["<p>Id {hex}-{now}</p>", "<p>Id {now}_{hex}</p>"])
+def test_a_token_beside_a_time_has_one_rule_whether_or_not_the_clock_ticks(markup):
+    ticking, still = Server(markup), Server(markup)
+    still.clock = count(1_800_000_000, 0)
+    assert len(ticking.noise()) == 2
+    assert set(still.noise()) < set(ticking.noise())

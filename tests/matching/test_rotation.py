@@ -317,3 +317,41 @@ def test_a_start_url_that_is_also_linked_does_not_use_up_the_budget(web):
     site.add("/", home, "home", linked=False)
     result = web.crawl(site, FromHome, **IN_ORDER)
     assert (len(result.items), result.stats["canonbot/fetches/again"]) == (1, 3)
+
+
+def grid(numbers):
+    card = '<div><h5><a href="#{0}">{1}</a></h5><b>${0}.00</b></div>'
+    return f'<div class="row">{"".join(card.format(n, prose(n, 1)[:20]) for n in numbers)}</div>'
+
+
+def books(site, pool=range(10, 99)):
+    def answer(topic, visit):
+        return page(article(f"Book {topic}", grid(random.Random(visit.number).sample(pool, 3))))
+
+    for topic, copy in product(range(4), ("", "?ref=mail")):
+        site.add(f"/book/{topic}{copy}", partial(answer, topic), f"book {topic}")
+    return site
+
+
+def shelves(site, count):
+    for shelf, author in product(range(count), range(2)):
+        cards = grid(range(10 + author * 3, 13 + author * 3))
+        body = f'<h1 class="shelf">Shelf {shelf}</h1><p>{prose(shelf, 8)}</p>{cards}'
+        site.add(f"/shelf/{shelf}?by={author}", page(body), f"shelf {shelf} {author}")
+    return site
+
+
+def test_cards_may_be_drawn_from_only_four(web):
+    site = books(Site(), range(10, 14))
+    assert web.crawl(site, **IN_ORDER).contents == every_content(site)
+
+
+def test_cards_that_rotate_below_a_product_are_content_in_a_listing(web):
+    site = shelves(books(Site()), 2)
+    assert web.crawl(site, **IN_ORDER).contents == every_content(site)
+
+
+def test_cards_that_are_steady_in_listings_may_rotate_below_a_product(web):
+    site = books(shelves(Site(), 3))
+    result = web.crawl(site, CANONBOT_NOISE_BUDGET=30, **IN_ORDER)
+    assert result.contents == every_content(site)

@@ -252,6 +252,11 @@ class BlockList:
     def _heading_start(self) -> int:
         return next((i for i, block in enumerate(self.blocks) if block.place.in_heading), -1)
 
+    @property
+    def template(self) -> str:
+        """Where its heading stands. That mostly tells a site's lists from its products or posts."""
+        return self.blocks[self._heading_start].place.selector if self._heading_start >= 0 else ""
+
     def is_frame(self, place: Place) -> bool:
         """Whether an element is the whole page, or holds its heading."""
         return place.parent is None or self._heading_start in place.indexes

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, chain, islice
 
 from msgspec import structs
@@ -206,15 +206,16 @@ def _whole_changes(spot: _Spot, before: _Fetch, after: _Fetch) -> Iterator[Chang
     if not changed:
         return
     holders = side.holders_of(changed[0])
+    rule = partial(NoiseRule, *spot, ANYTHING, template=side.page.template)
     if not holders:
-        rule = NoiseRule(*spot, ANYTHING, beside=neighbours(side.blocks, side.spots[spot]))
-        yield from _counted(rule, before, after, "")
+        beside = neighbours(side.blocks, side.spots[spot])
+        yield from _counted(rule(beside=beside), before, after, "")
         return
-    yield from _counted(NoiseRule(*spot, ANYTHING, within=holders[0]), before, after, "")
+    yield from _counted(rule(within=holders[0]), before, after, "")
     # A card is noise in "You may also like" and content in a listing, so an inner holder serves
     # only once it has changed inside two different outer ones.
     for holder in holders[1:][-2:]:
-        yield from _counted(NoiseRule(*spot, ANYTHING, within=holder), before, after, holders[0])
+        yield from _counted(rule(within=holder), before, after, holders[0])
 
 
 def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> Iterator[Change]:
@@ -230,7 +231,7 @@ def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> It
     if all_changed or most_changed or refutes:
         most = max(len(a), len(b))
         rule_for_all = structs.replace(rule, most=_allowance(most) if rule.within else most)
-        variety = _VARIETY_OF_A_LINK if (len(a), len(b), is_linked) == (1, 1, True) else _VARIETY
+        variety = _VARIETY_OF_A_LINK if is_linked else _VARIETY
         variety = after.variety_at(b[0], variety) if b else variety
         yield Change(rule_for_all, before.shown(a), after.shown(b), variety, context, refutes)
     if len(a) == len(b) > 1:

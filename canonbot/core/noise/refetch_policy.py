@@ -8,11 +8,11 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from canonbot.core.compare.pagediff import PageDiff
-from canonbot.core.content.blocks import Block
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK, MEDIA, SCRIPT, TEXT
 from canonbot.core.digests import short_digest
 from canonbot.core.noise.rules import NoiseRule, may_mask, neighbours, slot_rule
-from canonbot.core.noise.slots import TIME, advanced_by, are_two_times, changed_slots
+from canonbot.core.noise.slots import TIME, Slot, advanced_by, are_two_times, changed_slots
 
 _MAX_DIFFERENCES = 40
 _MAX_TEXT_SHARE = 0.7
@@ -64,20 +64,27 @@ def _spots_at(diff: PageDiff, i: int | None, j: int | None, tries: int) -> dict[
     """A value's slots if only those differ, and else the whole value. A price has none."""
     side, index = (diff.other, j) if i is None else (diff.this, i)
     assert index is not None
-    a, b = diff.this.at(i), diff.other.at(j)
+    page, a, b = side.block_list, diff.this.at(i), diff.other.at(j)
     slots = dict(changed_slots(a.plain, b.plain)) if a and b else {}
-    if slots and all(may_mask(side.block_list, side.blocks, index, slot) for slot in slots):
+    if slots and all(may_mask(page, side.blocks, index, slot) for slot in slots):
         return {
-            slot_rule(side.blocks, index, slot).id: Spot(True, 2 if slot.form == TIME else 1)
+            name_of_slot(page, side.blocks, index, slot): Spot(True, 2 if slot.form == TIME else 1)
             for slot in slots
         }
-    is_a_price = diff.is_money(i, j) and not side.block_list.is_outside_main(side.blocks[index])
-    return {} if is_a_price else {name_of_spot(side.blocks, index): Spot(False, tries)}
+    is_a_price = diff.is_money(i, j) and not page.is_outside_main(side.blocks[index])
+    name = name_of_spot(page, side.blocks, index)
+    return {} if is_a_price else {name: Spot(False, tries)}
 
 
-def name_of_spot(blocks: Sequence[Block], index: int) -> str:
+def name_of_spot(page: BlockList, blocks: Sequence[Block], index: int) -> str:
+    """Cards that are steady in a listing may rotate below a product, so the template counts."""
     block = blocks[index]
-    return short_digest(*block.spot, "" if block.place.named else neighbours(blocks, [index]))
+    beside = "" if block.place.named else neighbours(blocks, [index])
+    return short_digest(page.template, *block.spot, beside)
+
+
+def name_of_slot(page: BlockList, blocks: Sequence[Block], index: int, slot: Slot) -> str:
+    return short_digest(page.template, slot_rule(blocks, index, slot).id)
 
 
 def only_clocks_differ(diff: PageDiff, elapsed: float | None = None) -> bool:

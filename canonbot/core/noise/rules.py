@@ -58,10 +58,12 @@ class NoiseRule(Struct, frozen=True):
     """For a rule that is not narrow: a run saw it take many values. Old states lack that proof."""
     length: int = 0
     """Of a token."""
+    template: str = ""
+    """A list rotates only on pages of this template, until a second one has shown the same."""
 
     @property
     def id(self) -> str:
-        """Stored, so its spelling is fixed. ``most`` and ``is_proven`` are no part of it."""
+        """Stored, so its spelling is fixed. It leaves out the count, the proof and the template."""
         words = (self.before, self.after, self.within, self.beside, str(self.position))
         return short_digest(self.kind, self.place, self.form + "#" * self.length, *words)
 
@@ -73,6 +75,9 @@ class NoiseRule(Struct, frozen=True):
     @property
     def hides_a_list(self) -> bool:
         return self.form == ANYTHING and self.most != 1
+
+    def holds_on(self, page: BlockList) -> bool:
+        return not self.hides_a_list or self.template in ("", page.template)
 
     def __str__(self) -> str:
         what = {
@@ -179,6 +184,7 @@ def mask(page: BlockList, blocks: Sequence[Block], rules: Sequence[NoiseRule]) -
     values = [None if block.is_ignored else block.value for block in blocks]
     if not rules:
         return values
+    rules = [rule for rule in rules if rule.holds_on(page)]
     places = Places(blocks, {rule.place for rule in rules})
     found: list[Occurrence] = []
     replaced: set[int] = set()

@@ -5,6 +5,8 @@ A value is cut into pieces at its punctuation, and only the pieces that changed 
 """
 
 import re
+from collections.abc import Iterable
+from itertools import chain, pairwise, starmap
 from string import ascii_letters, digits, punctuation
 from typing import NamedTuple
 
@@ -29,6 +31,7 @@ _PIECE = re.compile(
 # Letters that are joined to a digit, as in a hash, are no word.
 _WORD_BEFORE = re.compile(r"(?:(?<![a-zA-Z0-9])|(?![a-zA-Z]))[^\W\d_]{0,20}[\W_]{0,4}$")
 _WORD_AFTER = re.compile(r"[\W_]{0,4}(?:(?![a-zA-Z]+\d)[^\W\d_]{0,20})?")
+_JOINT = re.compile("[-_]")
 _AFTER_A_TOKEN = " ?&;#.,:'\")]"
 _ROUND_A_TOKEN = f"{punctuation} "
 _IN_A_TOKEN = frozenset(ascii_letters + digits + punctuation) - frozenset("?&=,")
@@ -77,8 +80,19 @@ class _Pieces:
 
     def _figure(self, index: int) -> Slot:
         value, start, end = self.value, self.starts[index], self.ends[index + 1]
-        form = TIME if is_time(self.texts[index]) else NUMBER
-        return Slot(form, _word_before(value, start), _word_after(value, end), start, end)
+        before, after = _word_before(value, start), _word_after(value, end)
+        if not is_time(self.texts[index]):
+            return Slot(NUMBER, before, after, start, end)
+        # What is joined to a time may be random letters, as in "1767400000-Xk".
+        return Slot(TIME, _JOINT.split(before)[-1], _JOINT.split(after)[0], start, end)
+
+    def cut_at_its_time(self, indexes: range) -> list[range]:
+        """The pieces before their first time, that time, and the rest; or else all of them."""
+        for index in indexes:
+            if is_time(self.texts[index]):
+                cuts = (indexes.start, index, index + 1, indexes.stop)
+                return list(starmap(range, pairwise(cuts)))
+        return [indexes]
 
     def token(self, indexes: range) -> Slot | None:
         """Some pieces with the punctuation round them, unless they are all times and numbers."""
@@ -155,7 +169,8 @@ def changed_slots(old: str, new: str) -> list[tuple[Slot, Slot]]:
     a, b = _Pieces(old), _Pieces(new)
     was: list[Slot] = []
     now: list[Slot] = []
-    for gone, come in _changed_runs(a.texts, b.texts)[:_MAX_SLOTS]:
+    runs = _changed_runs(a.texts, b.texts)[:_MAX_SLOTS]
+    for gone, come in chain.from_iterable(_cut_at_its_time(a, b, run) for run in runs):
         token, new_token = a.token(gone), b.token(come)
         if token and new_token and token.length == new_token.length:
             was.append(token)
@@ -175,6 +190,12 @@ def _changed_runs(old: list[str], new: list[str]) -> list[Hunk]:
             gone, come = range(gone_before.start, gone.stop), range(come_before.start, come.stop)
         runs.append((gone, come))
     return runs
+
+
+def _cut_at_its_time(old: _Pieces, new: _Pieces, run: Hunk) -> Iterable[Hunk]:
+    """The token of ``9f8a7b6c-1767400000`` is the same slot, whether or not the clock ticks."""
+    gone, come = old.cut_at_its_time(run[0]), new.cut_at_its_time(run[1])
+    return zip(gone, come, strict=True) if len(gone) == len(come) else [run]
 
 
 def changed_words(old: str, new: str) -> list[Slot]:
