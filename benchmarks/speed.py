@@ -21,7 +21,7 @@ from benchmarks.crawling import CANONBOT, SKIPPING, STOCK, LinkSpider, Measured,
 from benchmarks.figures import Line, spread
 from benchmarks.processes import in_new_process, in_turns
 from benchmarks.serving import redis_server, serving
-from canonbot.core.pages import Reader
+from canonbot.core.reader import Reader
 from canonbot.crawling.replies import reply_of
 from testsite.site import Answer, Site, Visit, prose
 from testsite.sites.hard_aliases import view_counter

@@ -21,8 +21,8 @@ from canonbot.core.content.document import Selectors
 from canonbot.core.data.paths import clean_path
 from canonbot.core.declarations import SOURCES
 from canonbot.core.digests import short_digest
-from canonbot.core.pages import Reader
 from canonbot.core.placeholders import fill_placeholders
+from canonbot.core.reader import Reader
 from canonbot.core.selectors import is_selector
 from canonbot.core.strategies import STRATEGIES, Strategy, claims_equal_content
 from canonbot.core.urls import Ignored

@@ -3,7 +3,8 @@
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
 from canonbot.core.declarations import read_link_headers
-from canonbot.core.pages import Reader, Reply
+from canonbot.core.pages import Reply
+from canonbot.core.reader import Reader
 
 ORIGIN = "http://shop.test"
 

@@ -14,7 +14,8 @@ from canonbot.core import chains
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.limits import MAX_BODY_SIZE
-from canonbot.core.pages import Page, Reply, is_binary
+from canonbot.core.pages import Page, Reply
+from canonbot.core.reader import is_binary
 from canonbot.core.urls import resolve, url_key
 from canonbot.crawling.meta import FROM_EXEMPT, OWN, joined, titled
 from canonbot.crawling.plugins import sends_data

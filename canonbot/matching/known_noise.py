@@ -16,8 +16,9 @@ from cachetools import LRUCache
 
 from canonbot.core.compare.pagediff import Difference, PageDiff
 from canonbot.core.compare.reasons import NOISE
-from canonbot.core.content.blocks import BlockList, Place
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.elements import TEXT
+from canonbot.core.content.places import Place
 from canonbot.core.words import letters_of
 
 _SITES = 10_000

@@ -11,7 +11,8 @@ from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.body import Body
 from canonbot.core.digests import digest_bytes
 from canonbot.core.limits import PastLimit
-from canonbot.core.pages import FAILED, Page, Reader, Reading, Reply
+from canonbot.core.pages import FAILED, Page, Reply
+from canonbot.core.reader import Reader, Reading
 from canonbot.core.urls import url_key
 from canonbot.matching.deferral import Deferral
 from canonbot.matching.earlier import EarlierPages

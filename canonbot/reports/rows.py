@@ -10,7 +10,8 @@ from canonbot.core import chains
 from canonbot.core.compare.pagediff import Comparison
 from canonbot.core.digests import short_digest
 from canonbot.core.findings import Finding, findings_of, is_alias, is_dead
-from canonbot.core.pages import FAILED, Page, Reader
+from canonbot.core.pages import FAILED, Page
+from canonbot.core.reader import Reader
 from canonbot.core.strategies import STRATEGIES, Case, Match, Strategy, Verdict
 from canonbot.core.urls import Ignored, site_of, split, url_key
 from canonbot.errors import SettingError

@@ -15,7 +15,7 @@ from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.document import Selectors
 from canonbot.core.content.elements import TEXT
 from canonbot.core.items.fields import flatten
-from canonbot.core.pages import Reader
+from canonbot.core.reader import Reader
 from canonbot.core.selectors import is_selector
 from canonbot.core.words import words_in
 from canonbot.matching.repository import PageRepository, page_id

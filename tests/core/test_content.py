@@ -9,7 +9,7 @@ from canonbot.core.compare.diffs import hunks
 from canonbot.core.compare.ties import Tie
 from canonbot.core.content.document import Selectors
 from canonbot.core.content.money import holds_money
-from canonbot.core.pages import Reader
+from canonbot.core.reader import Reader
 from tests.pages import ORIGIN, contrast, read
 from testsite.site import html, prose
 from testsite.sites.template import article, page

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from canonbot.core.declarations import parse_links
-from canonbot.core.pages import Reader
+from canonbot.core.reader import Reader
 from tests.pages import ORIGIN, read
 
 LINK = '<link rel="canonical" href="/tea">'

@@ -5,7 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from canonbot.core import limits
-from canonbot.core.pages import Reader, Reply
+from canonbot.core.pages import Reply
+from canonbot.core.reader import Reader
 from tests.pages import ORIGIN, contrast, read
 from testsite.site import prose
 

@@ -5,7 +5,7 @@ from parsel import Selector
 from selectolax.lexbor import LexborHTMLParser
 
 from canonbot.core.content.document import Selectors
-from canonbot.core.pages import Reader
+from canonbot.core.reader import Reader
 from canonbot.core.selectors import find_elements, find_nodes
 from tests.pages import read
 

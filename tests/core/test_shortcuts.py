@@ -13,7 +13,8 @@ from canonbot.core.compare.ties import Tie
 from canonbot.core.declarations import read_link_headers
 from canonbot.core.items.origin import Origin
 from canonbot.core.noise.rules import NoiseRule, Places
-from canonbot.core.pages import Reader, Reply
+from canonbot.core.pages import Reply
+from canonbot.core.reader import Reader
 from canonbot.stores.sqlite import SqliteStore
 from canonbot.stores.state import State
 from canonbot.stores.workers import describe_run

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from canonbot.core import pages
+from canonbot.core import reader
 from canonbot.matching.joining import Joiner
 from tests.forking import run_forked
 from tests.harness import ROOT, options
@@ -14,14 +14,14 @@ from testsite.sites.template import article, page
 
 
 def break_the_parser(marker, patch=setattr):
-    parse = pages.Document
+    parse = reader.Document
 
     def broken(key, markup, encoding):
         if marker in markup:
             raise RuntimeError("broken on purpose")
         return parse(key, markup, encoding)
 
-    patch(pages, "Document", broken)
+    patch(reader, "Document", broken)
 
 
 def sound_site():

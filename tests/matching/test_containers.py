@@ -13,7 +13,7 @@ from pypdf import PdfWriter
 from canonbot.core import limits
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
-from canonbot.core.pages import Reader
+from canonbot.core.reader import Reader
 from canonbot.matching import earlier
 from tests.harness import IN_ORDER, Follower
 from tests.pages import read

@@ -3,7 +3,7 @@
 import pytest
 
 from canonbot import Verdict
-from canonbot.core import pages
+from canonbot.core import reader
 from tests.harness import IN_ORDER, Follower, every_content
 from testsite.site import Answer, Site, html, prose
 from testsite.sites import hard
@@ -14,9 +14,9 @@ from testsite.sites.template import article, page
 @pytest.fixture
 def parsed(monkeypatch):
     """The headings of the pages whose content has been read."""
-    headings, original = [], pages.fingerprint_of
+    headings, original = [], reader.fingerprint_of
     monkeypatch.setattr(
-        pages, "fingerprint_of", lambda body: headings.append(body.heading) or original(body)
+        reader, "fingerprint_of", lambda body: headings.append(body.heading) or original(body)
     )
     return headings
 

@@ -16,7 +16,8 @@ from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.changes import changes_between
-from canonbot.core.pages import Reader, Reply
+from canonbot.core.pages import Reply
+from canonbot.core.reader import Reader
 from canonbot.core.strategies import Match
 from canonbot.matching.candidates import Candidate
 from canonbot.matching.joining import Joiner

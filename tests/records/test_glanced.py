@@ -5,7 +5,8 @@ from uuid import uuid4
 
 import pytest
 
-from canonbot.core.pages import Reader, Reply
+from canonbot.core.pages import Reply
+from canonbot.core.reader import Reader
 from canonbot.stores.records import VisitedPage
 from tests.harness import IN_ORDER
 from tests.records.nightly import Indexer, Lister, Nightly

@@ -17,11 +17,12 @@ from canonbot.core.addresses import decoded
 from canonbot.core.compare.addresses import AddressPair, growth
 from canonbot.core.compare.sides import Side
 from canonbot.core.compare.ties import PRINT, Tie, is_a_print_view
-from canonbot.core.content.blocks import Block, BlockList, Place
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.body import REAL_TEXT_UNDER_A_HEADING
 from canonbot.core.content.boilerplate import MAX_PROSE
 from canonbot.core.content.elements import CHOSEN, FIELD, LINK, TEXT
 from canonbot.core.content.money import holds_money
+from canonbot.core.content.places import Place
 from canonbot.core.urls import Address, unescaped
 from canonbot.core.words import DIGITS, has_digit, letters_of, words_in
 

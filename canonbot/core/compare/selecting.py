@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from canonbot.core.content.blocks import Block, BlockList, Place
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import DATA, LINK, TEXT
+from canonbot.core.content.places import Place
 from canonbot.core.data.datum import is_generated
 
 _MAX_SELECTORS = 3

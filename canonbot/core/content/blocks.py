@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, islice
+from itertools import accumulate
 
 from cachetools import LRUCache, cached
 from msgspec import Struct
@@ -13,6 +13,7 @@ from canonbot.core.content.body import Body
 from canonbot.core.content.elements import DATA, DETAILS, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
 from canonbot.core.content.locator import Locator
 from canonbot.core.content.money import holds_money, is_currency, names_a_price
+from canonbot.core.content.places import Place, new_place
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, pieces_of
 from canonbot.core.data.datum import Datum, Keys
 from canonbot.core.data.paths import is_ignored
@@ -20,8 +21,6 @@ from canonbot.core.data.reading import values_in_json, values_in_scripts
 from canonbot.core.urls import unescaped
 from canonbot.core.words import has_digit
 
-_MAX_CLASSES = 3
-_MAX_STEPS = 5
 _MAX_LABEL = 20
 _MAX_CALL = 40
 _UNITS_PER_SCRIPT = 2**32
@@ -29,57 +28,6 @@ _SHARED_BLOCKS = 30_000
 _SCRIPT_ID = "(id)"
 
 TITLE = "title"
-
-
-# A page has thousands of places and blocks. They form no cycles, so the garbage collector, which
-# would take a quarter of a comparison's time, need not look at them.
-class Place(Struct, eq=False, gc=False):
-    """An element."""
-
-    step: str
-    selector: str
-    """It starts at the nearest ancestor with an id or a class."""
-    parent: "Place | None" = None
-    start: int = 0
-    end: int = 0
-    """The range of blocks that the element holds."""
-    in_heading: bool = False
-    is_menu: bool = False
-    moment: str = ""
-    """The ``datetime`` of the time element that it stands in."""
-    is_stored_icon: bool = False
-    """It has an id to be drawn by, and is a ``symbol``, or an ``svg`` hidden from readers."""
-    in_main: bool = False
-
-    @property
-    def indexes(self) -> range:
-        return range(self.start, self.end)
-
-    @property
-    def menu(self) -> "Place | None":
-        """The outermost ``nav`` round it."""
-        return [None, *(place for place in self.outward() if place.is_menu)][-1]
-
-    @property
-    def box(self) -> str:
-        """The element at which its selector starts."""
-        return self.selector.partition(" > ")[0]
-
-    @property
-    def named(self) -> bool:
-        return "." in self.step or "#" in self.step
-
-    @property
-    def in_link(self) -> bool:
-        return any(
-            place.step[:2] in ("a", "a.", "a#") for place in islice(self.outward(), _MAX_STEPS)
-        )
-
-    def outward(self) -> Iterator["Place"]:
-        place: Place | None = self
-        while place is not None:
-            yield place
-            place = place.parent
 
 
 class Block(Struct, frozen=True, gc=False):
@@ -343,7 +291,7 @@ def _placed_values(body: Body) -> list[Block]:
     for index, (kind, value, node) in enumerate(found):
         element = node.parent if kind is TEXT else node
         assert element is not None
-        place = places.get(element.mem_id) or _new_place(
+        place = places.get(element.mem_id) or new_place(
             element, places, roots, index, body.is_whole
         )
         place.end = index + 1
@@ -363,56 +311,3 @@ def _reference(kind: str, value: str, place: Place, node: LexborNode, body: Body
     if written == value or body.document.locate(written) != value:
         written = ""
     return Block(kind, value, place, written, has_download_attribute="download" in attrs)
-
-
-def _new_place(
-    element: LexborNode, places: dict[int, Place], roots: set[int], start: int, has_menus: bool
-) -> Place:
-    """Make a place for an element, and for each ancestor that has none yet."""
-    missing, place = [], None
-    while place is None:
-        missing.append(element)
-        if element.mem_id in roots:
-            break
-        assert element.parent is not None
-        element = element.parent
-        place = places.get(element.mem_id)
-    for element in reversed(missing):
-        place = places[element.mem_id] = _place_in(place, element, start, has_menus)
-    assert place is not None
-    return place
-
-
-def _place_in(parent: Place | None, element: LexborNode, start: int, has_menus: bool) -> Place:
-    tag, attrs, outer = str(element.tag), element.attributes, parent or _NOWHERE
-    step, selector = _names_of(tag, attrs.get("id"), attrs.get("class"), outer.selector)
-    in_heading = outer.in_heading or tag == "h1"
-    is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
-    moment = element.attrs.sget("datetime") if "time" in tag else outer.moment
-    is_icon = step.startswith("svg#" if attrs.get("aria-hidden") == "true" else "symbol#")
-    in_main = outer.in_main or "main" in (tag, attrs.get("role"))
-    return Place(
-        step, selector, parent, start, start, in_heading, is_menu, moment, is_icon, in_main
-    )
-
-
-_NOWHERE = Place("", "")
-
-
-@lru_cache(maxsize=8192)
-def _names_of(tag: str, id_: str | None, classes: str | None, above: str) -> tuple[str, str]:
-    """An element's step, and its selector below that of its parent."""
-    if tag == "body":  # its classes describe the page, not a place
-        return tag, tag
-    step = ".".join([tag, *filter(_is_a_name, (classes or "").split())][: _MAX_CLASSES + 1])
-    if id_ and _is_a_name(id_):
-        step = f"{tag}#{id_}"
-    if step != tag or not above:
-        return step, step
-    return step, " > ".join((*above.split(" > ")[1 - _MAX_STEPS :], step))
-
-
-@lru_cache(maxsize=8192)
-def _is_a_name(name: str) -> bool:
-    """One with a digit tends to be made for one page or one build, so it cannot scope anything."""
-    return name.replace("-", "_").isidentifier() and not has_digit(name)

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice, pairwise
 
-from canonbot.core.content.blocks import Block, BlockList, Place
+from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.body import LITTLE_TEXT
 from canonbot.core.content.elements import LINK, TEXT
+from canonbot.core.content.places import Place
 from canonbot.core.noise.slots import Slot
 
 _MAX_ROW_TEXT = 300

@@ -6,7 +6,8 @@ from contextlib import suppress
 from html import unescape
 
 from canonbot.core.limits import PastLimit
-from canonbot.core.pages import Page, document_of
+from canonbot.core.pages import Page
+from canonbot.core.reader import document_of
 from canonbot.core.sitemaps import read_sitemap
 from canonbot.core.urls import resolve, split, url_key
 from canonbot.stores.state import State
