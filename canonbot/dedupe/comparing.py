@@ -57,7 +57,7 @@ class Comparer:
         async with pair.comparing:  # another item of the page may be asking
             if pair.same_content is None:
                 fetcher = source.fetcher if self._measures_noise else None
-                pair.same_content, pair.change = await self._investigator.compare_with_past(
+                pair.same_content, pair.change, _ = await self._investigator.compare_with_past(
                     source.page, source.group, pair.other, fetcher
                 )
         return pair.same_content

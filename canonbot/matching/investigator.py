@@ -34,6 +34,8 @@ _WHY_UNASKED = {OFFSITE: CANNOT_ASK, UNFETCHED: "it could not be asked within ca
 class PageEvidence(NamedTuple):
     same_content: bool
     change: Comparison = NOT_COMPARED
+    may_be_noise: bool = False
+    """Each difference is at a place that was seen to change between two fetches."""
 
 
 @dataclass(eq=False)
@@ -117,10 +119,11 @@ class Investigator:
                 break
             else:
                 await plan.wait()
-        change = diff(noise).evidence(old.url)
+        left = diff(noise)
+        change = left.evidence(old.url)
         if same_url:
             await self._state.changed.put(page_id(page.url, page.rendered), change)
-        return PageEvidence(False, change)
+        return PageEvidence(False, change, self._measurer.has_seen_change(page.site, left))
 
     async def compare_with_past(
         self, page: Page, group: str, old: Page, fetcher: Fetcher | None
@@ -136,13 +139,14 @@ class Investigator:
         return await self.compare(copy, old, fetcher) if is_a_copy else evidence
 
     async def has_kept_its_text(self, page: Page, old: Page, fetcher: Fetcher | None) -> bool:
-        """A new theme leaves the text as it is, and noise leaves the content."""
+        """A new theme leaves the text as it is. Noise leaves the content, learned yet or not."""
         if page.body == old.body:
             return True
         now, then = await self._pages.block_list(page), await self._pages.block_list(old)
         if now and then and not page.json and now.texts == then.texts:
             return True
-        return (await self.compare(page, old, fetcher)).same_content
+        evidence = await self.compare(page, old, fetcher)
+        return evidence.same_content or evidence.may_be_noise
 
     async def read_closely(self, page: Page, other: Page) -> CloseReading | None:
         """None if either body has left the spool."""

@@ -7,16 +7,16 @@ has seen that noise; once a run has proved it, one change is enough for a later 
 """
 
 from asyncio import Event
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import chain
 
 from cachetools import LRUCache
 from msgspec import structs
 
-from canonbot.core.compare.pagediff import Facing, PageDiff
-from canonbot.core.content.blocks import Block, BlockList
-from canonbot.core.digests import short_digest
+from canonbot.core.compare.pagediff import PageDiff
+from canonbot.core.content.blocks import BlockList
 from canonbot.core.noise.changes import changes_between, is_same_page
 from canonbot.core.noise.evidence import Change, NoiseEvidence, ValuesSeen
 from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch, was_noisy
@@ -96,8 +96,8 @@ class NoiseMeasurer:
         self._refusals: LRUCache[tuple[str, str], int] = LRUCache(10_000)
         self._running: list[Measurement] = []
         self._fetched_again: LRUCache[str, int] = LRUCache(10_000)
-        self._came_or_went: LRUCache[str, bool] = LRUCache(10_000)
-        """The values that one fetch of a URL had, and the next had not."""
+        self._came_or_went: LRUCache[Hashable, bool] = LRUCache(10_000)
+        """The places at which one fetch of a URL had a value that the next had not."""
 
     def in_order_of_use(self, diff: PageDiff, *pages: Page) -> list[Page]:
         """A URL that was not fetched again can teach more. A clock has moved most on the older."""
@@ -108,15 +108,18 @@ class NoiseMeasurer:
 
     async def may_be_noise(self, site: str, diff: PageDiff, can_fetch: bool) -> bool:
         """Whether every difference looks like noise, and no fetch has shown one to be steady."""
-        if all(self._has_come_or_gone(site, pair) for pair in diff.blocks()):
+        if self.has_seen_change(site, diff):
             return True
         spots, likely = plan_refetch(diff)
         if not can_fetch:  # any text may be an advert, and no fetch can tell
             likely = bool(spots)
         return likely and not diff.has_money and not any(await self._times_stable(site, spots))
 
-    def _has_come_or_gone(self, site: str, pair: Facing) -> bool:
-        return any(_name_of(site, block) in self._came_or_went for block in filter(None, pair))
+    def has_seen_change(self, site: str, diff: PageDiff) -> bool:
+        """Whether each difference is at a place that has changed between two fetches of one URL."""
+        differing = filter(None, chain.from_iterable(diff.blocks()))
+        template = diff.this.block_list.template
+        return all((site, template, block.spot) in self._came_or_went for block in differing)
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
         return await noise_of(self._state, site)
@@ -238,8 +241,8 @@ class NoiseMeasurer:
         series.page, series.block_list = page, new
         if last.cached or abs(page.fetched_at - last.fetched_at) > MAX_GAP:
             return FetchOutcome.FIRST
-        was, now = ({_name_of(page.site, block) for block in one.blocks} for one in (old, new))
-        self._came_or_went.update(dict.fromkeys(was ^ now, True))
+        for spot, _ in _values_of(old) ^ _values_of(new):
+            self._came_or_went[page.site, new.template, spot] = True
         changes = changes_between(old, new, noise)
         if not changes:
             return FetchOutcome.UNCHANGED
@@ -294,8 +297,8 @@ class NoiseMeasurer:
         await self._state.noise.put(site, list(dict.fromkeys([*stored, *noise])))
 
 
-def _name_of(site: str, block: Block) -> str:
-    return short_digest(site, block.place.selector, block.value)
+def _values_of(page: BlockList) -> set[tuple[tuple[str, str], str]]:
+    return {(block.spot, block.value) for block in page.blocks}
 
 
 def _next_to_fetch(series: list[FetchSeries], turn: int) -> FetchSeries:

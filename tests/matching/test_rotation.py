@@ -355,3 +355,18 @@ def test_cards_that_are_steady_in_listings_may_rotate_below_a_product(web):
     site = books(shelves(Site(), 3))
     result = web.crawl(site, CANONBOT_NOISE_BUDGET=30, **IN_ORDER)
     assert result.contents == every_content(site)
+
+
+def teasers(numbers):
+    card = '<div class="card"><h4><a href="#{0}">{1}</a></h4><p>{2}</p></div>'
+    return "".join(card.format(n, prose(n, 1)[:20], prose(-n, 2)[:100]) for n in numbers)
+
+
+@pytest.mark.parametrize(("beside", "is_noise"), [("<b>$20</b>", True), ("", False)])
+def test_cards_that_are_most_of_a_page_are_noise_only_below_a_product(beside, is_noise):
+    def fetch(visit):
+        cards = teasers(range(visit * 10, visit * 10 + 4))
+        return page(f"<div><h1>Lamp</h1>{beside}<p>{prose(1, 4)}</p></div><div>{cards}</div>")
+
+    noise = noise_between(fetch(1), fetch(2))
+    assert contrast(fetch(3), fetch(4), noise=noise).same is is_noise

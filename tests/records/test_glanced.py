@@ -193,3 +193,22 @@ def test_a_record_moves_at_once_to_a_canonical_that_only_its_copy_leads_to(night
     moved.add("/old", redirect("/new"), linked=False)
     nightly.crawl(moved)
     assert nightly.changes == [("gone", "/old"), ("new", "/new")]
+
+
+def test_an_equal_item_keeps_its_url_though_noise_keeps_the_pages_apart(nightly):
+    def site(cheers, *paths):
+        def answer(visit):
+            turn = (visit.path == "/green") + visit.repeat
+            return page(article("Tea", f"<q>{cheers[turn % 2]}</q>"))
+
+        return linking(dict.fromkeys(paths, answer))
+
+    class Prose(Indexer):
+        def items(self, response):
+            yield {"url": response.url, "text": " ".join(response.css("main p::text").getall())}
+
+    nightly.spider = Prose
+    nightly.settings["CANONBOT_DROP_EQUAL_ITEMS"] = True
+    nightly.crawl(site(("Bravo", "Hurrah"), "/tea"))
+    nightly.crawl(site(("Cheers", "Welcome"), "/green", "/tea"))
+    assert nightly.changes == []

@@ -146,6 +146,10 @@ class _Fetch:
         """Money may be noise if it has changed together with the link and the name of its card."""
         return may_mask(self.page, self.blocks, index, slot) or index in self._on_cards
 
+    def is_linked(self, index: int) -> bool:
+        """Whether the block stands in a link, or on a card that has changed with its link."""
+        return self.blocks[index].place.in_link or index in self._on_cards
+
     @cached_property
     def _on_cards(self) -> set[int]:
         in_part = {index for index, _ in self.earlier}
@@ -221,7 +225,7 @@ def _whole_changes(spot: _Spot, before: _Fetch, after: _Fetch) -> Iterator[Chang
 def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> Iterator[Change]:
     """The rule for all its occurrences if they rotate, and one for each position that changed."""
     a, b = before.indexes_of(rule), after.indexes_of(rule)
-    is_linked = bool(b) and after.blocks[b[0]].place.in_link
+    is_linked = any(map(after.is_linked, b[:1]))
     # A rule for the place of an advert that moves among paragraphs would hide the paragraphs too.
     refutes = not is_linked and _has_one_moved(before.values(a), after.values(b))
     positions = [at for at, index in enumerate(b) if refutes or index in after.changed]

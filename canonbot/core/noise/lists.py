@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import accumulate, chain, islice, pairwise
+from itertools import accumulate, chain, islice, pairwise, takewhile
 
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.body import LITTLE_TEXT
@@ -40,10 +40,18 @@ def own_list(page: BlockList, blocks: Sequence[Block], changing: Iterable[Occurr
             for a, b in pairwise(sorted(column))
         ]
         size = sum(before[b] - before[a] for a, b in rows)
-        if size * len(column) > before[-1] / 2 * len(rows):
+        is_most = size * len(column) > before[-1] / 2 * len(rows)
+        if is_most and not _shows_a_product(page, apart_from=min(column)):
             last_row = rows[-1][1] - rows[-1][0]
             found.update(range(min(column), max(column) + last_row))
     return found
+
+
+def _shows_a_product(page: BlockList, apart_from: int) -> bool:
+    """Whether the heading has a price beside it, in an element that does not hold this block."""
+    boxes = takewhile(lambda box: apart_from not in box.indexes, page.heading_place.outward())
+    beside = [page.heading_place, *boxes][-1].indexes
+    return any(page.is_money(index, page.blocks[index]) for index in beside)
 
 
 def _names_another_record(block: Block, slot: Slot) -> bool:
