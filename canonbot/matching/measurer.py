@@ -10,14 +10,13 @@ from asyncio import Event
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import chain
 
 from cachetools import LRUCache
 from msgspec import structs
 
 from canonbot.core.compare.pagediff import PageDiff
 from canonbot.core.content.blocks import BlockList
-from canonbot.core.noise.changes import changes_between, is_same_page
+from canonbot.core.noise.changes import changes_between, is_same_page, places_that_differ
 from canonbot.core.noise.evidence import Change, NoiseEvidence, ValuesSeen
 from canonbot.core.noise.refetch_policy import Spot, only_clocks_differ, plan_refetch, was_noisy
 from canonbot.core.noise.rules import NoiseRule
@@ -116,10 +115,14 @@ class NoiseMeasurer:
         return likely and not diff.has_money and not any(await self._times_stable(site, spots))
 
     def has_seen_change(self, site: str, diff: PageDiff) -> bool:
-        """Whether each difference is at a place that has changed between two fetches of one URL."""
-        differing = filter(None, chain.from_iterable(diff.blocks()))
+        """Whether two fetches of one URL have differed at each place where these pages do."""
+        mine = [block for block, _ in diff.blocks() if block]
+        theirs = [block for _, block in diff.blocks() if block]
+        # Values that only changed their order differ at no place, and were not seen to do that.
+        places = places_that_differ(mine, theirs)
         template = diff.this.block_list.template
-        return all((site, template, block.spot) in self._came_or_went for block in differing)
+        seen = [(site, template, place) in self._came_or_went for place in places]
+        return bool(seen) and all(seen)
 
     async def noise_of(self, site: str) -> list[NoiseRule]:
         return await noise_of(self._state, site)
@@ -241,8 +244,8 @@ class NoiseMeasurer:
         series.page, series.block_list = page, new
         if last.cached or abs(page.fetched_at - last.fetched_at) > MAX_GAP:
             return FetchOutcome.FIRST
-        for spot, _ in _values_of(old) ^ _values_of(new):
-            self._came_or_went[page.site, new.template, spot] = True
+        for place in places_that_differ(old.blocks, new.blocks):
+            self._came_or_went[page.site, new.template, place] = True
         changes = changes_between(old, new, noise)
         if not changes:
             return FetchOutcome.UNCHANGED
@@ -295,10 +298,6 @@ class NoiseMeasurer:
         stored = await self._stored_noise(site)
         await self._state.noise_in_force.put(site, noise)
         await self._state.noise.put(site, list(dict.fromkeys([*stored, *noise])))
-
-
-def _values_of(page: BlockList) -> set[tuple[tuple[str, str], str]]:
-    return {(block.spot, block.value) for block in page.blocks}
 
 
 def _next_to_fetch(series: list[FetchSeries], turn: int) -> FetchSeries:

@@ -46,6 +46,17 @@ def is_same_page(old: BlockList, new: BlockList) -> bool:
     return kept and old.heading == new.heading
 
 
+def places_that_differ(old: Sequence[Block], new: Sequence[Block]) -> set[tuple[_Spot, str]]:
+    """Each with "value", and also with "words" if more than its digits differ."""
+
+    def values(blocks: Sequence[Block]) -> Iterator[tuple[_Spot, str, str]]:
+        for block in blocks:
+            yield block.spot, "value", block.value
+            yield block.spot, "words", block.value.translate(_WITHOUT_DIGITS)
+
+    return {(spot, what) for spot, what, _ in set(values(old)) ^ set(values(new))}
+
+
 def changes_between(old: BlockList, new: BlockList, known: Sequence[NoiseRule]) -> list[Change]:
     """What changed that ``known`` does not explain and that a rule would be allowed to mask."""
     before, after = _Fetch(old, new, known), _Fetch(new, old, known)
