@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Hashable
-from itertools import filterfalse
 
 from cachetools import LRUCache
 
-from canonbot.core.content.blocks import BlockList
+from canonbot.core.content.blocks import Block, BlockList
+from canonbot.core.content.elements import TEXT
 from canonbot.core.content.scripts import JSON
 from canonbot.core.digests import digest
 from canonbot.core.pages import MIN_ADDRESSES, Page
-from canonbot.core.tokens import is_token
+from canonbot.core.times import is_time
+from canonbot.core.tokens import UUID, is_token
 from canonbot.core.words import WORD
 
 _GROUPS = 20_000
-_NUMBERED = re.compile(r"(?<![\w-])[\w-]*\d[\w-]*")
+_MAX_MESSAGE = 300
 
 
 class Notices:
@@ -30,15 +31,14 @@ class Notices:
         self._contents.setdefault(group, page.fingerprint)
 
     def name_but_for_ids(self, page: Page, blocks: BlockList | None, group: str) -> None:
-        """As ``name_content``, but without request ids and what stands outside ``main``."""
+        """As ``name_content``, but without request ids and the theme round a message."""
         if blocks is not None and page.content is not None:
-            inside = filterfalse(blocks.is_outside_main, blocks.blocks)
-            values = [block.value for block in inside if not block.is_title]
+            values = [block.value for block in _without_theme(blocks) if not block.is_title]
             for script in blocks.scripts:
                 if script.kind == JSON:
                     values.append(script.text)
-                elif page.content.thin:  # any number in code may be a time or a request's id
-                    values.append(_NUMBERED.sub("", script.text))
+                elif page.content.thin:
+                    values.append(WORD.sub(_unless_a_time, UUID.sub("", script.text)))
             self._contents.setdefault(group, digest(WORD.sub(_unless_an_id, "\0".join(values))))
         self.name_content(page, group)
 
@@ -62,6 +62,21 @@ class Notices:
     def is_notice(self, group: str) -> bool:
         kinds = self._replaced.get(self.content_of(group), {})
         return any(len(replaced) >= MIN_ADDRESSES for replaced in kinds.values())
+
+
+def _without_theme(page: BlockList) -> list[Block]:
+    """A short message in ``main``, and any price outside it. All of a page with a longer text."""
+    kept = [
+        block
+        for index, block in enumerate(page.blocks)
+        if not page.is_outside_main(block) or page.is_money(index, block)
+    ]
+    size = sum(len(block.value) for block in kept if block.kind == TEXT)
+    return kept if size <= _MAX_MESSAGE else page.blocks
+
+
+def _unless_a_time(word: re.Match[str]) -> str:
+    return "" if is_time(word[0]) else word[0]
 
 
 def _unless_an_id(word: re.Match[str]) -> str:

@@ -218,7 +218,10 @@ def test_a_nofollow_link_is_not_requested(web):
         ("sort=price", "target-unverified"),
         ("orderby=price", "target-unverified"),
         ("sort=price&page=2", "target-first-page"),
+        ("sort=price&order=desc", "target-unverified"),
         ("order=17", "target-differs"),
+        ("resort=vail", "target-differs"),
+        ("id=7&sort=new", "target-differs"),
     ],
 )
 def test_a_sorted_view_may_declare_its_list(web, query, code):

@@ -192,3 +192,30 @@ def test_the_print_views_of_a_lists_entries_are_not_the_list(web, heading):
         site.add(f"/print/{name}", view, name, linked=False)
     site.add("/news", html(f"<{heading}>News</{heading}>{entries}"), "news")
     assert web.crawl(site, **IN_ORDER).contents == ["Elm", "Oak", "news"]
+
+
+@pytest.mark.parametrize(
+    ("fuller", "shorter"),
+    [("/leopard-print?fit=tall", "/leopard-print"), ("/v2/functions/print", "/v1/functions/print")],
+)
+def test_a_page_about_printing_is_no_print_view(web, fuller, shorter):
+    site = Site()
+    site.add(fuller, page(article("Print", f'<a href="{shorter}">Other</a><p>New</p>')), "fuller")
+    site.add(shorter, page(article("Print")), "shorter", linked=False)
+    assert web.crawl(site, **IN_ORDER).contents == ["fuller", "shorter"]
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        '<iframe src="/viewer.html?file={}"></iframe>',
+        '<a href="{}" download>Save</a>',
+        '<img src="/thumb?src={}&w=800">',
+    ],
+)
+def test_a_file_at_the_pages_own_path_is_no_echo(web, shown):
+    site, names = Site(), ["budget", "minutes", "plan"]
+    for name in names:
+        path = f"/files/{name}.pdf"
+        site.add(f"{path}?preview=1", page(article("Preview", shown.format(path))), name)
+    assert web.crawl(site, **IN_ORDER).contents == names

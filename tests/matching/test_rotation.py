@@ -168,6 +168,10 @@ def test_a_card_for_another_page_is_noise_as_a_whole(web, kind):
 BESIDE_ADVERTS = {
     "in one box": '<div class="box">{own}{advert}</div>',
     "in one of two boxes": "<div>{own}{advert}</div><div>{advert}</div>",
+    "in one of two columns": "<section><div>{own}{advert}</div><div>{advert}</div></section>",
+    "in one of three unlike columns": (
+        '<section><div class="buy">{own}{advert}</div><p>{advert}</p><p>{advert}</p></section>'
+    ),
     "round a card": '<div class="box">{own}<p>{advert}<u>${n}</u></p></div>',
     "above a list": '<div class="box">{own}<ul><li>{advert}<li>{advert}</ul></div>',
 }
@@ -362,7 +366,9 @@ def teasers(numbers):
     return "".join(card.format(n, prose(n, 1)[:20], prose(-n, 2)[:100]) for n in numbers)
 
 
-@pytest.mark.parametrize(("beside", "is_noise"), [("<b>$20</b>", True), ("", False)])
+@pytest.mark.parametrize(
+    ("beside", "is_noise"), [("<b>$20</b>", True), ("<b>From $5</b>", False), ("", False)]
+)
 def test_cards_that_are_most_of_a_page_are_noise_only_below_a_product(beside, is_noise):
     def fetch(visit):
         cards = teasers(range(visit * 10, visit * 10 + 4))
@@ -370,3 +376,37 @@ def test_cards_that_are_most_of_a_page_are_noise_only_below_a_product(beside, is
 
     noise = noise_between(fetch(1), fetch(2))
     assert contrast(fetch(3), fetch(4), noise=noise).same is is_noise
+
+
+def test_an_amount_that_stays_through_new_words_is_the_pages_own(web):
+    def answer(topic, variant, visit):
+        words = visit.chance().choice(["Buy now for", "Get yours today:"])
+        return page(article(f"T{topic}"), around=f'<div class="buy">{words} ${20 + variant}</div>')
+
+    site = Site()
+    for topic, variant, copy in product(range(6), range(2), ("", "?ref=mail")):
+        site.add(f"/{topic}/{variant}{copy}", partial(answer, topic, variant), f"{topic} {variant}")
+    assert sorted(set(web.crawl(site, **IN_ORDER).contents)) == every_content(site)
+
+
+@pytest.mark.parametrize("dash", [" - ", "-"])
+def test_the_word_before_a_dash_tells_a_clock_from_another_time(dash):
+    def fetch(label, minute):
+        return page(article("Hamlet", f"<p>{label}{dash}17:{minute}</p>"))
+
+    noise = noise_between(fetch("Updated", 10), fetch("Updated", 11))
+    assert contrast(fetch("Updated", 20), fetch("Updated", 30), noise=noise).same
+    assert not contrast(fetch("Starts", 20), fetch("Starts", 30), noise=noise).same
+
+
+@pytest.mark.parametrize("other", ["Small: $90", "Sold out"])
+def test_a_counter_does_not_excuse_the_paragraph_beside_it(web, other):
+    def answer(topic, text, visit):
+        shown = f"<p>{text}</p><p>Read {100 + visit.number} times</p>"
+        return page(article(f"T{topic}", shown), f"/{topic}")
+
+    site = Site()
+    texts = {"": "Small: $20", "?ref=mail": "Small: $20", "?v=2": other}
+    for query, topic in product(texts, range(4)):
+        site.add(f"/{topic}{query}", partial(answer, topic, texts[query]))
+    assert web.crawl(site, **IN_ORDER).summary["findings"]["target-differs"] == 4

@@ -212,3 +212,45 @@ def test_an_equal_item_keeps_its_url_though_noise_keeps_the_pages_apart(nightly)
     nightly.crawl(site(("Bravo", "Hurrah"), "/tea"))
     nightly.crawl(site(("Cheers", "Welcome"), "/green", "/tea"))
     assert nightly.changes == []
+
+
+def with_a_box(name, text, own):
+    return html(f"<main><h1>{name}</h1><p>{text}</p></main><div>{own}</div>", title=name)
+
+
+RENAMED = {
+    "a price outside main": lambda name, n: with_a_box(name, prose(1, 1), f"<b>${n}.00</b>"),
+    "a size outside main": lambda name, n: with_a_box(name, prose(1, 9), f"<i>Size {n}</i>"),
+    "a number in code": lambda name, n: html(f"<h1>{name}</h1><script>map({n})</script>"),
+}
+
+
+@pytest.mark.parametrize("difference", RENAMED)
+def test_pages_that_are_renamed_together_are_no_notice(nightly, difference):
+    class Whole(Indexer):
+        def items(self, response):
+            yield {"url": response.url, "html": response.text}
+
+    def site(name):
+        return linking({f"/v/{n}": RENAMED[difference](name, n) for n in range(21, 25)})
+
+    nightly.spider = Whole
+    nightly.crawl(site("Old name"))
+    nightly.crawl(site("New name"))
+    assert nightly.changes == [("changed", f"/v/{n}") for n in range(21, 25)]
+
+
+@pytest.mark.parametrize("edited", ["We now charge more", "The fee is $90"])
+def test_a_counter_does_not_hide_an_edit_in_the_paragraph_beside_it(nightly, edited):
+    def terms(text):
+        return lambda visit: page(article("Terms", f"<p>{text}</p><p>{visit.number} views</p>"))
+
+    class Text(Indexer):
+        def items(self, response):
+            yield {"url": response.url, "text": response.css("main p::text").getall()[-2]}
+
+    nightly.spider = Text
+    nightly.settings["CANONBOT_DROP_EQUAL_ITEMS"] = True
+    nightly.crawl(linking({"/terms": terms("The fee is $20")}))
+    nightly.crawl(linking({"/archive": terms("The fee is $20"), "/terms": terms(edited)}))
+    assert nightly.changes == [("changed", "/terms"), ("new", "/archive")]

@@ -39,7 +39,9 @@ class Echoes:
             if turn is not None:
                 return f"{key} part {turn} of {SELF}".lstrip()
         value = marked(value, self._bare_url, self.without_session)
-        if block.datum is None and self.params:  # as in /login?next=/tea at /tea?ref=mail
+        is_a_file = block.kind == MEDIA or block.is_download
+        if block.datum is None and self.params and not is_a_file:
+            # The path alone, as in the link /login?next=/tea at /tea?ref=mail.
             value = marked(value, self.address.origin + self.address.path)
         return value
 

@@ -10,6 +10,7 @@ from msgspec import structs
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import DATA, LINK, MEDIA, SCRIPT, TEXT
+from canonbot.core.content.money import holds_money
 from canonbot.core.noise.evidence import Change, Shown
 from canonbot.core.noise.lists import Cards, Occurrence, own_list
 from canonbot.core.noise.rules import (
@@ -24,7 +25,7 @@ from canonbot.core.noise.rules import (
     slot_rule,
 )
 from canonbot.core.noise.slots import Slot, changed_slots, changed_words
-from canonbot.core.words import has_digit
+from canonbot.core.words import DIGITS, has_digit
 
 _MAX_STEADY_TEXT = 120  # in an element that still counts as all noise: its heading, its labels
 _MAX_POSITIONS = 12
@@ -47,14 +48,19 @@ def is_same_page(old: BlockList, new: BlockList) -> bool:
 
 
 def places_that_differ(old: Sequence[Block], new: Sequence[Block]) -> set[tuple[_Spot, str]]:
-    """Each with "value", and also with "words" if more than its digits differ."""
+    """Each with what differs there: a "value" or "money", and "words" if more than digits do."""
+    values = _values_of(old) ^ _values_of(new)
+    words = _words_of(old) ^ _words_of(new)
+    places = {(spot, "money" if holds_money(value) else "value") for spot, value in values}
+    return places | {(spot, "words") for spot, _ in words}
 
-    def values(blocks: Sequence[Block]) -> Iterator[tuple[_Spot, str, str]]:
-        for block in blocks:
-            yield block.spot, "value", block.value
-            yield block.spot, "words", block.value.translate(_WITHOUT_DIGITS)
 
-    return {(spot, what) for spot, what, _ in set(values(old)) ^ set(values(new))}
+def _values_of(blocks: Sequence[Block]) -> set[tuple[_Spot, str]]:
+    return {(block.spot, block.value) for block in blocks}
+
+
+def _words_of(blocks: Sequence[Block]) -> set[tuple[_Spot, str]]:
+    return {(block.spot, block.value.translate(_WITHOUT_DIGITS)) for block in blocks}
 
 
 def changes_between(old: BlockList, new: BlockList, known: Sequence[NoiseRule]) -> list[Change]:
@@ -148,6 +154,12 @@ class _Fetch:
     def changed_at(self, spot: _Spot) -> list[int]:
         return sorted(self.changed.intersection(self.spots[spot]))
 
+    def amounts_at(self, spot: _Spot) -> set[str]:
+        """The digits of each changed block that names money and is on no card."""
+        loose = set(self.changed_at(spot)) - self._on_cards
+        money = (self.blocks[i].value for i in loose if self.page.is_money(i, self.blocks[i]))
+        return set(map(_digits_of, money))
+
     def spare_own_list(self, replaced: list[_Spot]) -> None:
         """Forget the changes in the page's own list, so that no rule is proposed for them."""
         whole = ((index, None) for spot in replaced for index in self.changed_at(spot))
@@ -218,7 +230,8 @@ class _Fetch:
 def _whole_changes(spot: _Spot, before: _Fetch, after: _Fetch) -> Iterator[Change]:
     side = after if after.changed_at(spot) else before
     changed = [i for i in side.changed_at(spot) if side.may_learn(i, None)]
-    if not changed:
+    # A banner's amount goes with its words. One that stays through new words is the page's own.
+    if not changed or before.amounts_at(spot) & after.amounts_at(spot):
         return
     holders = side.holders_of(changed[0])
     rule = partial(NoiseRule, *spot, ANYTHING, template=side.page.template)
@@ -254,6 +267,10 @@ def _counted(rule: NoiseRule, before: _Fetch, after: _Fetch, context: str) -> It
             one = structs.replace(rule, position=(position, len(b)))
             old, new = before.shown([a[position]]), after.shown([b[position]])
             yield Change(one, old, new, after.variety_at(b[position]), context, refutes)
+
+
+def _digits_of(value: str) -> str:
+    return "".join(DIGITS.findall(value))
 
 
 def _has_one_moved(old: list[str], new: list[str]) -> bool:

@@ -7,11 +7,13 @@ from itertools import accumulate, chain, islice, pairwise, takewhile
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.body import LITTLE_TEXT
 from canonbot.core.content.elements import LINK, TEXT
+from canonbot.core.content.money import is_a_bare_amount
 from canonbot.core.content.places import Place
 from canonbot.core.noise.slots import Slot
 
 _MAX_ROW_TEXT = 300
 _MAX_CARD_DEPTH = 8
+_MIN_CARDS = 3  # two may be the columns of a page, each with an advert
 _MAX_LABEL = 40
 _MAX_DIGITS = 9
 _ID_ENDINGS = ("id", "sku", "slug", "handle", "url", "href", "link", "path")
@@ -48,10 +50,10 @@ def own_list(page: BlockList, blocks: Sequence[Block], changing: Iterable[Occurr
 
 
 def _shows_a_product(page: BlockList, apart_from: int) -> bool:
-    """Whether the heading has a price beside it, in an element that does not hold this block."""
+    """Whether the heading has a bare price beside it, in an element that lacks this block."""
     boxes = takewhile(lambda box: apart_from not in box.indexes, page.heading_place.outward())
     beside = [page.heading_place, *boxes][-1].indexes
-    return any(page.is_money(index, page.blocks[index]) for index in beside)
+    return any(is_a_bare_amount(page.blocks[index].value) for index in beside)
 
 
 def _names_another_record(block: Block, slot: Slot) -> bool:
@@ -66,8 +68,8 @@ class Cards:
 
     def __init__(self, page: BlockList, rotating: Collection[int]) -> None:
         self._page = page
-        self._alike: dict[tuple[Place | None, int, str], set[Place]] = defaultdict(set)
-        """By their parent, and by where the link stands in them."""
+        self._alike: dict[tuple[Place | None, int, tuple[str, str]], set[Place]] = defaultdict(set)
+        """By their parent, by their own step, and by where the link stands in them."""
         names = set(page.indexes_of(TEXT)).intersection(rotating)
         for index in set(page.indexes_of(LINK)).intersection(rotating):
             link = page.blocks[index].place
@@ -75,7 +77,7 @@ class Cards:
                 if page.is_frame(place) or page.text_in(place) > _MAX_ROW_TEXT:
                     break
                 if not names.isdisjoint(place.indexes):
-                    self._alike[place.parent, depth, link.step].add(place)
+                    self._alike[place.parent, depth, (place.step, link.step)].add(place)
 
     def indexes(self) -> set[int]:
         """All their blocks. One that stands alone may also hold the page's own price."""
@@ -89,7 +91,7 @@ class Cards:
         page = self._page
         for (box, depth, _), cards in self._alike.items():
             assert box is not None
-            if depth == 0 or (len(cards) > 1 and not page.is_frame(box)):
+            if depth == 0 or (len(cards) >= _MIN_CARDS and not page.is_frame(box)):
                 yield from (i for card in cards for i in card.indexes if self._is_a_label(i))
 
     def _is_a_label(self, index: int) -> bool:

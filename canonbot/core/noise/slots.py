@@ -83,8 +83,9 @@ class _Pieces:
         before, after = _word_before(value, start), _word_after(value, end)
         if not is_time(self.texts[index]):
             return Slot(NUMBER, before, after, start, end)
-        # What is joined to a time may be random letters, as in "1767400000-Xk".
-        return Slot(TIME, _JOINT.split(before)[-1], _JOINT.split(after)[0], start, end)
+        if self.texts[index].isdigit():  # random letters may be joined to it: "1767400000-Xk"
+            before, after = _JOINT.split(before)[-1], _JOINT.split(after)[0]
+        return Slot(TIME, before, after, start, end)
 
     def cut_at_its_time(self, indexes: range) -> list[range]:
         """The pieces before their first time, that time, and the rest; or else all of them."""
