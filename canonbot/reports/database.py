@@ -45,6 +45,7 @@ CREATE TABLE pages (
     is_document,          -- it is an HTML page or a JSON reply
     is_checked DEFAULT 1, -- it was asked for, and its answer is the site's own
     is_dead, is_notice, is_linked, is_redirected_to,
+    is_listed DEFAULT 0,  -- a sitemap names it
     canonical DEFAULT '', -- the URL that links should lead to in its place
 
     -- Of a redirect, or a download that was skipped:

@@ -18,7 +18,9 @@ MENDED_BY_DECLARING = (
 
 # The best URL of a group is the page at which most chains end. Its representative is that too,
 # unless the user already has the group's items under another.
-_BEST_FIRST = "NOT is_page, votes DESC, declared_key IS NOT key, length(url), url, id"
+_BEST_FIRST = (
+    "NOT is_page, votes DESC, declared_key IS NOT key, NOT is_listed, length(url), url, id"
+)
 _CHOOSE_REPRESENTATIVES = f"""
 CREATE INDEX page_order ON pages (grp, is_duplicate, url);
 CREATE INDEX page_vote ON pages (vote, grp) WHERE vote NOTNULL;

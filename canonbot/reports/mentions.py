@@ -13,6 +13,7 @@ _CHECK_MENTIONS = f"""
 CREATE VIEW mentioned AS SELECT * FROM mentions CROSS JOIN pages ON id = page;
 CREATE VIEW listed AS SELECT * FROM mentioned WHERE sitemap != '';
 UPDATE pages SET is_linked = 1 WHERE id IN (SELECT page FROM mentions WHERE links);
+UPDATE pages SET is_listed = 1 WHERE id IN (SELECT page FROM listed);
 
 -- The finding on a sitemap or an alternate covers a sitemap's own failure, and a dead URL that
 -- only it names.

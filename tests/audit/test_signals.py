@@ -219,6 +219,8 @@ def test_a_nofollow_link_is_not_requested(web):
         ("orderby=price", "target-unverified"),
         ("sort=price&page=2", "target-first-page"),
         ("sort=price&order=desc", "target-unverified"),
+        ("product_list_order=price&product_list_dir=asc", "target-unverified"),
+        ("dir=manuals", "target-differs"),
         ("order=17", "target-differs"),
         ("resort=vail", "target-differs"),
         ("id=7&sort=new", "target-differs"),
@@ -230,3 +232,16 @@ def test_a_sorted_view_may_declare_its_list(web, query, code):
         site.add(path, page(article("Teas", "".join(f"<p>{n}</p>" for n in names)), "/teas"))
     findings = web.crawl(site, Auditor).summary["findings"]
     assert [found for found in findings if found.startswith("target-")] == [code]
+
+
+def test_the_line_to_paste_names_the_copy_that_the_sitemap_lists(web):
+    def sitemap(visit):
+        urls = f"<urlset><url><loc>{visit.origin}/products/oolong</loc></url></urlset>"
+        return Answer(urls, content_type="application/xml")
+
+    site = Site()
+    for path in ("/p/15", "/products/oolong"):
+        site.add(path, page(article("Oolong"), "/dead"))
+    site.add("/sitemap.xml", sitemap, linked=False)
+    (line,) = web.crawl(site, Auditor).pages["/p/15"]["paste"]["target-dead"]
+    assert line.endswith('/products/oolong">')

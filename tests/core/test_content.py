@@ -354,6 +354,22 @@ def test_a_print_view_may_say_when_it_was_printed(path, line, tie, same):
     assert contrast(*pages, (path, "/tea"), tie=tie).same is same
 
 
+@pytest.mark.parametrize(
+    ("paths", "line", "same"),
+    [
+        (("/print/7", "/tea"), "Published on Our Shop", True),
+        (("/print/7", "/tea"), f"Source URL: {ORIGIN}/tea", True),
+        (("/print/7", "/tea"), "Our Shop has sold out", False),
+        (("/print/7", "/tea"), "Source URL: http://other.test/tea", False),
+        (("/tea?edition=2", "/tea"), "Published on Our Shop", False),
+        (("/map-print?on=canvas", "/map-print"), "Printed on canvas", False),
+    ],
+)
+def test_a_print_view_may_name_its_site(paths, line, same):
+    pages = (html(article("Tea") + end, title="Tea | Our Shop") for end in (f"<p>{line}</p>", ""))
+    assert contrast(*pages, paths, tie=Tie.DECLARES).same is same
+
+
 @pytest.mark.parametrize(("link", "same"), [("/tea/print", True), ("/mate/print", False)])
 def test_a_print_view_that_declares_nothing_is_known_by_the_link_to_it(link, same):
     button = f'<a href="{link}">Print</a>'

@@ -14,7 +14,7 @@ from canonbot.core.compare.markupdiff import MarkupDiff
 from canonbot.core.compare.reasons import NEAR_SHARE, NOISE
 from canonbot.core.compare.selecting import json_path_for, selector_for
 from canonbot.core.compare.sides import Side
-from canonbot.core.compare.ties import Tie, is_a_print_view
+from canonbot.core.compare.ties import Tie
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import FIELD, LINK, SCRIPT, TEXT
 from canonbot.core.data.datum import LINKED_DATA, MINOR, is_prose
@@ -139,9 +139,9 @@ class PageDiff:
     @property
     def is_a_shorter_print(self) -> bool:
         """Whether this is the other page's print view, and adds only a title and some code."""
-        if is_a_print_view(self.other.echoes.url):  # the word is their topic, as in /leopard-print
-            return False
-        if not (self.has_one_heading and self.other.is_printed_at(self.this)):
+        this, other = self.this, self.other
+        is_its_view = this.may_be_a_print_of(other) and other.is_printed_at(this)
+        if not (is_its_view and self.has_one_heading):
             return False
         added = (block for block, _ in self.blocks() if block and not block.is_title)
         return all(block.kind == SCRIPT and not _is_telling(block) for block in added)

@@ -7,8 +7,10 @@ from canonbot.core.words import has_digit
 
 _PAGE_PARAM = re.compile(r"^p$|pag|^pg|offset|^start|^from|^skip|cursor|^after|seite", re.I)
 _PAGE_IN_PATH = re.compile(r"[/_-](?:pages?|p|seite|pagina)[/_-]?(\d+)(?=/?$|\.\w+$)", re.I)
-_SORT_PARAM = re.compile(r"sort[_-]?(?:by|order)?|order[_-]?by|ordering", re.I)
-_DIRECTIONS = {"order", "dir", "direction"}
+# With a number, as in order=17, it may name a purchase.
+_SORTING = re.compile(
+    r"(?:\w+_)?(?:sort[_-]?(?:by|order)?=.*|order[_-]?(?:by|ing)?=\D+|\w+=(?:asc|desc))", re.I
+)
 _SHORTEST_CURSOR = 12
 
 
@@ -48,8 +50,8 @@ def is_sorted_otherwise(page: Address, other: Address) -> bool:
     >>> is_sorted_otherwise(Address.of("/teas?sort=price"), Address.of("/teas"))
     True
     """
-    added = dict(set(page.params) - set(other.params)).keys() - _DIRECTIONS
-    return page.path == other.path and bool(added) and all(map(_SORT_PARAM.fullmatch, added))
+    added = list(map("=".join, set(page.params) - set(other.params)))
+    return page.path == other.path and bool(added) and all(map(_SORTING.fullmatch, added))
 
 
 def turn_of_page(link: Address, page: Address) -> str | None:

@@ -216,12 +216,24 @@ def link_to_the_other(side: Side, opposite: Side, pair: AddressPair) -> Iterator
 
 
 def print_note(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:
-    """A short "Printed on 2 March" on a print view that declares the other, or that it links to."""
+    """A short line on a print view that says when it was printed, or from which site.
+
+    The view must declare the other page, or be the one that it links to.
+    """
     is_tied = side.declares or opposite.is_printed_at(side)
-    for index in side.differing if is_tied and is_a_print_view(side.echoes.url) else ():
+    for index in side.differing if is_tied and side.may_be_a_print_of(opposite) else ():
         value = side.blocks[index].value
-        if value.startswith(_PRINTED) and len(value) <= _MAX_NOTE and _is_a_label(side, index):
+        is_a_note = value.startswith(_PRINTED) or _names_the_site(value, opposite)
+        if is_a_note and len(value) <= _MAX_NOTE and _is_a_label(side, index):
             yield index
+
+
+def _names_the_site(text: str, side: Side) -> bool:
+    """It holds an address on the site, or ends as the title "Tea | Our Shop" does."""
+    page = side.block_list
+    name = _letters(page.title).removeprefix(_letters(page.heading))
+    has_address = f"{side.echoes.address.origin}/" in text
+    return has_address or (name != "" and _letters(text).endswith(name))
 
 
 def returned_fields(side: Side, opposite: Side, pair: AddressPair) -> Iterator[int]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain
 
 from canonbot.core.compare.echoes import Echoes
-from canonbot.core.compare.ties import PRINT
+from canonbot.core.compare.ties import PRINT, is_a_print_view
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK
 from canonbot.core.content.scripts import Script
@@ -46,6 +46,10 @@ class Side:
 
     def mask_of(self, index: int) -> str:
         return self.masks[index] or ""
+
+    def may_be_a_print_of(self, other: "Side") -> bool:
+        """Not if both addresses have the word. It is then their topic, as in ``/leopard-print``."""
+        return is_a_print_view(self.echoes.url) and not is_a_print_view(other.echoes.url)
 
     def is_printed_at(self, other: "Side") -> bool:
         """Whether it links to that print view and no other. A list links to one for each entry."""
