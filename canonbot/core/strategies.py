@@ -25,6 +25,8 @@ class Match(Struct, omit_defaults=True):
     """With the closest other page."""
     unlike: Comparison | None = None
     """With that page, if it has this one's heading and yet is not close."""
+    is_partial: bool = False
+    """It is a print view that lacks parts of the page it joined, so it cannot stand for that."""
 
 
 class Case(Struct, frozen=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from canonbot.core.compare.echoes import Echoes
 from canonbot.core.compare.pagediff import PageDiff
-from canonbot.core.compare.ties import Tie, excuses_scripts, is_a_print_view, may_match, tie_between
+from canonbot.core.compare.ties import Tie, excuses_scripts, may_match, tie_between
 from canonbot.core.content.blocks import BlockList
 from canonbot.core.content.elements import DATA, MEDIA, SCRIPT, TEXT
 from canonbot.core.content.scripts import CODE, JSON, NOTE
@@ -89,7 +89,7 @@ class CandidateFinder:
         for identity, match in zip(
             identities, await self._state.matches.get_many(list(identities)), strict=True
         ):
-            if match is None or not stands_for_its_group(match):
+            if match is None or match.is_partial:
                 continue
             if may_match(page, match.page, tie_between(page, match.page, self.ignored)):
                 found[identity] = self.candidate(page, match.page, match.group)
@@ -121,11 +121,6 @@ class CandidateFinder:
                 shown.append(values[-1])
         values.sort()  # the order of data may be noise
         return [digest(self.scope(page), *values), digest(self.scope(page), *(shown or values))]
-
-
-def stands_for_its_group(match: Match) -> bool:
-    """A print view that has joined its page may lack what tells that page from a variant."""
-    return match.merged is None or not is_a_print_view(match.page.key)
 
 
 def free_keys(keys: list[str], hits: list[str | None]) -> list[str]:

@@ -41,6 +41,8 @@ class Judgement(Struct):
     def verified_url(self) -> str:
         """The furthest declared URL that has the page's content, whatever the strategy; or none."""
         case = self.case
+        if case.match.is_partial:  # its item, if it is kept, must not overwrite the page's
+            return ""
         same = [t.page.url for t in self.targets if t.match.group == case.match.group]
         if case.chain.end == chains.SPARED and len(same) == len(self.targets):
             return case.chain.urls[-1]  # the user lets a rule stand in for the fetch

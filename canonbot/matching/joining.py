@@ -101,7 +101,7 @@ class Joiner:
     async def _join(self, match: Match, candidate: Candidate, diff: PageDiff) -> None:
         match.group = candidate.group
         if not diff.same:  # what a page's print view leaves out is not its content
-            match.merged = diff.excused_as(BOILERPLATE, candidate.page.url)
+            match.merged, match.is_partial = diff.excused_as(BOILERPLATE, candidate.page.url), True
             return
         match.merged = diff.evidence(candidate.page.url)
         if not self._pages.reader.selectors:  # with them, a span's place decides

@@ -27,7 +27,6 @@ from canonbot.matching.candidates import (
     declares_another_site,
     free_keys,
     identity_of,
-    stands_for_its_group,
 )
 from canonbot.matching.deferral import Deferral
 from canonbot.matching.joining import Closest, Joiner
@@ -149,7 +148,7 @@ class Matcher:
 
     async def _group_of(self, page: Page, default: str) -> str:
         match = await self._state.matches.get(self._identity(page))
-        return match.group if match and stands_for_its_group(match) else default
+        return match.group if match and not match.is_partial else default
 
     async def catch_up(self) -> None:
         """Record the replies that no callback took, and match the pages that were read late."""

@@ -254,3 +254,21 @@ def test_a_counter_does_not_hide_an_edit_in_the_paragraph_beside_it(nightly, edi
     nightly.crawl(linking({"/terms": terms("The fee is $20")}))
     nightly.crawl(linking({"/archive": terms("The fee is $20"), "/terms": terms(edited)}))
     assert nightly.changes == [("changed", "/terms"), ("new", "/archive")]
+
+
+def test_a_print_view_that_lacks_a_part_does_not_overwrite_its_page(nightly):
+    class Whole(Indexer):
+        def items(self, response):
+            yield {"url": response.url, "text": " ".join(response.css("p::text").getall())}
+
+    def site(stock):
+        shown = f'<a href="/print/7">Print</a><p>{stock}</p>'
+        made = linking({"/tea": page(article("Tea", shown), "/tea")})
+        made.add("/print/7", html(article("Tea"), "/tea"), linked=False)
+        return made
+
+    nightly.spider = Whole
+    assert len({item["url"] for item in nightly.crawl(site("In stock"))}) == 2
+    for stock, changes in (("In stock", []), ("Sold out", [("changed", "/tea")]), ("Sold out", [])):
+        nightly.crawl(site(stock))
+        assert nightly.changes == changes
