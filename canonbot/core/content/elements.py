@@ -138,13 +138,16 @@ def annotations_of(node: LexborNode, attrs: Attributes, document: Document) -> S
     if attrs.get("aria-checked") == "true":
         label = attrs.get("aria-label") or _first_text(node)
         yield DATA, " ".join([CHOSEN, *label.split()])
-    for url in _OPENED.findall(_of(attrs, "onclick")):
-        yield LINK, document.locate(url)
+    if code := attrs.get("onclick"):
+        for url in _OPENED.findall(code):
+            yield LINK, document.locate(url)
     if attrs.get("itemprop"):
         yield DATA, _labelled(f"{attrs['itemprop']}:", _of(attrs, "content", "href").strip())
-    yield DATA, _labelled("price:", _of(attrs, "data-price"))
-    for source in _BACKGROUND.findall(_of(attrs, "style")):
-        yield MEDIA, document.locate(source)
+    if price := attrs.get("data-price"):
+        yield DATA, f"price: {price}"
+    if style := attrs.get("style"):
+        for source in _BACKGROUND.findall(style):
+            yield MEDIA, document.locate(source)
 
 
 def states_of(node: LexborNode, attrs: Attributes) -> Said:
@@ -203,9 +206,10 @@ def _embedded(attrs: Attributes, document: Document) -> Said:
     if not names or (attrs.get("width") in _PIXEL and attrs.get("height") in _PIXEL):
         return
     for name in names:
-        value = _of(attrs, name)
+        value = attrs[name] or ""
         yield MEDIA, document.locate(value) if _is_reference(name, value) else value
-    yield DATA, " ".join(_labelled(_ALT, _of(attrs, "alt")).split())
+    if alt := attrs.get("alt"):
+        yield DATA, " ".join([_ALT, *alt.split()])
 
 
 def _is_reference(name: str, value: str) -> bool:

@@ -33,21 +33,19 @@ class Values:
         self.texts: list[str] = []
         # All the text of each of these is read.
         refuse_stacked([*document.tags("pre"), *document.tags("option"), *document.tags("h1")])
-        found = self._walk(roots)
+        self._found = self._walk(roots)
         if is_thin:  # they are among its values
             self.props = []
-        self._kinds: list[str] = found[0::3]
-        self.values: list[str] = found[1::3]
-        self._nodes: list[LexborNode] = found[2::3]
+        self.values: list[str] = self._found[1::3]
 
     def __iter__(self) -> Iterator[tuple[str, str, LexborNode]]:
-        return zip(self._kinds, self.values, self._nodes, strict=True)
+        return zip(self._found[0::3], self.values, self._found[2::3], strict=True)
 
     def _walk(self, roots: Sequence[LexborNode]) -> list[Any]:
         """A kind, a value and a node, in turn. As tuples they would keep the collector busy."""
         found: list[Any] = []
         is_thin, locate, texts = self._is_thin, self._document.locate, self.texts
-        is_only_named = _NAMING.issuperset
+        is_only_named, is_a_plain_link = _NAMING.issuperset, _MARKS_OF_TAG[_ANCHOR].isdisjoint
         is_unmarked = is_only_named if is_thin else _MARKS.isdisjoint
         walks = (root.traverse(include_text=True, skip_empty=True) for root in roots)
         # Texts, links and elements that say nothing are nearly all nodes, so they come first.
@@ -66,12 +64,14 @@ class Values:
                 if tag in _CONTAINERS and not is_only_named(attrs):
                     self.props += elements.props_of(attrs)
                 continue
+            if tag == _ANCHOR and is_a_plain_link(attrs) and not is_thin:
+                if target := locate(attrs.get("href") or ""):
+                    found += LINK, target, node
+                continue
             if "style" in attrs and _is_only_for_looks(str(attrs["style"])):
                 del attrs["style"]
             if is_thin or not _MARKS_OF_TAG.get(tag, _MARKS).isdisjoint(attrs):
                 said = self._said_by_marked(node, tag, attrs)
-            elif tag == _ANCHOR:
-                said = ((LINK, locate(attrs.get("href") or "")),)
             else:
                 said = self._said_by(node, tag, attrs)
             for kind, value in said:
