@@ -12,7 +12,7 @@ from canonbot.core.digests import digest_bytes
 from canonbot.core.noise.rules import NoiseRule
 from canonbot.core.pages import Page
 from canonbot.core.strategies import Match
-from canonbot.core.urls import split
+from canonbot.core.urls import split, url_key
 from canonbot.matching.candidates import Candidate, resemble
 from canonbot.matching.known_noise import KnownNoise
 from canonbot.matching.repository import PageRepository
@@ -82,6 +82,8 @@ class Joiner:
         """If none is the same, return the closest so far."""
         page, differing = match.page, [closest] if closest else []
         seen = {candidate.version for candidate, _ in differing}
+        # A page must deliver its items before its shorter print view, or the view would replace it.
+        came_from = {one.group for one in candidates if one.page.key == url_key(page.referer)}
         for candidate in candidates:
             if candidate.version in seen:
                 continue
@@ -90,7 +92,7 @@ class Joiner:
             diff = None
             if other is not None:
                 diff = candidate.diff(page, block_list, other, noise)
-                if diff.same or diff.is_a_shorter_print:
+                if diff.same or (candidate.group in came_from and diff.is_a_shorter_print):
                     await self._join(match, candidate, diff)
                     return None
                 differing.append((candidate, diff))

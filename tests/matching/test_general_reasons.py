@@ -160,8 +160,9 @@ def test_a_page_that_adds_something_or_is_no_print_view_is_kept(web, path, print
 
 def test_a_print_view_does_not_join_two_variants(web):
     site = printable("/tea/print", "<p>Sold out</p>", "")
-    site.linked.append("/tea/print")
-    site.add("/tea?size=xl", page(article("Tea", '<a href="/tea/print">Print</a>')), "xl")
+    site.add("/sizes", html('<a href="/tea?size=xl">XL</a>'))  # so that it comes after the view
+    variant = page(article("Tea", '<a href="/tea/print">Print</a>'))
+    site.add("/tea?size=xl", variant, "xl", linked=False)
     assert web.crawl(site, **IN_ORDER).contents == ["tea", "xl"]
 
 

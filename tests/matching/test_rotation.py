@@ -366,16 +366,14 @@ def teasers(numbers):
     return "".join(card.format(n, prose(n, 1)[:20], prose(-n, 2)[:100]) for n in numbers)
 
 
-@pytest.mark.parametrize(
-    ("beside", "is_noise"), [("<b>$20</b>", True), ("<b>From $5</b>", False), ("", False)]
-)
-def test_cards_that_are_most_of_a_page_are_noise_only_below_a_product(beside, is_noise):
+@pytest.mark.parametrize("beside", ["Basket <b>$0.00</b>", "<b>$5</b> to <b>$500</b>", ""])
+def test_cards_that_are_most_of_a_page_are_its_list_whatever_stands_by_its_heading(beside):
     def fetch(visit):
         cards = teasers(range(visit * 10, visit * 10 + 4))
         return page(f"<div><h1>Lamp</h1>{beside}<p>{prose(1, 4)}</p></div><div>{cards}</div>")
 
     noise = noise_between(fetch(1), fetch(2))
-    assert contrast(fetch(3), fetch(4), noise=noise).same is is_noise
+    assert not contrast(fetch(3), fetch(4), noise=noise).same
 
 
 def test_an_amount_that_stays_through_new_words_is_the_pages_own(web):

@@ -214,13 +214,15 @@ def test_an_equal_item_keeps_its_url_though_noise_keeps_the_pages_apart(nightly)
     assert nightly.changes == []
 
 
-def with_a_box(name, text, own):
-    return html(f"<main><h1>{name}</h1><p>{text}</p></main><div>{own}</div>", title=name)
+def with_a_box(name, tag, sentences, own):
+    main = f"<main><{tag}>{name}</{tag}><p>{prose(1, sentences)}</p></main>"
+    return html(f"{main}<div>{own}</div>", title=name)
 
 
 RENAMED = {
-    "a price outside main": lambda name, n: with_a_box(name, prose(1, 1), f"<b>${n}.00</b>"),
-    "a size outside main": lambda name, n: with_a_box(name, prose(1, 9), f"<i>Size {n}</i>"),
+    "a price outside main": lambda name, n: with_a_box(name, "b", 1, f"<b>${n}.00</b>"),
+    "a size beside a long text": lambda name, n: with_a_box(name, "b", 9, f"<i>Size {n}</i>"),
+    "a size under a heading": lambda name, n: with_a_box(name, "h1", 1, f"<i>Size {n}</i>"),
     "a number in code": lambda name, n: html(f"<h1>{name}</h1><script>map({n})</script>"),
 }
 
@@ -272,3 +274,20 @@ def test_a_print_view_that_lacks_a_part_does_not_overwrite_its_page(nightly):
     for stock, changes in (("In stock", []), ("Sold out", [("changed", "/tea")]), ("Sold out", [])):
         nightly.crawl(site(stock))
         assert nightly.changes == changes
+
+
+@pytest.mark.parametrize("orders", [("view", "view"), ("page", "view", "page")])
+def test_a_print_view_that_comes_first_does_not_stand_for_its_page(nightly, orders):
+    class Markup(Indexer):
+        def items(self, response):
+            yield {"url": response.url, "html": response.text}
+
+    nightly.spider, table = Markup, {}
+    for price, first in enumerate(orders, 20):
+        site = Site()
+        site.add("/print/7", html(article("Tea"), "/tea"), linked=first == "view")
+        site.add(
+            "/tea", page(article("Tea", f'<a href="/print/7">Print</a><p>${price}</p>'), "/tea")
+        )
+        table |= {item["url"]: item["html"] for item in nightly.crawl(site)}
+        assert f"${price}" in table[f"{nightly.site.origin}/tea"]

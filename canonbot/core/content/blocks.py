@@ -13,7 +13,7 @@ from canonbot.core.content.body import Body
 from canonbot.core.content.elements import DATA, DETAILS, LINK, MEDIA, META, SCRIPT, TEXT, is_a_file
 from canonbot.core.content.locator import Locator
 from canonbot.core.content.money import holds_money, is_currency, names_a_price
-from canonbot.core.content.places import NOWHERE, Place, new_place
+from canonbot.core.content.places import Place, new_place
 from canonbot.core.content.scripts import CODE, JSON, MARKUP, NOTE, Script, pieces_of
 from canonbot.core.data.datum import Datum, Keys
 from canonbot.core.data.paths import is_ignored
@@ -201,13 +201,9 @@ class BlockList:
         return next((i for i, block in enumerate(self.blocks) if block.place.in_heading), -1)
 
     @property
-    def heading_place(self) -> Place:
-        return self.blocks[self._heading_start].place if self._heading_start >= 0 else NOWHERE
-
-    @property
     def template(self) -> str:
         """Where its heading stands. That mostly tells a site's lists from its products or posts."""
-        return self.heading_place.selector
+        return self.blocks[self._heading_start].place.selector if self._heading_start >= 0 else ""
 
     def is_frame(self, place: Place) -> bool:
         """Whether an element is the whole page, or holds its heading."""

@@ -18,7 +18,6 @@ _AMOUNT = re.compile(
     re.IGNORECASE,
 )
 _PRICE_WORD = re.compile(r"price|pricing|amount|preis|prix|preci?o|prezzo|цена|价格|価格", re.I)
-_NUMBER = re.compile(r"\d[\d.,\s]*")
 _MAX_NUMBERS = 1_000
 _REACH = 40
 _ROUND_A_SIGN = " .,:-–+/*()"
@@ -66,14 +65,6 @@ def _is_a_token(word: str) -> bool:
 def is_currency(text: str) -> bool:
     """Whether a block is a currency sign alone, as when markup sets it apart from its number."""
     return not has_digit(text) and _AMOUNT.fullmatch(f"{text.strip(_ROUND_A_SIGN)}1") is not None
-
-
-def is_a_bare_amount(text: str) -> bool:
-    """
-    >>> [is_a_bare_amount(text) for text in ("$1,200.00", "20 EUR", "From $5", "$5 - $50", "20")]
-    [True, True, False, False, False]
-    """
-    return is_currency(_NUMBER.sub("", text, count=1))
 
 
 def names_a_price(label: str) -> bool:

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import accumulate, chain, islice, pairwise, takewhile
+from itertools import accumulate, chain, islice, pairwise
 
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.body import LITTLE_TEXT
 from canonbot.core.content.elements import LINK, TEXT
-from canonbot.core.content.money import is_a_bare_amount
 from canonbot.core.content.places import Place
 from canonbot.core.noise.slots import Slot
 
@@ -42,18 +41,10 @@ def own_list(page: BlockList, blocks: Sequence[Block], changing: Iterable[Occurr
             for a, b in pairwise(sorted(column))
         ]
         size = sum(before[b] - before[a] for a, b in rows)
-        is_most = size * len(column) > before[-1] / 2 * len(rows)
-        if is_most and not _shows_a_product(page, apart_from=min(column)):
+        if size * len(column) > before[-1] / 2 * len(rows):
             last_row = rows[-1][1] - rows[-1][0]
             found.update(range(min(column), max(column) + last_row))
     return found
-
-
-def _shows_a_product(page: BlockList, apart_from: int) -> bool:
-    """Whether the heading has a bare price beside it, in an element that lacks this block."""
-    boxes = takewhile(lambda box: apart_from not in box.indexes, page.heading_place.outward())
-    beside = [page.heading_place, *boxes][-1].indexes
-    return any(is_a_bare_amount(page.blocks[index].value) for index in beside)
 
 
 def _names_another_record(block: Block, slot: Slot) -> bool:

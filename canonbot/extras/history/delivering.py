@@ -107,7 +107,8 @@ class Decider:
 
     async def decide(self, entries: Sequence[Entry], place: Place) -> Delivery:
         delivery = await self._compared(entries, place.url, place.page)
-        if self._book.has_past and place.is_own:
+        is_partial = self.addresses.source.judgement.case.match.is_partial
+        if self._book.has_past and place.is_own and not is_partial:
             if entries[0].key:
                 await self._check_address(delivery, place)
             elif not delivery.is_present:
