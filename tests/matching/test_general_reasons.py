@@ -136,7 +136,10 @@ def printable(path, shown, printed, title="Tea"):
     return site
 
 
-@pytest.mark.parametrize("path", ["/tea?view=print", "/print.php?id=1", "/tea/print/"])
+@pytest.mark.parametrize(
+    "path",
+    ["/tea?view=print", "/print.php?id=1", "/tea/print/", "/PrintItem.aspx", "/item_print.asp"],
+)
 def test_a_print_view_may_lack_what_its_page_has(web, path):
     shown = '<p>52 views</p><h2>More tea</h2><script type="application/ld+json">{"a": 1}</script>'
     printed = '<script>window.print()</script><a href="/tea">Back</a>'
@@ -151,6 +154,7 @@ def test_a_print_view_may_lack_what_its_page_has(web, path):
         ("/tea?view=print", '<img src="/a.png">'),
         ("/tea/print", '<a href="#poster">A poster</a>'),
         ("/short", ""),
+        ("/Blueprint", ""),
     ],
 )
 def test_a_page_that_adds_something_or_is_no_print_view_is_kept(web, path, printed):
@@ -197,7 +201,11 @@ def test_the_print_views_of_a_lists_entries_are_not_the_list(web, heading):
 
 @pytest.mark.parametrize(
     ("fuller", "shorter"),
-    [("/leopard-print?fit=tall", "/leopard-print"), ("/v2/functions/print", "/v1/functions/print")],
+    [
+        ("/leopard-print?fit=tall", "/leopard-print"),
+        ("/v2/functions/print", "/v1/functions/print"),
+        ("/v2/PrintDialog", "/v1/PrintDialog"),
+    ],
 )
 def test_a_page_about_printing_is_no_print_view(web, fuller, shorter):
     site = Site()

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain
 
 from canonbot.core.compare.echoes import Echoes
-from canonbot.core.compare.ties import PRINT, is_a_print_view
+from canonbot.core.compare.ties import is_a_print_view
 from canonbot.core.content.blocks import Block, BlockList
 from canonbot.core.content.elements import LINK
 from canonbot.core.content.scripts import Script
@@ -53,8 +53,8 @@ class Side:
 
     def is_printed_at(self, other: "Side") -> bool:
         """Whether it links to that print view and no other. A list links to one for each entry."""
-        link = other.echoes.url.removeprefix(other.echoes.address.origin)
-        return set(filter(PRINT.search, self.block_list.own_links)) == {link}
+        links = (other.echoes.address.origin + link for link in self.block_list.own_links)
+        return set(filter(is_a_print_view, links)) == {other.echoes.url}
 
     def differing_links(self) -> list[tuple[int, Block]]:
         return [(i, self.blocks[i]) for i in self.differing if self.blocks[i].kind == LINK]

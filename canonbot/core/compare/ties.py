@@ -11,6 +11,7 @@ PRINT = re.compile(
     r"(?: (?:view|version|page))?\W{0,4}",
     re.IGNORECASE,
 )
+_BETWEEN_WORDS = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 
 
 class Tie(Enum):
@@ -47,7 +48,8 @@ def is_a_print_view(url: str) -> bool:
     >>> [is_a_print_view(f"http://print.test{path}") for path in ("/a?view=print", "/prints")]
     [True, False]
     """
-    return PRINT.search(url.split("/", 3)[-1]) is not None
+    words = _BETWEEN_WORDS.sub("-", url.split("/", 3)[-1])
+    return PRINT.search(words) is not None
 
 
 def may_match(page: Page, other: Page, tie: Tie) -> bool:
