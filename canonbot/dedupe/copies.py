@@ -86,8 +86,10 @@ class _Turn:
             for entry in self.entries
             if entry.is_delivered
         ]
+        # A shorter print view may overtake its page, and must not then take the page's place.
+        is_partial = has_failed or self._source.judgement.case.match.is_partial
         try:
-            if items and not has_failed:
+            if items and not is_partial:
                 await self._note_delivered(items)
         finally:
             if self._holds_claim:

@@ -1,5 +1,6 @@
 """Most pages get only a glance. From night to night, that changes nothing for their records."""
 
+import asyncio
 import hashlib
 from uuid import uuid4
 
@@ -291,3 +292,27 @@ def test_a_print_view_that_comes_first_does_not_stand_for_its_page(nightly, orde
         )
         table |= {item["url"]: item["html"] for item in nightly.crawl(site)}
         assert f"${price}" in table[f"{nightly.site.origin}/tea"]
+
+
+@pytest.mark.parametrize("drops_equal_items", [False, True])
+def test_a_print_view_that_overtakes_its_page_does_not_take_its_record(nightly, drops_equal_items):
+    view_is_through = asyncio.Event()
+
+    class Late(Indexer):
+        async def parse(self, response):
+            if response.url.endswith("/tea"):
+                yield self.follow(response, "/print/7")
+                await asyncio.wait_for(view_is_through.wait(), 10)
+            yield {"url": response.url, "text": response.css("p::text").get()}
+
+    class Signal:
+        def process_item(self, item):
+            view_is_through.set()
+            return item
+
+    site = linking({"/tea": page(article("Tea", '<a href="/print/7">Print</a><p>$5</p>'), "/tea")})
+    site.add("/print/7", html(article("Tea"), "/tea"), linked=False)
+    nightly.spider = Late
+    nightly.settings["CANONBOT_DROP_EQUAL_ITEMS"] = drops_equal_items
+    items = nightly.crawl(site, ["/tea"], ITEM_PIPELINES={Signal: 300})
+    assert [item["url"] for item in items] == [f"{site.origin}/print/7", f"{site.origin}/tea"]
