@@ -65,14 +65,16 @@ class Notices:
 
 
 def _without_theme(page: BlockList) -> list[Block]:
-    """A short message in ``main`` and any price outside it; or all, if it has a heading or more."""
+    """A short message in ``main``, and any price outside it. All of a page with a longer text."""
+    if page.heading:  # it may be a renamed product, which differs only outside main
+        return page.blocks
     kept = [
         block
         for index, block in enumerate(page.blocks)
         if not page.is_outside_main(block) or page.is_money(index, block)
     ]
     size = sum(len(block.value) for block in kept if block.kind == TEXT)
-    return kept if size <= _MAX_MESSAGE and not page.heading else page.blocks
+    return kept if size <= _MAX_MESSAGE else page.blocks
 
 
 def _unless_a_time(word: re.Match[str]) -> str:

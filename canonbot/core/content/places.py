@@ -83,7 +83,7 @@ def new_place(
 
 
 def _place_in(parent: Place | None, element: LexborNode, start: int, has_menus: bool) -> Place:
-    tag, attrs, outer = str(element.tag), element.attributes, parent or NOWHERE
+    tag, attrs, outer = str(element.tag), element.attributes, parent or _NOWHERE
     step, selector = _names_of(tag, attrs.get("id"), attrs.get("class"), outer.selector)
     in_heading = outer.in_heading or tag == "h1"
     is_menu = has_menus and (tag == "nav" or attrs.get("role") == "navigation")
@@ -95,7 +95,7 @@ def _place_in(parent: Place | None, element: LexborNode, start: int, has_menus: 
     )
 
 
-NOWHERE = Place("", "")
+_NOWHERE = Place("", "")
 
 
 @lru_cache(maxsize=8192)
