@@ -49,18 +49,27 @@ def is_same_page(old: BlockList, new: BlockList) -> bool:
 
 def places_that_differ(old: Sequence[Block], new: Sequence[Block]) -> set[tuple[_Spot, str]]:
     """Each with what differs there: a "value" or "money", and "words" if more than digits do."""
-    values = _values_of(old) ^ _values_of(new)
-    words = _words_of(old) ^ _words_of(new)
-    places = {(spot, "money" if holds_money(value) else "value") for spot, value in values}
-    return places | {(spot, "words") for spot, _ in words}
+    before, after = _values_by_spot(old), _values_by_spot(new)
+    places = set()
+    for spot in before.keys() | after.keys():
+        was, now = before[spot], after[spot]
+        if was == now:  # as nearly all are, which spares reading their words
+            continue
+        places |= {(spot, "money" if holds_money(value) else "value") for value in was ^ now}
+        if _words_of(was) != _words_of(now):
+            places.add((spot, "words"))
+    return places
 
 
-def _values_of(blocks: Sequence[Block]) -> set[tuple[_Spot, str]]:
-    return {(block.spot, block.value) for block in blocks}
+def _values_by_spot(blocks: Sequence[Block]) -> dict[_Spot, set[str]]:
+    values = defaultdict(set)
+    for block in blocks:
+        values[block.spot].add(block.value)
+    return values
 
 
-def _words_of(blocks: Sequence[Block]) -> set[tuple[_Spot, str]]:
-    return {(block.spot, block.value.translate(_WITHOUT_DIGITS)) for block in blocks}
+def _words_of(values: set[str]) -> set[str]:
+    return {value.translate(_WITHOUT_DIGITS) for value in values}
 
 
 def changes_between(old: BlockList, new: BlockList, known: Sequence[NoiseRule]) -> list[Change]:
@@ -119,13 +128,16 @@ class _Fetch:
         without_session = Echoes(page).without_session
         self.masks = [value and without_session(value) for value in mask(page, self.blocks, known)]
         self.shuffled = shuffled(self.blocks, known)
-        self.places = Places(self.blocks)
         self.spots: dict[_Spot, list[int]] = defaultdict(list)
         for index, block in enumerate(self.blocks):
             self.spots[block.spot].append(index)
         self.changed: set[int] = set()
         self.earlier: dict[Occurrence, str] = {}
         """For each slot that changed: what it held in the fetch before."""
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.blocks)
 
     def indexes_of(self, rule: NoiseRule) -> list[int]:
         return [index for index, _ in self.places.occurrences(rule)]
